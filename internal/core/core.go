@@ -1,0 +1,151 @@
+// Package core is the scheduler: a state machine that takes events and gives
+// effects. It has no goroutine, I/O, clock or randomness, and never depends on
+// the order of a map, so the same events always give the same effects.
+//
+// A shell drives it in rounds: SetTime, any number of events (Submit, Change,
+// Report, Share), then Flush. The shell must make the round's facts durable
+// before it sends the round's orders or answers anybody.
+//
+// Durable state changes only in apply.go, and only by facts. Events decide which
+// facts there are, so replaying a journal needs neither a policy nor a rule.
+package core
+
+import (
+	"time"
+
+	"github.com/bits-and-blooms/bitset"
+
+	"sheaf/internal/wire"
+	"sheaf/policy"
+)
+
+// The scheduler's constants.
+const (
+	// prefetchHorizon is how much work a slot is sent ahead of time: enough to
+	// cover a batch of results and a round trip.
+	prefetchHorizon = 120 * time.Millisecond
+	// Tasks longer than this are not prefetched: a round trip costs them little.
+	prefetchLongest      = 2 * time.Second
+	maxPrefetchPerSlot   = 48
+	maxPrefetchPerWorker = 1024
+
+	// A task that was running on isolateAfter workers when they were lost never
+	// shares a worker with another such task, so that the blame for further
+	// losses is its own. At maxLosses it fails.
+	isolateAfter = 3
+	maxLosses    = 5
+)
+
+// Time is a moment on both of the shell's clocks.
+type Time struct {
+	// Mono never goes back, and is the only clock that decisions use.
+	Mono time.Duration
+	// Wall is Unix microseconds, for records.
+	Wall int64
+}
+
+// Config is what a core is built with.
+type Config struct {
+	Order      policy.Order
+	Placements map[string]policy.Placement
+}
+
+// DefaultConfig has the built-in policies.
+func DefaultConfig() Config { return Config{Order: policy.FIFO(), Placements: policy.Placements()} }
+
+// Effects are what a round asks of the shell.
+type Effects struct {
+	Facts []Fact
+	// Records are the attempts that ended, for history.
+	Records []Record
+	Orders  []Addressed
+	// Jobs lists the jobs whose status changed.
+	Jobs []int64
+}
+
+// Addressed are orders and the worker that they are for.
+type Addressed struct {
+	Worker string
+	Orders *wire.Orders
+}
+
+// Core is the scheduler's state. It is not safe for concurrent use.
+type Core struct {
+	config Config
+	now    Time
+
+	jobs     []*job // by rising id
+	keys     map[submission]int64
+	queue    []*job // the unfinished jobs, in the order of service
+	classes  map[string]*class
+	workers  []*worker
+	named    map[string]*worker
+	attempts map[wire.AttemptID]*attempt
+
+	lastJob     int64
+	lastAttempt wire.AttemptID
+	lastRecord  uint64
+
+	idle       bitset.BitSet // workers that take work and have a free CPU
+	nextExpiry time.Duration // no lease ends before this
+
+	// The current round.
+	round   uint64
+	effects Effects
+	touched []*worker
+	urgent  []*job // jobs that gained ready tasks by a user's request
+	scratch policy.Round
+}
+
+// New returns an empty core.
+func New(config Config) *Core {
+	return &Core{
+		config: config, round: 1,
+		keys: map[submission]int64{}, classes: map[string]*class{},
+		named: map[string]*worker{}, attempts: map[wire.AttemptID]*attempt{},
+	}
+}
+
+// SetTime moves the clock. Flush acts on the leases that have ended by then.
+func (c *Core) SetTime(now Time) { c.now = now }
+
+// Deadline is when the shell must next run a round, even without an event.
+func (c *Core) Deadline() time.Duration { return c.nextExpiry }
+
+// Flush schedules, ends the round and returns its effects.
+func (c *Core) Flush() Effects {
+	c.expireLeases()
+	c.schedule()
+	c.sendOrders()
+	return c.endRound()
+}
+
+func (c *Core) endRound() Effects {
+	for _, w := range c.touched {
+		w.touched, w.progressed = false, false
+	}
+	effects := c.effects
+	c.effects, c.touched, c.urgent = Effects{}, c.touched[:0], nil
+	c.round++
+	return effects
+}
+
+// emit records a fact and applies it.
+func (c *Core) emit(fact Fact) {
+	c.effects.Facts = append(c.effects.Facts, fact)
+	if err := c.apply(fact); err != nil {
+		panic("core: a new fact does not apply: " + err.Error())
+	}
+}
+
+// Replay applies facts from the journal, and returns the records that they
+// gave when they were new. After the last, the shell calls RenewLeases.
+func (c *Core) Replay(facts []Fact) ([]Record, error) {
+	for _, fact := range facts {
+		if err := c.apply(fact); err != nil {
+			return nil, err
+		}
+	}
+	c.settleTouched()
+	return c.endRound().Records, nil
+}

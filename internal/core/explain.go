@@ -1,0 +1,86 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"sheaf/policy"
+)
+
+// Outlook says whether the present workers could run a job.
+type Outlook struct {
+	// Obstacle is why none could, or empty if one could.
+	Obstacle string
+	// Lasting is set if only another worker would remove the obstacle.
+	Lasting bool
+	// Unshared names the workers that lack nothing but the job's directory.
+	Unshared []string
+}
+
+// Outlook examines an unfinished job against every connected worker.
+func (c *Core) Outlook(id int64) Outlook {
+	j := c.job(id)
+	if j == nil || j.class == nil {
+		return Outlook{}
+	}
+	var outlook Outlook
+	var obstacles []obstacle
+	var most policy.Resources
+	counts, fits := map[obstacle]int{}, false
+	for _, w := range c.workers {
+		if !w.Connected {
+			continue
+		}
+		if j.class.score(w) != unfit {
+			fits = true
+			continue
+		}
+		o, has := j.class.obstacle(w), w.Machine.Capacity
+		if counts[o]++; counts[o] == 1 {
+			obstacles = append(obstacles, o)
+		}
+		if o.kind == noDirectory {
+			outlook.Unshared = append(outlook.Unshared, w.Name)
+		}
+		most = policy.Resources{CPUs: max(most.CPUs, has.CPUs), Memory: max(most.Memory, has.Memory), GPUs: max(most.GPUs, has.GPUs)}
+	}
+	if fits {
+		return outlook
+	}
+	outlook.Lasting = !slices.ContainsFunc(obstacles, func(o obstacle) bool {
+		return o.kind == failsCondition && j.class.require[o.condition].Varies
+	})
+	causes := make([]string, len(obstacles))
+	for i, o := range obstacles {
+		causes[i] = j.class.explain(o, most)
+		if len(obstacles) > 1 {
+			causes[i] += fmt.Sprintf(" (rules out %d)", counts[o])
+		}
+	}
+	if outlook.Obstacle = strings.Join(causes, "; "); len(causes) == 0 {
+		outlook.Obstacle = "no worker is connected; add one with `sheaf worker start`"
+	}
+	return outlook
+}
+
+func (k *class) explain(o obstacle, most policy.Resources) string {
+	needs := k.spec.Run.Needs
+	switch o.kind {
+	case fewCPUs:
+		return fmt.Sprintf("a task needs %d CPUs, and the most that a worker offers is %d", needs.CPUs, most.CPUs)
+	case littleMemory:
+		return fmt.Sprintf("a task needs %s of memory, and the most that a worker offers is %s",
+			humanize.IBytes(uint64(needs.Memory)), humanize.IBytes(uint64(most.Memory)))
+	case fewGPUs:
+		return fmt.Sprintf("a task needs GPUs (%d), and the most that a worker offers is %d", needs.GPUs, most.GPUs)
+	case failsCondition:
+		return fmt.Sprintf("the condition '%s' is not met", k.require[o.condition].Text)
+	case noDirectory:
+		return fmt.Sprintf("the directory %s is not shared with the workers; use --sandbox, or start them with --shared if it is", k.spec.Run.Dir)
+	default:
+		return k.broken.Error()
+	}
+}

@@ -1,0 +1,142 @@
+package core
+
+import (
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+)
+
+// Fact is one thing that happened, as the journal stores it. One field is set.
+// Times are Unix microseconds.
+type Fact struct {
+	Submitted    *Submitted    `cbor:"1,keyasint,omitempty"`
+	Changed      *Changed      `cbor:"2,keyasint,omitempty"`
+	Assigned     *Assigned     `cbor:"3,keyasint,omitempty"`
+	Ended        *Ended        `cbor:"4,keyasint,omitempty"`
+	Connected    *Connected    `cbor:"5,keyasint,omitempty"`
+	Disconnected *Disconnected `cbor:"6,keyasint,omitempty"`
+	Resumed      *Resumed      `cbor:"7,keyasint,omitempty"`
+	Shared       *Shared       `cbor:"8,keyasint,omitempty"`
+}
+
+// Submitted says that a job was accepted.
+type Submitted struct {
+	Job  int64     `cbor:"1,keyasint"`
+	At   int64     `cbor:"2,keyasint"`
+	Spec *spec.Job `cbor:"3,keyasint"`
+	// Key is the submitter's idempotency key.
+	Key string `cbor:"4,keyasint,omitempty"`
+	// Done holds tasks that succeeded in an earlier job and do not run again.
+	Done *roaring.Bitmap `cbor:"5,keyasint,omitempty"`
+}
+
+// Action is a change to some of a job's tasks. The numbers are stored.
+type Action uint8
+
+// The actions.
+const (
+	Cancel  Action = 1
+	Hold    Action = 2
+	Release Action = 3
+	Retry   Action = 4
+	// Stop skips the tasks that have not started, because too many have failed.
+	Stop Action = 5
+)
+
+// Changed says that an action was taken on tasks that it applies to.
+type Changed struct {
+	Job    int64           `cbor:"1,keyasint"`
+	At     int64           `cbor:"2,keyasint"`
+	Action Action          `cbor:"3,keyasint"`
+	Tasks  *roaring.Bitmap `cbor:"4,keyasint"`
+	// Whole is set if the action was meant for the job and not for some tasks.
+	Whole bool `cbor:"5,keyasint,omitempty"`
+}
+
+// Assigned says that a worker was given an attempt at a task.
+type Assigned struct {
+	Attempt wire.AttemptID `cbor:"1,keyasint"`
+	Job     int64          `cbor:"2,keyasint"`
+	Task    uint32         `cbor:"3,keyasint,omitempty"`
+	Number  int            `cbor:"4,keyasint"`
+	Worker  string         `cbor:"5,keyasint"`
+	At      int64          `cbor:"6,keyasint"`
+}
+
+// Verdict is what the end of an attempt means for its task. The numbers are
+// stored.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Again     Verdict = 1 // the task waits for another attempt
+	Succeeded Verdict = 2
+	Failed    Verdict = 3
+	Cancelled Verdict = 4
+	Skipped   Verdict = 5 // cancelled by a Stop, and so run again by a Retry
+)
+
+// Charge is the count that an attempt's end is held against. The numbers are
+// stored.
+type Charge uint8
+
+// The charges.
+const (
+	Failure Charge = 1 // counts against the job's retries
+	Loss    Charge = 2 // counts against maxLosses
+	// Doubt marks a task that was queued on a lost worker. It may have started
+	// unreported and brought the worker down, so it is not prefetched again.
+	Doubt Charge = 3
+)
+
+// Ended says how an attempt ended and what follows from it.
+type Ended struct {
+	Result  wire.Result `cbor:"1,keyasint"`
+	At      int64       `cbor:"2,keyasint"`
+	Verdict Verdict     `cbor:"3,keyasint"`
+	Charge  Charge      `cbor:"4,keyasint,omitempty"`
+	// Adrift is set if the worker may still come back with the attempt.
+	Adrift bool `cbor:"5,keyasint,omitempty"`
+}
+
+// Connected says that a worker opened a link.
+type Connected struct {
+	Worker  string       `cbor:"1,keyasint"`
+	At      int64        `cbor:"2,keyasint"`
+	Session uint64       `cbor:"3,keyasint"`
+	Link    uint64       `cbor:"4,keyasint"`
+	Machine wire.Machine `cbor:"5,keyasint"`
+}
+
+// Disconnected says that a worker left or that its lease ended.
+type Disconnected struct {
+	Worker string `cbor:"1,keyasint"`
+	At     int64  `cbor:"2,keyasint"`
+}
+
+// Resumed says that a lost worker came back with an attempt that was adrift,
+// before any other had taken its place. The attempt goes on.
+type Resumed struct {
+	Worker  string         `cbor:"1,keyasint"`
+	Attempt wire.AttemptID `cbor:"2,keyasint"`
+}
+
+// Shared says that workers have proved that they see a job's directory.
+type Shared struct {
+	Job     int64    `cbor:"1,keyasint"`
+	Workers []string `cbor:"2,keyasint"`
+}
+
+// Record is an attempt that has ended, as history keeps it.
+type Record struct {
+	// Seq counts the grid's records from 1, without gaps.
+	Seq     uint64      `cbor:"1,keyasint"`
+	Job     int64       `cbor:"2,keyasint"`
+	Task    uint32      `cbor:"3,keyasint,omitempty"`
+	Number  int         `cbor:"4,keyasint"`
+	Worker  string      `cbor:"5,keyasint"`
+	Ended   int64       `cbor:"6,keyasint"`
+	Verdict Verdict     `cbor:"7,keyasint"`
+	Result  wire.Result `cbor:"8,keyasint"`
+}

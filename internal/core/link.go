@@ -1,0 +1,203 @@
+package core
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+)
+
+// Report takes a message from the named worker, which the shell has
+// authenticated. It may be late, repeated or out of order: see package wire.
+func (c *Core) Report(name string, r *wire.Report) {
+	w := c.named[name]
+	var link uint64
+	if w != nil {
+		link = w.Link
+	}
+	current := w != nil && w.Session == r.Session
+	switch {
+	case r.Hello != nil && r.Link > link:
+		w = c.greet(name, r)
+	case current && (r.Link < link || r.Link == link && w.linked && r.Seq <= w.received):
+		return
+	case !current || r.Link != link || !w.linked || r.Seq != w.received+1:
+		c.effects.Orders = append(c.effects.Orders, Addressed{name, &wire.Orders{Session: r.Session, Link: max(link, r.Link)}})
+		return
+	}
+	w.received, w.echo, w.expiry, w.leaving = r.Seq, r.Sent, c.now.Mono+wire.Lease, r.Leaving
+	c.nextExpiry = min(c.nextExpiry, w.expiry)
+	if r.Vitals != nil {
+		w.vitals, w.skew = *r.Vitals, time.Duration(r.Vitals.Clock-c.now.Wall)*time.Microsecond
+		w.stamp++
+	}
+	c.takeNews(w, r)
+}
+
+func (c *Core) takeNews(w *worker, r *wire.Report) {
+	orders := c.ordersFor(w)
+	for _, id := range r.Started {
+		if a := c.attempts[id]; a != nil && a.worker == w {
+			a.started = true
+			a.unrecall()
+		}
+	}
+	for i := range r.Results {
+		result := &r.Results[i]
+		orders.Done = append(orders.Done, result.Attempt)
+		// Any other result is a repeat, or comes from an attempt that was given
+		// up: one result per task is accepted.
+		if a := c.attempts[result.Attempt]; a != nil && a.worker == w {
+			w.progressed = w.progressed || result.Outcome != wire.Returned
+			c.end(a, *result, false)
+		}
+	}
+	if r.Gone {
+		for _, a := range w.underWay() {
+			c.giveUp(a)
+		}
+		c.emit(Fact{Disconnected: &Disconnected{Worker: w.Name, At: c.now.Wall}})
+	}
+}
+
+func (w *worker) underWay() []*attempt {
+	return slices.DeleteFunc(slices.Clone(w.attempts), func(a *attempt) bool { return a.ended })
+}
+
+// greet opens a link, and brings the server's picture of the worker into line
+// with what the worker says that it holds.
+func (c *Core) greet(name string, r *wire.Report) *worker {
+	holding := make(map[wire.AttemptID]bool, len(r.Hello.Holding))
+	for _, id := range r.Hello.Holding {
+		holding[id] = true
+	}
+	if w := c.named[name]; w != nil {
+		c.reconcile(w, holding, w.Session != r.Session)
+	}
+	c.emit(Fact{Connected: &Connected{Worker: name, At: c.now.Wall, Session: r.Session, Link: r.Link, Machine: r.Hello.Machine}})
+	w := c.named[name]
+	w.linked, w.sent, w.orders = true, 0, nil
+	orders := c.ordersFor(w)
+	for _, id := range r.Hello.Holding {
+		if a := c.attempts[id]; a != nil && a.worker == w {
+			a.unrecall()
+			c.restrain(a)
+		} else {
+			orders.Kill = append(orders.Kill, id)
+		}
+	}
+	return w
+}
+
+func (c *Core) reconcile(w *worker, holding map[wire.AttemptID]bool, restarted bool) {
+	c.settle(w)
+	for _, a := range w.underWay() {
+		switch {
+		case holding[a.Attempt] || a.ended:
+		case restarted:
+			c.lose(a, "its worker crashed", false)
+		default:
+			c.giveUp(a) // the assignment never arrived
+		}
+	}
+	for _, stray := range w.Strays {
+		if holding[stray.Attempt] && c.job(stray.Job).canResume(stray) {
+			c.emit(Fact{Resumed: &Resumed{Worker: w.Name, Attempt: stray.Attempt}})
+		}
+	}
+}
+
+// canResume reports whether a stray's task is just as its loss left it.
+func (j *job) canResume(stray Stray) bool {
+	attempts := stray.Number
+	if !stray.Counted {
+		attempts--
+	}
+	waits := j.Ready.Contains(stray.Task) || j.Held.Contains(stray.Task) && j.live[stray.Task] == nil
+	return waits && j.allowance() > 0 && j.Attempts.get(stray.Task) == attempts
+}
+
+// RenewLeases gives every worker a whole lease from now. The shell calls it when
+// the silence was the server's own: after a restart or a stall.
+func (c *Core) RenewLeases() {
+	c.nextExpiry = c.now.Mono + wire.Lease
+	for _, w := range c.workers {
+		w.expiry = c.nextExpiry
+	}
+}
+
+func (c *Core) expireLeases() {
+	if c.now.Mono < c.nextExpiry {
+		return
+	}
+	c.nextExpiry = math.MaxInt64
+	for _, w := range c.workers {
+		switch {
+		case !w.Connected:
+		case w.expiry > c.now.Mono:
+			c.nextExpiry = min(c.nextExpiry, w.expiry)
+		default:
+			c.settle(w)
+			c.emit(Fact{Disconnected: &Disconnected{Worker: w.Name, At: c.now.Wall}})
+			for _, a := range w.underWay() {
+				if !a.ended && (a.job.Spec.OnLost != spec.Wait || a.Doomed) {
+					c.lose(a, "its worker was lost", true)
+				}
+			}
+		}
+	}
+}
+
+// restrain tells a worker to stop an attempt that should not run, or not start.
+// A worker without a link is told when it opens one.
+func (c *Core) restrain(a *attempt) {
+	switch {
+	case !a.worker.linked:
+	case a.Doomed:
+		orders := c.ordersFor(a.worker)
+		orders.Kill = append(orders.Kill, a.Attempt)
+	case a.job.Stopped || a.job.Held.Contains(a.Task):
+		c.recall(a)
+	}
+}
+
+// recall asks for an attempt back. It stays its worker's until that answers.
+func (c *Core) recall(a *attempt) {
+	if a.recallable() {
+		a.recalled = true
+		a.job.recalls++
+		orders := c.ordersFor(a.worker)
+		orders.Recall = append(orders.Recall, a.Attempt)
+	}
+}
+
+func (a *attempt) recallable() bool { return a.worker.linked && !a.started && !a.recalled && !a.ended }
+
+func (a *attempt) unrecall() {
+	if a.recalled {
+		a.recalled = false
+		a.job.recalls--
+	}
+}
+
+func (c *Core) ordersFor(w *worker) *wire.Orders {
+	if w.orders == nil {
+		w.orders = &wire.Orders{}
+		c.touch(w)
+	}
+	return w.orders
+}
+
+func (c *Core) sendOrders() {
+	for _, w := range c.touched {
+		if orders := w.orders; orders != nil {
+			w.sent++
+			orders.Session, orders.Link, orders.Seq, orders.Echo = w.Session, w.Link, w.sent, w.echo
+			orders.Skew = w.skew.Truncate(time.Minute)
+			c.effects.Orders = append(c.effects.Orders, Addressed{w.Name, orders})
+			w.orders = nil
+		}
+	}
+}

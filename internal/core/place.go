@@ -1,0 +1,127 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"sheaf/internal/wire"
+	"sheaf/policy"
+)
+
+// schedule is one pass: free slots first, then the queues behind busy ones.
+func (c *Core) schedule() {
+	c.settleTouched()
+	for _, j := range c.queue {
+		if c.idle.None() {
+			break
+		}
+		if !j.Ready.IsEmpty() && j.allowance() > 0 && j.class.fullIn != c.round {
+			c.place(j)
+		}
+	}
+	c.takeBack()
+	c.makeWay()
+	c.prefetch()
+	c.settleTouched()
+}
+
+// place starts as many of a job's ready tasks as there is room for.
+func (c *Core) place(j *job) {
+	isolated := j.Losses.atLeast(isolateAfter)
+	if isolated != nil {
+		c.offer(j, roaring.And(j.Ready, isolated), nil, roomInIsolation)
+	}
+	if !c.offer(j, j.Ready, isolated, roomFor) {
+		j.class.fullIn = c.round
+	}
+}
+
+func roomFor(j *job, w *worker) int { return w.free.Holds(j.Spec.Run.Needs) }
+
+func roomInIsolation(j *job, w *worker) int {
+	if slices.ContainsFunc(w.attempts, func(a *attempt) bool { return a.job.Losses.get(a.Task) >= isolateAfter }) {
+		return 0
+	}
+	return min(roomFor(j, w), 1)
+}
+
+// offer puts tasks, but for those in except, before the job's policy. Workers
+// that meet more of the job's preferences are offered first, so that every policy
+// honours them. It reports whether any worker had room.
+func (c *Core) offer(j *job, tasks, except *roaring.Bitmap, room func(*job, *worker) int) bool {
+	tiers := make([][]*worker, len(j.class.prefer)+1)
+	found := false
+	for i := range c.idle.EachSet() {
+		w := c.workers[i]
+		if score := j.class.score(w); score != unfit && room(j, w) > 0 {
+			tiers[score], found = append(tiers[score], w), true
+		}
+	}
+	for _, workers := range slices.Backward(tiers) {
+		if len(workers) == 0 {
+			continue
+		}
+		round := c.buildRound(j, tasks, except, workers, room)
+		if len(round.Tasks) == 0 {
+			break
+		}
+		// The policy may scribble on its round, so the tasks are read from a copy.
+		offered := slices.Clone(round.Tasks)
+		for _, choice := range c.placement(j).Place(round) {
+			if choice.Task < 0 || choice.Task >= len(offered) || choice.Worker < 0 || choice.Worker >= len(workers) {
+				continue
+			}
+			task, w := uint32(offered[choice.Task].Position), workers[choice.Worker]
+			if j.Ready.Contains(task) && room(j, w) > 0 {
+				c.assign(j, task, w, choice.Reason)
+			}
+		}
+	}
+	return found
+}
+
+func (c *Core) buildRound(j *job, tasks, except *roaring.Bitmap, workers []*worker, room func(*job, *worker) int) policy.Round {
+	round := policy.Round{Job: j.view(), Tasks: c.scratch.Tasks[:0], Workers: c.scratch.Workers[:0]}
+	total := 0
+	for _, w := range workers {
+		n := room(j, w)
+		total += n
+		round.Workers = append(round.Workers, policy.Worker{
+			Name: w.Name, Capacity: w.Machine.Capacity, Free: w.free, Room: n, Benchmark: w.Machine.Benchmark,
+		})
+	}
+	total = min(total, j.allowance())
+	for it := tasks.Iterator(); it.HasNext() && len(round.Tasks) < total; {
+		if task := it.Next(); j.Ready.Contains(task) && (except == nil || !except.Contains(task)) {
+			round.Tasks = append(round.Tasks, policy.Task{Position: int(task)})
+		}
+	}
+	c.scratch = round
+	return round
+}
+
+// placement is the job's policy. A job that names one which this program lacks,
+// because another build accepted it, gets the default.
+func (c *Core) placement(j *job) policy.Placement {
+	if p := c.config.Placements[j.Spec.Policy]; p != nil {
+		return p
+	}
+	return c.config.Placements[policy.Default]
+}
+
+func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
+	f := &Assigned{
+		Attempt: c.lastAttempt + 1, Job: j.ID, Task: task, Number: j.Attempts.get(task) + 1, Worker: w.Name, At: c.now.Wall,
+	}
+	c.emit(Fact{Assigned: f})
+	a := w.attempts[len(w.attempts)-1]
+	a.reason = reason
+	c.claim(a, roomFor(j, w) > 0)
+	c.markIdle(w)
+	w.progressed = true
+	orders := c.ordersFor(w)
+	orders.Assign = append(orders.Assign, wire.Assignment{
+		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number,
+	})
+}

@@ -1,0 +1,128 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+
+	"sheaf/internal/spec"
+)
+
+// prefetch queues short tasks behind busy slots, so that a slot that frees needs
+// no round trip. Only workers that are getting through tasks are sent more.
+func (c *Core) prefetch() {
+	var hungry []*worker
+	for _, w := range c.touched {
+		if w.progressed && w.takesWork() {
+			hungry = append(hungry, w)
+		}
+	}
+	for _, j := range c.queue {
+		if len(hungry) == 0 {
+			return
+		}
+		if j.Ready.IsEmpty() || j.allowance() == 0 {
+			continue
+		}
+		// The last tasks of a job are shared out, not queued on the first worker.
+		share := int(j.Ready.GetCardinality())/len(hungry) + 1
+		// A worker's next free slot belongs to the first job that it can run. So
+		// while that job has tasks left, no later one may queue there.
+		hungry = slices.DeleteFunc(hungry, func(w *worker) bool {
+			if j.class.score(w) == unfit {
+				return false
+			}
+			c.topUp(j, w, min(j.prefetchDepth(w)-w.queued, share, j.allowance()))
+			return !j.Ready.IsEmpty() && j.allowance() > 0
+		})
+	}
+}
+
+func (c *Core) topUp(j *job, w *worker, n int) {
+	if roomFor(j, w) > 0 {
+		return // the policy chose to leave this room unused
+	}
+	for ; n > 0 && !j.Ready.IsEmpty(); n-- {
+		task := j.Ready.Minimum()
+		if j.Doubted.Contains(task) {
+			return
+		}
+		c.assign(j, task, w, "next in line on a busy worker")
+	}
+}
+
+// prefetchDepth is how many of the job's tasks may wait on a worker. A job that
+// must know whether a lost task had started gets none.
+func (j *job) prefetchDepth(w *worker) int {
+	if j.Samples == 0 || j.Mean > prefetchLongest || j.Spec.OnLost != spec.Rerun {
+		return 0
+	}
+	perSlot := min(int((prefetchHorizon+j.Mean-1)/j.Mean), maxPrefetchPerSlot)
+	return min(perSlot*w.Machine.Capacity.Holds(j.Spec.Run.Needs), maxPrefetchPerWorker)
+}
+
+// takeBack recalls prefetched tasks that an idle worker could start now, from
+// the longest queues first.
+func (c *Core) takeBack() {
+	if c.idle.None() {
+		return
+	}
+	for _, j := range c.queue {
+		if j.prefetched() <= j.recalls || j.class.fullIn == c.round || !j.Ready.IsEmpty() && j.allowance() > 0 {
+			continue
+		}
+		wanted := -j.recalls
+		for i := range c.idle.EachSet() {
+			if w := c.workers[i]; j.class.score(w) != unfit {
+				wanted += roomFor(j, w)
+			}
+		}
+		if wanted > 0 {
+			c.recallLast(j, wanted)
+		}
+	}
+}
+
+// recallLast recalls the n attempts of a job that have the most ahead of them.
+func (c *Core) recallLast(j *job, n int) {
+	type queued struct {
+		*attempt
+		ahead float64 // attempts before it, per CPU
+	}
+	var candidates []queued
+	for _, w := range c.workers {
+		if w.queued == 0 {
+			continue
+		}
+		for i, a := range w.attempts {
+			if a.job == j && !a.claimed && a.recallable() {
+				candidates = append(candidates, queued{a, float64(i) / float64(max(w.Machine.Capacity.CPUs, 1))})
+			}
+		}
+	}
+	slices.SortFunc(candidates, func(a, b queued) int {
+		return cmp.Or(cmp.Compare(b.ahead, a.ahead), cmp.Compare(b.Attempt, a.Attempt))
+	})
+	for _, candidate := range candidates[:min(n, len(candidates))] {
+		c.recall(candidate.attempt)
+	}
+}
+
+// makeWay recalls prefetched tasks that stand in the way of a job that comes
+// before theirs and has just become ready.
+func (c *Core) makeWay() {
+	for _, j := range c.urgent {
+		if j.Ready.IsEmpty() || j.allowance() == 0 || c.queue[len(c.queue)-1] == j {
+			continue
+		}
+		for _, w := range c.workers {
+			if w.queued == 0 || j.class.score(w) == unfit {
+				continue
+			}
+			for _, a := range w.attempts {
+				if !a.claimed && c.config.Order.Compare(j.view(), a.job.view()) < 0 {
+					c.recall(a)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"sheaf/internal/match"
+	"sheaf/internal/spec"
+)
+
+// ErrNoJob is the error for a job that does not exist.
+var ErrNoJob = errors.New("no such job")
+
+// Submit accepts a job and returns its id. If its owner has used the key before,
+// it returns that job's id and changes nothing. The tasks in done, which may be
+// nil, count as having succeeded.
+func (c *Core) Submit(job *spec.Job, key string, done *roaring.Bitmap) (int64, error) {
+	if id, ok := c.keys[submission{job.Owner, key}]; ok {
+		return id, nil
+	}
+	if err := job.Validate(); err != nil {
+		return 0, err
+	}
+	if c.config.Placements[job.Policy] == nil {
+		return 0, fmt.Errorf("there is no policy named %q (there are: %s)",
+			job.Policy, strings.Join(slices.Sorted(maps.Keys(c.config.Placements)), ", "))
+	}
+	for _, conditions := range [][]string{job.Require, job.Prefer} {
+		if _, err := match.Compile(conditions); err != nil {
+			return 0, err
+		}
+	}
+	id := c.lastJob + 1
+	c.emit(Fact{Submitted: &Submitted{Job: id, At: c.now.Wall, Spec: job, Key: key, Done: done}})
+	c.urgent = append(c.urgent, c.job(id))
+	return id, nil
+}
+
+// Change is a user's request to act on a job's tasks.
+type Change struct {
+	Job    int64
+	Action Action
+	// Tasks is nil for the whole job.
+	Tasks *roaring.Bitmap
+	// Cancelled makes a Retry include the tasks that a user cancelled.
+	Cancelled bool
+}
+
+// Change acts on those of the chosen tasks that the action applies to, and
+// returns how many they are.
+func (c *Core) Change(change Change) (int64, error) {
+	j := c.job(change.Job)
+	if j == nil {
+		return 0, ErrNoJob
+	}
+	tasks := j.subjectTo(change)
+	if change.Tasks != nil {
+		tasks.And(change.Tasks)
+	}
+	if tasks.IsEmpty() {
+		return 0, nil
+	}
+	c.change(j, change.Action, tasks, change.Tasks == nil)
+	return int64(tasks.GetCardinality()), nil
+}
+
+// subjectTo returns the tasks that an action would change.
+func (j *job) subjectTo(change Change) *roaring.Bitmap {
+	switch change.Action {
+	case Release:
+		return j.Held.Clone()
+	case Retry:
+		if change.Cancelled {
+			return roaring.Or(j.Failed, j.Cancelled)
+		}
+		return roaring.Or(j.Failed, j.Skipped)
+	default:
+		tasks := roaring.Or(j.Ready, j.Held)
+		for task := range j.live {
+			tasks.Add(task)
+		}
+		if change.Action == Hold {
+			tasks.AndNot(j.Held)
+		}
+		return tasks
+	}
+}
+
+func (c *Core) change(j *job, action Action, tasks *roaring.Bitmap, whole bool) {
+	tasks.RunOptimize()
+	c.emit(Fact{Changed: &Changed{Job: j.ID, At: c.now.Wall, Action: action, Tasks: tasks, Whole: whole}})
+	if action == Release || action == Retry {
+		c.urgent = append(c.urgent, j)
+		return
+	}
+	for _, a := range j.liveAttempts() {
+		switch {
+		case !tasks.Contains(a.Task):
+		case a.Doomed && !a.worker.Connected:
+			c.lose(a, "its worker was lost", false)
+		default:
+			c.restrain(a)
+		}
+	}
+}
+
+// Share notes that workers have proved that they see a job's directory.
+func (c *Core) Share(id int64, workers []string) error {
+	j := c.job(id)
+	if j == nil {
+		return ErrNoJob
+	}
+	workers = slices.DeleteFunc(slices.Clone(workers), func(name string) bool { return slices.Contains(j.Shared, name) })
+	if len(workers) > 0 {
+		c.emit(Fact{Shared: &Shared{Job: id, Workers: workers}})
+	}
+	return nil
+}

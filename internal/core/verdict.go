@@ -1,0 +1,72 @@
+package core
+
+import (
+	"fmt"
+
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+)
+
+// end decides what an attempt's result means for its task and its job.
+func (c *Core) end(a *attempt, result wire.Result, adrift bool) {
+	c.conclude(a, &Ended{Result: result, Adrift: adrift})
+}
+
+// giveUp ends an attempt that is known not to have started.
+func (c *Core) giveUp(a *attempt) {
+	c.end(a, wire.Result{Attempt: a.Attempt, Outcome: wire.Returned}, false)
+}
+
+// lose ends an attempt whose worker cannot say what became of it. If it was
+// only queued, that costs its task nothing.
+func (c *Core) lose(a *attempt, why string, adrift bool) {
+	if a.claimed || a.job.Spec.OnLost == spec.Fail {
+		c.end(a, wire.Result{Attempt: a.Attempt, Outcome: wire.Lost, Error: why}, adrift)
+		return
+	}
+	c.conclude(a, &Ended{Result: wire.Result{Attempt: a.Attempt, Outcome: wire.Returned}, Charge: Doubt, Adrift: adrift})
+}
+
+func (c *Core) conclude(a *attempt, f *Ended) {
+	j := a.job
+	f.At = c.now.Wall - max(f.Result.Age, 0).Microseconds()
+	f.Result.Age, f.Result.Duration = 0, max(f.Result.Duration, 0)
+	judge(a, f)
+	if f.Verdict == Again && j.Stopped {
+		f.Verdict = Skipped
+	}
+	f.Adrift = f.Adrift && f.Verdict == Again
+	c.emit(Fact{Ended: f})
+
+	limit := uint64(j.Spec.MaxFailures)
+	if f.Verdict == Failed && limit > 0 && !j.Stopped && !j.ended() && j.Failed.GetCardinality() >= limit {
+		c.change(j, Stop, j.subjectTo(Change{Action: Stop}), true)
+	}
+}
+
+// judge sets the verdict and the charge.
+func judge(a *attempt, f *Ended) {
+	j, outcome := a.job, f.Result.Outcome
+	f.Verdict = Again
+	switch {
+	case outcome == wire.Succeeded:
+		f.Verdict = Succeeded
+	case a.Doomed:
+		f.Verdict = Cancelled
+	case outcome == wire.Returned || outcome == wire.Killed:
+	case (outcome == wire.Lost || outcome == wire.Evicted) && j.Spec.OnLost == spec.Fail:
+		f.Verdict = Failed
+	case outcome == wire.Evicted:
+	case outcome == wire.Lost:
+		f.Charge = Loss
+		if j.Losses.get(a.Task)+1 >= maxLosses {
+			f.Verdict = Failed
+			f.Result.Error = fmt.Sprintf("stopped because %d workers were lost while running it: it may be what brings them down", maxLosses)
+		}
+	default:
+		f.Charge = Failure
+		if j.Failures.get(a.Task) >= j.Spec.Retries {
+			f.Verdict = Failed
+		}
+	}
+}

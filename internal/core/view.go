@@ -1,0 +1,213 @@
+package core
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+	"sheaf/policy"
+)
+
+// Status is the state of a job or a task, by the name that users see.
+type Status string
+
+// The states of jobs and tasks.
+const (
+	IsWaiting   Status = "waiting"
+	IsHeld      Status = "held"
+	IsRunning   Status = "running"
+	IsSucceeded Status = "succeeded"
+	IsFailed    Status = "failed"
+	IsCancelled Status = "cancelled"
+)
+
+// Final reports whether nothing more will happen without a retry.
+func (s Status) Final() bool { return s == IsSucceeded || s == IsFailed || s == IsCancelled }
+
+// JobView is a job's status. Like every view it is taken between rounds, and is
+// the caller's to keep.
+type JobView struct {
+	ID     int64
+	Spec   *spec.Job
+	Status Status
+	// Waiting includes Held, Succeeded includes Inherited, and Cancelled includes
+	// Skipped.
+	Total, Waiting, Running, Succeeded, Failed, Cancelled int64
+	Held, Inherited, Skipped                              int64
+
+	Submitted, Started, Ended int64
+	// Remaining estimates the time left. It is negative if there is no telling.
+	Remaining time.Duration
+}
+
+// Job describes one job.
+func (c *Core) Job(id int64) (JobView, error) {
+	j := c.job(id)
+	if j == nil {
+		return JobView{}, ErrNoJob
+	}
+	return c.describe(j), nil
+}
+
+// Jobs describes the jobs, from the newest to the oldest.
+func (c *Core) Jobs() iter.Seq[JobView] {
+	return func(yield func(JobView) bool) {
+		for _, j := range slices.Backward(c.jobs) {
+			if !yield(c.describe(j)) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Core) describe(j *job) JobView {
+	size := func(set *roaring.Bitmap) int64 { return int64(set.GetCardinality()) }
+	v := JobView{
+		ID: j.ID, Spec: j.Spec, Total: j.indices.Count(), Running: int64(j.running),
+		Succeeded: size(j.Succeeded), Failed: size(j.Failed), Cancelled: size(j.Cancelled),
+		Held: size(j.Held), Inherited: j.Inherited, Skipped: size(j.Skipped),
+		Submitted: j.Submitted, Started: j.Started, Ended: j.Ended, Remaining: -1,
+	}
+	v.Waiting = v.Total - v.Running - v.Succeeded - v.Failed - v.Cancelled
+	if v.Held > 0 {
+		for task, a := range j.live {
+			if a.claimed && j.Held.Contains(task) {
+				v.Held--
+			}
+		}
+	}
+	switch {
+	case v.Running > 0:
+		v.Status = IsRunning
+		if j.Samples > 0 {
+			waves := float64(v.Waiting-v.Held)/float64(v.Running) + 0.5
+			v.Remaining = time.Duration(min(waves*float64(j.Mean), 1<<62))
+		}
+	case v.Waiting > v.Held:
+		v.Status = IsWaiting
+	case v.Waiting > 0:
+		v.Status = IsHeld
+	case v.Cancelled > 0 && (j.Aborted || v.Failed == 0):
+		v.Status, v.Remaining = IsCancelled, 0
+	case v.Failed > 0:
+		v.Status, v.Remaining = IsFailed, 0
+	default:
+		v.Status, v.Remaining = IsSucceeded, 0
+	}
+	return v
+}
+
+// AttemptView is an attempt that is under way.
+type AttemptView struct {
+	Assigned
+	// Running is false while it is prefetched.
+	Running bool
+	Reason  string
+}
+
+// TasksView is the state of each of a job's tasks at one moment.
+type TasksView struct {
+	Spec                               *spec.Job
+	Succeeded, Failed, Cancelled, Held *roaring.Bitmap
+	Live                               map[uint32]AttemptView
+	// LastRecord is the newest record at that moment.
+	LastRecord uint64
+}
+
+// Tasks describes a job's tasks.
+func (c *Core) Tasks(id int64) (*TasksView, error) {
+	j := c.job(id)
+	if j == nil {
+		return nil, ErrNoJob
+	}
+	v := &TasksView{
+		Spec: j.Spec, Succeeded: j.Succeeded.Clone(), Failed: j.Failed.Clone(), Cancelled: j.Cancelled.Clone(),
+		Held: j.Held.Clone(), Live: make(map[uint32]AttemptView, len(j.live)), LastRecord: c.lastRecord,
+	}
+	for task, a := range j.live {
+		v.Live[task] = AttemptView{a.Assigned, a.claimed, a.reason}
+	}
+	return v, nil
+}
+
+// Status is the state of one task.
+func (v *TasksView) Status(task uint32) Status {
+	switch {
+	case v.Succeeded.Contains(task):
+		return IsSucceeded
+	case v.Failed.Contains(task):
+		return IsFailed
+	case v.Cancelled.Contains(task):
+		return IsCancelled
+	case v.Live[task].Running:
+		return IsRunning
+	case v.Held.Contains(task):
+		return IsHeld
+	}
+	return IsWaiting
+}
+
+// With returns the tasks that are in a state.
+func (v *TasksView) With(status Status) *roaring.Bitmap {
+	running := roaring.New()
+	for task, a := range v.Live {
+		if a.Running {
+			running.Add(task)
+		}
+	}
+	switch status {
+	case IsSucceeded:
+		return v.Succeeded.Clone()
+	case IsFailed:
+		return v.Failed.Clone()
+	case IsCancelled:
+		return v.Cancelled.Clone()
+	case IsRunning:
+		return running
+	case IsHeld:
+		return roaring.AndNot(v.Held, running)
+	default:
+		others := roaring.FastOr(v.Succeeded, v.Failed, v.Cancelled, v.Held, running)
+		return roaring.Flip(others, 0, uint64(v.Spec.Sources.Count()))
+	}
+}
+
+// LastRecord is the sequence number of the newest record.
+func (c *Core) LastRecord() uint64 { return c.lastRecord }
+
+// Spec returns a job's specification, or nil.
+func (c *Core) Spec(id int64) *spec.Job {
+	if j := c.job(id); j != nil {
+		return j.Spec
+	}
+	return nil
+}
+
+// WorkerView is a worker's status.
+type WorkerView struct {
+	Name      string
+	Connected bool
+	Since     int64
+	Machine   wire.Machine
+	Vitals    wire.Vitals
+	Used      policy.Resources
+	// Running and Queued count its attempts.
+	Running, Queued int
+	Skew            time.Duration
+}
+
+// Workers describes the workers, in the order in which they joined.
+func (c *Core) Workers() []WorkerView {
+	views := make([]WorkerView, len(c.workers))
+	for i, w := range c.workers {
+		views[i] = WorkerView{
+			Name: w.Name, Connected: w.Connected, Since: w.Since, Machine: w.Machine, Vitals: w.vitals,
+			Used: w.Machine.Capacity.Minus(w.free), Running: len(w.attempts) - w.queued, Queued: w.queued, Skew: w.skew,
+		}
+	}
+	return views
+}

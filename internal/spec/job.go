@@ -1,0 +1,131 @@
+// Package spec describes a job as it is stored: a command template, the
+// sources that its tasks' values come from, and what each task needs. It is
+// pure.
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"sheaf/policy"
+)
+
+// Limits of a job, and the defaults that fill it in.
+const (
+	MaxTasks         = 1_000_000_000
+	MaxRetries       = 1000
+	MaxSources       = 32
+	MaxCommandBytes  = 512 << 10 // the command and its environment together
+	MaxItemBytes     = 100 << 10 // Linux takes no argument over 128 KiB
+	MaxNameBytes     = 256
+	MaxCount         = 1 << 20 // of CPUs or GPUs
+	DefaultMaxOutput = 1 << 30
+)
+
+// OnLost says what becomes of a task whose worker falls silent.
+type OnLost string
+
+// The reactions to a silent worker.
+const (
+	Rerun OnLost = "rerun"
+	Wait  OnLost = "wait"
+	Fail  OnLost = "fail"
+)
+
+// Job is everything that was asked for at submission. It never changes.
+type Job struct {
+	Name        string   `cbor:"1,keyasint,omitempty"`
+	Owner       string   `cbor:"2,keyasint,omitempty"`
+	Sources     Sources  `cbor:"3,keyasint,omitempty"`
+	Run         Run      `cbor:"4,keyasint"`
+	Priority    int      `cbor:"5,keyasint,omitempty"`
+	Retries     int      `cbor:"6,keyasint,omitempty"`
+	MaxFailures int      `cbor:"7,keyasint,omitempty"`
+	MaxRunning  int      `cbor:"8,keyasint,omitempty"`
+	Require     []string `cbor:"9,keyasint,omitempty"`
+	Prefer      []string `cbor:"10,keyasint,omitempty"`
+	Policy      string   `cbor:"11,keyasint,omitempty"`
+	OnLost      OnLost   `cbor:"12,keyasint,omitempty"`
+	// Host identifies the submitting machine, where Run.Dir is known to be.
+	Host string `cbor:"13,keyasint,omitempty"`
+	// Typed is the command as the user wrote it, for display.
+	Typed []string `cbor:"14,keyasint,omitempty"`
+	Shell bool     `cbor:"15,keyasint,omitempty"`
+}
+
+// Run is the part of a job that a worker needs.
+type Run struct {
+	Command []Template `cbor:"1,keyasint"`
+	// Env holds NAME=VALUE pairs.
+	Env []string `cbor:"2,keyasint,omitempty"`
+	// Dir is where tasks run. If it is empty, each attempt gets a sandbox.
+	Dir       string           `cbor:"3,keyasint,omitempty"`
+	Needs     policy.Resources `cbor:"4,keyasint"`
+	TimeLimit time.Duration    `cbor:"5,keyasint,omitempty"`
+	MaxOutput int64            `cbor:"6,keyasint,omitempty"`
+}
+
+// Sandboxed reports whether each attempt runs in a private directory.
+func (r *Run) Sandboxed() bool { return r.Dir == "" }
+
+// Validate checks everything that does not depend on the grid.
+func (j *Job) Validate() error {
+	if err := j.Sources.Validate(); err != nil {
+		return err
+	}
+	for _, limit := range []struct {
+		name            string
+		value, low, top int64
+	}{
+		{"cpus", int64(j.Run.Needs.CPUs), 1, MaxCount},
+		{"gpus", int64(j.Run.Needs.GPUs), 0, MaxCount},
+		{"memory", j.Run.Needs.Memory, 0, 1 << 60},
+		{"retries", int64(j.Retries), 0, MaxRetries},
+		{"max-failures", int64(j.MaxFailures), 0, MaxTasks},
+		{"max-running", int64(j.MaxRunning), 0, MaxTasks},
+		{"max-output", j.Run.MaxOutput, 1, 1 << 60},
+		{"priority", int64(j.Priority), -1_000_000, 1_000_000},
+	} {
+		if limit.value < limit.low || limit.value > limit.top {
+			return fmt.Errorf("%s is %d, and must be from %d to %d", limit.name, limit.value, limit.low, limit.top)
+		}
+	}
+	switch {
+	case j.Run.TimeLimit < 0:
+		return errors.New("the time limit is negative")
+	case j.OnLost != Rerun && j.OnLost != Wait && j.OnLost != Fail:
+		return fmt.Errorf("on-lost is %q, and must be rerun, wait or fail", j.OnLost)
+	case len(j.Name) > MaxNameBytes || !utf8.ValidString(j.Name) || strings.ContainsFunc(j.Name, unicode.IsControl):
+		return fmt.Errorf("a job's name must be one line of text, of at most %d bytes", MaxNameBytes)
+	}
+	return j.validateStrings()
+}
+
+func (j *Job) validateStrings() error {
+	if len(j.Typed) == 0 || j.Typed[0] == "" {
+		return errors.New("the command is empty")
+	}
+	size := 0
+	for _, list := range [][]string{j.Typed, j.Run.Env, {j.Run.Dir}} {
+		for _, s := range list {
+			if strings.ContainsRune(s, 0) {
+				return errors.New("a command, its directory and its environment cannot hold a NUL byte")
+			}
+			size += len(s) + 1
+		}
+	}
+	if size > MaxCommandBytes {
+		return fmt.Errorf("the command and its environment take %d bytes, and the limit is %d: put the script in a file",
+			size, MaxCommandBytes)
+	}
+	for _, pair := range j.Run.Env {
+		if strings.IndexByte(pair, '=') < 1 {
+			return fmt.Errorf("the environment entry %q is not NAME=VALUE", pair)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,186 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// ShellPath is the program that runs a --shell command.
+const ShellPath = "/bin/sh"
+
+// maxScriptNesting bounds the brackets and quotes that the parser recurses on.
+const maxScriptNesting = 20_000
+
+// marker stands in for a placeholder while the script is parsed.
+const marker = "sheaf_value"
+
+// quoting is the kind of shell text that surrounds a placeholder.
+type quoting int
+
+const (
+	unquoted quoting = iota
+	doubleQuoted
+	singleQuoted
+	arithmetic
+	verbatim // a quoted here-document, or $'...'
+)
+
+// compileShell builds "sh -c SCRIPT sh VALUE...". Values are never pasted into
+// the script: they are arguments, kept in variables, and each placeholder
+// becomes a reference to one, quoted to suit the place where it stands.
+func (s *scope) compileShell(t Template) (command []Template, risky bool, err error) {
+	if !t.Varies() {
+		return []Template{Literal(ShellPath), Literal("-c"), t}, false, nil
+	}
+	places, err := locate(t)
+	if err != nil {
+		return nil, false, err
+	}
+	var head, body strings.Builder
+	var values []Template
+	for _, part := range t {
+		if part.literal() {
+			body.WriteString(part.Text)
+			continue
+		}
+		at := places[len(values)]
+		values = append(values, Template{part})
+		name := fmt.Sprintf("_sheaf%d", len(values))
+		fmt.Fprintf(&head, "%s=${%d}; ", name, len(values))
+		risky = risky || at.inScript && s.isListed(part)
+		reference, err := s.reference(name, part, at)
+		if err != nil {
+			return nil, false, err
+		}
+		body.WriteString(reference)
+	}
+	script := head.String() + "set --; " + body.String()
+	return append([]Template{Literal(ShellPath), Literal("-c"), Literal(script), Literal("sh")}, values...), risky, nil
+}
+
+func (s *scope) reference(name string, part Part, at place) (string, error) {
+	if at.escaped {
+		return "", errors.New("a placeholder follows a backslash: remove the backslash, or double the braces for literal ones")
+	}
+	switch at.quoting {
+	case doubleQuoted:
+		return "${" + name + "}", nil
+	case singleQuoted:
+		return `'"${` + name + `}"'`, nil
+	case arithmetic:
+		if slices.ContainsFunc(part.Columns, func(column int) bool { return !s.numeric[column] }) {
+			return "", errors.New("a placeholder stands in shell arithmetic, which would run its text as code: " +
+				"only {#} and the numbers of a range may")
+		}
+		return "${" + name + "}", nil
+	case verbatim:
+		return "", errors.New("a placeholder stands in a quoted here-document or in $'...', where it cannot be quoted safely: " +
+			"move it outside, or read $SHEAF_ITEM")
+	default:
+		return `"${` + name + `}"`, nil
+	}
+}
+
+// place is where a placeholder stands in a script.
+type place struct {
+	offset   int
+	quoting  quoting
+	escaped  bool
+	inScript bool // inside the script of an inner shell
+}
+
+// locate parses the script and finds the place of each placeholder.
+func locate(t Template) ([]place, error) {
+	var script strings.Builder
+	var places []place
+	for _, part := range t {
+		if part.literal() {
+			script.WriteString(part.Text)
+			continue
+		}
+		before := script.String()
+		backslashes := len(before) - len(strings.TrimRight(before, `\`))
+		places = append(places, place{offset: script.Len(), escaped: backslashes%2 == 1})
+		script.WriteString(marker)
+	}
+	// The parser wants UTF-8. Other bytes mean nothing to a shell, so any
+	// letter can stand for them.
+	text := []byte(script.String())
+	openers := 0
+	for i, b := range text {
+		if b >= 0x80 {
+			text[i] = 'x'
+		} else if strings.IndexByte("({[`!", b) >= 0 {
+			openers++
+		}
+	}
+	if openers > maxScriptNesting {
+		return nil, fmt.Errorf("the shell command has over %d brackets: put the script in a file", maxScriptNesting)
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(string(text)), "")
+	if err != nil {
+		return nil, fmt.Errorf("the shell command does not parse: %w", err)
+	}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		classify(node, places)
+		return true
+	})
+	return places, nil
+}
+
+// classify marks the places within a node. Inner nodes come later, so the
+// innermost quoting stands.
+func classify(node syntax.Node, places []place) {
+	mark := func(node syntax.Node, q quoting) {
+		inside := within(node, places)
+		for i := range inside {
+			if inside[i].quoting != arithmetic || q == unquoted {
+				inside[i].quoting = q
+			}
+			inside[i].escaped = inside[i].escaped && q != singleQuoted
+		}
+	}
+	switch n := node.(type) {
+	case *syntax.CmdSubst:
+		mark(n, unquoted)
+	case *syntax.DblQuoted:
+		mark(n, doubleQuoted)
+	case *syntax.SglQuoted:
+		if n.Dollar {
+			mark(n, verbatim)
+		} else {
+			mark(n, singleQuoted)
+		}
+	case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop:
+		mark(n, arithmetic)
+	case *syntax.Redirect:
+		if n.Hdoc != nil && n.Word.Lit() != "" && !strings.Contains(n.Word.Lit(), `\`) {
+			mark(n.Hdoc, doubleQuoted)
+		} else if n.Hdoc != nil {
+			mark(n.Hdoc, verbatim)
+		}
+	case *syntax.CallExpr:
+		words := make([]string, len(n.Args))
+		for i, word := range n.Args {
+			words[i] = word.Lit()
+		}
+		if script := scriptArgument(words); script > 0 && script < len(words) {
+			inside := within(n.Args[script], places)
+			for i := range inside {
+				inside[i].inScript = true
+			}
+		}
+	}
+}
+
+func within(node syntax.Node, places []place) []place {
+	find := func(pos syntax.Pos) int {
+		i, _ := slices.BinarySearchFunc(places, int(pos.Offset()), func(p place, offset int) int { return p.offset - offset })
+		return i
+	}
+	return places[find(node.Pos()):find(node.End())]
+}

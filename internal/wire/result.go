@@ -1,0 +1,61 @@
+package wire
+
+import "time"
+
+// Outcome is how an attempt ended. The numbers are stored.
+type Outcome uint8
+
+// The outcomes of an attempt.
+const (
+	Succeeded   Outcome = 1
+	Failed      Outcome = 2 // by its exit status or a signal
+	NotStarted  Outcome = 3 // the command or its directory is missing
+	TimedOut    Outcome = 4
+	OutputLimit Outcome = 5
+	Killed      Outcome = 6 // on the server's order
+	Evicted     Outcome = 7 // its worker stopped it in order to leave
+	Lost        Outcome = 8 // its worker fell silent or crashed
+	Returned    Outcome = 9 // it was given back before it started
+	// WorkerError means that the worker could not run the task or keep its
+	// output, for example on a full disk.
+	WorkerError Outcome = 10
+)
+
+// Result is what became of an attempt.
+type Result struct {
+	Attempt AttemptID `cbor:"1,keyasint"`
+	Outcome Outcome   `cbor:"2,keyasint"`
+	// ExitCode is 128 plus the signal's number if a signal ended the process.
+	ExitCode int `cbor:"3,keyasint,omitempty"`
+	// Error says why the attempt failed, where the exit code does not.
+	Error string `cbor:"4,keyasint,omitempty"`
+	// Duration and Age, the time since the attempt ended, come from the
+	// worker's monotonic clock, so its wall clock may be wrong.
+	Duration   time.Duration `cbor:"5,keyasint,omitempty"`
+	Age        time.Duration `cbor:"6,keyasint,omitempty"`
+	CPU        time.Duration `cbor:"7,keyasint,omitempty"`
+	PeakMemory int64         `cbor:"8,keyasint,omitempty"`
+	Stdout     Log           `cbor:"9,keyasint,omitzero"`
+	Stderr     Log           `cbor:"10,keyasint,omitzero"`
+}
+
+// MaxInline is the size up to which a log travels inside its result.
+const MaxInline = 32 << 10
+
+// Log is one stream of an attempt's output: the bytes themselves, or a part of
+// a blob.
+type Log struct {
+	Data   []byte `cbor:"1,keyasint,omitempty"`
+	Blob   string `cbor:"2,keyasint,omitempty"`
+	Offset int64  `cbor:"3,keyasint,omitempty"`
+	Size   int64  `cbor:"4,keyasint,omitempty"`
+}
+
+// IsZero reports whether the stream is empty.
+func (l Log) IsZero() bool { return l.Len() == 0 }
+
+// Len is the number of bytes in the stream.
+func (l Log) Len() int64 { return int64(len(l.Data)) + l.Size }
+
+// Logs returns stdout and stderr, in that order.
+func (r *Result) Logs() [2]*Log { return [2]*Log{&r.Stdout, &r.Stderr} }

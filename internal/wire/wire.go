@@ -1,0 +1,138 @@
+// Package wire defines the messages between the server and its workers. It is
+// pure.
+//
+// The bus may lose, repeat and delay messages, so each worker speaks over a
+// numbered link. A link opens with a Hello that lists everything the worker
+// holds, and from then on both sides number their messages. A repeated message
+// is dropped. After a gap the worker opens a new link and ignores the old one
+// for good, which makes its Hello exact: an attempt that is not listed there
+// will never start.
+package wire
+
+import (
+	"time"
+
+	"sheaf/internal/spec"
+)
+
+// Protocol is the version of these messages.
+const Protocol = 1
+
+// The rhythm of a link.
+const (
+	// Heartbeat is the longest that a worker stays silent.
+	Heartbeat = 2 * time.Second
+	// Lease is how long the server waits for a silent worker.
+	Lease = 10 * time.Second
+)
+
+// MaxMessage is the size limit of an encoded message.
+const MaxMessage = 16 << 20
+
+// AttemptID names an attempt, uniquely within a grid.
+type AttemptID uint64
+
+// Up is a message from a worker. One field is set.
+type Up struct {
+	Report *Report `cbor:"1,keyasint,omitempty"`
+	Answer *Answer `cbor:"2,keyasint,omitempty"`
+}
+
+// Down is a message to a worker. One field is set.
+type Down struct {
+	Orders   *Orders   `cbor:"1,keyasint,omitempty"`
+	Question *Question `cbor:"2,keyasint,omitempty"`
+}
+
+// Report tells the server what has happened on a worker.
+type Report struct {
+	Link uint64 `cbor:"1,keyasint"`
+	// Seq counts the link's reports from 1. The first has a Hello.
+	Seq   uint64 `cbor:"2,keyasint"`
+	Hello *Hello `cbor:"3,keyasint,omitempty"`
+	// Sent is the worker's own clock. The server echoes it to grant a lease.
+	Sent time.Duration `cbor:"4,keyasint,omitempty"`
+	// Started lists attempts that have begun and are still running.
+	Started []AttemptID `cbor:"5,keyasint,omitempty"`
+	Results []Result    `cbor:"6,keyasint,omitempty"`
+	Vitals  *Vitals     `cbor:"7,keyasint,omitempty"`
+	// Leaving says that the worker is shutting down and takes no more work.
+	// Gone says that it has reported all that it will.
+	Leaving bool `cbor:"8,keyasint,omitempty"`
+	Gone    bool `cbor:"9,keyasint,omitempty"`
+	// Session differs for each run of the worker's process.
+	Session uint64 `cbor:"10,keyasint"`
+}
+
+// Hello opens a link.
+type Hello struct {
+	Machine Machine `cbor:"1,keyasint"`
+	// Holding lists the attempts that are queued, running, or finished and not
+	// yet acknowledged.
+	Holding []AttemptID `cbor:"2,keyasint,omitempty"`
+}
+
+// Orders tell a worker what to do. Every report is answered with orders.
+type Orders struct {
+	Link uint64 `cbor:"1,keyasint"`
+	// Seq counts the link's orders from 1. Seq 0 asks the worker to open a link
+	// with a number above Link.
+	Seq uint64 `cbor:"2,keyasint"`
+	// Echo is the Sent of the last report that the server has seen. The worker's
+	// lease runs from then.
+	Echo   time.Duration `cbor:"3,keyasint,omitempty"`
+	Assign []Assignment  `cbor:"4,keyasint,omitempty"`
+	// Recall asks for attempts back if they have not started. Kill ends them
+	// even if they have.
+	Recall []AttemptID `cbor:"5,keyasint,omitempty"`
+	Kill   []AttemptID `cbor:"6,keyasint,omitempty"`
+	// Done acknowledges results, which the worker may now forget.
+	Done []AttemptID `cbor:"7,keyasint,omitempty"`
+	// Runs has the templates of the jobs in Assign, by job.
+	Runs map[int64]*spec.Run `cbor:"8,keyasint,omitempty"`
+	// Skew is how far the worker's wall clock is ahead of the server's.
+	Skew time.Duration `cbor:"9,keyasint,omitempty"`
+	// Session is the run of the worker that these orders are for.
+	Session uint64 `cbor:"10,keyasint"`
+}
+
+// Assignment gives a worker an attempt, to start as soon as it has room.
+type Assignment struct {
+	Attempt AttemptID `cbor:"1,keyasint"`
+	Job     int64     `cbor:"2,keyasint"`
+	// Position and Index both name the task.
+	Position uint32 `cbor:"3,keyasint,omitempty"`
+	Index    int64  `cbor:"4,keyasint,omitempty"`
+	// Number counts the task's attempts from 1.
+	Number int      `cbor:"5,keyasint,omitempty"`
+	Values []string `cbor:"6,keyasint,omitempty"`
+	// Fault, if set, is why the server could not read the task's values. The
+	// attempt fails with it.
+	Fault string `cbor:"7,keyasint,omitempty"`
+}
+
+// Question asks a worker something that changes no state, outside any link.
+type Question struct {
+	ID uint64 `cbor:"1,keyasint"`
+	// Peek asks for the output of running attempts.
+	Peek []Peek `cbor:"2,keyasint,omitempty"`
+	// Proof asks whether the worker sees this file.
+	Proof string `cbor:"3,keyasint,omitempty"`
+}
+
+// Peek is a place in one stream of an attempt's output, and in an answer the
+// bytes from there on.
+type Peek struct {
+	Attempt AttemptID `cbor:"1,keyasint"`
+	// Stream is 0 for stdout and 1 for stderr.
+	Stream int    `cbor:"2,keyasint,omitempty"`
+	Offset int64  `cbor:"3,keyasint,omitempty"`
+	Data   []byte `cbor:"4,keyasint,omitempty"`
+}
+
+// Answer replies to the Question with the same ID.
+type Answer struct {
+	ID   uint64 `cbor:"1,keyasint"`
+	Peek []Peek `cbor:"2,keyasint,omitempty"`
+	Seen bool   `cbor:"3,keyasint,omitempty"`
+}

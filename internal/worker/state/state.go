@@ -1,0 +1,214 @@
+// Package state is a worker's decisions: what to start, what to give back, and
+// when to tell the server. Like the scheduler's core it is pure, so simulations
+// run the same code as real workers.
+//
+// A shell calls any number of event methods, then Step, and carries out the
+// actions that it returns.
+package state
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+	"sheaf/policy"
+)
+
+const (
+	// batchDelay is how long news may wait for more news, while the worker has
+	// enough queued not to run dry.
+	batchDelay = 25 * time.Millisecond
+	// staleAfter is how long a task may wait in the queue before it is given
+	// back: whatever runs ahead of it is longer than the server expected.
+	staleAfter = 5 * time.Second
+	// leaseMargin ends the lease here before it ends at the server, although the
+	// two clocks run at slightly different rates.
+	leaseMargin = time.Second
+	// maxReportBytes bounds the output that one report carries.
+	maxReportBytes = 4 << 20
+)
+
+// Attempt is an attempt that the worker holds.
+type Attempt struct {
+	wire.Assignment
+	Run *spec.Run
+	// GPUs are the positions, among the worker's devices, of those it was given.
+	GPUs []int
+
+	phase  phase
+	since  time.Duration // when it arrived, or when it ended
+	result wire.Result
+}
+
+type phase int
+
+const (
+	queued phase = iota
+	running
+	stopping
+	exited // its processes are gone, and its result is not yet ready
+	finished
+)
+
+// Stop asks the shell to end a running attempt, which then has this outcome.
+type Stop struct {
+	Attempt wire.AttemptID
+	Outcome wire.Outcome
+}
+
+// Actions are what a step asks of the shell.
+type Actions struct {
+	Start []*Attempt
+	Stop  []Stop
+	// Forget lists results that the server has made durable.
+	Forget []wire.AttemptID
+	Report *wire.Report
+}
+
+// Worker is the state of one run of a worker. Times are on its monotonic clock.
+type Worker struct {
+	machine wire.Machine
+	vitals  wire.Vitals
+
+	held    map[wire.AttemptID]*Attempt
+	queue   []*Attempt
+	free    policy.Resources
+	gpuBusy []bool
+	leaving bool
+	actions Actions
+
+	link
+}
+
+// New returns a worker that holds nothing. The session must differ from that of
+// every earlier run.
+func New(machine wire.Machine, session uint64) *Worker {
+	w := &Worker{
+		machine: machine, held: map[wire.AttemptID]*Attempt{},
+		free: machine.Capacity, gpuBusy: make([]bool, machine.Capacity.GPUs),
+	}
+	w.session, w.leaseEnd = session, math.MinInt64
+	w.Relink()
+	return w
+}
+
+// SetVitals gives the figures for the next heartbeat.
+func (w *Worker) SetVitals(vitals wire.Vitals) { w.vitals = vitals }
+
+// Recovered adds an attempt that an earlier run finished. Finished follows.
+func (w *Worker) Recovered(now time.Duration, id wire.AttemptID) {
+	w.held[id] = &Attempt{Assignment: wire.Assignment{Attempt: id}, phase: exited, since: now}
+}
+
+func (w *Worker) obey(now time.Duration, orders *wire.Orders) {
+	for _, assignment := range orders.Assign {
+		a := &Attempt{Assignment: assignment, Run: orders.Runs[assignment.Job], since: now}
+		w.held[a.Attempt] = a
+		w.queue = append(w.queue, a)
+	}
+	for _, id := range orders.Recall {
+		if a := w.held[id]; a != nil && a.phase == queued {
+			w.giveBack(now, a)
+		}
+	}
+	for _, id := range orders.Kill {
+		if a := w.held[id]; a != nil {
+			w.stop(now, a, wire.Killed)
+		}
+	}
+	for _, id := range orders.Done {
+		if a := w.held[id]; a != nil && a.phase == finished {
+			delete(w.held, id)
+			w.actions.Forget = append(w.actions.Forget, id)
+		}
+	}
+}
+
+func (w *Worker) stop(now time.Duration, a *Attempt, outcome wire.Outcome) {
+	switch a.phase {
+	case queued:
+		w.giveBack(now, a)
+	case running:
+		a.phase = stopping
+		w.actions.Stop = append(w.actions.Stop, Stop{a.Attempt, outcome})
+	default:
+	}
+}
+
+func (w *Worker) giveBack(now time.Duration, a *Attempt) {
+	a.phase, a.since = exited, now
+	w.Finished(now, wire.Result{Attempt: a.Attempt, Outcome: wire.Returned})
+	w.pressing = true
+}
+
+// Exited frees the resources of an attempt whose processes are all gone.
+func (w *Worker) Exited(now time.Duration, id wire.AttemptID) {
+	a := w.held[id]
+	a.phase, a.since = exited, now
+	w.free = w.free.Plus(a.Run.Needs)
+	for _, gpu := range a.GPUs {
+		w.gpuBusy[gpu] = false
+	}
+}
+
+// Finished takes the result of an attempt that has exited, once everything that
+// the result names is at the server.
+func (w *Worker) Finished(now time.Duration, result wire.Result) {
+	a := w.held[result.Attempt]
+	a.phase, a.result = finished, result
+	w.unsent = append(w.unsent, a)
+	w.noteNews(now)
+}
+
+// Leave evicts everything, so that the worker can shut down.
+func (w *Worker) Leave(now time.Duration) {
+	w.leaving, w.pressing = true, true
+	for _, id := range w.holding() {
+		w.stop(now, w.held[id], wire.Evicted)
+	}
+}
+
+// Busy reports whether any task's process may be running.
+func (w *Worker) Busy() bool { return w.free != w.machine.Capacity }
+
+// Step starts what may start, and returns everything there is to do.
+func (w *Worker) Step(now time.Duration) Actions {
+	w.queue = slices.DeleteFunc(w.queue, func(a *Attempt) bool {
+		switch {
+		case a.phase != queued:
+		case w.leaving:
+			w.giveBack(now, a)
+		case now >= w.leaseEnd:
+			return false
+		case w.free.CPUs > 0 && w.free.Holds(a.Run.Needs) > 0:
+			w.start(now, a)
+		case now-a.since >= staleAfter:
+			w.giveBack(now, a)
+		default:
+			return false
+		}
+		return true
+	})
+	if now >= w.Deadline() {
+		w.actions.Report = w.report(now)
+	}
+	actions := w.actions
+	w.actions = Actions{}
+	return actions
+}
+
+func (w *Worker) start(now time.Duration, a *Attempt) {
+	a.phase = running
+	w.free = w.free.Minus(a.Run.Needs)
+	for gpu := 0; len(a.GPUs) < a.Run.Needs.GPUs; gpu++ {
+		if !w.gpuBusy[gpu] {
+			w.gpuBusy[gpu] = true
+			a.GPUs = append(a.GPUs, gpu)
+		}
+	}
+	w.begun = append(w.begun, a)
+	w.noteNews(now)
+	w.actions.Start = append(w.actions.Start, a)
+}
