@@ -82,9 +82,10 @@ type Core struct {
 	named    map[string]*worker
 	attempts map[wire.AttemptID]*attempt
 
-	lastJob     int64
-	lastAttempt wire.AttemptID
-	lastRecord  uint64
+	lastJob      int64
+	lastAttempt  wire.AttemptID
+	lastRecord   uint64
+	attemptFloor wire.AttemptID // new attempts get ids above this too
 
 	idle       bitset.BitSet // workers that take work and have a free CPU
 	nextExpiry time.Duration // no lease ends before this

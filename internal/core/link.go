@@ -86,6 +86,8 @@ func (c *Core) greet(name string, r *wire.Report) *worker {
 			c.restrain(a)
 		} else {
 			orders.Kill = append(orders.Kill, id)
+			// After a repair the journal may not know an id that is still in use.
+			c.attemptFloor = max(c.attemptFloor, min(id, c.lastAttempt+math.MaxUint32))
 		}
 	}
 	return w

@@ -112,7 +112,8 @@ func (c *Core) placement(j *job) policy.Placement {
 
 func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	f := &Assigned{
-		Attempt: c.lastAttempt + 1, Job: j.ID, Task: task, Number: j.Attempts.get(task) + 1, Worker: w.Name, At: c.now.Wall,
+		Attempt: max(c.lastAttempt, c.attemptFloor) + 1, Job: j.ID, Task: task,
+		Number: j.Attempts.get(task) + 1, Worker: w.Name, At: c.now.Wall,
 	}
 	c.emit(Fact{Assigned: f})
 	a := w.attempts[len(w.attempts)-1]

@@ -20,7 +20,7 @@ var ErrNoJob = errors.New("no such job")
 // it returns that job's id and changes nothing. The tasks in done, which may be
 // nil, count as having succeeded.
 func (c *Core) Submit(job *spec.Job, key string, done *roaring.Bitmap) (int64, error) {
-	if id, ok := c.keys[submission{job.Owner, key}]; ok {
+	if id, ok := c.Submitted(job.Owner, key); ok {
 		return id, nil
 	}
 	if err := job.Validate(); err != nil {
@@ -39,6 +39,12 @@ func (c *Core) Submit(job *spec.Job, key string, done *roaring.Bitmap) (int64, e
 	c.emit(Fact{Submitted: &Submitted{Job: id, At: c.now.Wall, Spec: job, Key: key, Done: done}})
 	c.urgent = append(c.urgent, c.job(id))
 	return id, nil
+}
+
+// Submitted finds the job that an owner submitted with a key.
+func (c *Core) Submitted(owner, key string) (int64, bool) {
+	id, ok := c.keys[submission{owner, key}]
+	return id, ok
 }
 
 // Change is a user's request to act on a job's tasks.

@@ -19,6 +19,8 @@ const (
 	// WorkerError means that the worker could not run the task or keep its
 	// output, for example on a full disk.
 	WorkerError Outcome = 10
+
+	lastOutcome = WorkerError
 )
 
 // Result is what became of an attempt.

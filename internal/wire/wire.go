@@ -128,6 +128,8 @@ type Peek struct {
 	Stream int    `cbor:"2,keyasint,omitempty"`
 	Offset int64  `cbor:"3,keyasint,omitempty"`
 	Data   []byte `cbor:"4,keyasint,omitempty"`
+	// Size is the length of the whole stream so far.
+	Size int64 `cbor:"5,keyasint,omitempty"`
 }
 
 // Answer replies to the Question with the same ID.
@@ -136,3 +138,6 @@ type Answer struct {
 	Peek []Peek `cbor:"2,keyasint,omitempty"`
 	Seen bool   `cbor:"3,keyasint,omitempty"`
 }
+
+// ProofPrefix starts the name of every file that a Question may ask about.
+const ProofPrefix = ".sheaf-proof-"

@@ -1,0 +1,147 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"sheaf/internal/rest"
+)
+
+func jobPath(id int64, rest string) string { return "/v1/jobs/" + strconv.FormatInt(id, 10) + rest }
+
+func get(path string, query url.Values) rest.Request {
+	return rest.Request{Method: http.MethodGet, Path: path, Query: query}
+}
+
+// lines makes a request whose answer is a JSON value on each line.
+func lines[T any](ctx context.Context, c *Client, request rest.Request) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var zero T
+		body, err := c.api.Open(ctx, request)
+		if err != nil {
+			yield(zero, err)
+			return
+		}
+		defer body.Close()
+		for decoder := json.NewDecoder(body); ; {
+			var value T
+			if err := decoder.Decode(&value); errors.Is(err, io.EOF) || !yield(value, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func collect[T any](values iter.Seq2[T, error]) ([]T, error) {
+	var all []T
+	for value, err := range values {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, value)
+	}
+	return all, nil
+}
+
+// Job returns a job's status.
+func (c *Client) Job(ctx context.Context, id int64) (*Job, error) {
+	return rest.Call[Job](ctx, c.api, get(jobPath(id, ""), nil))
+}
+
+// JobsOptions choose which jobs to list.
+type JobsOptions struct {
+	// Ended is how many of the newest ended jobs to include. If it is negative,
+	// all are.
+	Ended int
+}
+
+// Jobs lists every job that has not ended, and some that have, oldest first.
+func (c *Client) Jobs(ctx context.Context, o JobsOptions) ([]Job, error) {
+	return collect(lines[Job](ctx, c, get("/v1/jobs", url.Values{"ended": {strconv.Itoa(o.Ended)}})))
+}
+
+// TasksOptions choose which tasks to list.
+type TasksOptions struct {
+	Tasks string
+	// State, if set, keeps only the tasks in that state.
+	State State
+}
+
+// Tasks lists a job's tasks in order. Tasks that have had no attempt come as runs:
+// see [Task.Count].
+func (c *Client) Tasks(ctx context.Context, job int64, o TasksOptions) iter.Seq2[Task, error] {
+	return lines[Task](ctx, c, get(jobPath(job, "/tasks"), url.Values{"tasks": {o.Tasks}, "state": {string(o.State)}}))
+}
+
+// Failures groups a job's failed tasks by their error, the largest group first. It
+// looks at the first 100,000.
+func (c *Client) Failures(ctx context.Context, job int64, tasks string) ([]Failure, error) {
+	return collect(lines[Failure](ctx, c, get(jobPath(job, "/failures"), url.Values{"tasks": {tasks}})))
+}
+
+// Stream is one of a task's two streams of output.
+type Stream string
+
+// The streams.
+const (
+	Stdout Stream = "stdout"
+	Stderr Stream = "stderr"
+)
+
+// LogsOptions choose which output to read.
+type LogsOptions struct {
+	Tasks string
+	// Stream defaults to [Stdout].
+	Stream Stream
+}
+
+// Logs returns the tasks' output as raw bytes in task order: the accepted output
+// of tasks that have ended, and what running ones have written so far.
+func (c *Client) Logs(ctx context.Context, job int64, o LogsOptions) (io.ReadCloser, error) {
+	return c.api.Open(ctx, get(jobPath(job, "/logs"), url.Values{"tasks": {o.Tasks}, "stream": {string(o.Stream)}}))
+}
+
+// Change is the result of acting on a job's tasks.
+type Change struct {
+	// Changed counts the tasks that the action applied to.
+	Changed int64 `json:"changed"`
+	Job     Job   `json:"job"`
+}
+
+func (c *Client) change(ctx context.Context, job int64, action string, body map[string]any) (*Change, error) {
+	return rest.Call[Change](ctx, c.api, rest.Request{Method: http.MethodPost, Path: jobPath(job, "/"+action), JSON: body})
+}
+
+// Cancel ends tasks. Running ones count as running until their processes are gone.
+func (c *Client) Cancel(ctx context.Context, job int64, tasks string) (*Change, error) {
+	return c.change(ctx, job, "cancel", map[string]any{"tasks": tasks})
+}
+
+// Hold keeps tasks from starting. Running ones go on.
+func (c *Client) Hold(ctx context.Context, job int64, tasks string) (*Change, error) {
+	return c.change(ctx, job, "hold", map[string]any{"tasks": tasks})
+}
+
+// Release undoes [Client.Hold].
+func (c *Client) Release(ctx context.Context, job int64, tasks string) (*Change, error) {
+	return c.change(ctx, job, "release", map[string]any{"tasks": tasks})
+}
+
+// RetryOptions choose which tasks to run again.
+type RetryOptions struct {
+	Tasks string
+	// Cancelled includes tasks that a user cancelled.
+	Cancelled bool
+}
+
+// Retry runs failed tasks again, and those that were skipped because MaxFailures
+// was reached.
+func (c *Client) Retry(ctx context.Context, job int64, o RetryOptions) (*Change, error) {
+	return c.change(ctx, job, "retry", map[string]any{"tasks": o.Tasks, "cancelled": o.Cancelled})
+}

@@ -1,0 +1,118 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"sheaf/internal/probe"
+	"sheaf/internal/rest"
+	"sheaf/internal/wire"
+)
+
+const (
+	// settleTime is how long Submit keeps asking about a submission whose fate is
+	// unknown.
+	settleTime = time.Minute
+	retryPause = 250 * time.Millisecond
+)
+
+// Submit submits a job, and returns once it is on the server's disk. If the
+// connection breaks meanwhile it asks again, and no second job comes of that.
+//
+// If workers on other machines might share the job's directory, Submit finds out:
+// it puts an empty file there for a moment, and has them look for it.
+func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
+	if !spec.Sandbox && spec.Host == "" {
+		dir, err := filepath.Abs(string(spec.Dir))
+		if err != nil {
+			return nil, fmt.Errorf("finding the working directory: %w", err)
+		}
+		spec.Dir, spec.Host = Text(dir), probe.Host()
+	}
+	request := rest.Request{Method: http.MethodPost, Path: "/v1/jobs", JSON: spec, IdempotencyKey: rand.Text()}
+	job, err := rest.Call[Job](ctx, c.api, request)
+	if lost, ok := errors.AsType[*rest.ConnectionError](err); errors.Is(err, ErrUnreachable) && (!ok || lost.Made) {
+		for deadline := time.Now().Add(settleTime); errors.Is(err, ErrUnreachable) && time.Now().Before(deadline); {
+			pause(ctx)
+			job, err = rest.Call[Job](ctx, c.api, request)
+		}
+		if errors.Is(err, ErrUnreachable) {
+			err = fmt.Errorf("%w; the job may have been accepted, so look at `sheaf status` before submitting it again", err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if proved := c.prove(ctx, job, map[string]bool{}); proved != nil {
+		job.Obstacle, job.Unshared = proved.Obstacle, proved.Unshared
+	}
+	return job, nil
+}
+
+func pause(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(retryPause):
+	}
+}
+
+// prove has a job's unshared workers look for a new file in its directory, unless
+// all have been asked before. It returns the job's status afterwards, or nil if
+// nothing was proved, in which case the job simply goes on without them.
+func (c *Client) prove(ctx context.Context, job *Job, asked map[string]bool) *Job {
+	if !slices.ContainsFunc(job.Unshared, func(name string) bool { return !asked[name] }) || job.Host != probe.Host() {
+		return nil
+	}
+	for _, name := range job.Unshared {
+		asked[name] = true
+	}
+	name := wire.ProofPrefix + rand.Text()
+	path := filepath.Join(string(job.Dir), name)
+	if os.WriteFile(path, nil, 0o600) != nil {
+		return nil
+	}
+	defer os.Remove(path)
+	proved, err := rest.Call[Job](ctx, c.api, rest.Request{
+		Method: http.MethodPost, Path: jobPath(job.ID, "/proof"), JSON: map[string]string{"file": name},
+	})
+	if err != nil {
+		return nil
+	}
+	return proved
+}
+
+// UploadList stores rows of values, all of one width, and returns the name to put
+// in [Source.List]. It suits any number of rows, and any number of jobs.
+func (c *Client) UploadList(ctx context.Context, rows iter.Seq[[]string]) (string, error) {
+	body, pipe := io.Pipe()
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		out := bufio.NewWriterSize(pipe, 64<<10)
+		lines := json.NewEncoder(out)
+		for row := range rows {
+			if lines.Encode(Texts(row...)) != nil {
+				break
+			}
+		}
+		pipe.CloseWithError(out.Flush())
+	}()
+	answer, err := rest.Call[struct{ List string }](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/lists", Body: body})
+	_ = body.Close()
+	<-written
+	if err != nil {
+		return "", err
+	}
+	return answer.List, nil
+}

@@ -1,0 +1,96 @@
+// Package blob stores content under its SHA-256 hash, a file for each blob.
+package blob
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"sheaf/internal/disk"
+)
+
+// Store is a directory of blobs. It is safe for concurrent use.
+type Store struct{ dir string }
+
+// Open opens or creates a store, and removes what interrupted writes left.
+func Open(dir string) (*Store, error) {
+	s := &Store{dir}
+	if err := os.RemoveAll(s.incoming()); err != nil {
+		return nil, err
+	}
+	return s, os.MkdirAll(s.incoming(), 0o700)
+}
+
+func (s *Store) incoming() string { return filepath.Join(s.dir, "incoming") }
+
+var wellFormed = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func (s *Store) path(id string) (string, error) {
+	if !wellFormed.MatchString(id) {
+		return "", fmt.Errorf("%q is not the name of a blob: %w", id, fs.ErrNotExist)
+	}
+	return filepath.Join(s.dir, id), nil
+}
+
+// Put stores what write writes, and returns its name once it is durable.
+func (s *Store) Put(write func(io.Writer) error) (string, error) {
+	f, err := os.CreateTemp(s.incoming(), "")
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	if err := write(io.MultiWriter(f, hash)); err != nil {
+		disk.Discard(f)
+		return "", err
+	}
+	id := hex.EncodeToString(hash.Sum(nil))
+	return id, disk.Commit(f, filepath.Join(s.dir, id))
+}
+
+// PutBytes stores data.
+func (s *Store) PutBytes(data []byte) (string, error) {
+	return s.Put(func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// Open opens a blob for reading. Its content is not checked.
+func (s *Store) Open(id string) (*os.File, error) {
+	path, err := s.path(id)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
+
+// Read returns a whole blob, checked against its name.
+func (s *Store) Read(id string) ([]byte, error) {
+	path, err := s.path(id)
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(path)
+	if sum := sha256.Sum256(data); err == nil && hex.EncodeToString(sum[:]) != id {
+		return nil, fmt.Errorf("%s is damaged: its content does not match its hash", path)
+	}
+	return data, err
+}
+
+// Remove deletes a blob, if it is there.
+func (s *Store) Remove(id string) error {
+	path, err := s.path(id)
+	if err == nil {
+		err = os.Remove(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

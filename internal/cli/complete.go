@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/home"
+)
+
+// completeTimeout keeps a server that is down from hanging the user's shell.
+const completeTimeout = 2 * time.Second
+
+func completeWords(command *cobra.Command, flag string, words ...string) {
+	_ = command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func completeGrids(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	logins, _ := home.Default().Logins()
+	for _, login := range logins {
+		names = append(names, login.Grid)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (a *app) completeJobs(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	c, err := client.Open(a.grid)
+	if err != nil {
+		return nil, directive
+	}
+	defer c.Close()
+	ctx, cancel := context.WithTimeout(command.Context(), completeTimeout)
+	defer cancel()
+	jobs, _ := c.Jobs(ctx, client.JobsOptions{Ended: recentJobs})
+	var ids []string
+	for _, job := range slices.Backward(jobs) {
+		about := fmt.Sprintf("%s: %s", job.State, cmp.Or(job.Name, commandLine(job.Command)))
+		ids = append(ids, cobra.CompletionWithDesc(strconv.FormatInt(job.ID, 10), about))
+	}
+	return ids, directive
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+)
+
+// follower watches a job on behalf of run, wait and logs.
+type follower struct {
+	*app
+	client  *client.Client
+	target  target
+	options client.WatchOptions
+	// printer is nil if no output is wanted.
+	printer *printer
+	quiet   bool
+	// private is set if the job's id will mean nothing once this command ends.
+	private bool
+
+	obstacle     bool // it has been reported
+	disconnected bool
+	unstartable  bool // a command that cannot start has been reported
+	stuck        atomic.Bool
+}
+
+// follow returns the job's last status. It returns soon after ctx ends, even if
+// whoever reads the output has stopped reading.
+func (f *follower) follow(ctx context.Context) (*client.Job, error) {
+	var last *client.Job
+	done := make(chan error, 1)
+	go func() {
+		bar := startProgress(f.Console, f.quiet)
+		err := f.watch(ctx, bar, &last)
+		bar.stop()
+		if flushErr := f.Flush(); err == nil {
+			err = flushErr
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return last, err
+	case <-ctx.Done():
+	}
+	select {
+	case <-done:
+	case <-time.After(time.Second):
+		f.stuck.Store(true)
+	}
+	return nil, ctx.Err()
+}
+
+// lastWords is note for when the console may be stuck in a write.
+func (f *follower) lastWords(format string, args ...any) {
+	if f.stuck.Load() {
+		fmt.Fprintf(os.Stderr, "sheaf: %s\n", fmt.Sprintf(format, args...))
+	} else {
+		f.note(format, args...)
+	}
+}
+
+func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) error {
+	f.options.Tasks = f.target.tasks
+	for event, err := range f.client.Watch(ctx, f.target.job, f.options) {
+		switch {
+		case err != nil:
+		case event.Disconnected != nil:
+			f.disconnected = true
+			f.warn("%v; waiting for it to come back", event.Disconnected)
+		case event.Output != nil:
+			err = f.printer.output(event.Output)
+		case event.Task != nil:
+			err = f.printer.end(event.Task.Index)
+			f.remarkOnTask(event.Task, *last)
+		case event.Job != nil:
+			*last = event.Job
+			f.remarkOnJob(event.Job)
+			err = f.Flush()
+			bar.update(event.Job)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *follower) remarkOnJob(job *client.Job) {
+	if f.disconnected {
+		f.disconnected = false
+		f.note("the server is back")
+	}
+	if job.Obstacle != nil && !f.obstacle {
+		f.warnOfObstacle(job)
+	}
+	f.obstacle = job.Obstacle != nil
+}
+
+// remarkOnTask says at once what would otherwise be puzzling until the summary.
+func (f *follower) remarkOnTask(task *client.Task, job *client.Job) {
+	const soonOver = 1000 // tasks that fail at once
+	switch {
+	case f.quiet:
+	case task.State == client.Waiting && f.options.Output == client.LiveOutput:
+		f.note("task %d, attempt %d: %s; trying again", task.Index, task.Attempts, console.Inert(task.Error))
+	case task.State == client.Failed && task.Duration == 0 && task.ExitCode != nil && job.Tasks.Waiting > soonOver && !f.unstartable:
+		f.unstartable = true
+		f.warn("task %d: %s", task.Index, task.Error)
+	}
+}

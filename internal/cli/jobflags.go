@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/spec"
+	"sheaf/policy"
+)
+
+const placeholderHelp = `Each source gives a task for each of its items, and several sources multiply. With
+none there is one task. In the command:
+
+  {}       the item                  {name}   a column or parameter
+  {.}      without its extension     {#}      the task's index
+  {/}      its base name             {{x}}    a literal {x}
+  {//}     its directory
+  {/.}     its base name, without the extension
+
+A value stays inside its one argument. There is no shell unless you add --shell.`
+
+// jobFlags are the flags that run and submit share.
+type jobFlags struct {
+	spec    client.JobSpec
+	sources sources
+	env     []string
+	envAll  bool
+}
+
+func (f *jobFlags) addTo(command *cobra.Command) {
+	flags, s := command.Flags(), &f.spec
+	flags.SortFlags = false
+	flags.SetInterspersed(false) // flags after the command's name are the command's
+	f.sources.addTo(flags)
+	flags.BoolVar(&s.Shell, "shell", false, "run the command through /bin/sh, with each value quoted")
+	flags.BoolVar(&s.Sandbox, "sandbox", false, "run each attempt in an empty private directory, and not in this one")
+	flags.StringArrayVar(&f.env, "env", nil, "give tasks a variable, `NAME[=VALUE]` (repeatable)")
+	flags.BoolVar(&f.envAll, "env-all", false, "give tasks this whole environment")
+	flags.Var((*positive)(&s.CPUs), "cpus", "CPUs that each task needs (default 1)")
+	flags.Var((*size)(&s.Memory), "memory", "memory that each task needs, such as 512M or 4GiB")
+	flags.IntVar(&s.GPUs, "gpus", 0, "give each task `N` GPUs, in CUDA_VISIBLE_DEVICES")
+	flags.Var(&secondsFlag{to: &s.TimeLimit}, "time-limit", "fail a task that runs longer, such as 90s or 2h")
+	s.MaxOutput = spec.DefaultMaxOutput
+	flags.Var((*size)(&s.MaxOutput), "max-output", "fail a task that prints more")
+	flags.StringArrayVar(&s.Require, "require", nil, "use only workers that meet `EXPR`, such as 'os == \"linux\"' (repeatable)")
+	flags.StringArrayVar(&s.Prefer, "prefer", nil, "use workers that meet `EXPR` first (repeatable)")
+	flags.IntVar(&s.Retries, "retries", 0, "run a failed task up to `N` more times")
+	flags.Var((*positive)(&s.MaxFailures), "max-failures", "start no more tasks once N have failed")
+	flags.Var((*positive)(&s.MaxRunning), "max-running", "run at most N tasks at once")
+	flags.IntVar(&s.Priority, "priority", 0, "jobs with a higher `N` go first")
+	flags.StringVar(&s.Name, "name", "", "call the job `NAME`")
+	policies := slices.Sorted(maps.Keys(policy.Placements()))
+	flags.StringVar(&s.Policy, "policy", "", "place tasks by the policy `NAME`: "+strings.Join(policies, " or ")+" (default "+policy.Default+")")
+	flags.StringVar(&s.OnLost, "on-lost", "", "`ACTION` for a task whose worker falls silent: rerun, wait or fail (default rerun)")
+	completeWords(command, "policy", policies...)
+	completeWords(command, "on-lost", string(spec.Rerun), string(spec.Wait), string(spec.Fail))
+	command.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("there is no command to run: put it after --")
+		}
+		return nil
+	}
+}
+
+// secondsFlag is a duration that is kept as the API's type.
+type secondsFlag struct {
+	duration
+	to *client.Seconds
+}
+
+func (s *secondsFlag) Set(text string) error {
+	err := s.duration.Set(text)
+	*s.to = client.Seconds(time.Duration(s.duration).Seconds())
+	return err
+}
+
+// draft is a job whose files have been read and checked, and not yet sent.
+type draft struct {
+	spec    client.JobSpec
+	sources []source
+	// env is what the user asked tasks to get.
+	env []string
+}
+
+// prepare checks all that can be checked without a grid.
+func (f *jobFlags) prepare(command []string) (*draft, error) {
+	d := &draft{spec: f.spec}
+	d.spec.Command = client.Texts(command...)
+	if d.spec.MaxOutput == 0 {
+		return nil, usage("--max-output must be more than 0")
+	}
+	named, err := environment(f.env)
+	if err != nil {
+		return nil, err
+	}
+	if f.envAll {
+		// The token that started a worker here is not the job's to carry around.
+		d.env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
+			return strings.IndexByte(pair, '=') < 1 || strings.HasPrefix(pair, joinVariable+"=")
+		})
+	}
+	d.env = append(d.env, named...)
+	d.sources, err = f.sources.read(command)
+	return d, err
+}
+
+// submitTo sends a draft to a shared grid, with the submitter's environment.
+func (a *app) submitTo(ctx context.Context, c *client.Client, d *draft) (*client.Job, error) {
+	if path, ok := os.LookupEnv("PATH"); ok && !d.spec.Sandbox {
+		d.spec.Env = client.Texts("PATH=" + path)
+	}
+	d.spec.Env = append(d.spec.Env, client.Texts(d.env...)...)
+	job, err := a.send(ctx, c, d)
+	if err == nil && job.Obstacle != nil {
+		a.warnOfObstacle(job)
+	}
+	return job, err
+}
+
+func (a *app) warnOfObstacle(job *client.Job) {
+	a.warn("job %d waits, because no present worker can run it: %s", job.ID, job.Obstacle.Reason)
+}
+
+func (a *app) send(ctx context.Context, c *client.Client, d *draft) (*client.Job, error) {
+	for _, s := range d.sources {
+		if s.table != nil {
+			var err error
+			if s.List, err = c.UploadList(ctx, s.table.Rows); err != nil {
+				return nil, err
+			}
+		}
+		d.spec.Sources = append(d.spec.Sources, s.Source)
+	}
+	// Once the request is out, only its answer tells which job to cancel.
+	job, err := c.Submit(context.WithoutCancel(ctx), d.spec)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range job.Warnings {
+		a.warn("%s", warning)
+	}
+	return job, nil
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/home"
+)
+
+func (a *app) loginCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "login TOKEN",
+		Short: "Log in to a grid",
+		Long: `Log in to a grid with a token from "sheaf token owner". The token - is read from
+stdin. The latest login is the one that commands use, unless given --grid.`,
+		Example: "  ssh server sheaf token owner | sheaf login - --grid lab",
+		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.action(func(ctx context.Context, args []string) error { return a.login(ctx, args[0]) }),
+	}
+	command.Flags().StringVar(&a.grid, "grid", "", "call the login `NAME` (default the server's address)")
+	return command
+}
+
+func (a *app) login(ctx context.Context, token string) error {
+	if a.grid == home.LocalGrid {
+		return usage("the name %q is kept for a server in this home: choose another --grid", a.grid)
+	}
+	if err := home.CheckGridName(cmp.Or(a.grid, home.LocalGrid)); err != nil {
+		return usageError{err}
+	}
+	if token == "-" {
+		data, err := io.ReadAll(io.LimitReader(os.Stdin, 1<<16))
+		if err != nil {
+			return err
+		}
+		token = string(data)
+	}
+	c, err := client.New(token)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	issued, err := c.Login(ctx)
+	if err != nil {
+		return err
+	}
+	login := home.Login{Grid: cmp.Or(a.grid, issued.Addresses[0]), Token: issued.Token}
+	if err := home.Default().Save(login, true); err != nil {
+		return err
+	}
+	a.note("logged in to %s", login.Grid)
+	return nil
+}
+
+func (a *app) logoutCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "logout",
+		Short: "Revoke and forget a login",
+		Long: `Revoke a login and forget it. With no login left, "sheaf run" uses this machine.
+A server logs its own home in again when it starts.`,
+		Args: cobra.NoArgs,
+	}
+	return a.withClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
+		h := home.Default()
+		login, err := h.Login(a.grid)
+		if err != nil {
+			return err
+		}
+		if err := c.Logout(ctx); errors.Is(err, client.ErrUnreachable) {
+			a.warn("the login is forgotten here, but not revoked: %v", err)
+		}
+		if err := h.Remove(login.Grid); err != nil {
+			return err
+		}
+		a.note("logged out of %s", login.Grid)
+		return nil
+	})
+}
+
+func (a *app) addGridFlag(command *cobra.Command) {
+	command.Flags().StringVar(&a.grid, "grid", "", "use the login `NAME` (default the latest)")
+	_ = command.RegisterFlagCompletionFunc("grid", completeGrids) // fails only for a flag that is not there
+}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+	"sheaf/internal/private"
+)
+
+// cancelTimeout is how long an interrupted run tries to cancel its job.
+const cancelTimeout = 10 * time.Second
+
+type runOptions struct {
+	job                               jobFlags
+	keepOrder, lineBuffer, tag, quiet bool
+	local                             bool
+	slots                             positive
+	resume                            string
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var o runOptions
+	command := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a job, print its output and wait for it",
+		Long: `Run a job, print its tasks' output and wait for it. Ctrl-C cancels it.
+
+It runs on the grid that you are logged in to. With no login, or with --local, it
+runs on this machine's cores.
+
+` + placeholderHelp,
+		Example: `  sheaf run --range 1-1000 -- factor {}
+  ls *.wav | sheaf run --each - -- flac {} -o {.}.flac
+  sheaf run --table samples.csv --shell -- 'align {reads} > {sample}.sam'
+  sheaf run --param rate=0.1,0.01 --param depth=2,4,8 --tag -- ./train {rate} {depth}
+  sheaf run --local --resume .progress --each urls.txt --retries 3 -- curl -fsO {}`,
+		RunE: a.action(func(ctx context.Context, args []string) error { return a.run(ctx, &o, args) }),
+	}
+	o.job.addTo(command)
+	flags := command.Flags()
+	flags.BoolVar(&o.keepOrder, "keep-order", false, "print output in task order")
+	flags.BoolVar(&o.lineBuffer, "line-buffer", false, "print lines as they are written, and not each task's output whole")
+	flags.BoolVar(&o.tag, "tag", false, "start each line with its task's item and a tab")
+	flags.BoolVarP(&o.quiet, "quiet", "q", false, "show no progress, and no summary unless something failed")
+	flags.BoolVar(&o.local, "local", false, "run on this machine even if logged in")
+	flags.Var(&o.slots, "slots", "on this machine: the CPUs to use (default all)")
+	flags.StringVar(&o.resume, "resume", "", "on this machine: keep state in `DIR`, and skip the items that it shows as done")
+	a.addGridFlag(command)
+	return command
+}
+
+func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
+	var c *client.Client
+	var err error
+	if !o.local {
+		c, err = client.Open(a.grid)
+	}
+	switch {
+	case o.local && a.grid != "":
+		return usage("--local and --grid exclude each other")
+	case err != nil && !errors.Is(err, client.ErrNoLogin):
+		return err
+	case c != nil && (o.slots != 0 || o.resume != ""):
+		return usage("--slots and --resume are for running on this machine, and you are logged in to a grid: " +
+			"add --local, or on the grid use --max-running and `sheaf retry`")
+	}
+	d, err := o.job.prepare(args)
+	if err != nil {
+		return err
+	}
+	a.graceful.Store(true)
+	if c == nil {
+		return a.runHere(ctx, o, d)
+	}
+	defer c.Close()
+	job, err := a.submitTo(ctx, c, d)
+	if errors.Is(err, client.ErrUnreachable) {
+		return fmt.Errorf("%w\nStart the server, or add --local to run on this machine.", err) //nolint:staticcheck // two lines for the user
+	} else if err != nil {
+		return err
+	}
+	return a.attend(ctx, c, job, o, false)
+}
+
+func (a *app) runHere(ctx context.Context, o *runOptions, d *draft) (err error) {
+	log.SetFlags(0)
+	log.SetPrefix("sheaf: ")
+	log.SetOutput(a.Console)
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	grid, err := private.Start(ctx, private.Config{Dir: o.resume, Slots: int(o.slots), Env: d.env, Version: version(), Log: slog.Default()})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, grid.Close()) }()
+	d.spec.Resume = grid.Last
+	job, err := a.send(ctx, grid.Client, d)
+	if err != nil {
+		return err
+	}
+	if job.Obstacle != nil && job.Obstacle.Lasting {
+		return usage("no task can run on this machine: %s", job.Obstacle.Reason)
+	} else if job.Obstacle != nil {
+		a.warnOfObstacle(job)
+	}
+	if job.Resumed > 0 && !o.quiet {
+		a.note("resuming: %d of %s already succeeded", job.Resumed, console.Count(job.Tasks.Total, "task"))
+	}
+	return a.attend(ctx, grid.Client, job, o, true)
+}
+
+// attend follows a job that this command submitted, and cancels it if it stops early.
+func (a *app) attend(ctx context.Context, c *client.Client, job *client.Job, o *runOptions, here bool) error {
+	f := &follower{
+		app: a, client: c, target: target{job: job.ID}, quiet: o.quiet, private: here, obstacle: job.Obstacle != nil,
+		printer: newPrinter(a.Console, o.tag, o.lineBuffer), options: client.WatchOptions{Output: client.WholeOutput, Ordered: o.keepOrder},
+	}
+	if job.Tasks.Total == 1 {
+		f.options = client.WatchOptions{Output: client.LiveOutput}
+	} else if o.lineBuffer {
+		f.options.Output = client.LiveOutput
+	}
+	final, err := f.follow(ctx)
+	if err == nil {
+		return f.summarize(ctx, final)
+	}
+	if cause, _ := errors.AsType[signalled](context.Cause(ctx)); cause.Signal == syscall.SIGHUP && !here {
+		f.lastWords("job %d goes on; follow it with `sheaf wait %[1]d`", job.ID)
+		return err
+	}
+	cancelCtx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
+	defer stop()
+	change, cancelErr := c.Cancel(cancelCtx, job.ID, "")
+	switch {
+	case cancelErr != nil && !here:
+		f.lastWords("job %d is not cancelled (%v): do it with `sheaf cancel %[1]d`", job.ID, cancelErr)
+	case cancelErr != nil || ctx.Err() == nil:
+	case o.resume != "":
+		f.lastWords("interrupted with %s; run the same command again to do the rest", progressOf(&change.Job))
+	case here:
+		f.lastWords("interrupted with %s", progressOf(&change.Job))
+	default:
+		f.lastWords("interrupted, and cancelled job %d with %s", job.ID, progressOf(&change.Job))
+	}
+	return err
+}
+
+func progressOf(job *client.Job) string {
+	return fmt.Sprintf("%d of %s done", job.Tasks.Succeeded, console.Count(job.Tasks.Total, "task"))
+}

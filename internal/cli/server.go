@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sheaf/internal/home"
+	"sheaf/internal/server"
+	"sheaf/internal/worker"
+)
+
+func (a *app) serverCommand() *cobra.Command {
+	return parent("server", "Run a grid's server", a.serverStartCommand(), a.serverRepairCommand())
+}
+
+func (a *app) serverStartCommand() *cobra.Command {
+	var config server.Config
+	var slots positive
+	var verbose bool
+	command := &cobra.Command{
+		Use:   "start",
+		Short: "Run the server in the foreground",
+		Long: `Run the server in the foreground, with its state in SHEAF_HOME. It logs that home in
+as the grid's owner, so commands beside it just work.
+
+The first start listens on a free port of loopback unless told otherwise, and later
+ones listen where the last did. Stopping the server stops no task: workers go on,
+and report when it is back.`,
+		Example: `  sheaf server start --listen :7433     # for workers on other machines
+  sheaf server start --slots 4          # with a worker on this one`,
+		Args: cobra.NoArgs,
+		RunE: a.action(func(ctx context.Context, _ []string) error {
+			if _, _, err := net.SplitHostPort(config.Listen); err != nil && config.Listen != "" {
+				return usage("--listen %s: write HOST:PORT, or :PORT for every interface", config.Listen)
+			}
+			if verbose {
+				slog.SetLogLoggerLevel(slog.LevelDebug)
+			}
+			return a.serve(ctx, config, int(slots))
+		}),
+	}
+	flags := command.Flags()
+	flags.StringVar(&config.Listen, "listen", "", "listen on `HOST:PORT`; :PORT is every interface, and port 0 a free one")
+	flags.StringSliceVar(&config.Advertise, "advertise", nil, "put `HOST[:PORT]` in tokens, instead of this machine's addresses (repeatable)")
+	flags.Var(&slots, "slots", "also run a worker that offers N CPUs")
+	flags.BoolVar(&verbose, "verbose", false, "also log the complaints of the embedded NATS and HTTP servers")
+	return command
+}
+
+func explainInUse(err error, dir string) error {
+	if errors.Is(err, server.ErrInUse) {
+		return fmt.Errorf("a server is already running on %s: stop it first, or use another SHEAF_HOME", dir)
+	}
+	return err
+}
+
+func (a *app) serve(ctx context.Context, config server.Config, slots int) (err error) {
+	h := home.Default()
+	config.Dir, config.Log = h.Server(), slog.Default()
+	a.graceful.Store(true)
+	s, err := server.Start(ctx, config)
+	if err != nil {
+		return explainInUse(err, config.Dir)
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	previous, _ := h.Login(home.LocalGrid)
+	token, err := s.OwnerToken(previous.Token)
+	if err == nil && token != previous.Token {
+		err = h.Save(home.Login{Grid: home.LocalGrid, Token: token}, false)
+	}
+	if err != nil {
+		return err
+	}
+	slog.Info("serving", "address", s.Bound(), "state", config.Dir)
+	if previous.Token == "" {
+		a.Say("\nAdd a worker with:   sheaf worker start --join %s\nThen run something:  sheaf run --range 1-10 -- echo {}\n\n",
+			"TOKEN    (from `sheaf token worker`)")
+	}
+	if onlyLoopback(s.Addresses()) {
+		slog.Info("only this machine can connect; for others, start with --listen :PORT")
+	}
+	if slots == 0 {
+		<-ctx.Done()
+		return nil
+	}
+	join, err := s.JoinToken()
+	if err != nil {
+		return err
+	}
+	name := defaultWorkerName()
+	return a.work(ctx, worker.Config{
+		Name: name, Dir: filepath.Join(h.Workers(name), name), Join: join, Slots: slots, DialAPI: s.DialAPI, DialBus: s.DialBus,
+	})
+}
+
+func onlyLoopback(addresses []string) bool {
+	return !slices.ContainsFunc(addresses, func(address string) bool {
+		host, _, _ := net.SplitHostPort(address)
+		return !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback()
+	})
+}
+
+func (a *app) serverRepairCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "repair",
+		Short: "Make a damaged journal usable again",
+		Long: `Make a journal usable that the server refuses to start from, by giving up what it
+recorded after the damage. The files are first saved as they are.
+
+Tasks that finished after that point run again. Jobs, tokens and workers that were
+added after it are gone, and those jobs' ids will be used again.`,
+		Args: cobra.NoArgs,
+		RunE: a.action(func(ctx context.Context, _ []string) error {
+			dir := home.Default().Server()
+			if err := server.Repair(ctx, dir, slog.Default()); err != nil {
+				return explainInUse(err, dir)
+			}
+			a.note("the journal is whole; start the server with `sheaf server start`")
+			return nil
+		}),
+	}
+}

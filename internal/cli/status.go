@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+)
+
+// recentJobs is how many ended jobs a bare status lists.
+const recentJobs = 20
+
+func (a *app) statusCommand() *cobra.Command {
+	var all bool
+	command := &cobra.Command{
+		Use:   "status [JOB]",
+		Short: "List recent jobs, or show one",
+		Example: `  sheaf status
+  sheaf status 12 --json | jq .tasks.failed`,
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeJobs,
+	}
+	command.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every job, and not only the last %d that have ended", recentJobs))
+	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, args []string) error {
+		targets, err := parseTargets(args)
+		switch {
+		case err != nil:
+			return err
+		case len(targets) == 0:
+			return a.listJobs(ctx, c, all)
+		case all:
+			return usage("--all lists every job, so it takes no id")
+		case targets[0].tasks != "":
+			return usage("status shows a whole job; for some of its tasks use `sheaf tasks %s`", args[0])
+		}
+		return a.showJob(ctx, c, targets[0].job)
+	}))
+}
+
+func (a *app) listJobs(ctx context.Context, c *client.Client, all bool) error {
+	options := client.JobsOptions{Ended: recentJobs}
+	if all {
+		options.Ended = -1
+	}
+	jobs, err := c.Jobs(ctx, options)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return printEach(a, jobs)
+	}
+	table := a.Table("JOB", "STATE", "DONE", "FAILED", "RUNNING", "TIME", "NAME")
+	for _, job := range jobs {
+		t, name := job.Tasks, job.Name
+		if name == "" {
+			name = commandLine(job.Command)
+		}
+		table.Row(strconv.FormatInt(job.ID, 10), a.paintState(job.State), humanize.Comma(t.Succeeded)+"/"+humanize.Comma(t.Total),
+			unlessZero(t.Failed), unlessZero(t.Running), timing(&job), name)
+	}
+	if !table.End() {
+		a.note("no jobs yet; try `sheaf run --range 1-10 -- echo {}`")
+	}
+	return nil
+}
+
+func printEach[T any](a *app, values []T) error {
+	for _, v := range values {
+		if err := a.printJSON(v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
+	job, err := c.Job(ctx, id)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(job)
+	}
+	line := func(label, value string) {
+		if value != "" {
+			a.Printf("%s  %s\n", a.Out.Paint(console.Dim, fmt.Sprintf("%-9s", label)), value)
+		}
+	}
+	line("job", strings.TrimSpace(fmt.Sprintf("%d %s", job.ID, job.Name)))
+	line("state", a.paintState(job.State))
+	if job.Obstacle != nil {
+		line("because", console.Inert(job.Obstacle.Reason))
+	}
+	line("tasks", humanize.Comma(job.Tasks.Total)+": "+describeCounts(job, a.Out))
+	line("command", commandLine(job.Command))
+	line("directory", console.Inert(string(job.Dir)))
+	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.Owner)
+	line("time", strings.TrimPrefix(timing(job), "-"))
+	if job.Tasks.Failed == 0 {
+		return nil
+	}
+	failures, err := c.Failures(ctx, id, "")
+	a.Printf("\n%s", describeFailures(job, failures, a.Out))
+	return err
+}
+
+func (a *app) paintState(state client.State) string { return a.Out.Paint(styles[state], string(state)) }
+
+func unlessZero(n int64) string {
+	if n == 0 {
+		return "-"
+	}
+	return humanize.Comma(n)
+}
+
+// timing is how long a job took, or has left.
+func timing(job *client.Job) string {
+	switch {
+	case job.Started.IsZero():
+		return "-"
+	case job.State.Ended():
+		return console.Duration(job.Ended.Sub(job.Started))
+	case job.ETA != nil:
+		return formatLeft(job.ETA.Duration()) + " left"
+	}
+	return console.Duration(time.Since(job.Started)) + " so far"
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_@%+=:,./{}#-]+$`)
+
+// commandLine shows a command about as it was typed.
+func commandLine(command []client.Text) string {
+	words := make([]string, len(command))
+	for i, arg := range command {
+		if words[i] = console.Inert(string(arg)); !plainWord.MatchString(words[i]) {
+			words[i] = "'" + strings.ReplaceAll(words[i], "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"github.com/dustin/go-humanize"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+)
+
+// How much of a job's failures a summary shows.
+const (
+	shownGroups = 5
+	shownLines  = 5
+	shownWidth  = 200
+)
+
+// summarize says how a job ended, and returns errTasksFailed unless it succeeded.
+func (f *follower) summarize(ctx context.Context, job *client.Job) error {
+	if job.State == client.Succeeded {
+		if !f.quiet && (job.Tasks.Total > 1 || f.printer == nil) && job.Resumed < job.Tasks.Total {
+			f.note("%s", f.headline(job))
+		}
+		return nil
+	}
+	failures, err := f.client.Failures(ctx, job.ID, "")
+	if err != nil {
+		f.warn("cannot fetch the failures: %v", err)
+	}
+	if job.Tasks.Total == 1 && len(failures) == 1 && f.printer != nil {
+		// Its stderr is right above.
+		f.note("the task %s: %s", f.Err.Paint(console.Red, "failed"), console.Inert(failures[0].Error))
+		return errTasksFailed
+	}
+	f.Say("sheaf: %s\n%s", f.headline(job), describeFailures(job, failures, f.Err))
+	if !f.private && len(failures) > 0 {
+		f.Say("See `sheaf logs %d.%d --stderr`; run the failed tasks again with `sheaf retry %[1]d`.", job.ID, failures[0].Example.Index)
+	}
+	return errTasksFailed
+}
+
+func (f *follower) headline(job *client.Job) string {
+	t, text := job.Tasks, ""
+	if !f.private {
+		text = fmt.Sprintf("job %d: ", job.ID)
+	}
+	if job.State == client.Succeeded {
+		text += console.Count(t.Total-job.Resumed, "task") + " " + f.Err.Paint(console.Green, "succeeded")
+	} else {
+		text += describeCounts(job, f.Err)
+	}
+	if !job.Started.IsZero() {
+		text += " in " + console.Duration(job.Ended.Sub(job.Started))
+	}
+	return text
+}
+
+// describeCounts lists the states that have tasks.
+func describeCounts(job *client.Job, palette console.Palette) string {
+	t := job.Tasks
+	var parts []string
+	for _, count := range []struct {
+		n     int64
+		state client.State
+	}{
+		{t.Succeeded, client.Succeeded}, {t.Failed, client.Failed}, {t.Cancelled - job.Skipped, client.Cancelled},
+		{job.Skipped, "skipped (--max-failures)"}, {t.Running, client.Running}, {job.Held, client.Held}, {t.Waiting - job.Held, client.Waiting},
+	} {
+		if count.n > 0 {
+			parts = append(parts, humanize.Comma(count.n)+" "+palette.Paint(styles[count.state], string(count.state)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// describeFailures shows each group of failures with the end of one member's stderr.
+func describeFailures(job *client.Job, failures []client.Failure, palette console.Palette) string {
+	var out strings.Builder
+	others := job.Tasks.Failed
+	for _, failure := range failures[:min(len(failures), shownGroups)] {
+		others -= failure.Count
+		which := "task " + failure.Tasks
+		if failure.Count > 1 {
+			which = console.Count(failure.Count, "task") + " (" + failure.Tasks + ")"
+		}
+		fmt.Fprintf(&out, "  %s: %s\n", which, palette.Paint(console.Bold, console.Inert(failure.Error)))
+		example, lines := failure.Example, lastLines(string(failure.Stderr))
+		label := fmt.Sprintf("task %d", example.Index)
+		if item := string(example.Item); item != "" && item != fmt.Sprint(example.Index) {
+			label += " (" + ansi.Truncate(console.Inert(item), 60, "…") + ")"
+		} else if len(lines) == 0 {
+			continue
+		}
+		label += " on " + example.Worker
+		if len(lines) > 0 {
+			label += " ended its stderr with:"
+		}
+		fmt.Fprintf(&out, "    %s\n", palette.Paint(console.Dim, label))
+		for _, line := range lines {
+			fmt.Fprintf(&out, "    %s %s\n", palette.Paint(console.Dim, "│"), line)
+		}
+	}
+	if others > 0 && len(failures) > 0 {
+		fmt.Fprintf(&out, "  and %s more\n", humanize.Comma(others))
+	}
+	return out.String()
+}
+
+// lastLines gives the end of a text as a terminal would have shown it, but inert.
+func lastLines(text string) []string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, "\r\n")
+		line = line[strings.LastIndexByte(line, '\r')+1:]
+		if line = strings.ReplaceAll(ansi.Strip(line), "\t", "    "); strings.TrimSpace(line) != "" {
+			lines = append(lines, ansi.Truncate(console.Inert(line), shownWidth, "…"))
+		}
+	}
+	return lines[max(len(lines)-shownLines, 0):]
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// This file parses the values of flags and arguments.
+
+// size is a flag in bytes. K, M, G and T alone are powers of 1024, as in other
+// schedulers.
+type size int64
+
+var bareUnit = regexp.MustCompile(`(?i)[\d\s][kmgtp]$`)
+
+func (s *size) Set(text string) error {
+	if bareUnit.MatchString(text) {
+		text += "iB"
+	}
+	n, err := humanize.ParseBytes(text)
+	if _, bare := strconv.ParseFloat(text, 64); err != nil || n > 1<<60 || bare == nil && n != 0 || strings.Contains(text, ",") {
+		return errors.New("write a size with its unit, such as 512M or 4GiB")
+	}
+	*s = size(n)
+	return nil
+}
+
+func (s *size) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return strings.ReplaceAll(strings.Replace(humanize.IBytes(uint64(*s)), ".0", "", 1), " ", "")
+}
+
+func (*size) Type() string { return "SIZE" }
+
+// duration is a flag such as 90s, 1h30m, 2d, 1:30:00, or a number of seconds.
+type duration time.Duration
+
+var (
+	days  = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(.*)$`)
+	clock = regexp.MustCompile(`^(\d+):(\d\d):(\d\d)$`)
+)
+
+func (d *duration) Set(text string) error {
+	text = clock.ReplaceAllString(text, "${1}h${2}m${3}s")
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	var total float64
+	if match := days.FindStringSubmatch(text); match != nil {
+		n, _ := strconv.ParseFloat(match[1], 64)
+		total, text = n*float64(24*time.Hour), "0s"+match[2]
+	}
+	rest, err := time.ParseDuration(text)
+	if total += float64(rest); err != nil || total <= 0 || total > math.MaxInt64/2 {
+		return errors.New("write a positive duration such as 90s, 1h30m, 2d or 1:30:00")
+	}
+	*d = duration(total)
+	return nil
+}
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (*duration) Type() string { return "DURATION" }
+
+// positive is a flag for a count of at least 1. Until it is given it is 0.
+type positive int
+
+func (p *positive) Set(text string) error {
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil || n == 0 {
+		return errors.New("write a whole number of at least 1")
+	}
+	*p = positive(n)
+	return nil
+}
+
+func (p *positive) String() string { return strconv.Itoa(int(*p)) }
+
+func (*positive) Type() string { return "N" }
+
+// environment resolves NAME[=VALUE] flags. A lone name takes this process's value.
+func environment(flags []string) ([]string, error) {
+	var pairs []string
+	for _, flag := range flags {
+		name, value, given := strings.Cut(flag, "=")
+		if name == "" {
+			return nil, usage("--env %q has no name: write NAME or NAME=VALUE", flag)
+		}
+		if !given {
+			if value, given = os.LookupEnv(name); !given {
+				return nil, usage("--env %s: that variable is not set here; set it, or write --env %[1]s=VALUE", name)
+			}
+		}
+		pairs = append(pairs, name+"="+value)
+	}
+	return pairs, nil
+}
+
+// target is JOB or JOB.TASKS.
+type target struct {
+	job   int64
+	tasks string
+}
+
+func (t target) String() string {
+	if t.tasks == "" {
+		return fmt.Sprintf("job %d", t.job)
+	}
+	return fmt.Sprintf("job %d.%s", t.job, t.tasks)
+}
+
+func parseTargets(args []string) ([]target, error) {
+	targets := make([]target, len(args))
+	for i, arg := range args {
+		id, tasks, some := strings.Cut(arg, ".")
+		job, err := strconv.ParseUint(id, 10, 63)
+		if err != nil || some && tasks == "" {
+			return nil, usage("%q is not a job: write its id, such as 12, or some of its tasks, such as 12.5-9", arg)
+		}
+		targets[i] = target{int64(job), tasks}
+	}
+	return targets, nil
+}

@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+	"sheaf/internal/home"
+	"sheaf/internal/spec"
+	"sheaf/internal/trust"
+	"sheaf/internal/worker"
+)
+
+// joinVariable may carry a worker's token, which keeps it out of `ps`.
+const joinVariable = "SHEAF_JOIN"
+
+// maxGPUs bounds what --gpus may claim.
+const maxGPUs = 1024
+
+func (a *app) workerCommand() *cobra.Command {
+	return parent("worker", "Run a worker, or list them", a.workerStartCommand(), a.workerListCommand())
+}
+
+func (a *app) workerStartCommand() *cobra.Command {
+	var config worker.Config
+	var labels []string
+	var gpus int
+	command := &cobra.Command{
+		Use:   "start",
+		Short: "Run a worker in the foreground",
+		Long: `Run a worker in the foreground. It dials out to the server, so it needs no open port.
+Tasks run under this account.
+
+A worker that has joined once needs no token. Ctrl-C hands its tasks back, to run
+elsewhere without using up their retries.`,
+		Example: `  sheaf worker start --join sheaf1_...
+  SHEAF_JOIN=$(cat token) sheaf worker start --name gpu1 --label room=b2 --shared /home`,
+		Args: cobra.NoArgs,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&config.Join, "join", "", "the `TOKEN` from \"sheaf token worker\" (default $"+joinVariable+")")
+	flags.StringVar(&config.Name, "name", "", "the worker's `NAME` (default this machine's)")
+	flags.Var((*positive)(&config.Slots), "slots", "CPUs to offer, which may exceed the cores (default all)")
+	flags.Var((*size)(&config.Memory), "memory", "memory to offer (default all)")
+	flags.IntVar(&gpus, "gpus", 0, "offer `N` GPUs (default all that nvidia-smi or CUDA_VISIBLE_DEVICES lists)")
+	flags.StringArrayVar(&labels, "label", nil, "a `KEY=VALUE` that jobs can --require or --prefer (repeatable)")
+	flags.StringArrayVar(&config.Env, "env", nil, "give every task a variable, `NAME[=VALUE]` (repeatable)")
+	flags.StringArrayVar(&config.Shared, "shared", nil, "declare that `PATH` is the same here as where jobs are submitted (repeatable)")
+	flags.StringVar(&config.Dir, "dir", "", "keep the worker's state in `DIR` (default under SHEAF_HOME)")
+	command.RunE = a.action(func(ctx context.Context, _ []string) error {
+		if flags.Changed("gpus") {
+			config.GPUs = &gpus
+		}
+		if err := completeWorker(&config, labels); err != nil {
+			return err
+		}
+		a.graceful.Store(true)
+		return a.work(ctx, config)
+	})
+	return command
+}
+
+// completeWorker checks a worker's flags and fills in their defaults.
+func completeWorker(config *worker.Config, labels []string) (err error) {
+	host := defaultWorkerName()
+	config.Name, config.Join = cmp.Or(config.Name, host), cmp.Or(config.Join, os.Getenv(joinVariable))
+	if err := trust.CheckWorkerName(config.Name); err != nil {
+		return usageError{err}
+	}
+	if config.Slots > spec.MaxCount || config.GPUs != nil && (*config.GPUs < 0 || *config.GPUs > maxGPUs) {
+		return usage("a worker can offer up to %d slots, and from 0 to %d GPUs", spec.MaxCount, maxGPUs)
+	}
+	if config.Env, err = environment(config.Env); err != nil {
+		return err
+	}
+	config.Labels = map[string]string{}
+	for _, label := range labels {
+		key, value, ok := strings.Cut(label, "=")
+		if !ok || key == "" {
+			return usage("--label %s: write KEY=VALUE", label)
+		}
+		config.Labels[key] = value
+	}
+	for i, path := range config.Shared {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			return usage("--shared %s: there is no such directory on this machine", path)
+		}
+		if config.Shared[i], err = filepath.Abs(path); err != nil {
+			return err
+		}
+	}
+	config.Dir, err = filepath.Abs(cmp.Or(config.Dir, filepath.Join(home.Default().Workers(host), config.Name)))
+	return err
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+// defaultWorkerName is the machine's name without its domain.
+func defaultWorkerName() string {
+	name, _ := os.Hostname()
+	name, _, _ = strings.Cut(name, ".")
+	return cmp.Or(strings.Trim(notInName.ReplaceAllString(name, "-"), "-_"), "worker")
+}
+
+// work runs a worker until ctx ends.
+func (a *app) work(ctx context.Context, config worker.Config) error {
+	config.Log, config.Version = slog.Default(), version()
+	w, err := worker.Start(ctx, config)
+	if errors.Is(err, worker.ErrNotJoined) {
+		return usageError{err}
+	} else if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		slog.Info("leaving: running tasks are stopped and handed back")
+	case err = <-w.Failed():
+	}
+	return errors.Join(err, w.Close())
+}
+
+func (a *app) workerListCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List the grid's workers", Example: "  sheaf worker list", Args: cobra.NoArgs}
+	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
+		workers, err := c.Workers(ctx)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return printEach(a, workers)
+		}
+		table := a.Table("NAME", "STATE", "SLOTS", "MEMORY", "GPUS", "SPEED", "LOAD", "PLATFORM", "LABELS")
+		for _, w := range workers {
+			table.Row(a.workerRow(w)...)
+		}
+		if !table.End() {
+			a.note("no workers yet; start one with `sheaf worker start --join \"$(sheaf token worker)\"`")
+		}
+		for _, w := range workers {
+			if skew := w.Skew.Duration(); skew.Abs() > time.Minute && w.State != "lost" {
+				a.warn("the clock of %s is %s off; Sheaf does not mind, but its tasks may", w.Name, console.Duration(skew.Abs()))
+			}
+		}
+		return nil
+	}))
+}
+
+func (a *app) workerRow(w client.Worker) []string {
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(w.Labels)) {
+		labels = append(labels, key+"="+w.Labels[key])
+	}
+	style, load := console.Green, fmt.Sprintf("%.2f", w.Load)
+	if w.State == "lost" {
+		style, load = console.Dim, "-"
+	}
+	return []string{
+		w.Name, a.Out.Paint(style, w.State), fmt.Sprintf("%d/%d", w.SlotsUsed, w.Slots), humanize.IBytes(uint64(w.Memory)),
+		unlessZero(int64(w.GPUs)), fmt.Sprintf("%.0f", w.Benchmark), load, console.Inert(w.OS + "/" + w.Arch), console.Inert(strings.Join(labels, " ")),
+	}
+}

@@ -1,0 +1,252 @@
+// Package history keeps the attempts that have ended.
+//
+// The durable form is the journal and, behind a checkpoint, segments. The SQLite
+// database is only an index of those: it is not synced at every write, and one
+// that is damaged, missing or of another version is built again.
+package history
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"sheaf/internal/codec"
+	"sheaf/internal/core"
+)
+
+const (
+	schemaVersion = 1
+	schema        = `
+CREATE TABLE attempts (seq INTEGER PRIMARY KEY, job INTEGER NOT NULL, task INTEGER NOT NULL, record BLOB NOT NULL);
+CREATE INDEX attempts_by_job ON attempts (job);
+CREATE INDEX attempts_by_task ON attempts (job, task);`
+
+	// A page ends at whichever of these comes first.
+	pageRecords = 1024
+	pageBytes   = 4 << 20
+	// insertRows is how many rows go into one statement.
+	insertRows = 32
+)
+
+// Index is the database. It is safe for concurrent use.
+type Index struct {
+	path    string
+	db      *sql.DB
+	insert  map[int]*sql.Stmt // by the number of rows
+	damaged atomic.Bool
+
+	mu      sync.Mutex
+	pending []core.Record
+	last    uint64
+
+	writing sync.Mutex
+	failure error // a write failed, so the index has a hole
+}
+
+// Open opens the index, or else starts an empty one.
+func Open(ctx context.Context, path string) (*Index, error) {
+	x, err := open(ctx, path)
+	if err != nil && ctx.Err() == nil {
+		if err := remove(path); err != nil {
+			return nil, err
+		}
+		x, err = open(ctx, path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the history in %s: %w", path, err)
+	}
+	return x, nil
+}
+
+func open(ctx context.Context, path string) (*Index, error) {
+	uri := url.URL{
+		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		// Exclusive locking needs no shared memory, which network file systems lack.
+		RawQuery: "_pragma=locking_mode(exclusive)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)",
+	}
+	db, err := sql.Open("sqlite", uri.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1)
+	x := &Index{path: path, db: db, insert: map[int]*sql.Stmt{}}
+	if err := x.prepare(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return x, nil
+}
+
+func (x *Index) prepare(ctx context.Context) error {
+	var found int
+	err := x.db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found)
+	switch {
+	case err != nil:
+	case found == 0:
+		_, err = x.db.ExecContext(ctx, fmt.Sprintf("BEGIN; %s PRAGMA user_version = %d; COMMIT", schema, schemaVersion))
+	case found != schemaVersion:
+		err = errors.New("another version")
+	}
+	for _, rows := range []int{1, insertRows} {
+		if err == nil {
+			x.insert[rows], err = x.db.PrepareContext(ctx, "INSERT INTO attempts VALUES (?,?,?,?)"+strings.Repeat(",(?,?,?,?)", rows-1))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return x.db.QueryRowContext(ctx, "SELECT coalesce(max(seq), 0) FROM attempts").Scan(&x.last)
+}
+
+func remove(path string) error {
+	return errors.Join(os.RemoveAll(path), os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm"))
+}
+
+// Close writes what is pending and closes the index. One that has proved damaged
+// is removed.
+func (x *Index) Close() error {
+	err := errors.Join(x.Flush(), x.db.Close())
+	if x.damaged.Load() {
+		return remove(x.path)
+	}
+	return err
+}
+
+// Last is the sequence number of the newest record.
+func (x *Index) Last() uint64 {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.last
+}
+
+// Add queues records for the next Flush, skipping those that the index has. It
+// returns how many are queued.
+func (x *Index) Add(records []core.Record) int {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, r := range records {
+		if r.Seq > x.last {
+			x.pending, x.last = append(x.pending, r), r.Seq
+		}
+	}
+	return len(x.pending)
+}
+
+// Truncate drops the records after seq, which a repaired journal no longer has.
+func (x *Index) Truncate(ctx context.Context, seq uint64) error {
+	if err := x.Flush(); err != nil {
+		return err
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.last = min(x.last, seq)
+	_, err := x.db.ExecContext(ctx, "DELETE FROM attempts WHERE seq > ?", seq)
+	return x.check(err)
+}
+
+// Flush writes the queued records. After an error the index must be opened again.
+func (x *Index) Flush() error {
+	x.writing.Lock()
+	defer x.writing.Unlock()
+	x.mu.Lock()
+	records := x.pending
+	x.pending = nil
+	x.mu.Unlock()
+	if x.failure == nil && x.damaged.Load() {
+		x.failure = errors.New("the history index is damaged, and will be built again")
+	}
+	if x.failure == nil && len(records) > 0 {
+		x.failure = x.check(x.write(records))
+	}
+	return x.failure
+}
+
+func (x *Index) write(records []core.Record) error {
+	ctx := context.Background() // a reader who gives up must not undo the write
+	tx, err := x.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	args := make([]any, 0, 4*insertRows)
+	for len(records) > 0 {
+		rows := 1
+		if len(records) >= insertRows {
+			rows = insertRows
+		}
+		args = args[:0]
+		for i := range records[:rows] {
+			r := &records[i]
+			args = append(args, int64(r.Seq), r.Job, int64(r.Task), codec.Marshal(r))
+		}
+		if _, err := tx.StmtContext(ctx, x.insert[rows]).ExecContext(ctx, args...); err != nil {
+			_ = tx.Rollback()
+			return err
+		}
+		records = records[rows:]
+	}
+	return tx.Commit()
+}
+
+// check notes whether an error shows damage.
+func (x *Index) check(err error) error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch e.Code() & 0xff {
+		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT:
+			x.damaged.Store(true)
+		}
+	}
+	return fmt.Errorf("history: %w", err)
+}
+
+// After returns a page of a job's records in the order in which they ended, from
+// those after one sequence number and through another.
+func (x *Index) After(job int64, after, through uint64) ([]core.Record, error) {
+	return x.page(`SELECT record FROM attempts INDEXED BY attempts_by_job
+		WHERE job = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`, job, after, through, pageRecords)
+}
+
+// Latest returns a page of records in task order: for each task from first to
+// last, its newest through a sequence number.
+func (x *Index) Latest(job int64, first, last uint32, through uint64) ([]core.Record, error) {
+	// With max(), SQLite takes a bare column from the row that holds the maximum.
+	return x.page(`SELECT record FROM (SELECT record, max(seq) FROM attempts INDEXED BY attempts_by_task
+		WHERE job = ? AND task BETWEEN ? AND ? AND seq <= ? GROUP BY task ORDER BY task LIMIT ?)`,
+		job, first, last, through, pageRecords)
+}
+
+func (x *Index) page(query string, args ...any) ([]core.Record, error) {
+	if err := x.Flush(); err != nil {
+		return nil, err
+	}
+	rows, err := x.db.QueryContext(context.Background(), query, args...)
+	if err != nil {
+		return nil, x.check(err)
+	}
+	defer rows.Close()
+	var records []core.Record
+	for size := 0; size < pageBytes && rows.Next(); {
+		var data sql.RawBytes
+		var r core.Record
+		if err := rows.Scan(&data); err != nil {
+			return nil, x.check(err)
+		}
+		if err := codec.Unmarshal(data, &r); err != nil {
+			x.damaged.Store(true)
+			return nil, x.check(err)
+		}
+		records, size = append(records, r), size+len(data)
+	}
+	return records, x.check(rows.Err())
+}

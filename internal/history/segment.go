@@ -1,0 +1,83 @@
+package history
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+
+	"sheaf/internal/blob"
+	"sheaf/internal/codec"
+	"sheaf/internal/core"
+)
+
+const segmentVersion = 1
+
+// Segment is a blob of consecutive records, with their short logs inside them.
+// It never changes.
+type Segment struct {
+	Blob  string `cbor:"1,keyasint"`
+	First uint64 `cbor:"2,keyasint"`
+	Last  uint64 `cbor:"3,keyasint"`
+}
+
+// WriteSegment stores records, of which there must be some, as a zstd stream of
+// CBOR values: the version, and then each record.
+func WriteSegment(store *blob.Store, records []core.Record) (Segment, error) {
+	id, err := store.Put(func(w io.Writer) error {
+		z, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+		if err != nil {
+			return err
+		}
+		out := codec.NewEncoder(z)
+		err = out.Encode(segmentVersion)
+		for i := 0; err == nil && i < len(records); i++ {
+			err = out.Encode(&records[i])
+		}
+		if err != nil {
+			return err
+		}
+		return z.Close()
+	})
+	return Segment{id, records[0].Seq, records[len(records)-1].Seq}, err
+}
+
+// Restore adds the records of those segments that the index lacks.
+func (x *Index) Restore(store *blob.Store, segments []Segment) error {
+	for _, s := range segments {
+		if s.Last <= x.Last() {
+			continue
+		}
+		records, err := readSegment(store, s)
+		if err != nil {
+			return fmt.Errorf("building the history again: %w", err)
+		}
+		x.Add(records)
+		if err := x.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readSegment(store *blob.Store, s Segment) ([]core.Record, error) {
+	data, err := store.Read(s.Blob)
+	if err != nil {
+		return nil, err
+	}
+	z, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return nil, err
+	}
+	defer z.Close()
+	in, version := codec.NewDecoder(z), 0
+	if err = in.Decode(&version); err == nil {
+		err = codec.CheckVersion("the history segment "+s.Blob, version, segmentVersion)
+	}
+	records := make([]core.Record, s.Last-s.First+1)
+	for i := 0; err == nil && i < len(records); i++ {
+		err = in.Decode(&records[i])
+	}
+	return records, err
+}

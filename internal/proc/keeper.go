@@ -1,0 +1,191 @@
+package proc
+
+import (
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"sheaf/internal/codec"
+)
+
+// KeepIfAsked turns the process into a keeper, and never returns, if it was
+// started as one. A program that uses a Pool calls it first of all.
+func KeepIfAsked() {
+	if os.Args[0] != keeperName {
+		return
+	}
+	// A signal meant for the worker, as from pkill or systemd, must not end the
+	// keeper before its task. Catching it, unlike ignoring it, is not inherited.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	becomeKeeper()
+	k := &keeping{replies: codec.NewEncoder(os.Stdout)}
+	runs := make(chan *run)
+	go k.listen(runs)
+	for r := range runs {
+		exit := k.run(r)
+		k.send(reply{Exit: &exit})
+	}
+	os.Exit(0)
+}
+
+// keeping is the inside of a keeper process.
+type keeping struct {
+	buffers [2][64 << 10]byte
+
+	mu      sync.Mutex
+	replies *cbor.Encoder
+}
+
+// listen reads requests. When they end the worker is gone, and so its task must go.
+func (k *keeping) listen(runs chan<- *run) {
+	defer close(runs)
+	requests := codec.NewDecoder(os.Stdin)
+	var current *run
+	for {
+		var r request
+		err := requests.Decode(&r)
+		if err == nil && r.Command != nil {
+			current = &run{Command: *r.Command}
+			runs <- current
+			continue
+		}
+		if current != nil {
+			current.end(Asked, 0)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// send drops what it cannot write: listen notices that the worker is gone.
+func (k *keeping) send(r reply) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	_ = k.replies.Encode(r)
+}
+
+// run is one command and its processes.
+type run struct {
+	Command
+
+	mu     sync.Mutex
+	tree   *tree // nil before the start and after the end
+	cause  Cause
+	ending bool
+	output int64
+}
+
+// end asks the tree to end after a delay, and from Grace on kills it.
+func (r *run) end(cause Cause, delay time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ending {
+		return
+	}
+	r.ending, r.cause = true, cause
+	time.AfterFunc(delay, func() { r.signal(false) })
+	time.AfterFunc(Grace, func() {
+		for r.signal(true) {
+			time.Sleep(20 * time.Millisecond) // a process may have forked meanwhile
+		}
+	})
+}
+
+// signal reports whether the tree was still there.
+func (r *run) signal(kill bool) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.tree != nil {
+		r.tree.signal(kill)
+	}
+	return r.tree != nil
+}
+
+// start starts the command, unless it has been stopped already.
+func (r *run) start(stdout, stderr *os.File) (*tree, *Exit) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ending {
+		return nil, &Exit{Cause: r.cause}
+	}
+	t, err := startTree(&r.Command, stdout, stderr)
+	if err != nil {
+		return nil, startFailure(&r.Command, err)
+	}
+	r.tree = t
+	return t, nil
+}
+
+// run captures output through pipes. Files would be cheaper, but a script that
+// writes to /dev/stderr reopens its file and erases what was there.
+func (k *keeping) run(r *run) Exit {
+	var readers, writers [2]*os.File
+	for i := range readers {
+		var err error
+		if readers[i], writers[i], err = os.Pipe(); err != nil {
+			return Exit{StartError: err.Error(), Code: 126}
+		}
+		defer readers[i].Close()
+	}
+	begin := time.Now()
+	t, failure := r.start(writers[0], writers[1])
+	for _, w := range writers {
+		_ = w.Close()
+	}
+	if failure != nil {
+		return *failure
+	}
+	if r.TimeLimit > 0 {
+		defer time.AfterFunc(r.TimeLimit, func() { r.end(TimeLimit, 0) }).Stop()
+	}
+	drained := make(chan struct{}, len(readers))
+	for stream, reader := range readers {
+		go func() {
+			k.relay(r, stream, reader)
+			drained <- struct{}{}
+		}()
+	}
+	exit := t.wait(func() { r.end(0, linger) })
+	exit.Duration = time.Since(begin)
+	r.mu.Lock()
+	r.tree = nil
+	r.mu.Unlock()
+	for _, reader := range readers {
+		interrupt(reader)
+	}
+	for range readers {
+		<-drained
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if exit.Cause = r.cause; r.output > r.MaxOutput {
+		exit.Cause = OutputLimit
+	}
+	return exit
+}
+
+// relay sends one stream to the worker, up to the cap on output.
+func (k *keeping) relay(r *run, stream int, pipe *os.File) {
+	buffer := k.buffers[stream][:]
+	for {
+		n := readPipe(pipe, buffer)
+		if n <= 0 {
+			return
+		}
+		r.mu.Lock()
+		room := r.MaxOutput - r.output
+		r.output += int64(n)
+		r.mu.Unlock()
+		if room > 0 {
+			k.send(reply{Stream: stream, Data: buffer[:min(int64(n), room)]})
+		}
+		if int64(n) > room {
+			r.end(OutputLimit, 0)
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+// lookPath finds a command as a shell would in the task's directory and with
+// the task's PATH. It takes both on, which a keeper may, since it runs one
+// command at a time. The caller goes back with leave.
+func lookPath(c *Command) (string, error) {
+	if err := os.Chdir(c.Dir); err != nil {
+		return "", &directoryError{err}
+	}
+	path := ""
+	for _, pair := range c.Env {
+		if name, value, _ := strings.Cut(pair, "="); sameVariable(name, "PATH") {
+			path = value
+		}
+	}
+	if err := os.Setenv("PATH", path); err != nil {
+		return "", err
+	}
+	file, err := exec.LookPath(c.Args[0])
+	if errors.Is(err, exec.ErrDot) {
+		err = nil // the user's own PATH names the directory
+	}
+	return file, err
+}
+
+// leave keeps an idle keeper from holding on to a task's directory.
+func leave() { _ = os.Chdir(string(os.PathSeparator)) }
+
+type directoryError struct{ error }
+
+// startFailure explains why a command did not start.
+func startFailure(c *Command, err error) *Exit {
+	name, cause := c.Args[0], err
+	for errors.Unwrap(cause) != nil {
+		cause = errors.Unwrap(cause)
+	}
+	var directory *directoryError
+	var lookup *exec.Error
+	switch {
+	case errors.As(err, &directory):
+		return &Exit{Code: 126, StartError: fmt.Sprintf("cannot enter the directory %s: %v", c.Dir, errors.Unwrap(directory.error))}
+	case errors.Is(err, exec.ErrNotFound), errors.As(err, &lookup) && errors.Is(err, fs.ErrNotExist):
+		message := "command not found: " + name
+		if strings.ContainsAny(name, " |;<>") {
+			message += " (a whole command line needs --shell)"
+		}
+		return &Exit{Code: 127, StartError: message}
+	case errors.Is(err, fs.ErrNotExist):
+		return &Exit{Code: 126, StartError: fmt.Sprintf(
+			"cannot run %s: the interpreter on its #! line does not exist, or the file has Windows line endings", name)}
+	}
+	return &Exit{Code: 126, StartError: fmt.Sprintf("cannot run %s: %v", name, cause)}
+}

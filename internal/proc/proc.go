@@ -1,0 +1,72 @@
+// Package proc runs commands so that no process outlives its task.
+//
+// Each command runs under a keeper: a second copy of this program that runs one
+// command at a time and is reused. On Linux a keeper adopts every orphan below
+// it, so it knows the whole tree however the task forks or detaches, and it
+// needs neither root nor cgroups. Being a process of its own, it also ends the
+// tree when the worker is killed, and enforces limits while the worker is
+// frozen.
+package proc
+
+import "time"
+
+const (
+	// Grace is the time between asking processes to end and killing them.
+	Grace = 5 * time.Second
+	// linger is how long the processes that a command leaves behind may go on
+	// undisturbed. It lets the gzip of "cmd > >(gzip >file)" finish.
+	linger = time.Second
+
+	// keeperName is the argv[0] that makes this program a keeper.
+	keeperName = "sheaf-keeper"
+	// markVariable is in the environment of every task. It finds the processes
+	// whose keeper was itself killed.
+	markVariable = "SHEAF_KEEPER"
+)
+
+// Command is a process to run.
+type Command struct {
+	Args []string `cbor:"1,keyasint"`
+	Dir  string   `cbor:"2,keyasint"`
+	Env  []string `cbor:"3,keyasint"`
+	// TimeLimit is 0 for none. MaxOutput caps stdout and stderr together.
+	TimeLimit time.Duration `cbor:"4,keyasint,omitempty"`
+	MaxOutput int64         `cbor:"5,keyasint"`
+}
+
+// Cause is why a keeper ended a command.
+type Cause int
+
+// The causes. The zero value means that the command ended by itself.
+const (
+	Asked Cause = iota + 1
+	TimeLimit
+	OutputLimit
+)
+
+// Exit is how a command ended. By then all its processes are gone.
+type Exit struct {
+	// StartError is set if the command could not be started.
+	StartError string `cbor:"1,keyasint,omitempty"`
+	// Code follows the shell: 128 plus the number of a fatal signal, 127 for a
+	// command that was not found and 126 for one that could not be run.
+	Code       int           `cbor:"2,keyasint,omitempty"`
+	Signal     string        `cbor:"3,keyasint,omitempty"`
+	Cause      Cause         `cbor:"4,keyasint,omitempty"`
+	Duration   time.Duration `cbor:"5,keyasint,omitempty"`
+	CPU        time.Duration `cbor:"6,keyasint,omitempty"`
+	PeakMemory int64         `cbor:"7,keyasint,omitempty"`
+}
+
+// request goes to a keeper: a command to run, or else an order to stop the one
+// that is running.
+type request struct {
+	Command *Command `cbor:"1,keyasint,omitempty"`
+}
+
+// reply comes from a keeper: some output, or the command's end.
+type reply struct {
+	Stream int    `cbor:"1,keyasint,omitempty"`
+	Data   []byte `cbor:"2,keyasint,omitempty"`
+	Exit   *Exit  `cbor:"3,keyasint,omitempty"`
+}

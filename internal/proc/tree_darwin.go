@@ -1,0 +1,18 @@
+package proc
+
+import (
+	"os"
+	"syscall"
+)
+
+const maxrssUnit = 1
+
+func executable() (string, error) { return os.Executable() }
+
+func becomeKeeper() {}
+
+func taskAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// hasUnadopted reports whether the root's process group has members left. macOS
+// gives orphans to launchd, so an orphan that has also left the group is lost.
+func (t *tree) hasUnadopted() bool { return syscall.Kill(-t.root, 0) == nil }

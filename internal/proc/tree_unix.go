@@ -1,0 +1,142 @@
+//go:build unix
+
+package proc
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+	"golang.org/x/sys/unix"
+)
+
+// tree is a command's process and all that descend from it.
+type tree struct{ root int }
+
+var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
+
+func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
+	defer leave()
+	file, err := lookPath(c)
+	if err != nil {
+		return nil, err
+	}
+	stdin, err := devNull()
+	if err != nil {
+		return nil, err
+	}
+	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: taskAttributes()}
+	pid, err := syscall.ForkExec(file, c.Args, attr)
+	if errors.Is(err, syscall.ENOEXEC) {
+		// A script without a #! line, which POSIX gives to the shell.
+		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", file}, c.Args[1:]...), attr)
+	}
+	return &tree{pid}, err
+}
+
+// wait returns when every process is gone. It calls outlived if some remain
+// after the root.
+func (t *tree) wait(outlived func()) Exit {
+	var exit Exit
+	options := 0
+	for {
+		var status syscall.WaitStatus
+		var usage syscall.Rusage
+		pid, err := syscall.Wait4(-1, &status, options, &usage)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+			continue
+		case err != nil && t.hasUnadopted():
+			outlived()
+			time.Sleep(20 * time.Millisecond)
+			continue
+		case err != nil:
+			return exit
+		case pid == 0:
+			outlived()
+			options = 0
+			continue
+		case pid == t.root:
+			options = syscall.WNOHANG
+			if exit.Code = status.ExitStatus(); status.Signaled() {
+				exit.Code, exit.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
+			}
+		}
+		exit.CPU += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		exit.PeakMemory = max(exit.PeakMemory, int64(usage.Maxrss)*maxrssUnit) //nolint:unconvert // 32 bits on some platforms
+	}
+}
+
+// signal sends each process one SIGTERM, or SIGKILL.
+func (t *tree) signal(kill bool) {
+	signals := []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT}
+	if kill {
+		signals = []syscall.Signal{syscall.SIGKILL}
+	}
+	targets := slices.DeleteFunc(descendants(), func(pid int) bool {
+		group, err := syscall.Getpgid(pid)
+		return err != nil || group == t.root
+	})
+	for _, signal := range signals {
+		for _, pid := range append(targets, -t.root) {
+			_ = syscall.Kill(pid, signal) // it may be gone already
+		}
+	}
+}
+
+// descendants lists the processes below this one.
+func descendants() []int {
+	pids, _ := process.Pids()
+	children := map[int][]int{}
+	for _, pid := range pids {
+		if parent, err := (&process.Process{Pid: pid}).Ppid(); err == nil {
+			children[int(parent)] = append(children[int(parent)], int(pid))
+		}
+	}
+	found := []int{os.Getpid()}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+		delete(children, found[i])
+	}
+	return found[1:]
+}
+
+// killMarked kills the processes whose mark starts with the prefix.
+func killMarked(prefix string) {
+	marked := func(pair string) bool { return strings.HasPrefix(pair, markVariable+"="+prefix) }
+	for deadline, again := time.Now().Add(Grace), true; again && time.Now().Before(deadline); runtime.Gosched() {
+		again = false
+		pids, _ := process.Pids()
+		for _, pid := range pids {
+			if env, _ := (&process.Process{Pid: pid}).Environ(); slices.ContainsFunc(env, marked) {
+				again = syscall.Kill(int(pid), syscall.SIGKILL) == nil || again
+			}
+		}
+	}
+}
+
+// interrupt makes readPipe stop at what the pipe already holds. A process outside
+// the tree, such as an ssh master that was handed the pipe, may never close it.
+func interrupt(pipe *os.File) { _ = pipe.SetReadDeadline(time.Unix(0, 1)) }
+
+// readPipe returns how many bytes it read, and 0 or less at the end.
+func readPipe(pipe *os.File, buffer []byte) int {
+	n, err := pipe.Read(buffer)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		if raw, err := pipe.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) })
+		}
+	}
+	return n
+}
+
+// detached keeps the terminal's signals from a keeper.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func sameVariable(a, b string) bool { return a == b }

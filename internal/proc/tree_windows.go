@@ -1,0 +1,122 @@
+package proc
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"github.com/shirou/gopsutil/v4/process"
+	"golang.org/x/sys/windows"
+
+	"sheaf/internal/spec"
+)
+
+// tree is a job object. Windows kills its processes when the keeper's handle
+// closes, so they cannot outlive even a keeper that was killed.
+type tree struct {
+	job  windows.Handle
+	root *exec.Cmd
+}
+
+func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
+	defer leave()
+	if c.Args[0] == spec.ShellPath {
+		c.Args[0] = "sh"
+	}
+	file, err := lookPath(c)
+	if err != nil {
+		return nil, err
+	}
+	t := &tree{root: &exec.Cmd{
+		Path: file, Args: c.Args, Env: c.Env, Stdout: stdout, Stderr: stderr,
+		SysProcAttr: &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP},
+	}}
+	if t.job, err = windows.CreateJobObject(nil, nil); err != nil {
+		return nil, err
+	}
+	if err = t.root.Start(); err == nil {
+		if err = t.enclose(); err != nil {
+			_ = t.root.Process.Kill()
+			_ = t.root.Wait()
+		}
+	}
+	if err != nil {
+		_ = windows.CloseHandle(t.job)
+		return nil, err
+	}
+	return t, nil
+}
+
+// enclose puts the suspended root into the job, and lets it run.
+func (t *tree) enclose() error {
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	_, err := windows.SetInformationJobObject(t.job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	if err != nil {
+		return err
+	}
+	pid := t.root.Process.Pid
+	handle, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE, false, uint32(pid))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = windows.CloseHandle(handle) }()
+	if err := windows.AssignProcessToJobObject(t.job, handle); err != nil {
+		return err
+	}
+	return (&process.Process{Pid: int32(pid)}).Resume()
+}
+
+// accounting is JOBOBJECT_BASIC_ACCOUNTING_INFORMATION. Times are in 100 ns.
+type accounting struct {
+	user, kernel, _, _ int64
+	_, _, active, _    uint32
+}
+
+func (t *tree) wait(outlived func()) Exit {
+	defer func() { _ = windows.CloseHandle(t.job) }()
+	_ = t.root.Wait() // a failure is in the exit code
+	for {
+		var a accounting
+		err := windows.QueryInformationJobObject(t.job, windows.JobObjectBasicAccountingInformation,
+			uintptr(unsafe.Pointer(&a)), uint32(unsafe.Sizeof(a)), nil)
+		if err != nil || a.active == 0 {
+			return Exit{Code: t.root.ProcessState.ExitCode(), CPU: time.Duration(a.user+a.kernel) * 100}
+		}
+		outlived()
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func (t *tree) signal(kill bool) {
+	if kill {
+		_ = windows.TerminateJobObject(t.job, 137)
+	} else {
+		_ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(t.root.Process.Pid))
+	}
+}
+
+// killMarked has nothing to find: see tree.
+func killMarked(string) {}
+
+// interrupt is not needed: no process outside the job holds the pipe.
+func interrupt(*os.File) {}
+
+func readPipe(pipe *os.File, buffer []byte) int {
+	n, _ := pipe.Read(buffer)
+	return n
+}
+
+func executable() (string, error) { return os.Executable() }
+
+func becomeKeeper() {}
+
+func detached() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+}
+
+func sameVariable(a, b string) bool { return strings.EqualFold(a, b) }

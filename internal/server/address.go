@@ -1,0 +1,131 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"sheaf/internal/codec"
+	"sheaf/internal/disk"
+)
+
+const (
+	defaultListen  = "127.0.0.1:0"
+	addressVersion = 1
+	// maxAddresses bounds the addresses in a token.
+	maxAddresses = 8
+)
+
+// address is the file in which a server remembers where its workers expect it.
+type address struct {
+	Version   int      `json:"version"`
+	Listen    string   `json:"listen"`
+	Advertise []string `json:"advertise,omitempty"`
+}
+
+// bind opens the server's port. Asked for any port, it prefers the one it had.
+func (s *Server) bind(ctx context.Context) (net.Listener, error) {
+	path, last := filepath.Join(s.config.Dir, "address.json"), address{}
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = cmp.Or(json.Unmarshal(data, &last), codec.CheckVersion("it", last.Version, addressVersion))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	next := address{addressVersion, cmp.Or(s.config.Listen, last.Listen, defaultListen), s.config.Advertise}
+	host, port, err := net.SplitHostPort(next.Listen)
+	if err != nil {
+		return nil, err
+	}
+	lastHost, lastPort, _ := net.SplitHostPort(last.Listen)
+	if len(next.Advertise) == 0 && host == lastHost {
+		next.Advertise = last.Advertise
+	}
+	var listener net.Listener
+	if port == "0" && lastPort != "" {
+		listener, _ = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, lastPort))
+	}
+	if listener == nil {
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", next.Listen); err != nil {
+			return nil, fmt.Errorf("%w; choose another address with --listen", err)
+		}
+	}
+	_, port, _ = net.SplitHostPort(listener.Addr().String())
+	next.Listen = net.JoinHostPort(host, port)
+	s.bound, s.addresses = next.Listen, advertised(next.Advertise, host, port)
+	if data, err = json.Marshal(next); err == nil {
+		err = disk.WriteFile(path, append(data, '\n'))
+	}
+	if err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+func unspecified(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+
+// advertised is where others are told to find a server that listens on host and port.
+func advertised(given []string, host, port string) []string {
+	hosts := given
+	switch {
+	case len(given) > 0:
+	case unspecified(host):
+		hosts = ownHosts()
+	default:
+		hosts = []string{host}
+	}
+	addresses := make([]string, len(hosts))
+	for i, address := range hosts {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			address = net.JoinHostPort(address, port)
+		}
+		addresses[i] = address
+	}
+	return addresses
+}
+
+// ownHosts is this machine's name and its addresses on other networks.
+func ownHosts() []string {
+	var hosts []string
+	addresses, _ := net.InterfaceAddrs()
+	for _, address := range addresses {
+		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
+			hosts = append(hosts, network.IP.String())
+		}
+	}
+	if len(hosts) == 0 {
+		return []string{"127.0.0.1"}
+	}
+	if name, err := os.Hostname(); err == nil {
+		hosts = slices.Insert(hosts, 0, name)
+	}
+	return hosts[:min(len(hosts), maxAddresses)]
+}
+
+// Bound is the address that the server listens on, with the port that it got.
+func (s *Server) Bound() string { return s.bound }
+
+// Addresses are those that its tokens carry.
+func (s *Server) Addresses() []string { return s.addresses }
+
+// homeAddresses are how the server's own home reaches it, which other machines may
+// share. A server that listens everywhere is also reached on loopback.
+func (s *Server) homeAddresses() []string {
+	host, port, err := net.SplitHostPort(s.bound)
+	if err != nil {
+		return nil
+	}
+	if unspecified(host) {
+		host = "127.0.0.1"
+	}
+	own := net.JoinHostPort(host, port)
+	return append([]string{own}, slices.DeleteFunc(slices.Clone(s.addresses), func(a string) bool { return a == own })...)
+}

@@ -1,0 +1,121 @@
+package server
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"sheaf/client"
+	"sheaf/internal/core"
+	"sheaf/internal/spec"
+)
+
+const (
+	// defaultEnded is how many ended jobs a listing has, unless asked.
+	defaultEnded = 20
+	// maxExplained is how many jobs of a listing are examined for obstacles.
+	maxExplained = 100
+)
+
+// describe gives a job's whole status. The caller holds mu.
+func (g *grid) describe(id int64) (*client.Job, error) {
+	view, err := g.core.Job(id)
+	if err != nil {
+		return nil, err
+	}
+	return presentJob(view, g.core.Outlook(id)), nil
+}
+
+func (g *grid) status(id int64) (job *client.Job, err error) {
+	err = g.read(func() (err error) {
+		job, err = g.describe(id)
+		return err
+	})
+	return job, err
+}
+
+func (c *call) showJob() error {
+	id, _, err := c.job()
+	if err != nil {
+		return err
+	}
+	job, err := c.status(id)
+	if err != nil {
+		return err
+	}
+	return c.reply(job)
+}
+
+func (c *call) listJobs() error {
+	ended, err := c.number("ended", defaultEnded)
+	if err != nil {
+		return err
+	}
+	var jobs []*client.Job
+	err = c.read(func() error {
+		for view := range c.core.Jobs() {
+			if !c.mayAccess(view.Spec) || view.Status.Final() && ended == 0 {
+				continue
+			}
+			var outlook core.Outlook
+			if view.Status.Final() {
+				ended--
+			} else if len(jobs) < maxExplained {
+				outlook = c.core.Outlook(view.ID)
+			}
+			jobs = append(jobs, presentJob(view, outlook))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	slices.Reverse(jobs)
+	return replyLines(c, jobs)
+}
+
+// selectTasks reads a selection. The empty one is the whole job.
+func selectTasks(job *spec.Job, selection string) (*roaring.Bitmap, error) {
+	if selection == "" {
+		return roaring.Flip(roaring.New(), 0, uint64(job.Sources.Count())), nil
+	}
+	tasks, err := job.Sources.Select(selection)
+	return tasks, invalid(err)
+}
+
+func change(action core.Action) func(*call) error {
+	return func(c *call) error {
+		var request struct {
+			Tasks     string `json:"tasks"`
+			Cancelled bool   `json:"cancelled"`
+		}
+		id, job, err := c.job()
+		if err = cmp.Or(err, c.decode(&request)); err != nil {
+			return err
+		}
+		if request.Cancelled && action != core.Retry {
+			return refuse(client.CodeInvalid, "only a retry takes \"cancelled\"")
+		}
+		change := core.Change{Job: id, Action: action, Cancelled: request.Cancelled}
+		if request.Tasks != "" {
+			if change.Tasks, err = selectTasks(job, request.Tasks); err != nil {
+				return err
+			}
+		}
+		var answer client.Change
+		err = c.do(func() (err error) {
+			answer.Changed, err = c.core.Change(change)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		status, err := c.status(id)
+		if err != nil {
+			return err
+		}
+		answer.Job = *status
+		return c.reply(answer)
+	}
+}

@@ -1,0 +1,92 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/core"
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+)
+
+// This file turns the core's views into the API's types.
+
+func instant(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros).UTC()
+}
+
+func seconds(d time.Duration) client.Seconds {
+	return client.Seconds(float64(d.Microseconds()) / 1e6)
+}
+
+func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
+	job := &client.Job{
+		ID: v.ID, Name: v.Spec.Name, Owner: v.Spec.Owner, State: client.State(v.Status), Command: client.Texts(v.Spec.Typed...),
+		Dir: client.Text(v.Spec.Run.Dir), Host: v.Spec.Host, Priority: v.Spec.Priority, Policy: v.Spec.Policy,
+		Tasks: client.Counts{
+			Total: v.Total, Waiting: v.Waiting, Running: v.Running, Succeeded: v.Succeeded, Failed: v.Failed, Cancelled: v.Cancelled,
+		},
+		Held: v.Held, Resumed: v.Inherited, Skipped: v.Skipped, Unshared: outlook.Unshared,
+		Submitted: instant(v.Submitted), Started: instant(v.Started), Ended: instant(v.Ended),
+	}
+	if v.Remaining >= 0 {
+		job.ETA = new(seconds(v.Remaining))
+	}
+	if outlook.Obstacle != "" && v.Waiting > 0 {
+		job.Obstacle = &client.Obstacle{Reason: outlook.Obstacle, Lasting: outlook.Lasting}
+	}
+	return job
+}
+
+// item is a task's values as they are shown. One that cannot be read is empty.
+func (g *grid) item(job *spec.Job, task uint32) client.Text {
+	values, _ := job.Sources.Values(task, g.lists.row)
+	return client.Text(spec.Item(values))
+}
+
+// presentAttempt shows a task by an attempt that has ended.
+func (g *grid) presentAttempt(job *spec.Job, r *core.Record, status core.Status) *client.Task {
+	result := &r.Result
+	task := &client.Task{
+		Index: job.Sources.Indices().At(r.Task), State: client.State(status), Item: g.item(job, r.Task),
+		Worker: r.Worker, Attempts: r.Number, Error: describeFailure(result),
+		Ended: instant(r.Ended), Duration: seconds(result.Duration), CPU: seconds(result.CPU),
+	}
+	if result.Outcome != wire.Lost && result.Outcome != wire.WorkerError {
+		task.ExitCode, task.Started = &result.ExitCode, task.Ended.Add(-result.Duration).Truncate(time.Microsecond)
+	}
+	return task
+}
+
+func describeFailure(r *wire.Result) string {
+	switch r.Outcome {
+	case wire.Succeeded:
+		return ""
+	case wire.Killed:
+		return "cancelled"
+	case wire.Evicted:
+		return cmp.Or(r.Error, "its worker shut down")
+	default:
+		return cmp.Or(r.Error, fmt.Sprintf("exit code %d", r.ExitCode))
+	}
+}
+
+func presentWorker(w core.WorkerView) client.Worker {
+	m, state := w.Machine, "lost"
+	if w.Connected {
+		state = "ready"
+	}
+	return client.Worker{
+		Name: w.Name, State: state, Since: instant(w.Since), Running: w.Running, Queued: w.Queued,
+		Slots: m.Capacity.CPUs, SlotsUsed: w.Used.CPUs, Memory: m.Capacity.Memory, GPUs: m.Capacity.GPUs,
+		Hostname: m.Hostname, OS: m.OS, Arch: m.Arch, Cores: m.Cores, Cache: m.Cache, GPUModel: m.GPUModel,
+		Benchmark: m.Benchmark, Labels: m.Labels, Shared: m.Shared, Version: m.Version,
+		FreeMemory: w.Vitals.FreeMemory, FreeDisk: w.Vitals.FreeDisk, Load: w.Vitals.Load,
+		Latency: seconds(w.Vitals.Latency), Skew: seconds(w.Skew.Round(time.Second)),
+	}
+}

@@ -1,0 +1,84 @@
+package server
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"slices"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"sheaf/client"
+	"sheaf/internal/codec"
+	"sheaf/internal/core"
+	"sheaf/internal/spec"
+)
+
+// doneIn returns the tasks of a new job whose items succeeded in an earlier one.
+// Items are matched by value, so a list may have grown, shrunk or been shuffled.
+func (c *call) doneIn(earlier int64, job *spec.Job) (*roaring.Bitmap, error) {
+	var old *core.TasksView
+	err := c.read(func() (err error) {
+		status, err := c.core.Job(earlier)
+		if err != nil || !c.mayAccess(status.Spec) {
+			return refuse(client.CodeNotFound, "there is no job %d to resume", earlier)
+		}
+		if !status.Status.Final() {
+			return refuse(client.CodeConflict, "job %d cannot be resumed before it has ended", earlier)
+		}
+		old, err = c.core.Tasks(earlier)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	switch was := old.Spec; {
+	case !slices.Equal(was.Typed, job.Typed) || was.Shell != job.Shell:
+		return nil, refuse(client.CodeInvalid, "the command has changed since the run that would be resumed, which was: %s", strings.Join(was.Typed, " "))
+	case was.Run.Dir != job.Run.Dir:
+		return nil, refuse(client.CodeInvalid, "the directory has changed since the run that would be resumed, which was in %q", was.Run.Dir)
+	case !sameEncoding(was.Run.Command, job.Run.Command):
+		return nil, refuse(client.CodeInvalid, "the columns or sources have changed since the run that would be resumed")
+	case sameEncoding(was.Sources, job.Sources):
+		return old.Succeeded, nil
+	}
+	return c.matchItems(old, job)
+}
+
+func sameEncoding(a, b any) bool { return bytes.Equal(codec.Marshal(a), codec.Marshal(b)) }
+
+func (c *call) matchItems(old *core.TasksView, job *spec.Job) (*roaring.Bitmap, error) {
+	type digest [16]byte
+	digestOf := func(sources spec.Sources, task uint32) (digest, error) {
+		values, err := sources.Values(task, c.lists.row)
+		sum := sha256.Sum256(codec.Marshal(values))
+		if err == nil {
+			err = c.ctx.Err()
+		}
+		return digest(sum[:]), err
+	}
+	// An item that appears twice is two tasks, so successes are counted.
+	successes := map[digest]int32{}
+	for task := range roaring.Values(old.Succeeded) {
+		d, err := digestOf(old.Spec.Sources, task)
+		if err != nil {
+			return nil, err
+		}
+		successes[d]++
+	}
+	done := roaring.New()
+	for task, count := uint32(0), job.Sources.Count(); task < count && len(successes) > 0; task++ {
+		d, err := digestOf(job.Sources, task)
+		if err != nil {
+			return nil, err
+		}
+		if successes[d] > 0 {
+			done.Add(task)
+			if successes[d]--; successes[d] == 0 {
+				delete(successes, d)
+			}
+		}
+	}
+	done.RunOptimize()
+	return done, nil
+}

@@ -1,0 +1,188 @@
+// Package server is the shell around the core: it keeps the journal, talks to
+// workers over the bus, and serves the HTTP API.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"sheaf/client"
+	"sheaf/internal/disk"
+	"sheaf/internal/trust"
+)
+
+// Free space on the server's disk.
+const (
+	// Below lowSpace, new jobs are refused, which keeps room for the results of
+	// those that were accepted.
+	lowSpace = 64 << 20
+	// Below noSpace, a store that has failed is not opened again.
+	noSpace = 32 << 20
+	// reopenPause is the time between attempts to open it.
+	reopenPause = 500 * time.Millisecond
+)
+
+// Config is what a server is started with.
+type Config struct {
+	// Dir holds all the server's state.
+	Dir string
+	// Private opens no port: the server is reached only from inside its process.
+	Private bool
+	// Listen is HOST:PORT, and Advertise replaces the addresses that tokens carry.
+	// What is not given is as it was the last time.
+	Listen    string
+	Advertise []string
+	Log       *slog.Logger
+}
+
+// Server is a running server.
+type Server struct {
+	config    Config
+	lock      io.Closer
+	http      *http.Server
+	inside    *pipeListener
+	authority *trust.Authority
+	// bound is the address that it listens on, and addresses those in its tokens.
+	bound     string
+	addresses []string
+
+	stop context.CancelFunc
+	done chan struct{}
+
+	mu     sync.Mutex
+	grid   *grid // nil during an outage
+	outage error
+}
+
+// ErrInUse means that another server has the directory.
+var ErrInUse = disk.ErrLocked
+
+// Start opens a server's directory and starts serving. On a full disk it waits
+// for space until ctx ends. Once started, the server runs until Close.
+func Start(ctx context.Context, config Config) (_ *Server, err error) {
+	s := &Server{config: config, done: make(chan struct{})}
+	if s.lock, err = disk.Lock(config.Dir); err != nil {
+		return nil, err
+	}
+	if s.grid, err = s.open(ctx); err != nil {
+		return nil, errors.Join(err, s.lock.Close())
+	}
+	s.authority = s.grid.registry.Authority
+	if err := s.listen(ctx); err != nil {
+		return nil, errors.Join(err, s.grid.close(), s.lock.Close())
+	}
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go s.supervise(ctx, s.grid)
+	return s, nil
+}
+
+// Repair opens a server's directory, giving up whatever follows damage in its
+// journal. It reports what it did to the log.
+func Repair(ctx context.Context, dir string, log *slog.Logger) error {
+	if _, err := os.Stat(dir); err != nil {
+		return fmt.Errorf("there is no server's state to repair: %w", err)
+	}
+	lock, err := disk.Lock(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	g, err := openGrid(ctx, dir, true, log)
+	if err != nil {
+		return err
+	}
+	close(g.stopped)
+	return g.close()
+}
+
+// Close stops the server. Its workers keep running their tasks.
+func (s *Server) Close() error {
+	s.stop()
+	<-s.done
+	return errors.Join(s.http.Close(), s.lock.Close())
+}
+
+// open opens the grid, waiting while the disk is full.
+func (s *Server) open(ctx context.Context) (*grid, error) {
+	for warned := false; ; warned = true {
+		full := s.checkSpace(noSpace)
+		if full == nil {
+			g, err := openGrid(ctx, s.config.Dir, false, s.config.Log)
+			if full = s.checkSpace(noSpace); err == nil || full == nil {
+				return g, err
+			}
+		}
+		if s.set(nil, full); !warned {
+			s.config.Log.Warn(full.Error())
+		}
+		select {
+		case <-ctx.Done():
+			return nil, full
+		case <-time.After(reopenPause):
+		}
+	}
+}
+
+// checkSpace returns the refusal for a disk with less than need free.
+func (s *Server) checkSpace(need int64) error {
+	free := disk.Free(s.config.Dir)
+	if free >= need {
+		return nil
+	}
+	return &client.Error{Code: client.CodeDiskFull, Message: fmt.Sprintf(
+		"the server's disk is full: %s has %s free and needs %s; it goes on by itself once there is space",
+		s.config.Dir, humanize.IBytes(uint64(free)), humanize.IBytes(uint64(max(need, lowSpace))))}
+}
+
+// supervise runs the grid, and opens it again whenever its store fails.
+func (s *Server) supervise(ctx context.Context, g *grid) {
+	defer close(s.done)
+	log := s.config.Log
+	for {
+		err := g.run(ctx)
+		s.set(nil, errStopped)
+		if closeErr := g.close(); err == nil {
+			if closeErr != nil {
+				log.Warn("closing the store", "error", closeErr)
+			}
+			return
+		}
+		for g = nil; g == nil; {
+			log.Error("the store failed; opening it again", "error", err)
+			s.set(nil, &client.Error{Code: client.CodeUnavailable, Message: "the server's store failed, and is being opened again: " + err.Error()})
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(reopenPause):
+				g, err = s.open(ctx)
+			}
+		}
+		log.Info("the store is open again")
+		s.set(g, nil)
+	}
+}
+
+func (s *Server) set(g *grid, outage error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.grid, s.outage = g, outage
+}
+
+// current returns the grid, or why there is none.
+func (s *Server) current() (*grid, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.grid == nil {
+		return nil, s.outage
+	}
+	return s.grid, nil
+}

@@ -1,0 +1,195 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+
+	"sheaf/internal/blob"
+	"sheaf/internal/codec"
+	"sheaf/internal/core"
+	"sheaf/internal/history"
+	"sheaf/internal/journal"
+	"sheaf/internal/trust"
+)
+
+// formatVersion is that of commits and checkpoints. It rises when an older program
+// would misread them.
+const formatVersion = 1
+
+// A checkpoint is due when the journal's backlog reaches either of these, which
+// keep a restart well under a second.
+const (
+	checkpointBytes   = 8 << 20
+	checkpointEntries = 4000
+)
+
+// commit is the facts of one round.
+type commit struct {
+	Version int          `cbor:"1,keyasint"`
+	Trust   []trust.Fact `cbor:"2,keyasint,omitempty"`
+	Core    []core.Fact  `cbor:"3,keyasint,omitempty"`
+}
+
+// checkpoint is the blob that stands for the part of the journal that was cut.
+type checkpoint struct {
+	Version  int               `cbor:"1,keyasint"`
+	Trust    trust.Registry    `cbor:"2,keyasint"`
+	Core     core.State        `cbor:"3,keyasint"`
+	Segments []history.Segment `cbor:"4,keyasint,omitempty"`
+}
+
+// store is a grid's durable state, and its image in memory.
+type store struct {
+	journal *journal.Journal
+	blobs   *blob.Store
+	history *history.Index
+
+	core     *core.Core
+	registry trust.Registry
+
+	segments []history.Segment
+	// unpacked holds the records that only the journal keeps durable.
+	unpacked []core.Record
+	// checkpoint names the newest one, and checkpointSize is its size.
+	checkpoint     string
+	checkpointSize int64
+}
+
+// load reads a server's directory. After an error the caller still closes the
+// store and stops the engine.
+func (s *store) load(ctx context.Context, dir string, engine journal.Engine, repair bool, log *slog.Logger) (err error) {
+	if s.blobs, err = blob.Open(filepath.Join(dir, "blobs")); err != nil {
+		return err
+	}
+	var content *journal.Content
+	if s.journal, content, err = journal.Open(ctx, filepath.Join(dir, "journal"), engine, repair); err != nil {
+		return err
+	}
+	if content.Notice != "" {
+		log.Warn(content.Notice)
+	}
+	if s.history, err = history.Open(ctx, filepath.Join(dir, "history.db")); err != nil {
+		return err
+	}
+	if err := s.restore(content.Checkpoint); err != nil {
+		return err
+	}
+	for _, data := range content.Commits {
+		if err := s.replay(data); err != nil {
+			return fmt.Errorf("replaying the journal in %s: %w", dir, err)
+		}
+	}
+	switch ahead := s.history.Last() > s.core.LastRecord(); {
+	case ahead && s.registry.Authority == nil:
+		return fmt.Errorf("the journal in %s is missing, although the grid has a history: restore the directory from a backup, "+
+			"or move it aside to start a new grid", dir)
+	case ahead:
+		log.Warn("the journal ends before some results that it once held; their tasks will run again")
+		return s.history.Truncate(ctx, s.core.LastRecord())
+	}
+	if err := s.history.Restore(s.blobs, s.segments); err != nil {
+		return err
+	}
+	s.history.Add(s.unpacked)
+	return nil
+}
+
+// decodeVersioned checks the version before it reads anything that a later
+// version might have changed.
+func decodeVersioned(what string, data []byte, v any, version *int) error {
+	err := codec.Unmarshal(data, v)
+	if tooNew := codec.CheckVersion(what, *version, formatVersion); tooNew != nil {
+		return tooNew
+	}
+	return err
+}
+
+func (s *store) restore(name string) error {
+	var c checkpoint
+	if name != "" {
+		data, err := s.blobs.Read(name)
+		if err != nil {
+			return fmt.Errorf("the journal's checkpoint cannot be read (%w): restore the server's directory from a backup", err)
+		}
+		if err := decodeVersioned("the checkpoint", data, &c, &c.Version); err != nil {
+			return err
+		}
+		s.checkpoint, s.checkpointSize = name, int64(len(data))
+	}
+	restored, err := core.Restore(core.DefaultConfig(), c.Core)
+	s.core, s.registry, s.segments = restored, c.Trust, c.Segments
+	return err
+}
+
+func (s *store) replay(data []byte) error {
+	var c commit
+	if err := decodeVersioned("a commit", data, &c, &c.Version); err != nil {
+		return err
+	}
+	for _, fact := range c.Trust {
+		if err := s.registry.Apply(fact); err != nil {
+			return err
+		}
+	}
+	records, err := s.core.Replay(c.Core)
+	s.unpacked = append(s.unpacked, records...)
+	return err
+}
+
+// append makes a round's facts durable.
+func (s *store) append(ctx context.Context, identities []trust.Fact, effects core.Effects) error {
+	if len(identities)+len(effects.Facts) == 0 {
+		return nil
+	}
+	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts})); err != nil {
+		return err
+	}
+	s.unpacked = append(s.unpacked, effects.Records...)
+	const maxUnindexed = 20_000
+	if s.history.Add(effects.Records) > maxUnindexed {
+		return s.history.Flush()
+	}
+	return nil
+}
+
+// compact writes a checkpoint if one is due, and cuts the journal behind it. A
+// large state is written less often, so that the cost per fact stays level.
+func (s *store) compact(ctx context.Context) error {
+	entries, bytes := s.journal.Backlog()
+	if scale := 1 + s.checkpointSize/checkpointBytes; bytes < checkpointBytes*scale && int64(entries) < checkpointEntries*scale {
+		return nil
+	}
+	if len(s.unpacked) > 0 {
+		segment, err := history.WriteSegment(s.blobs, s.unpacked)
+		if err != nil {
+			return err
+		}
+		s.segments, s.unpacked = append(s.segments, segment), nil
+	}
+	data := codec.Marshal(checkpoint{formatVersion, s.registry, s.core.State(), s.segments})
+	name, err := s.blobs.PutBytes(data)
+	if err != nil {
+		return err
+	}
+	if err := s.journal.Checkpoint(ctx, name, s.journal.Seq()); err != nil {
+		return err
+	}
+	old := s.checkpoint
+	if s.checkpoint, s.checkpointSize = name, int64(len(data)); old == name {
+		return nil
+	}
+	return s.blobs.Remove(old)
+}
+
+func (s *store) close() (err error) {
+	if s.history != nil {
+		err = s.history.Close()
+	}
+	if s.journal != nil {
+		err = errors.Join(err, s.journal.Close())
+	}
+	return err
+}

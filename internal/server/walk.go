@@ -1,0 +1,138 @@
+package server
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"sheaf/client"
+	"sheaf/internal/core"
+)
+
+// selection is some tasks of a job, with the state of all its tasks at one moment.
+type selection struct {
+	*core.TasksView
+	id    int64
+	tasks *roaring.Bitmap
+}
+
+// selected reads the job that the path names and the tasks that the query does.
+func (c *call) selected() (*selection, error) {
+	id, job, err := c.job()
+	if err != nil {
+		return nil, err
+	}
+	s := &selection{id: id}
+	if s.tasks, err = selectTasks(job, c.r.URL.Query().Get("tasks")); err != nil {
+		return nil, err
+	}
+	return s, c.read(func() (err error) {
+		s.TasksView, err = c.core.Tasks(id)
+		return err
+	})
+}
+
+// stretch is one task that has had an attempt, or count tasks in a row that are in
+// the same state and have had none.
+type stretch struct {
+	first, count uint32
+	status       core.Status
+	// live is the attempt that is under way. Otherwise record is the latest.
+	live   *core.AttemptView
+	record *core.Record
+}
+
+// accepted returns the record whose output is the task's, or nil.
+func (s stretch) accepted() *core.Record {
+	if s.record == nil || !s.status.Final() || s.record.Verdict == core.Again {
+		return nil
+	}
+	return s.record
+}
+
+// walk visits tasks in order, joining the core's view of them with history. Its
+// cost follows the tasks that have had an attempt, and not the job's size.
+func (g *grid) walk(s *selection, tasks *roaring.Bitmap, visit func(stretch) error) error {
+	w := &walker{grid: g, selection: s, live: slices.Sorted(maps.Keys(s.Live)), sets: map[core.Status]*roaring.Bitmap{}}
+	if !tasks.IsEmpty() {
+		w.last = tasks.Maximum()
+	}
+	for first, end := range tasks.Ranges() {
+		for task := first; task < uint32(end); {
+			next, err := w.at(task, uint32(end))
+			if err == nil {
+				err = visit(next)
+			}
+			if err != nil {
+				return err
+			}
+			task += next.count
+		}
+	}
+	return nil
+}
+
+type walker struct {
+	*grid
+	*selection
+	last      uint32
+	live      []uint32
+	page      []core.Record
+	exhausted bool
+	sets      map[core.Status]*roaring.Bitmap
+}
+
+// at returns the stretch that starts with a task and stops before end.
+func (w *walker) at(task, end uint32) (stretch, error) {
+	s := stretch{first: task, count: 1, status: w.Status(task)}
+	if attempt, ok := w.Live[task]; ok {
+		s.live = &attempt
+		return s, nil
+	}
+	for len(w.page) > 0 && w.page[0].Task < task {
+		w.page = w.page[1:]
+	}
+	if len(w.page) == 0 && !w.exhausted {
+		var err error
+		if w.page, err = w.history.Latest(w.id, task, w.last, w.LastRecord); err != nil {
+			return s, err
+		}
+		w.exhausted = len(w.page) == 0
+	}
+	if len(w.page) > 0 {
+		if end = min(end, w.page[0].Task); end == task {
+			s.record = &w.page[0]
+			return s, nil
+		}
+	}
+	if i, _ := slices.BinarySearch(w.live, task); i < len(w.live) {
+		end = min(end, w.live[i])
+	}
+	if w.sets[s.status] == nil {
+		w.sets[s.status] = w.With(s.status)
+	}
+	s.count = min(end, uint32(w.sets[s.status].NextAbsentValue(task))) - task
+	return s, nil
+}
+
+// present shows a stretch.
+func (g *grid) present(s *selection, st stretch) *client.Task {
+	if st.record != nil {
+		return g.presentAttempt(s.Spec, st.record, st.status)
+	}
+	indices := s.Spec.Sources.Indices()
+	task := &client.Task{Index: indices.At(st.first), State: client.State(st.status)}
+	if st.count > 1 {
+		task.Count, task.Step = int64(st.count), indices.Step
+		return task
+	}
+	task.Item = g.item(s.Spec, st.first)
+	if a := st.live; a != nil {
+		task.Worker, task.Attempts, task.Reason = a.Worker, a.Number, a.Reason
+		if !a.Running {
+			task.Attempts--
+		}
+	}
+	return task
+}

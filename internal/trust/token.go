@@ -1,0 +1,77 @@
+// Package trust holds a grid's identities: its certificate authority, the
+// tokens that it has issued, and its workers' keys.
+package trust
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"strings"
+
+	"sheaf/internal/codec"
+)
+
+// Kind says what a token is good for. The words are stored.
+type Kind string
+
+// The kinds of token.
+const (
+	// JoinToken admits workers.
+	JoinToken Kind = "worker"
+	// UserToken acts as a user, and can be exchanged for a login.
+	UserToken Kind = "user"
+	// MachineToken is one worker's own credential for the HTTP API.
+	MachineToken Kind = "machine"
+)
+
+// Owner is the user who runs the grid.
+const Owner = "owner"
+
+// tokenPrefix carries the format's version, and lets secret scanners spot tokens.
+const tokenPrefix = "sheaf1_"
+
+// Token is a secret, with all that is needed to reach and recognise its grid.
+type Token struct {
+	Kind      Kind     `cbor:"1,keyasint"`
+	Addresses []string `cbor:"2,keyasint"`
+	Pin       Pin      `cbor:"3,keyasint"`
+	Secret    []byte   `cbor:"4,keyasint"`
+}
+
+// Digest is the hash of a token's secret, which is all that the grid stores.
+type Digest [sha256.Size]byte
+
+// NewToken returns a token with a fresh secret.
+func NewToken(kind Kind, pin Pin, addresses []string) Token {
+	t := Token{Kind: kind, Addresses: addresses, Pin: pin, Secret: make([]byte, 20)}
+	rand.Read(t.Secret)
+	return t
+}
+
+// Digest hashes the secret.
+func (t Token) Digest() Digest { return sha256.Sum256(t.Secret) }
+
+// Encode gives the token as users pass it around.
+func (t Token) Encode() string {
+	data := codec.Marshal(t)
+	return tokenPrefix + base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
+}
+
+// ParseToken reads a token. White space, as from a wrapped line, is ignored.
+func ParseToken(text string) (Token, error) {
+	body, ok := strings.CutPrefix(strings.Join(strings.Fields(text), ""), tokenPrefix)
+	if !ok {
+		return Token{}, errors.New("that is not a Sheaf token, which starts with " + tokenPrefix + ": make one with `sheaf token` beside the server")
+	}
+	var t Token
+	data, err := base64.RawURLEncoding.DecodeString(body)
+	end := len(data) - crc32.Size
+	if err != nil || end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) ||
+		codec.Unmarshal(data[:end], &t) != nil {
+		return Token{}, errors.New("the token is cut short or mistyped: copy it again, whole")
+	}
+	return t, nil
+}

@@ -1,0 +1,33 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+
+	"sheaf/internal/spec"
+)
+
+// MaxError is the length limit of Result.Error.
+const MaxError = 2048
+
+// Validate refuses a report that no sound worker would send.
+func (r *Report) Validate() error {
+	if r.Hello != nil {
+		if has := r.Hello.Machine.Capacity; has.CPUs < 1 || has.CPUs > spec.MaxCount || has.GPUs < 0 || has.Memory < 0 {
+			return fmt.Errorf("it offers %+v", has)
+		}
+	}
+	for i := range r.Results {
+		result := &r.Results[i]
+		if result.Outcome < Succeeded || result.Outcome > lastOutcome || result.Outcome == Lost || len(result.Error) > MaxError {
+			return errors.New("a result has an impossible outcome")
+		}
+		for _, log := range result.Logs() {
+			if len(log.Data) > MaxInline || log.Size < 0 || log.Offset < 0 || len(log.Blob) > 64 ||
+				(log.Size > 0) != (log.Blob != "") || log.Size > 0 && len(log.Data) > 0 {
+				return errors.New("a result has an impossible log")
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"errors"
+	"hash/crc32"
+	"os"
+	"sync"
+
+	"sheaf/internal/wire"
+)
+
+// capture holds one stream of an attempt's output: in memory while it is short
+// enough to travel inside the result, and otherwise in a file.
+type capture struct {
+	path string
+
+	mu   sync.Mutex
+	data []byte
+	file *os.File
+	size int64
+	sum  uint32 // of the file
+}
+
+func (c *capture) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.file == nil && len(c.data)+len(p) <= wire.MaxInline {
+		c.data = append(c.data, p...)
+	} else if err := c.spill(p); err != nil {
+		return 0, errors.New("the worker cannot store the task's output: " + rootCause(err))
+	}
+	c.size += int64(len(p))
+	return len(p), nil
+}
+
+func (c *capture) spill(p []byte) error {
+	file := c.file
+	if file == nil {
+		var err error
+		if file, err = os.OpenFile(c.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+			return err
+		}
+		p = append(c.data, p...)
+	}
+	if _, err := file.Write(p); err != nil {
+		if c.file == nil {
+			_, _ = file.Close(), os.Remove(c.path)
+		}
+		return err
+	}
+	c.file, c.data, c.sum = file, nil, crc32.Update(c.sum, crc32.IEEETable, p)
+	return nil
+}
+
+// finish returns the log, whose blob is still to be named if it is in a file.
+func (c *capture) finish() (wire.Log, uint32) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.file == nil {
+		return wire.Log{Data: c.data}, 0
+	}
+	_ = c.file.Close() // what did not reach the disk fails its checksum
+	return wire.Log{Size: c.size}, c.sum
+}
+
+// peek returns up to limit bytes from an offset on, and the size so far.
+func (c *capture) peek(offset int64, limit int) ([]byte, int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := min(c.size-offset, int64(limit))
+	if n <= 0 {
+		return nil, c.size
+	}
+	if c.file == nil {
+		return c.data[offset : offset+n], c.size
+	}
+	file, err := os.Open(c.path)
+	if err != nil {
+		return nil, c.size
+	}
+	defer file.Close()
+	data := make([]byte, n)
+	read, _ := file.ReadAt(data, offset)
+	return data[:read], c.size
+}

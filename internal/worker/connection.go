@@ -1,0 +1,125 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"sheaf/internal/bus"
+	"sheaf/internal/wire"
+)
+
+const (
+	// The pause between attempts to connect grows from the one to the other. It
+	// stays well under the lease that a restarted server gives.
+	shortestRedial = 50 * time.Millisecond
+	longestRedial  = 2 * time.Second
+
+	// How much output one answer carries, for each stream and in all.
+	maxPeek   = 1 << 20
+	maxAnswer = 4 << 20
+)
+
+// stayConnected keeps a connection to the server until ctx ends.
+func (w *Worker) stayConnected(ctx context.Context) {
+	log, complaint := w.config.Log, ""
+	for delay := shortestRedial; ctx.Err() == nil; delay = min(2*delay, longestRedial) {
+		conn, err := w.connect(ctx)
+		switch {
+		case err == nil:
+			log.Info("connected to the server", "name", w.config.Name)
+			w.converse(ctx, conn)
+			if delay, complaint = shortestRedial, ""; ctx.Err() == nil {
+				log.Info("lost the server; running tasks go on, and their results are kept")
+			}
+		case errors.Is(err, bus.ErrRefused):
+			w.failed <- fmt.Errorf("%w: join again with --join TOKEN", err)
+			return
+		case ctx.Err() == nil && err.Error() != complaint:
+			complaint = err.Error()
+			log.Info("cannot reach the server; still trying", "error", err)
+		}
+		pause(ctx, delay/2+rand.N(delay/2))
+	}
+}
+
+func (w *Worker) connect(ctx context.Context) (*bus.Conn, error) {
+	dial := w.config.DialBus
+	if dial == nil {
+		dial = func(ctx context.Context) (net.Conn, error) { return w.identity.token.Dial(ctx, bus.Protocol) }
+	}
+	conn, err := dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return bus.Connect(ctx, conn, w.config.Name, w.identity.key, w.receive)
+}
+
+// converse opens a link and sends messages until the connection breaks.
+func (w *Worker) converse(ctx context.Context, conn *bus.Conn) {
+	defer conn.Close()
+	w.update(func(time.Duration) {
+		w.connected = true
+		w.state.Relink()
+	})
+	defer w.update(func(time.Duration) { w.connected = false })
+	for {
+		select {
+		case up := <-w.outbox:
+			conn.Send(up)
+		case <-conn.Closed():
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// send never waits. If the connection is that far behind, the link mends the gap.
+func (w *Worker) send(up *wire.Up) {
+	select {
+	case w.outbox <- up:
+	default:
+	}
+}
+
+func (w *Worker) receive(down *wire.Down) {
+	if orders := down.Orders; orders != nil {
+		w.update(func(now time.Duration) {
+			w.state.Orders(now, orders)
+			if orders.Skew != 0 && !w.warned {
+				w.warned = true
+				w.config.Log.Warn("this machine's clock differs from the server's; Sheaf does not mind, but tasks may", "ahead", orders.Skew)
+			}
+		})
+	}
+	if down.Question != nil {
+		go w.answer(down.Question) // a network file system may hang
+	}
+}
+
+func (w *Worker) answer(q *wire.Question) {
+	answer := &wire.Answer{ID: q.ID}
+	if strings.HasPrefix(filepath.Base(q.Proof), wire.ProofPrefix) {
+		_, err := os.Stat(q.Proof)
+		answer.Seen = err == nil
+	}
+	budget := maxAnswer
+	for _, peek := range q.Peek {
+		w.mu.Lock()
+		a := w.attempts[peek.Attempt]
+		w.mu.Unlock()
+		if a != nil && peek.Offset >= 0 {
+			peek.Data, peek.Size = a.output[peek.Stream&1].peek(peek.Offset, min(budget, maxPeek))
+			budget -= len(peek.Data)
+			answer.Peek = append(answer.Peek, peek)
+		}
+	}
+	w.send(&wire.Up{Answer: answer})
+}

@@ -1,0 +1,67 @@
+package worker
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sheaf/internal/spec"
+)
+
+// inherited lists the variables that a task gets from its worker, besides LC_*.
+// Anything else might be the worker's secret, or a stale id from the batch system
+// that started it.
+var inherited = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "TMPDIR",
+	// Programs on Windows do not start without these.
+	"SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA",
+}
+
+func variableName(pair string) string {
+	name, _, _ := strings.Cut(pair, "=")
+	if runtime.GOOS == "windows" {
+		return strings.ToUpper(name)
+	}
+	return name
+}
+
+func baseEnvironment(config *Config) []string {
+	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name := variableName(pair)
+		return !config.Private && !slices.Contains(inherited, name) && !strings.HasPrefix(name, "LC_")
+	})
+	return append(env, config.Env...)
+}
+
+// environment is a task's: the worker's part, the job's, and then Sheaf's own
+// variables, each overriding what came before.
+func (w *Worker) environment(a *attempt, dir string) []string {
+	env := slices.Concat(w.env, a.Run.Env, []string{
+		"PWD=" + dir,
+		"SHEAF_JOB=" + strconv.FormatInt(a.Job, 10),
+		"SHEAF_TASK=" + strconv.FormatInt(a.Index, 10),
+		"SHEAF_ITEM=" + spec.Item(a.Values),
+		"SHEAF_ATTEMPT=" + strconv.Itoa(a.Number),
+		"SHEAF_WORKER=" + w.config.Name,
+		"SHEAF_CPUS=" + strconv.Itoa(a.Run.Needs.CPUs),
+	})
+	// On a shared worker, a task that asked for no GPU sees none.
+	if len(a.GPUs) > 0 || len(w.devices) > 0 && !w.config.Private {
+		devices := make([]string, len(a.GPUs))
+		for i, gpu := range a.GPUs {
+			devices[i] = w.devices[gpu]
+		}
+		env = append(env, "CUDA_VISIBLE_DEVICES="+strings.Join(devices, ","))
+	}
+	at, merged := make(map[string]int, len(env)), env[:0]
+	for _, pair := range env {
+		if i, seen := at[variableName(pair)]; seen {
+			merged[i] = pair
+		} else {
+			at[variableName(pair)], merged = len(merged), append(merged, pair)
+		}
+	}
+	return merged
+}

@@ -1,0 +1,149 @@
+package worker
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/nats-io/nkeys"
+
+	"sheaf/client"
+	"sheaf/internal/codec"
+	"sheaf/internal/disk"
+	"sheaf/internal/rest"
+	"sheaf/internal/trust"
+	"sheaf/internal/wire"
+)
+
+const identityVersion = 1
+
+// ErrNotJoined means that a worker has neither a token nor an earlier membership.
+var ErrNotJoined = errors.New("this worker has not joined a grid yet: give it --join TOKEN, from `sheaf token worker` beside the server")
+
+// identity is the file by which a worker is the same one after a restart.
+type identity struct {
+	Version int    `json:"version"`
+	Name    string `json:"name"`
+	Seed    string `json:"seed"`
+	// Token is the worker's own credential, and says where its grid is.
+	Token string `json:"token,omitempty"`
+
+	path      string
+	key       nkeys.KeyPair
+	token     trust.Token
+	restarted bool
+}
+
+// enrol loads or makes the worker's identity, and joins if there is a token.
+func enrol(ctx context.Context, config *Config) (*identity, error) {
+	id, err := loadIdentity(filepath.Join(config.Dir, "identity.json"), config.Name)
+	switch {
+	case err != nil:
+		return nil, err
+	case config.Join == "" && id.Token == "":
+		return nil, ErrNotJoined
+	case config.Join == "":
+		return id, nil
+	}
+	join, err := trust.ParseToken(config.Join)
+	if err != nil {
+		return nil, &client.Error{Code: client.CodeUnauthorized, Message: err.Error()}
+	}
+	// The key is on disk before the server binds the name to it.
+	if !id.restarted {
+		if err := id.save(); err != nil {
+			return nil, err
+		}
+	}
+	err = id.join(ctx, join, config)
+	if err != nil && id.Token != "" && id.token.Pin == join.Pin {
+		// A member needs no token, so a service that always passes its first one
+		// goes on after that has expired, and starts while the server is down.
+		id.token.Addresses, err = join.Addresses, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	id.Token = id.token.Encode()
+	return id, id.save()
+}
+
+func loadIdentity(path, name string) (*identity, error) {
+	id := &identity{Version: identityVersion, Name: name, path: path}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if id.key, err = nkeys.CreateUser(); err != nil {
+			return nil, err
+		}
+		seed, err := id.key.Seed()
+		id.Seed = string(seed)
+		return id, err
+	} else if err != nil {
+		return nil, err
+	}
+	id.restarted = true
+	err = json.Unmarshal(data, id)
+	if tooNew := codec.CheckVersion(path, id.Version, identityVersion); tooNew != nil {
+		return nil, tooNew
+	}
+	if err == nil {
+		id.key, err = nkeys.FromSeed([]byte(id.Seed))
+	}
+	if err == nil && id.Token != "" {
+		id.token, err = trust.ParseToken(id.Token)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: remove it, and join again under another --name", path)
+	}
+	if id.Token != "" && id.Name != name {
+		return nil, fmt.Errorf("%s belongs to the worker %q: use that --name, or another --dir", filepath.Dir(path), id.Name)
+	}
+	id.Name = name
+	return id, nil
+}
+
+func (id *identity) save() error {
+	data, err := json.MarshalIndent(id, "", "  ")
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(id.path, append(data, '\n'))
+}
+
+func (id *identity) join(ctx context.Context, join trust.Token, config *Config) error {
+	application, err := trust.NewApplication(id.Name, id.key, join.Pin, wire.Protocol)
+	if err != nil {
+		return err
+	}
+	api := newAPI(join, config)
+	defer api.Close()
+	issued, err := rest.Call[client.Token](ctx, api, rest.Request{Method: http.MethodPost, Path: "/v1/workers", JSON: application})
+	if err != nil {
+		return err
+	}
+	token, err := trust.ParseToken(issued.Token)
+	if err == nil {
+		id.token = token
+	}
+	return err
+}
+
+// mark tells this worker's processes from any other's, also from those of a worker
+// in a copy of its directory.
+func (id *identity) mark() string {
+	sum := sha256.Sum256([]byte("sheaf mark\x00" + id.Seed + id.path))
+	return hex.EncodeToString(sum[:8])
+}
+
+func newAPI(token trust.Token, config *Config) *rest.Client {
+	return rest.NewClient(token, config.DialAPI, func(code, message string) error {
+		return &client.Error{Code: client.Code(code), Message: message}
+	})
+}

@@ -1,0 +1,116 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"sheaf/internal/rest"
+	"sheaf/internal/wire"
+)
+
+const (
+	// packSize is the size at which a pack of logs takes no more.
+	packSize    = 16 << 20
+	uploadPause = 500 * time.Millisecond
+)
+
+// deliver hands a result to the state, at once or when its long logs have been
+// uploaded. The caller holds mu.
+func (w *Worker) deliver(now time.Duration, e *entry) {
+	if !e.hasFiles() {
+		w.state.Finished(now, e.Result)
+		return
+	}
+	w.unpacked = append(w.unpacked, e)
+	select {
+	case w.uploads <- struct{}{}:
+	default:
+	}
+}
+
+// upload sends long logs to the server, packing all that are waiting into one blob.
+func (w *Worker) upload(ctx context.Context) {
+	complaint := ""
+	for ctx.Err() == nil {
+		pack, size := w.nextPack()
+		if len(pack) == 0 {
+			select {
+			case <-w.uploads:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		results, err := w.uploadPack(ctx, pack, size)
+		if err != nil {
+			if !errors.Is(err, rest.ErrUnreachable) && ctx.Err() == nil && complaint == "" {
+				complaint = err.Error()
+				w.config.Log.Warn("cannot deliver a task's output; still trying", "error", err)
+			}
+			pause(ctx, uploadPause)
+			continue
+		}
+		complaint = ""
+		w.update(func(now time.Duration) {
+			for _, result := range results {
+				w.unpacked = slices.DeleteFunc(w.unpacked, func(e *entry) bool { return e.Result.Attempt == result.Attempt })
+				w.state.Finished(now, result)
+			}
+		})
+	}
+}
+
+func (w *Worker) nextPack() (pack []*entry, size int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, e := range w.unpacked {
+		if size < packSize && !w.closed {
+			pack, size = append(pack, e), size+e.Result.Stdout.Size+e.Result.Stderr.Size
+		}
+	}
+	return pack, size
+}
+
+// uploadPack returns the results that are settled: all, with their blob named, or
+// one whose logs could not be read.
+func (w *Worker) uploadPack(ctx context.Context, pack []*entry, size int64) ([]wire.Result, error) {
+	body, pipe := io.Pipe()
+	spoiled := make(chan []wire.Result, 1)
+	go func() {
+		defer close(spoiled)
+		for _, e := range pack {
+			if err := w.spool.copyFiles(pipe, e); err != nil {
+				if errors.Is(err, errSpoiled) {
+					spoiled <- []wire.Result{{Attempt: e.Result.Attempt, Outcome: wire.WorkerError, Error: err.Error()}}
+				}
+				pipe.CloseWithError(err)
+				return
+			}
+		}
+		_ = pipe.Close()
+	}()
+	answer, err := rest.Call[struct{ Blob string }](ctx, w.api, rest.Request{
+		Method: http.MethodPost, Path: "/v1/blobs", Query: url.Values{"size": {strconv.FormatInt(size, 10)}}, Body: body,
+	})
+	_ = body.Close()
+	if results := <-spoiled; results != nil {
+		return results, nil
+	} else if err != nil {
+		return nil, err
+	}
+	results, offset := make([]wire.Result, len(pack)), int64(0)
+	for i, e := range pack {
+		results[i] = e.Result
+		for _, log := range results[i].Logs() {
+			if log.Size > 0 {
+				log.Blob, log.Offset, offset = answer.Blob, offset, offset+log.Size
+			}
+		}
+	}
+	return results, nil
+}

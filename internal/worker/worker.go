@@ -1,0 +1,272 @@
+// Package worker runs tasks for a grid. It dials out to the server, and goes on
+// working while the server is away.
+//
+// The decisions are in package state. This is the shell around them: processes,
+// files and the connection.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"sheaf/internal/disk"
+	"sheaf/internal/probe"
+	"sheaf/internal/proc"
+	"sheaf/internal/rest"
+	"sheaf/internal/wire"
+	"sheaf/internal/worker/state"
+)
+
+// farewell is how long a worker that is shutting down tries to deliver its last
+// results. What is left stays on disk for its next start.
+const farewell = 5 * time.Second
+
+// Config is what a worker is started with.
+type Config struct {
+	// Dir holds the worker's identity and the results that it has yet to deliver.
+	Dir  string
+	Name string
+	// Join is a token for workers. It may be empty if Dir has joined before.
+	Join string
+
+	// Slots, Memory and GPUs are what the worker offers. What is zero, or nil, is
+	// probed.
+	Slots  int
+	Memory int64
+	GPUs   *int
+	Labels map[string]string
+	Shared []string
+	// Env holds NAME=VALUE pairs for every task.
+	Env []string
+	// Private makes tasks inherit the whole environment of this process.
+	Private bool
+	Version string
+
+	// DialAPI and DialBus, if set, replace connections over the network.
+	DialAPI, DialBus rest.Dialer
+	Log              *slog.Logger
+}
+
+// Worker is a running worker.
+type Worker struct {
+	config   Config
+	lock     io.Closer
+	identity *identity
+	api      *rest.Client
+	pool     *proc.Pool
+	spool    *spool
+	devices  []string
+	env      []string
+	epoch    time.Time
+
+	stop     context.CancelFunc
+	routines sync.WaitGroup
+	outbox   chan *wire.Up
+	uploads  chan struct{} // signals that unpacked has grown
+	failed   chan error
+
+	mu        sync.Mutex
+	state     *state.Worker
+	timer     *time.Timer
+	attempts  map[wire.AttemptID]*attempt
+	unpacked  []*entry // results whose long logs are not yet at the server
+	connected bool
+	closed    bool
+	drift     time.Duration // of the wall clock against the monotonic one
+	changed   chan struct{} // closed at the next update, if anybody waits
+	warned    bool          // of skew
+}
+
+// Start joins the grid if need be, and starts working. The context bounds only
+// the start.
+func Start(ctx context.Context, config Config) (_ *Worker, err error) {
+	w := &Worker{
+		config: config, epoch: time.Now(), attempts: map[wire.AttemptID]*attempt{},
+		outbox: make(chan *wire.Up, 256), uploads: make(chan struct{}, 1), failed: make(chan error, 1),
+	}
+	if w.lock, err = disk.Lock(config.Dir); errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("the worker %q is already running here (%s is locked): give this one another --name", config.Name, config.Dir)
+	} else if err != nil {
+		return nil, err
+	}
+	if err := w.prepare(ctx); err != nil {
+		return nil, errors.Join(err, w.lock.Close())
+	}
+	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	w.timer = time.AfterFunc(time.Hour, func() { w.update(func(time.Duration) {}) })
+	w.recover()
+	w.routines.Go(func() { w.stayConnected(ctx) })
+	w.routines.Go(func() { w.upload(ctx) })
+	w.routines.Go(func() { w.watchVitals(ctx) })
+	return w, nil
+}
+
+func (w *Worker) prepare(ctx context.Context) (err error) {
+	if w.identity, err = enrol(ctx, &w.config); err != nil {
+		return err
+	}
+	w.api = newAPI(w.identity.token, &w.config)
+	w.pool = proc.NewPool(w.identity.mark())
+	if w.identity.restarted {
+		w.pool.KillLeftovers()
+	}
+	if err := removeTree(w.sandboxes()); err != nil {
+		w.config.Log.Warn("cannot remove old sandboxes", "error", err)
+	}
+	// Attempts are numbered by grid, so each grid has a spool of its own.
+	if w.spool, err = openSpool(filepath.Join(w.config.Dir, fmt.Sprintf("results-%x", w.identity.token.Pin[:6]))); err != nil {
+		return err
+	}
+	w.env = baseEnvironment(&w.config)
+	w.state = state.New(w.describe(ctx), rand.Uint64())
+	w.state.SetVitals(probe.Vitals(w.config.Dir))
+	return nil
+}
+
+func (w *Worker) sandboxes() string { return filepath.Join(w.config.Dir, "sandboxes") }
+
+// describe probes the machine, and applies what the configuration overrides.
+func (w *Worker) describe(ctx context.Context) wire.Machine {
+	m, c := probe.Machine(), &w.config
+	m.Labels, m.Shared, m.Version = c.Labels, c.Shared, c.Version
+	if c.Slots > 0 {
+		m.Capacity.CPUs = c.Slots
+	}
+	if c.Memory > 0 {
+		m.Capacity.Memory = c.Memory
+	}
+	if c.GPUs == nil || *c.GPUs > 0 {
+		w.devices, m.GPUModel = probe.GPUs(ctx)
+	}
+	if c.GPUs != nil {
+		for len(w.devices) < *c.GPUs {
+			w.devices = append(w.devices, strconv.Itoa(len(w.devices)))
+		}
+		w.devices = w.devices[:*c.GPUs]
+	}
+	m.Capacity.GPUs = len(w.devices)
+	return m
+}
+
+// recover takes up the results that an earlier run did not deliver.
+func (w *Worker) recover() {
+	w.update(func(now time.Duration) {
+		for _, entry := range w.spool.recovered() {
+			w.state.Recovered(now, entry.Result.Attempt)
+			w.deliver(now, entry)
+		}
+	})
+}
+
+// update applies an event to the state, and does what follows from it.
+func (w *Worker) update(event func(now time.Duration)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return
+	}
+	clock := time.Now()
+	now := clock.Sub(w.epoch)
+	// The monotonic clock stands still while a laptop sleeps, and the lease must
+	// not. A wall clock that was merely set forward costs one new link.
+	drift := clock.Round(0).Sub(w.epoch.Round(0)) - now
+	if drift-w.drift > time.Second {
+		w.state.Slept()
+	}
+	w.drift = drift
+
+	event(now)
+	actions := w.state.Step(now)
+	for _, a := range actions.Start {
+		w.start(a)
+	}
+	for _, stop := range actions.Stop {
+		w.attempts[stop.Attempt].stop(stopped(stop.Outcome))
+	}
+	for _, id := range actions.Forget {
+		delete(w.attempts, id)
+		w.spool.forget(id)
+	}
+	if report := actions.Report; report != nil && w.connected {
+		if report.Vitals != nil {
+			report.Vitals.Clock = clock.UnixMicro()
+		}
+		w.send(&wire.Up{Report: report})
+	}
+	w.timer.Reset(max(w.state.Deadline(), now) - now)
+	if w.changed != nil {
+		close(w.changed)
+		w.changed = nil
+	}
+}
+
+// await waits until a condition on the state holds, or ctx ends.
+func (w *Worker) await(ctx context.Context, holds func() bool) error {
+	for {
+		w.mu.Lock()
+		if holds() {
+			w.mu.Unlock()
+			return nil
+		}
+		if w.changed == nil {
+			w.changed = make(chan struct{})
+		}
+		changed := w.changed
+		w.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Ready waits until the server has accepted the worker.
+func (w *Worker) Ready(ctx context.Context) error { return w.await(ctx, w.state.Linked) }
+
+// Failed yields an error if the worker cannot go on. It must still be closed.
+func (w *Worker) Failed() <-chan error { return w.failed }
+
+func (w *Worker) watchVitals(ctx context.Context) {
+	for pause(ctx, wire.Heartbeat) {
+		vitals := probe.Vitals(w.config.Dir)
+		w.update(func(time.Duration) { w.state.SetVitals(vitals) })
+	}
+}
+
+// pause sleeps, and reports whether ctx is still alive.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// Close stops the tasks that are running, hands them back, and leaves the grid.
+func (w *Worker) Close() error {
+	w.update(w.state.Leave)
+	_ = w.await(context.Background(), func() bool { return !w.state.Busy() })
+	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	defer cancel()
+	_ = w.await(ctx, func() bool { return w.state.Left() || !w.connected })
+
+	w.mu.Lock()
+	w.closed = true
+	w.timer.Stop()
+	w.mu.Unlock()
+	w.stop()
+	w.routines.Wait()
+	w.pool.Close()
+	w.api.Close()
+	return errors.Join(w.spool.close(), w.lock.Close())
+}
