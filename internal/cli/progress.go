@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
 
 	"sheaf/client"
@@ -70,7 +69,7 @@ func (p *progress) update(job *client.Job) {
 	}
 	p.job = job
 	// Output for a pipe may be about to reach the terminal, so it gets until the next tick.
-	if p.console.Width(console.Stdout) > 0 {
+	if p.console.Columns(console.Stdout) > 0 {
 		p.draw(now)
 	}
 }
@@ -90,7 +89,7 @@ func (p *progress) draw(now time.Time) {
 	case job.Tasks.Total == 1 && job.State != client.Waiting && job.State != client.Held:
 		p.console.Status("") // the terminal is the task's
 	default:
-		p.console.Status(progressLine(job, p.pace(now), p.console.Width(console.Stderr)-1, p.console.Err))
+		p.console.Status(progressLine(job, p.pace(now), p.console.Columns(console.Stderr)-1, p.console.Err))
 	}
 }
 
@@ -156,7 +155,7 @@ func progressLine(job *client.Job, pace []string, width int, palette console.Pal
 	}
 	text := strings.Join(append(parts, pace...), palette.Paint(console.Dim, " · "))
 	cells := min(width/3, longest)
-	if cells < shortest || cells+2+ansi.StringWidth(text) > width {
+	if cells < shortest || cells+2+console.Width(text) > width {
 		return text
 	}
 	return bar(t, cells, palette) + "  " + text

@@ -3,9 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
 
 	"sheaf/client"
@@ -91,7 +91,7 @@ func describeFailures(job *client.Job, failures []client.Failure, palette consol
 		example, lines := failure.Example, lastLines(string(failure.Stderr))
 		label := fmt.Sprintf("task %d", example.Index)
 		if item := string(example.Item); item != "" && item != fmt.Sprint(example.Index) {
-			label += " (" + ansi.Truncate(console.Inert(item), 60, "…") + ")"
+			label += " (" + console.Truncate(console.Inert(item), 60) + ")"
 		} else if len(lines) == 0 {
 			continue
 		}
@@ -110,14 +110,16 @@ func describeFailures(job *client.Job, failures []client.Failure, palette consol
 	return out.String()
 }
 
+var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
+
 // lastLines gives the end of a text as a terminal would have shown it, but inert.
 func lastLines(text string) []string {
 	var lines []string
 	for line := range strings.Lines(text) {
 		line = strings.TrimRight(line, "\r\n")
 		line = line[strings.LastIndexByte(line, '\r')+1:]
-		if line = strings.ReplaceAll(ansi.Strip(line), "\t", "    "); strings.TrimSpace(line) != "" {
-			lines = append(lines, ansi.Truncate(console.Inert(line), shownWidth, "…"))
+		if line = strings.ReplaceAll(colours.ReplaceAllString(line, ""), "\t", "    "); strings.TrimSpace(line) != "" {
+			lines = append(lines, console.Truncate(console.Inert(line), shownWidth))
 		}
 	}
 	return lines[max(len(lines)-shownLines, 0):]

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 )
 
@@ -39,6 +38,8 @@ const (
 	Stderr = 1
 )
 
+const eraseLine = "\x1b[K"
+
 // New returns a console. It colours and redraws only on a terminal.
 func New(stdout, stderr *os.File) *Console {
 	c := &Console{files: [2]*os.File{stdout, stderr}, buffer: bufio.NewWriterSize(stdout, 64<<10)}
@@ -57,8 +58,8 @@ func New(stdout, stderr *os.File) *Console {
 // Animated reports whether there is a status line.
 func (c *Console) Animated() bool { return c.animate }
 
-// Width is the number of columns of a stream's terminal, or 0 if it is none.
-func (c *Console) Width(stream int) int {
+// Columns is the width of a stream's terminal, or 0 if it is none.
+func (c *Console) Columns(stream int) int {
 	if !c.terminal[stream] {
 		return 0
 	}
@@ -140,13 +141,13 @@ func (c *Console) Status(text string) {
 	}
 	_ = c.buffer.Flush() // Flush reports it
 	// The cursor is left at the start, so that what others print replaces the line.
-	_, _ = c.files[Stderr].WriteString("\r" + ansi.Truncate(text, c.Width(Stderr)-1, "") + ansi.EraseLineRight + "\r")
+	_, _ = c.files[Stderr].WriteString("\r" + Truncate(text, c.Columns(Stderr)-1) + eraseLine + "\r")
 	c.drawn = true
 }
 
 func (c *Console) erase() {
 	if c.drawn {
-		_, _ = c.files[Stderr].WriteString("\r" + ansi.EraseLineRight)
+		_, _ = c.files[Stderr].WriteString("\r" + eraseLine)
 		c.drawn = false
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"github.com/dustin/go-humanize"
 )
 
@@ -36,6 +36,14 @@ func (p Palette) Paint(style Style, text string) string {
 	}
 	return "\x1b[" + string(style) + "m" + text + "\x1b[m"
 }
+
+var measure = displaywidth.Options{ControlSequences: true}
+
+// Width is how many columns a text takes, colours aside.
+func Width(text string) int { return measure.String(text) }
+
+// Truncate cuts a text to a number of columns.
+func Truncate(text string, columns int) string { return measure.TruncateString(text, columns, "…") }
 
 // Inert shows users' text on one line, with whatever a terminal would act on
 // written as an escape.
@@ -95,7 +103,7 @@ type Table struct {
 
 // Table begins a table. A table without rows prints nothing.
 func (c *Console) Table(header ...string) *Table {
-	t := &Table{console: c, widths: make([]int, len(header)), width: c.Width(Stdout)}
+	t := &Table{console: c, widths: make([]int, len(header)), width: c.Columns(Stdout)}
 	for i, name := range header {
 		header[i] = c.Out.Paint(Bold, name)
 	}
@@ -106,7 +114,7 @@ func (c *Console) Table(header ...string) *Table {
 // Row adds a row.
 func (t *Table) Row(cells ...string) {
 	for i, cell := range cells {
-		t.widths[i] = max(t.widths[i], ansi.StringWidth(cell))
+		t.widths[i] = max(t.widths[i], Width(cell))
 	}
 	if t.rows = append(t.rows, cells); t.settled || len(t.rows) > tableLookahead {
 		t.End()
@@ -121,11 +129,11 @@ func (t *Table) End() bool {
 	for _, cells := range t.rows {
 		var line strings.Builder
 		for i, cell := range cells[:len(cells)-1] {
-			line.WriteString(cell + strings.Repeat(" ", t.widths[i]-ansi.StringWidth(cell)+2))
+			line.WriteString(cell + strings.Repeat(" ", t.widths[i]-Width(cell)+2))
 		}
 		last := cells[len(cells)-1]
 		if t.width > 0 {
-			last = ansi.Truncate(last, max(t.width-ansi.StringWidth(line.String()), 20), "…")
+			last = Truncate(last, max(t.width-Width(line.String()), 20))
 		}
 		t.console.Printf("%s\n", strings.TrimRight(line.String()+last, " "))
 	}

@@ -24,7 +24,9 @@ func (c *Core) prefetch() {
 			continue
 		}
 		// The last tasks of a job are shared out, not queued on the first worker.
-		share := int(j.Ready.GetCardinality())/len(hungry) + 1
+		// Counting them all would take time in proportion to the job.
+		next := uint64(j.Ready.Minimum())
+		share := int(j.Ready.CardinalityInRange(next, next+1<<19))/len(hungry) + 1
 		// A worker's next free slot belongs to the first job that it can run. So
 		// while that job has tasks left, no later one may queue there.
 		hungry = slices.DeleteFunc(hungry, func(w *worker) bool {

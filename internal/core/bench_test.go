@@ -1,0 +1,56 @@
+package core
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"sheaf/internal/wire"
+	"sheaf/policy"
+)
+
+// BenchmarkThousandWorkers has 1,000 workers of 8 slots report one task at a time,
+// with a scheduling round after every report: the worst case for batching.
+func BenchmarkThousandWorkers(b *testing.B) {
+	for _, took := range []time.Duration{100 * time.Millisecond, time.Minute} {
+		b.Run(fmt.Sprintf("tasks of %v", took), func(b *testing.B) { benchmarkWorkers(b, 1000, took) })
+	}
+}
+
+func benchmarkWorkers(b *testing.B, count int, took time.Duration) {
+	type fake struct {
+		seq  uint64
+		held []wire.AttemptID
+	}
+	c, names, fakes := New(DefaultConfig()), make([]string, count), map[string]*fake{}
+	flush := func() {
+		for _, o := range c.Flush().Orders {
+			for _, a := range o.Orders.Assign {
+				fakes[o.Worker].held = append(fakes[o.Worker].held, a.Attempt)
+			}
+		}
+	}
+	for i := range names {
+		names[i] = fmt.Sprint("w", i)
+		fakes[names[i]] = &fake{seq: 1}
+		c.Report(names[i], &wire.Report{Link: 1, Seq: 1, Hello: &wire.Hello{Machine: wire.Machine{Capacity: policy.Resources{CPUs: 8}}}})
+	}
+	id, err := c.Submit(testJob(100_000_000), "", nil)
+	if err != nil {
+		b.Fatal(err)
+	}
+	flush()
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		name := names[i*7%count]
+		f := fakes[name]
+		f.seq++
+		c.Report(name, &wire.Report{Link: 1, Seq: f.seq, Results: []wire.Result{{Attempt: f.held[0], Outcome: wire.Succeeded, Duration: took}}})
+		f.held = f.held[1:]
+		flush()
+	}
+	if view, _ := c.Job(id); view.Succeeded != int64(b.N) || view.Running != int64(8*count) {
+		b.Fatalf("after %d results: %+v", b.N, view)
+	}
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tasks/s")
+}

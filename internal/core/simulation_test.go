@@ -1,0 +1,407 @@
+package core
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"sheaf/internal/codec"
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+	"sheaf/policy"
+)
+
+// TestSimulation drives the core and real worker state machines through faults,
+// checks every invariant after every event, then heals everything and demands
+// completion. SHEAF_SEED repeats one seed.
+func TestSimulation(t *testing.T) {
+	first, count := 0, 1000
+	if os.Getenv("SHEAF_LONG") != "" {
+		count = 50_000
+	}
+	if seed, err := strconv.Atoi(os.Getenv("SHEAF_SEED")); err == nil {
+		first, count = seed, 1
+	}
+	seen := map[string]int{}
+	for seed := first; seed < first+count; seed++ {
+		if err := newWorld(uint64(seed), seen).run(); err != nil {
+			t.Fatalf("SHEAF_SEED=%d: %v", seed, err)
+		}
+	}
+	t.Log(seen)
+	for _, what := range []string{
+		"server crash", "checkpoint", "lost", "evicted", "returned", "resumed", "killed", "duplicate", "dropped",
+		"stale result", "recovered", "prefetched", "stopped", "exactly once",
+	} {
+		if count > 1 && seen[what] < 10 {
+			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
+		}
+	}
+}
+
+func TestSimulationRepeats(t *testing.T) {
+	for seed := range uint64(20) {
+		a, b := newWorld(seed, map[string]int{}), newWorld(seed, map[string]int{})
+		if err := cmp.Or(a.run(), b.run()); err != nil {
+			t.Fatal(err)
+		}
+		if !slices.EqualFunc(a.journal, b.journal, bytes.Equal) {
+			t.Fatalf("seed %d gave two journals", seed)
+		}
+	}
+}
+
+const (
+	faultsEnd = 60 * time.Second
+	giveUpAt  = 2 * time.Hour
+)
+
+type taskID struct {
+	job  int64
+	task uint32
+}
+
+type timer struct {
+	at time.Duration
+	do func()
+}
+
+// world is a server, its disk, a network and some machines, in simulated time.
+type world struct {
+	// Separate streams, so that a change to one part leaves the others' choices.
+	plan, net, work *rand.Rand
+	seen            map[string]int
+	now             time.Duration
+	timers          []timer
+	err             error
+	// gentle worlds lose no worker, so every task must run exactly once.
+	gentle bool
+
+	core       *Core // nil while the server is down
+	booted     time.Duration
+	wallShift  int64
+	journal    [][]byte
+	checkpoint []byte
+	cut        int // journal entries that the checkpoint covers
+	dieAt      int // 1: in the next round before its write; 2: after it
+
+	machines  []*machine
+	journaled map[wire.AttemptID]bool
+	accepted  map[taskID]bool
+	starts    map[taskID]int
+	acked     map[int64]*spec.Job
+	meddled   map[int64]bool // cancelled or retried
+	records   uint64
+}
+
+func newWorld(seed uint64, seen map[string]int) *world {
+	w := &world{
+		plan: rand.New(rand.NewPCG(seed, 1)), net: rand.New(rand.NewPCG(seed, 2)), work: rand.New(rand.NewPCG(seed, 3)),
+		seen: seen, gentle: seed%4 == 0, journaled: map[wire.AttemptID]bool{}, accepted: map[taskID]bool{},
+		starts: map[taskID]int{}, acked: map[int64]*spec.Job{}, meddled: map[int64]bool{},
+	}
+	w.boot()
+	for i := range 1 + w.plan.IntN(4) {
+		m := &machine{world: w, name: fmt.Sprint("w", i), spool: map[wire.AttemptID]wire.Result{}}
+		m.capacity = policy.Resources{CPUs: 1 + w.plan.IntN(4), Memory: 4, GPUs: w.plan.IntN(2)}
+		if i == 0 { // so that every job fits somewhere
+			m.capacity = policy.Resources{CPUs: 4, Memory: 8, GPUs: 2}
+		}
+		w.machines = append(w.machines, m)
+		w.after(between(w.plan, 0, 2*time.Second), m.boot)
+	}
+	for i := range 1 + w.plan.IntN(4) {
+		job := w.inventJob()
+		w.after(between(w.plan, 0, faultsEnd/2), func() { w.submit(job, fmt.Sprint(i)) })
+	}
+	for range w.plan.IntN(6) {
+		w.after(between(w.plan, 0, faultsEnd), w.meddle)
+	}
+	for range w.plan.IntN(12) {
+		w.after(between(w.plan, 0, faultsEnd*2/3), w.fault)
+	}
+	w.tick()
+	return w
+}
+
+func between(r *rand.Rand, low, high time.Duration) time.Duration {
+	return low + time.Duration(r.Int64N(int64(high-low)))
+}
+
+func pick[T any](r *rand.Rand, values ...T) T { return values[r.IntN(len(values))] }
+
+func (w *world) fail(format string, args ...any) {
+	w.err = cmp.Or(w.err, fmt.Errorf("at %v: %s", w.now, fmt.Sprintf(format, args...)))
+}
+
+func (w *world) after(d time.Duration, do func()) {
+	i, _ := slices.BinarySearchFunc(w.timers, w.now+d+1, func(t timer, at time.Duration) int { return cmp.Compare(t.at, at) })
+	w.timers = slices.Insert(w.timers, i, timer{w.now + d, do})
+}
+
+func (w *world) run() error {
+	for healed := false; w.err == nil; {
+		next := w.timers[0]
+		w.timers, w.now = w.timers[1:], next.at
+		next.do()
+		if w.now <= faultsEnd || w.core == nil {
+			continue
+		}
+		if w.dieAt = 0; !healed {
+			healed = true
+			for id := range w.core.lastJob {
+				w.round(func() { _, _ = w.core.Change(Change{Job: id + 1, Action: Release}) })
+			}
+		}
+		if len(w.core.queue) == 0 && !slices.ContainsFunc(w.machines, (*machine).busy) {
+			w.finalChecks()
+			break
+		}
+		if w.now > giveUpAt {
+			w.fail("the work never finished: %+v", slices.Collect(w.core.Jobs()))
+		}
+	}
+	return w.err
+}
+
+func (w *world) finalChecks() {
+	w.checkReplay()
+	for id, job := range w.acked {
+		view, err := w.core.Job(id)
+		if err != nil || !view.Status.Final() {
+			w.fail("the acknowledged job %d is lost or unfinished: %+v, %v", id, view, err)
+			return
+		}
+		for task := range job.Sources.Count() {
+			t := taskID{id, task}
+			if w.accepted[t] != w.core.job(id).Succeeded.Contains(task) {
+				w.fail("task %v: its state and its records disagree", t)
+			}
+			if w.gentle && !w.meddled[id] && job.Name == "sound" && (w.starts[t] != 1 || !w.accepted[t]) {
+				w.fail("task %v ran %d times although no worker was lost", t, w.starts[t])
+			}
+			if job.OnLost == spec.Fail && !w.meddled[id] && w.starts[t] > job.Retries+1 {
+				w.fail("task %v ran %d times under on-lost=fail", t, w.starts[t])
+			}
+		}
+		if w.gentle && !w.meddled[id] && job.Name == "sound" {
+			w.seen["exactly once"]++
+		}
+	}
+}
+
+func (w *world) inventJob() *spec.Job {
+	r := w.plan
+	job := testJob(1 + r.Int64N(40))
+	job.Name = pick(r, "sound", "sound", "flaky")
+	job.Run.Needs = pick(r, policy.Resources{CPUs: 1}, policy.Resources{CPUs: 1}, policy.Resources{CPUs: 1, Memory: 3},
+		policy.Resources{CPUs: 1, GPUs: 1}, policy.Resources{CPUs: 3})
+	// The simulated process reads its typical duration from here.
+	job.Run.TimeLimit = pick(r, 5*time.Millisecond, 200*time.Millisecond, 1500*time.Millisecond, 1500*time.Millisecond, 8*time.Second)
+	job.Priority, job.Retries = r.IntN(3), r.IntN(3)
+	job.MaxRunning, job.MaxFailures = pick(r, 0, 0, 0, 1, 5), pick(r, 0, 0, 2)
+	job.OnLost, job.Policy = pick(r, spec.Rerun, spec.Rerun, spec.Rerun, spec.Wait, spec.Fail), pick(r, "auto", "fcfs")
+	job.Require, job.Prefer = pick(r, nil, nil, nil, []string{"cpus >= 2"}), pick(r, nil, nil, []string{`name == "w1"`})
+	return job
+}
+
+// submit behaves as the client does: it repeats the request until it is answered.
+func (w *world) submit(job *spec.Job, key string) {
+	var id int64
+	if !w.round(func() { id, _ = w.core.Submit(job, key, nil) }) {
+		w.after(time.Second, func() { w.submit(job, key) })
+		return
+	}
+	if w.acked[id] = job; id == 0 || int(id) > 4 {
+		w.fail("the submission got the id %d", id)
+	}
+}
+
+func (w *world) meddle() {
+	change := Change{Job: 1 + w.plan.Int64N(3), Action: pick(w.plan, Cancel, Hold, Hold, Release, Retry), Cancelled: w.plan.IntN(2) == 0}
+	if low := w.plan.Uint64N(30); w.plan.IntN(2) == 0 {
+		change.Tasks = roaring.Flip(roaring.New(), low, low+10)
+	}
+	w.meddled[change.Job] = w.meddled[change.Job] || change.Action == Cancel || change.Action == Retry
+	w.round(func() { _, _ = w.core.Change(change) })
+}
+
+func (w *world) fault() {
+	m, span := pick(w.plan, w.machines...), between(w.plan, time.Second, 20*time.Second)
+	kind := w.plan.IntN(8)
+	if w.gentle {
+		kind = 5 + kind%3
+	}
+	switch kind {
+	case 0, 1:
+		m.crash(span)
+	case 2:
+		m.leave()
+	case 3:
+		m.cutUntil = w.now + span
+	case 4:
+		m.frozenUntil = w.now + span
+	case 5:
+		w.dieAt = 1 + w.plan.IntN(2)
+	case 6:
+		w.wallShift += pick(w.plan, int64(-1), 1) * (30 * 24 * time.Hour).Microseconds()
+	case 7:
+		if w.core != nil {
+			w.seen["checkpoint"]++
+			w.checkReplay()
+			w.checkpoint, w.cut = codec.Marshal(w.core.State()), len(w.journal)
+		}
+	}
+}
+
+// tick gives the core the rounds that it asks for, and no others.
+func (w *world) tick() {
+	if w.core != nil && w.core.Deadline() <= w.now-w.booted {
+		w.round(func() {})
+	}
+	w.after(500*time.Millisecond, w.tick)
+}
+
+func (w *world) time() Time {
+	return Time{Mono: w.now - w.booted, Wall: 1.8e15 + w.now.Microseconds() + w.wallShift}
+}
+
+func (w *world) restore() *Core {
+	var s State
+	if w.checkpoint != nil {
+		if err := codec.Unmarshal(w.checkpoint, &s); err != nil {
+			panic(err)
+		}
+	}
+	c, err := Restore(DefaultConfig(), s)
+	for _, data := range w.journal[w.cut:] {
+		var facts []Fact
+		if err = cmp.Or(err, codec.Unmarshal(data, &facts)); err == nil {
+			_, err = c.Replay(facts)
+		}
+	}
+	if err != nil {
+		panic(err)
+	}
+	return c
+}
+
+func (w *world) boot() {
+	w.core, w.booted = w.restore(), w.now
+	w.core.SetTime(w.time())
+	w.core.RenewLeases()
+	for _, m := range w.machines {
+		if w.net.IntN(2) == 0 { // the others learn of the restart only from the server
+			w.after(between(w.net, 0, 2*time.Second), m.reconnect)
+		}
+	}
+}
+
+// checkReplay demands that the journal give exactly the state in memory.
+func (w *world) checkReplay() {
+	describe := func(c *Core) string {
+		s, text := c.State(), ""
+		for _, j := range s.Jobs {
+			j.Spec = nil
+			text += fmt.Sprintf("%+v\n", j)
+		}
+		s.Jobs = nil
+		return text + fmt.Sprintf("%+v", s)
+	}
+	if live, replayed := describe(w.core), describe(w.restore()); live != replayed {
+		w.fail("replay differs:\n%s\n%s", live, replayed)
+	}
+}
+
+// round runs one round of the server, and reports whether it was answered.
+func (w *world) round(event func()) bool {
+	if w.core == nil {
+		return false
+	}
+	w.core.SetTime(w.time())
+	event()
+	effects := w.core.Flush()
+	if err := w.core.check(); err != nil {
+		w.fail("%v", err)
+	}
+	dies := w.dieAt != 0 && len(effects.Facts) > 0
+	if !dies || w.dieAt == 2 {
+		w.commit(effects)
+	}
+	if dies {
+		w.seen["server crash"]++
+		w.core, w.dieAt = nil, 0
+		w.after(between(w.plan, 0, 25*time.Second), w.boot)
+		return false
+	}
+	for _, o := range effects.Orders {
+		o.Orders.Runs = map[int64]*spec.Run{}
+		for _, a := range o.Orders.Assign {
+			o.Orders.Runs[a.Job] = &w.core.Spec(a.Job).Run
+		}
+		m := w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.name == o.Worker })]
+		w.transmit(m, func() { m.receive(o.Orders) })
+	}
+	return true
+}
+
+func (w *world) commit(effects Effects) {
+	if len(effects.Facts) > 0 {
+		w.journal = append(w.journal, codec.Marshal(effects.Facts))
+	}
+	for _, fact := range effects.Facts {
+		switch {
+		case fact.Assigned != nil:
+			if w.journaled[fact.Assigned.Attempt] = true; w.accepted[taskID{fact.Assigned.Job, fact.Assigned.Task}] {
+				w.fail("a task that succeeded is assigned again: %+v", fact.Assigned)
+			}
+			if a := w.core.attempts[fact.Assigned.Attempt]; a != nil && !a.claimed {
+				w.seen["prefetched"]++
+			}
+		case fact.Resumed != nil:
+			w.seen["resumed"]++
+		case fact.Changed != nil && fact.Changed.Action == Stop:
+			w.seen["stopped"]++
+		case fact.Ended != nil:
+			w.seen[map[wire.Outcome]string{
+				wire.Lost: "lost", wire.Evicted: "evicted", wire.Returned: "returned", wire.Killed: "killed",
+			}[fact.Ended.Result.Outcome]]++
+		}
+	}
+	for _, r := range effects.Records {
+		t := taskID{r.Job, r.Task}
+		if w.records++; r.Seq != w.records || w.accepted[t] {
+			w.fail("record %d is out of sequence, or follows its task's success: %+v", w.records, r)
+		}
+		if w.accepted[t] = r.Verdict == Succeeded; w.accepted[t] && string(r.Result.Stdout.Data) != fmt.Sprint(t) {
+			w.fail("task %v got the output %q", t, r.Result.Stdout.Data)
+		}
+	}
+}
+
+// transmit carries a message between the server and a machine, badly until the
+// faults end.
+func (w *world) transmit(m *machine, deliver func()) {
+	faulty, luck := w.now < faultsEnd, w.net.IntN(100)
+	if w.now < m.cutUntil || faulty && luck < 2 && !w.gentle {
+		w.seen["dropped"]++
+		return
+	}
+	delay := time.Millisecond
+	if faulty && luck >= 97 {
+		delay = between(w.net, 0, 300*time.Millisecond)
+	}
+	w.after(delay, deliver)
+	if faulty && luck%20 == 5 {
+		w.seen["duplicate"]++
+		w.after(between(w.net, 0, 30*time.Second), deliver)
+	}
+}

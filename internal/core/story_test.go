@@ -1,0 +1,271 @@
+package core
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"sheaf/internal/codec"
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+	"sheaf/policy"
+)
+
+var update = flag.Bool("update", false, "rewrite the stories in testdata with the decisions that are made now")
+
+func testJob(tasks int64) *spec.Job {
+	return &spec.Job{
+		Typed: []string{"true"}, Policy: policy.Default, OnLost: spec.Rerun,
+		Sources: spec.Sources{{Range: &spec.Range{First: 1, Last: tasks, Step: 1}}},
+		Run:     spec.Run{Needs: policy.Resources{CPUs: 1}, MaxOutput: 1},
+	}
+}
+
+// TestStories runs the scripts in testdata. A line is an event, and the indented
+// lines below it are what the core decides. Tasks are written JOB.INDEX.
+func TestStories(t *testing.T) {
+	files, _ := filepath.Glob("testdata/*.txt")
+	if len(files) == 0 {
+		t.Fatal("no stories")
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			want, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			s := &story{t: t, core: New(DefaultConfig()), actors: map[string]*actor{}, names: map[wire.AttemptID]string{}}
+			for line := range strings.Lines(string(want)) {
+				if !strings.HasPrefix(line, " ") {
+					s.out.WriteString(line)
+					s.play(line)
+				}
+			}
+			if *update {
+				if err := os.WriteFile(file, []byte(s.out.String()), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			} else if s.out.String() != string(want) {
+				t.Errorf("the story went differently (go test -update shows it as a diff):\n%s", s.out.String())
+			}
+		})
+	}
+}
+
+type story struct {
+	t      *testing.T
+	core   *Core
+	now    time.Duration
+	out    strings.Builder
+	actors map[string]*actor
+	names  map[wire.AttemptID]string
+}
+
+// actor plays a worker. It does only what the story says, and sends heartbeats.
+type actor struct {
+	machine            wire.Machine
+	session, link, seq uint64
+	silent             bool
+	attempts           map[string]wire.AttemptID // the latest for each task
+}
+
+type options map[string]string
+
+func (o options) number(key string, absent int) int {
+	if n, err := strconv.Atoi(o[key]); err == nil {
+		return n
+	}
+	return absent
+}
+
+func (o options) needs() policy.Resources {
+	return policy.Resources{CPUs: o.number("cpus", 1), Memory: int64(o.number("memory", 0)), GPUs: o.number("gpus", 0)}
+}
+
+func (o options) list(key string) []string { return strings.Fields(o[key]) }
+
+var outcomes = map[string]wire.Outcome{
+	"succeeds": wire.Succeeded, "fails": wire.Failed, "returns": wire.Returned, "kills": wire.Killed, "evicts": wire.Evicted,
+}
+
+func (s *story) play(line string) {
+	var words []string
+	o := options{}
+	for word := range strings.FieldsSeq(line) {
+		if key, value, ok := strings.Cut(word, "="); ok {
+			o[key] = value
+		} else {
+			words = append(words, word)
+		}
+	}
+	if len(words) == 0 || words[0] == "#" {
+		return
+	}
+	action, isChange := map[string]Action{"cancel": Cancel, "hold": Hold, "release": Release, "retry": Retry}[words[0]]
+	switch {
+	case words[0] == "submit":
+		s.submit(o)
+	case isChange:
+		id, selection, _ := strings.Cut(words[1], ".")
+		change := Change{Job: int64(options{"": id}.number("", 0)), Action: action, Cancelled: o["cancelled"] != ""}
+		if selection != "" {
+			change.Tasks, _ = s.core.Spec(change.Job).Sources.Select(selection)
+		}
+		n, err := s.core.Change(change)
+		s.say("%d changed", n)
+		s.must(err)
+	case words[0] == "after":
+		s.pass(words[1])
+	case words[0] == "restart":
+		var state State
+		s.must(codec.Unmarshal(codec.Marshal(s.core.State()), &state))
+		s.core, _ = Restore(DefaultConfig(), state)
+		s.core.SetTime(Time{s.now, 1})
+		s.core.RenewLeases()
+	case words[0] == "status":
+		for _, v := range slices.Backward(slices.Collect(s.core.Jobs())) {
+			s.say("job %d %s: %d waiting, %d running, %d succeeded, %d failed, %d cancelled%s", v.ID, v.Status,
+				v.Waiting, v.Running, v.Succeeded, v.Failed, v.Cancelled, strings.TrimSuffix("; "+s.core.Outlook(v.ID).Obstacle, "; "))
+		}
+	default:
+		s.act(words[0], words[1], words[2:], o)
+	}
+	s.flush()
+}
+
+func (s *story) must(err error) {
+	if err != nil {
+		s.t.Fatalf("%v, after:\n%s", err, s.out.String())
+	}
+}
+
+func (s *story) say(format string, args ...any) { fmt.Fprintf(&s.out, "    "+format+"\n", args...) }
+
+func (s *story) submit(o options) {
+	job := testJob(int64(o.number("tasks", 1)))
+	job.Run.Needs, job.Run.Dir, job.Host = o.needs(), o["dir"], o["host"]
+	job.Priority, job.Retries = o.number("priority", 0), o.number("retries", 0)
+	job.MaxRunning, job.MaxFailures = o.number("max-running", 0), o.number("max-failures", 0)
+	job.Require, job.Prefer = o.list("require"), o.list("prefer")
+	job.Policy, job.OnLost = cmp.Or(o["policy"], job.Policy), cmp.Or(spec.OnLost(o["on-lost"]), job.OnLost)
+	if id, err := s.core.Submit(job, o["key"], nil); err != nil {
+		s.say("refused: %v", err)
+	} else {
+		s.say("job %d", id)
+	}
+}
+
+func (s *story) pass(span string) {
+	d, err := time.ParseDuration(span)
+	s.must(err)
+	for end := s.now + d; s.now < end; s.flush() {
+		s.now = min(s.now+time.Second, end)
+		s.core.SetTime(Time{s.now, 1})
+		for _, w := range s.core.workers {
+			if !s.actors[w.Name].silent && w.linked {
+				s.report(w.Name, &wire.Report{})
+			}
+		}
+	}
+}
+
+func (s *story) act(name, verb string, tasks []string, o options) {
+	a := s.actors[name]
+	if a == nil {
+		a = &actor{attempts: map[string]wire.AttemptID{}, machine: wire.Machine{
+			Capacity: o.needs(), Benchmark: float64(o.number("speed", 100)), Host: o["host"], Shared: o.list("shared"),
+		}}
+		s.actors[name] = a
+	}
+	var ids []wire.AttemptID
+	for _, task := range tasks {
+		ids = append(ids, a.attempts[task])
+	}
+	r := &wire.Report{}
+	switch verb {
+	case "joins", "reconnects": // as a new process, or as the same one, with what it holds
+		if verb == "joins" {
+			a.session++
+		}
+		a.link, a.seq, a.silent, r.Hello = a.link+1, 0, false, &wire.Hello{Machine: a.machine, Holding: ids}
+	case "vanishes":
+		a.silent = true
+		return
+	case "leaves":
+		r.Leaving, r.Gone = true, true
+	case "starts":
+		r.Started = ids
+	case "proves":
+		s.must(s.core.Share(int64(o.number("job", 0)), []string{name}))
+	default:
+		took, err := time.ParseDuration(cmp.Or(o["took"], "1m"))
+		s.must(err)
+		for _, id := range ids {
+			r.Results = append(r.Results, wire.Result{Attempt: id, Outcome: outcomes[verb], Duration: took})
+		}
+		r.Leaving = verb == "evicts"
+	}
+	s.report(name, r)
+}
+
+func (s *story) report(name string, r *wire.Report) {
+	a := s.actors[name]
+	a.seq++
+	r.Session, r.Link, r.Seq = a.session, a.link, a.seq
+	s.core.Report(name, r)
+}
+
+func (s *story) flush() {
+	s.core.SetTime(Time{s.now, 1})
+	effects := s.core.Flush()
+	s.must(s.core.check())
+	for _, fact := range effects.Facts {
+		switch {
+		case fact.Ended != nil:
+			verdict := []string{Again: "waits again", Succeeded: "succeeded", Failed: "failed", Cancelled: "cancelled", Skipped: "skipped"}
+			s.say("%s %s%s", s.names[fact.Ended.Result.Attempt], verdict[fact.Ended.Verdict], strings.TrimSuffix(": "+fact.Ended.Result.Error, ": "))
+		case fact.Disconnected != nil:
+			s.say("%s is gone", fact.Disconnected.Worker)
+		case fact.Resumed != nil:
+			s.say("%s goes on", s.names[fact.Resumed.Attempt])
+		}
+	}
+	for _, o := range effects.Orders {
+		s.tell(o)
+	}
+}
+
+func (s *story) tell(o Addressed) {
+	lists := map[string][]string{}
+	for _, a := range o.Orders.Assign {
+		name, verb := fmt.Sprintf("%d.%d", a.Job, a.Index), "prefetch"
+		s.names[a.Attempt], s.actors[o.Worker].attempts[name] = name, a.Attempt
+		if s.core.attempts[a.Attempt].claimed {
+			verb = "run"
+		}
+		if a.Number > 1 {
+			name += fmt.Sprintf("#%d", a.Number)
+		}
+		lists[verb] = append(lists[verb], name)
+	}
+	for verb, ids := range map[string][]wire.AttemptID{"give back": o.Orders.Recall, "kill": o.Orders.Kill} {
+		for _, id := range ids {
+			lists[verb] = append(lists[verb], s.names[id])
+		}
+	}
+	for _, verb := range []string{"kill", "give back", "run", "prefetch"} {
+		if lists[verb] != nil {
+			s.say("%s: %s %s", o.Worker, verb, strings.Join(lists[verb], " "))
+		}
+	}
+	if o.Orders.Seq == 0 {
+		s.say("%s: open a new link", o.Worker)
+	}
+}
