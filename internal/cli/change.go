@@ -25,7 +25,7 @@ func (a *app) changeCommands() []*cobra.Command {
 		"retry", "Run failed tasks again",
 		"Run failed tasks again, and those that --max-failures skipped.",
 		"retrying", "no task has failed",
-		func(c *client.Client, ctx context.Context, job int64, tasks string) (*client.Change, error) { //nolint:revive // as a method expression
+		func(c *client.Client, ctx context.Context, job int64, tasks string) (*client.Change, error) {
 			return c.Retry(ctx, job, client.RetryOptions{Tasks: tasks, Cancelled: cancelled})
 		},
 	})

@@ -163,7 +163,10 @@ func (a *app) trapSignals() context.Context {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		if cancel(signalled{<-signals}); a.graceful.Load() {
-			for <-signals == syscall.SIGHUP { // a closing terminal may send two
+			for s := range signals {
+				if s != syscall.SIGHUP { // a closing terminal may send two
+					break
+				}
 			}
 		}
 		os.Exit(exitInterrupted)

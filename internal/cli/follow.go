@@ -49,7 +49,7 @@ func (f *follower) follow(ctx context.Context) (*client.Job, error) {
 	case <-ctx.Done():
 	}
 	select {
-	case <-done:
+	case <-done: //nolint:errcheck // the interruption is the error
 	case <-time.After(time.Second):
 		f.stuck.Store(true)
 	}
@@ -59,7 +59,7 @@ func (f *follower) follow(ctx context.Context) (*client.Job, error) {
 // lastWords is note for when the console may be stuck in a write.
 func (f *follower) lastWords(format string, args ...any) {
 	if f.stuck.Load() {
-		fmt.Fprintf(os.Stderr, "sheaf: %s\n", fmt.Sprintf(format, args...))
+		_, _ = fmt.Fprintf(os.Stderr, "sheaf: %s\n", fmt.Sprintf(format, args...))
 	} else {
 		f.note(format, args...)
 	}

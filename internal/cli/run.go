@@ -84,7 +84,7 @@ func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 	defer c.Close()
 	job, err := a.submitTo(ctx, c, d)
 	if errors.Is(err, client.ErrUnreachable) {
-		return fmt.Errorf("%w\nStart the server, or add --local to run on this machine.", err) //nolint:staticcheck // two lines for the user
+		return fmt.Errorf("%w; start it, or add --local to run on this machine", err)
 	} else if err != nil {
 		return err
 	}

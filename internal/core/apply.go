@@ -157,7 +157,7 @@ func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
 	j.live[a.Task] = a
 	c.attempts[a.Attempt] = a
 	w.attempts = append(w.attempts, a)
-	c.touch(w)
+	c.unsettle(w)
 }
 
 func (c *Core) applyEnded(f *Ended) error {
@@ -197,7 +197,7 @@ func (c *Core) removeAttempt(a *attempt) {
 	}
 	delete(a.job.live, a.Task)
 	delete(c.attempts, a.Attempt)
-	c.touch(a.worker)
+	c.unsettle(a.worker)
 }
 
 // learn updates the job's mean duration from an attempt that ran its course.
@@ -260,14 +260,14 @@ func (c *Core) applyConnected(f *Connected) {
 	}
 	w.Machine, w.Session, w.Link, w.Connected, w.Strays = f.Machine, f.Session, f.Link, true, nil
 	w.stamp++
-	c.touch(w)
+	c.unsettle(w)
 }
 
 func (c *Core) addWorker(state WorkerState) *worker {
 	w := &worker{WorkerState: state, index: len(c.workers), stamp: 1}
 	c.workers = append(c.workers, w)
 	c.named[w.Name] = w
-	c.touch(w)
+	c.unsettle(w)
 	return w
 }
 
@@ -277,7 +277,7 @@ func (c *Core) applyDisconnected(f *Disconnected) error {
 		return fmt.Errorf("the unknown worker %s disconnects", f.Worker)
 	}
 	w.Connected, w.Since, w.linked = false, f.At, false
-	c.touch(w)
+	c.unsettle(w)
 	return nil
 }
 

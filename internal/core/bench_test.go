@@ -9,15 +9,18 @@ import (
 	"sheaf/policy"
 )
 
-// BenchmarkThousandWorkers has 1,000 workers of 8 slots report one task at a time,
-// with a scheduling round after every report: the worst case for batching.
+// BenchmarkThousandWorkers has 1,000 workers of 8 slots report one task at a time.
+// A server's round takes all the reports that arrived during its last write to the
+// journal, so one report a round is the worst case.
 func BenchmarkThousandWorkers(b *testing.B) {
 	for _, took := range []time.Duration{100 * time.Millisecond, time.Minute} {
-		b.Run(fmt.Sprintf("tasks of %v", took), func(b *testing.B) { benchmarkWorkers(b, 1000, took) })
+		for _, batch := range []int{1, 100} {
+			b.Run(fmt.Sprintf("task=%v/reports=%d", took, batch), func(b *testing.B) { benchmarkWorkers(b, 1000, took, batch) })
+		}
 	}
 }
 
-func benchmarkWorkers(b *testing.B, count int, took time.Duration) {
+func benchmarkWorkers(b *testing.B, count int, took time.Duration, batch int) {
 	type fake struct {
 		seq  uint64
 		held []wire.AttemptID
@@ -47,8 +50,11 @@ func benchmarkWorkers(b *testing.B, count int, took time.Duration) {
 		f.seq++
 		c.Report(name, &wire.Report{Link: 1, Seq: f.seq, Results: []wire.Result{{Attempt: f.held[0], Outcome: wire.Succeeded, Duration: took}}})
 		f.held = f.held[1:]
-		flush()
+		if i%batch == 0 {
+			flush()
+		}
 	}
+	flush()
 	if view, _ := c.Job(id); view.Succeeded != int64(b.N) || view.Running != int64(8*count) {
 		b.Fatalf("after %d results: %+v", b.N, view)
 	}

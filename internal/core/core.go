@@ -53,7 +53,7 @@ type Config struct {
 // DefaultConfig has the built-in policies.
 func DefaultConfig() Config { return Config{Order: policy.FIFO(), Placements: policy.Placements()} }
 
-// Effects are what a round asks of the shell.
+// Effects are what a round asks of the shell. Its slices are reused by the next.
 type Effects struct {
 	Facts []Fact
 	// Records are the attempts that ended, for history.
@@ -95,7 +95,15 @@ type Core struct {
 	effects Effects
 	touched []*worker
 	urgent  []*job // jobs that gained ready tasks by a user's request
-	scratch policy.Round
+	scratch scratch
+}
+
+// scratch is memory that every scheduling pass uses again.
+type scratch struct {
+	round   policy.Round
+	offered []policy.Task
+	tiers   [][]*worker
+	hungry  []*worker
 }
 
 // New returns an empty core.
@@ -126,7 +134,8 @@ func (c *Core) endRound() Effects {
 		w.touched, w.progressed = false, false
 	}
 	effects := c.effects
-	c.effects, c.touched, c.urgent = Effects{}, c.touched[:0], nil
+	c.effects = Effects{effects.Facts[:0], effects.Records[:0], effects.Orders[:0], effects.Jobs[:0]}
+	c.touched, c.urgent = c.touched[:0], nil
 	c.round++
 	return effects
 }

@@ -37,6 +37,7 @@ func (c *Core) Report(name string, r *wire.Report) {
 }
 
 func (c *Core) takeNews(w *worker, r *wire.Report) {
+	c.unsettle(w)
 	orders := c.ordersFor(w)
 	for _, id := range r.Started {
 		if a := c.attempts[id]; a != nil && a.worker == w {

@@ -23,7 +23,6 @@ func (c *Core) schedule() {
 	c.takeBack()
 	c.makeWay()
 	c.prefetch()
-	c.settleTouched()
 }
 
 // place starts as many of a job's ready tasks as there is room for.
@@ -50,7 +49,11 @@ func roomInIsolation(j *job, w *worker) int {
 // that meet more of the job's preferences are offered first, so that every policy
 // honours them. It reports whether any worker had room.
 func (c *Core) offer(j *job, tasks, except *roaring.Bitmap, room func(*job, *worker) int) bool {
-	tiers := make([][]*worker, len(j.class.prefer)+1)
+	tiers := slices.Grow(c.scratch.tiers[:0], len(j.class.prefer)+1)[:len(j.class.prefer)+1]
+	for i := range tiers {
+		tiers[i] = tiers[i][:0]
+	}
+	c.scratch.tiers = tiers
 	found := false
 	for i := range c.idle.EachSet() {
 		w := c.workers[i]
@@ -67,7 +70,8 @@ func (c *Core) offer(j *job, tasks, except *roaring.Bitmap, room func(*job, *wor
 			break
 		}
 		// The policy may scribble on its round, so the tasks are read from a copy.
-		offered := slices.Clone(round.Tasks)
+		offered := append(c.scratch.offered[:0], round.Tasks...)
+		c.scratch.offered = offered
 		for _, choice := range c.placement(j).Place(round) {
 			if choice.Task < 0 || choice.Task >= len(offered) || choice.Worker < 0 || choice.Worker >= len(workers) {
 				continue
@@ -82,7 +86,7 @@ func (c *Core) offer(j *job, tasks, except *roaring.Bitmap, room func(*job, *wor
 }
 
 func (c *Core) buildRound(j *job, tasks, except *roaring.Bitmap, workers []*worker, room func(*job, *worker) int) policy.Round {
-	round := policy.Round{Job: j.view(), Tasks: c.scratch.Tasks[:0], Workers: c.scratch.Workers[:0]}
+	round := policy.Round{Job: j.view(), Tasks: c.scratch.round.Tasks[:0], Workers: c.scratch.round.Workers[:0]}
 	total := 0
 	for _, w := range workers {
 		n := room(j, w)
@@ -92,12 +96,15 @@ func (c *Core) buildRound(j *job, tasks, except *roaring.Bitmap, workers []*work
 		})
 	}
 	total = min(total, j.allowance())
-	for it := tasks.Iterator(); it.HasNext() && len(round.Tasks) < total; {
-		if task := it.Next(); j.Ready.Contains(task) && (except == nil || !except.Contains(task)) {
+	for next := int64(0); len(round.Tasks) < total; next++ {
+		if next = tasks.NextValue(uint32(next)); next < 0 {
+			break
+		}
+		if task := uint32(next); j.Ready.Contains(task) && (except == nil || !except.Contains(task)) {
 			round.Tasks = append(round.Tasks, policy.Task{Position: int(task)})
 		}
 	}
-	c.scratch = round
+	c.scratch.round = round
 	return round
 }
 
@@ -110,6 +117,7 @@ func (c *Core) placement(j *job) policy.Placement {
 	return c.config.Placements[policy.Default]
 }
 
+// assign gives a settled worker an attempt, and leaves it settled.
 func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	f := &Assigned{
 		Attempt: max(c.lastAttempt, c.attemptFloor) + 1, Job: j.ID, Task: task,
@@ -118,9 +126,9 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	c.emit(Fact{Assigned: f})
 	a := w.attempts[len(w.attempts)-1]
 	a.reason = reason
-	c.claim(a, roomFor(j, w) > 0)
+	c.claim(w, a, roomFor(j, w) > 0)
 	c.markIdle(w)
-	w.progressed = true
+	w.progressed, w.unsettled = true, false
 	orders := c.ordersFor(w)
 	orders.Assign = append(orders.Assign, wire.Assignment{
 		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number,

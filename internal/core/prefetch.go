@@ -10,12 +10,13 @@ import (
 // prefetch queues short tasks behind busy slots, so that a slot that frees needs
 // no round trip. Only workers that are getting through tasks are sent more.
 func (c *Core) prefetch() {
-	var hungry []*worker
+	hungry := c.scratch.hungry[:0]
 	for _, w := range c.touched {
 		if w.progressed && w.takesWork() {
 			hungry = append(hungry, w)
 		}
 	}
+	c.scratch.hungry = hungry
 	for _, j := range c.queue {
 		if len(hungry) == 0 {
 			return

@@ -96,15 +96,16 @@ type AttemptState struct {
 }
 
 type attempt struct {
-	AttemptState
-	job    *job
-	worker *worker
-	reason string
-
+	// What settle reads comes first, in one cache line.
+	job      *job
 	started  bool // its worker has said so
 	claimed  bool // it has started, or there is room for it to start
 	recalled bool
 	ended    bool
+
+	AttemptState
+	worker *worker
+	reason string
 }
 
 // Stray is an attempt that was adrift when its worker was lost.
@@ -158,8 +159,13 @@ func (c *Core) job(id int64) *job {
 	return c.jobs[i]
 }
 
-func (c *Core) touch(w *worker) {
+// unsettle notes that a worker's attempts, or what they may use, have changed.
+func (c *Core) unsettle(w *worker) {
 	w.unsettled = true
+	c.touch(w)
+}
+
+func (c *Core) touch(w *worker) {
 	if !w.touched {
 		w.touched = true
 		c.touched = append(c.touched, w)
@@ -191,23 +197,23 @@ func (c *Core) settle(w *worker) {
 	w.free, w.queued = w.Machine.Capacity, 0
 	for _, a := range w.attempts {
 		if a.started {
-			c.claim(a, true)
+			c.claim(w, a, true)
 		}
 	}
 	for _, a := range w.attempts {
 		if !a.started {
-			c.claim(a, w.free.CPUs > 0 && w.free.Holds(a.job.Spec.Run.Needs) > 0)
+			c.claim(w, a, w.free.CPUs > 0 && w.free.Holds(a.job.Spec.Run.Needs) > 0)
 		}
 	}
 	c.markIdle(w)
 }
 
 // claim counts an attempt on its worker, as running or as queued.
-func (c *Core) claim(a *attempt, claimed bool) {
+func (c *Core) claim(w *worker, a *attempt, claimed bool) {
 	if claimed {
-		a.worker.free = a.worker.free.Minus(a.job.Spec.Run.Needs)
+		w.free = w.free.Minus(a.job.Spec.Run.Needs)
 	} else {
-		a.worker.queued++
+		w.queued++
 	}
 	if claimed == a.claimed {
 		return

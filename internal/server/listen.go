@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/pem"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -61,7 +62,7 @@ func (s *Server) listenOutside(ctx context.Context) error {
 }
 
 func (s *Server) serve(listener net.Listener) {
-	if err := s.http.Serve(listener); err != http.ErrServerClosed { //nolint:errorlint // Serve returns it bare
+	if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		s.config.Log.Error("no longer accepting connections", "error", err)
 	}
 }
