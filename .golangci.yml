@@ -1,0 +1,103 @@
+version: "2"
+
+run:
+  build-tags: [heavy]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - forbidigo
+    - gocritic
+    - misspell
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+  settings:
+    errcheck:
+      # Closing what was only read, or removing what is only litter.
+      exclude-functions:
+        - (io.Closer).Close
+        - (io.ReadCloser).Close
+        - (*os.File).Close
+        - (*database/sql.Rows).Close
+        - (*github.com/gofrs/flock.Flock).Close
+        - (*sheaf/internal/blob.List).Close
+        - os.Remove
+    depguard:
+      rules:
+        # The scheduler and the worker's decisions do no I/O, and import only each other.
+        pure:
+          list-mode: strict
+          files:
+            - "**/policy/*.go"
+            - "**/internal/{core,spec,wire,match}/*.go"
+            - "**/internal/worker/state/*.go"
+            - "!$test"
+          allow:
+            - cmp$
+            - container/heap$
+            - errors$
+            - fmt$
+            - iter$
+            - maps$
+            - math$
+            - path$
+            - regexp$
+            - slices$
+            - strconv$
+            - strings$
+            - time$
+            - unicode
+            - sheaf/policy$
+            - sheaf/internal/match$
+            - sheaf/internal/spec$
+            - sheaf/internal/wire$
+            - github.com/RoaringBitmap/roaring/v2$
+            - github.com/bits-and-blooms/bitset$
+            - github.com/dustin/go-humanize$
+            - github.com/expr-lang/expr
+            - mvdan.cc/sh/v3/syntax$
+        # Everything outside the server reaches it through its API.
+        outside:
+          files:
+            - "**/client/*.go"
+            - "**/internal/{cli,private,worker}/*.go"
+            - "!$test"
+          deny:
+            - { pkg: sheaf/internal/core, desc: use the client }
+            - { pkg: sheaf/internal/journal, desc: use the client }
+            - { pkg: sheaf/internal/history, desc: use the client }
+        stores:
+          files:
+            - "**/internal/{blob,bus,history,journal,proc,trust}/*.go"
+            - "!$test"
+          deny:
+            - { pkg: sheaf/client, desc: imports point inward }
+            - { pkg: sheaf/internal/server, desc: imports point inward }
+            - { pkg: sheaf/internal/worker, desc: imports point inward }
+            - { pkg: sheaf/internal/cli, desc: imports point inward }
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: pure packages are told the time
+        - pattern: ^(fmt\.Print.*|print|println)$
+          msg: pure packages do no I/O
+  exclusions:
+    rules:
+      - linters: [forbidigo]
+        path-except: ^(policy|internal/(core|spec|wire|match|worker/state))/
+      - linters: [forbidigo]
+        path: _test\.go$
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
