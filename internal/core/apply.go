@@ -156,7 +156,7 @@ func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
 	}
 	j.live[a.Task] = a
 	c.attempts[a.Attempt] = a
-	w.attempts = append(w.attempts, a)
+	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
 }
 
@@ -192,9 +192,10 @@ func (c *Core) applyEnded(f *Ended) error {
 func (c *Core) removeAttempt(a *attempt) {
 	a.ended = true
 	a.unrecall()
-	if a.claimed {
-		a.job.running--
-	}
+	c.claim(a, false)
+	w := a.worker
+	i := slices.Index(w.attempts, a)
+	w.attempts, w.queued = slices.Delete(w.attempts, i, i+1), w.queued-1
 	delete(a.job.live, a.Task)
 	delete(c.attempts, a.Attempt)
 	c.unsettle(a.worker)
@@ -258,13 +259,14 @@ func (c *Core) applyConnected(f *Connected) {
 	if !w.Connected || w.Session != f.Session {
 		w.Since = f.At
 	}
+	w.free = w.free.Plus(f.Machine.Capacity).Minus(w.Machine.Capacity)
 	w.Machine, w.Session, w.Link, w.Connected, w.Strays = f.Machine, f.Session, f.Link, true, nil
 	w.stamp++
 	c.unsettle(w)
 }
 
 func (c *Core) addWorker(state WorkerState) *worker {
-	w := &worker{WorkerState: state, index: len(c.workers), stamp: 1}
+	w := &worker{WorkerState: state, index: len(c.workers), stamp: 1, free: state.Machine.Capacity}
 	c.workers = append(c.workers, w)
 	c.named[w.Name] = w
 	c.unsettle(w)

@@ -42,6 +42,7 @@ func (c *Core) takeNews(w *worker, r *wire.Report) {
 	for _, id := range r.Started {
 		if a := c.attempts[id]; a != nil && a.worker == w {
 			a.started = true
+			c.claim(a, true)
 			a.unrecall()
 		}
 	}
@@ -56,15 +57,11 @@ func (c *Core) takeNews(w *worker, r *wire.Report) {
 		}
 	}
 	if r.Gone {
-		for _, a := range w.underWay() {
+		for _, a := range slices.Clone(w.attempts) {
 			c.giveUp(a)
 		}
 		c.emit(Fact{Disconnected: &Disconnected{Worker: w.Name, At: c.now.Wall}})
 	}
-}
-
-func (w *worker) underWay() []*attempt {
-	return slices.DeleteFunc(slices.Clone(w.attempts), func(a *attempt) bool { return a.ended })
 }
 
 // greet opens a link, and brings the server's picture of the worker into line
@@ -96,7 +93,7 @@ func (c *Core) greet(name string, r *wire.Report) *worker {
 
 func (c *Core) reconcile(w *worker, holding map[wire.AttemptID]bool, restarted bool) {
 	c.settle(w)
-	for _, a := range w.underWay() {
+	for _, a := range slices.Clone(w.attempts) {
 		switch {
 		case holding[a.Attempt] || a.ended:
 		case restarted:
@@ -144,7 +141,7 @@ func (c *Core) expireLeases() {
 		default:
 			c.settle(w)
 			c.emit(Fact{Disconnected: &Disconnected{Worker: w.Name, At: c.now.Wall}})
-			for _, a := range w.underWay() {
+			for _, a := range slices.Clone(w.attempts) {
 				if !a.ended && (a.job.Spec.OnLost != spec.Wait || a.Doomed) {
 					c.lose(a, "its worker was lost", true)
 				}

@@ -126,7 +126,7 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	c.emit(Fact{Assigned: f})
 	a := w.attempts[len(w.attempts)-1]
 	a.reason = reason
-	c.claim(w, a, roomFor(j, w) > 0)
+	c.claim(a, roomFor(j, w) > 0)
 	c.markIdle(w)
 	w.progressed, w.unsettled = true, false
 	orders := c.ordersFor(w)

@@ -96,16 +96,15 @@ type AttemptState struct {
 }
 
 type attempt struct {
-	// What settle reads comes first, in one cache line.
-	job      *job
+	AttemptState
+	job    *job
+	worker *worker
+	reason string
+
 	started  bool // its worker has said so
 	claimed  bool // it has started, or there is room for it to start
 	recalled bool
 	ended    bool
-
-	AttemptState
-	worker *worker
-	reason string
 }
 
 // Stray is an attempt that was adrift when its worker was lost.
@@ -130,7 +129,7 @@ type WorkerState struct {
 type worker struct {
 	WorkerState
 	index    int
-	attempts []*attempt // in the order assigned; ended ones stay until settle
+	attempts []*attempt // in the order assigned
 	free     policy.Resources
 	queued   int // attempts that are not claimed
 
@@ -193,35 +192,30 @@ func (c *Core) settle(w *worker) {
 		return
 	}
 	w.unsettled = false
-	w.attempts = slices.DeleteFunc(w.attempts, func(a *attempt) bool { return a.ended })
-	w.free, w.queued = w.Machine.Capacity, 0
-	for _, a := range w.attempts {
-		if a.started {
-			c.claim(w, a, true)
+	if w.free.CPUs < 0 || w.free.Memory < 0 || w.free.GPUs < 0 {
+		// The worker has started others than were expected.
+		for _, a := range w.attempts {
+			c.claim(a, a.started)
 		}
 	}
-	for _, a := range w.attempts {
-		if !a.started {
-			c.claim(w, a, w.free.CPUs > 0 && w.free.Holds(a.job.Spec.Run.Needs) > 0)
+	for i := 0; i < len(w.attempts) && w.queued > 0 && w.free.CPUs > 0; i++ {
+		if a := w.attempts[i]; !a.claimed && roomFor(a.job, w) > 0 {
+			c.claim(a, true)
 		}
 	}
 	c.markIdle(w)
 }
 
-// claim counts an attempt on its worker, as running or as queued.
-func (c *Core) claim(w *worker, a *attempt, claimed bool) {
-	if claimed {
-		w.free = w.free.Minus(a.job.Spec.Run.Needs)
-	} else {
-		w.queued++
-	}
+// claim counts an attempt as running, or as queued.
+func (c *Core) claim(a *attempt, claimed bool) {
 	if claimed == a.claimed {
 		return
 	}
+	w, needs := a.worker, a.job.Spec.Run.Needs
 	if a.claimed = claimed; claimed {
-		a.job.running++
+		w.free, w.queued, a.job.running = w.free.Minus(needs), w.queued-1, a.job.running+1
 	} else {
-		a.job.running--
+		w.free, w.queued, a.job.running = w.free.Plus(needs), w.queued+1, a.job.running-1
 	}
 	c.notify(a.job)
 }
