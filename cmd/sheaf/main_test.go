@@ -1,0 +1,41 @@
+//go:build linux
+
+package main
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"sheaf/internal/cli"
+	"sheaf/internal/proc"
+)
+
+// TestMain lets the test binary stand in for sheaf, so that -race covers the
+// servers, workers and keepers too.
+func TestMain(m *testing.M) {
+	proc.KeepIfAsked()
+	// Many tests only wait out a lease, so the number of cores is the wrong
+	// limit. The command line is parsed later, and still wins.
+	_ = flag.Set("test.parallel", "16")
+	testscript.Main(m, map[string]func(){"sheaf": func() { os.Exit(cli.Main()) }})
+}
+
+// raceOptions sends race reports to files in dir, since a process that is killed
+// has no exit status to tell of them.
+func raceOptions(dir string) string {
+	return "atexit_sleep_ms=0 log_path=" + filepath.Join(dir, "race-report")
+}
+
+// raceReports returns what processes with raceOptions(dir) have reported.
+func raceReports(dir string) (reports string) {
+	paths, _ := filepath.Glob(filepath.Join(dir, "race-report.*"))
+	for _, path := range paths {
+		data, _ := os.ReadFile(path)
+		reports += string(data)
+	}
+	return reports
+}
