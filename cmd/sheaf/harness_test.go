@@ -97,14 +97,13 @@ func (g *grid) until(what string, holds func() bool) {
 }
 
 // startServer starts the server, or starts it again where it listened before.
-func (g *grid) startServer(flags ...string) *process {
+func (g *grid) startServer(flags ...string) {
 	g.t.Helper()
 	if g.server == nil {
 		flags = append([]string{"--listen", "127.0.0.1:0"}, flags...)
 	}
 	g.server = g.start(append([]string{"server", "start"}, flags...)...)
 	g.server.says("INFO serving")
-	return g.server
 }
 
 var servingPort = regexp.MustCompile(`serving address=127\.0\.0\.1:(\d+)`)
@@ -254,11 +253,11 @@ func (g *grid) untilGone(pids ...int) {
 	g.until(fmt.Sprint("the end of processes ", pids), func() bool { return !slices.ContainsFunc(pids, alive) })
 }
 
-// eachOnce checks that a file lists the numbers from 1 to n, in any order.
-func (g *grid) eachOnce(name string, n int) {
+// ranOnce checks that the file "ran" lists the numbers from 1 to n, in any order.
+func (g *grid) ranOnce(n int) {
 	g.t.Helper()
-	got, want := slices.Sorted(slices.Values(g.words(name))), slices.Sorted(strings.FieldsSeq(numbers(n)))
-	equal(g.t, "the sorted content of "+name, strings.Join(got, " "), strings.Join(want, " "))
+	got, want := slices.Sorted(slices.Values(g.words("ran"))), slices.Sorted(strings.FieldsSeq(numbers(n)))
+	equal(g.t, "the tasks that ran, sorted", strings.Join(got, " "), strings.Join(want, " "))
 }
 
 // numbers has a line for each number from 1 to n.

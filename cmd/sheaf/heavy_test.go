@@ -71,7 +71,7 @@ func TestServerDiskFull(t *testing.T) {
 	g.server.says("the store is open again")
 	g.until("the service to resume", func() bool { return g.run("status").wait() == 0 })
 	g.ok("wait", job)
-	g.eachOnce("ran", 20)
+	g.ranOnce(20)
 	equal(t, "the next id", g.submit("--", "true"), "2")
 	g.stopServer(syscall.SIGKILL)
 	g.startServer()

@@ -36,7 +36,7 @@ func TestServerKilledMidJob(t *testing.T) {
 	g.startServer()
 	run.exits(0, "the server is back", "200 tasks succeeded")
 	equal(t, "the output", run.stdout(), numbers(200))
-	g.eachOnce("ran", 200)
+	g.ranOnce(200)
 	g.untilWorker("a", "ready")
 	g.untilWorker("b", "ready")
 }
@@ -85,7 +85,7 @@ func TestFinishedTasksNeverRunAgain(t *testing.T) {
 		// Anything still owed would go before a later job of lower priority.
 		g.ok("run", "--priority", "-1", "--cpus", "2", "--", "true")
 		equal(t, "the tasks", g.status(job).Tasks, client.Counts{Total: 320, Succeeded: 320})
-		g.eachOnce("ran", 320)
+		g.ranOnce(320)
 	}
 	equal(t, "the logs", g.ok("logs", job), output)
 }
@@ -134,6 +134,6 @@ func TestResultsSurviveWorkerRestartWhileServerIsDown(t *testing.T) {
 
 	g.startServer()
 	g.ok("wait", job)
-	g.eachOnce("ran", 2)
+	g.ranOnce(2)
 	equal(t, "the logs", g.ok("logs", job), "short\n"+long)
 }

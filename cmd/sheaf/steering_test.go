@@ -17,10 +17,10 @@ func TestHoldAndRelease(t *testing.T) {
 	g.startWorker("w", 2)
 	g.ok("wait", job+".1-3")
 	equal(t, "the state", g.status(job).State, client.Held)
-	g.eachOnce("ran", 3)
+	g.ranOnce(3)
 	g.run("release", job).exits(0, "released 3 tasks")
 	g.ok("wait", job)
-	g.eachOnce("ran", 6)
+	g.ranOnce(6)
 }
 
 func TestRetryRunsOnlyFailedTasks(t *testing.T) {

@@ -35,7 +35,7 @@ func (p *process) prints(want string) {
 }
 
 func TestInterruptCancels(t *testing.T) {
-	onBothGrids(t, func(t *testing.T, g *grid) {
+	onBothGrids(t, func(_ *testing.T, g *grid) {
 		run := g.start(append([]string{"run"}, sh("echo $$ >> pids; exec sleep 300", "--range", "1-50")...)...)
 		g.untilPids("pids", 1)
 		run.signal(syscall.SIGINT)
@@ -62,7 +62,7 @@ func TestInterruptedRunResumes(t *testing.T) {
 			g.untilGone(pids...)
 			g.open("go")
 			g.run(args...).exits(0, "3 of 6 tasks already succeeded")
-			g.eachOnce("ran", 6)
+			g.ranOnce(6)
 		})
 	}
 }
