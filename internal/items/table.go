@@ -47,7 +47,9 @@ func ReadTable(r io.Reader, used []string) (*Table, error) {
 type layout struct {
 	data       []byte
 	separator  rune
+	spaced     bool // a space follows each separator, as people type
 	headerLine int
+	doubtLine  int // of a title that could also be the header of one column
 	names      []string
 	known      int  // how many of the used names the header has
 	even       bool // the sampled rows are as wide as the header
@@ -57,7 +59,9 @@ func chooseLayout(data []byte, candidates []rune, used []string) (*layout, error
 	layouts := make([]*layout, len(candidates))
 	for i, separator := range candidates {
 		layouts[i] = &layout{data: data, separator: separator}
-		layouts[i].findHeader(used)
+		if layouts[i].findHeader(used); layouts[i].spaced {
+			layouts[i].findHeader(used) // quotes after the spaces now count
+		}
 	}
 	slices.SortStableFunc(layouts, func(a, b *layout) int { return slices.Compare(b.merit(), a.merit()) })
 	best := layouts[0]
@@ -67,11 +71,16 @@ func chooseLayout(data []byte, candidates []rune, used []string) (*layout, error
 	case len(layouts) > 1 && len(best.names) > 1 && slices.Equal(best.merit(), layouts[1].merit()):
 		return nil, fmt.Errorf("both %q and %q could be its separator: add a first line such as sep=%c",
 			best.separator, layouts[1].separator, best.separator)
+	case best.doubtLine > 0:
+		return nil, fmt.Errorf("line %d could be a title above the columns on line %d (%s), or the name of the only column: "+
+			"use a column's name in the command, or remove the title", best.doubtLine, best.headerLine, strings.Join(best.names, ", "))
 	}
-	for i, name := range best.names {
-		if name != "" && slices.Contains(best.names[:i], name) {
+	seen := map[string]bool{}
+	for _, name := range best.names {
+		if name != "" && seen[name] {
 			return nil, fmt.Errorf("line %d: two columns are named %q", best.headerLine, name)
 		}
+		seen[name] = true
 	}
 	return best, nil
 }
@@ -98,17 +107,24 @@ func (l *layout) findHeader(used []string) {
 	if len(sample) == 0 {
 		return
 	}
-	header := max(slices.IndexFunc(sample, func(row []string) bool { return filled(row) > 1 }), 0)
+	header := max(slices.IndexFunc(sample, couldBeHeader), 0)
 	if len(sample[0]) == 1 && slices.ContainsFunc(sample[header:], func(row []string) bool { return len(row) == 1 }) {
 		header = 0 // one column, some of whose values hold this separator
 	}
 	l.known = countKnown(sample[header], used)
 	for i, row := range sample {
-		if known := countKnown(row, used); known > l.known {
+		// One name in a row that is no fuller than the header is just a value.
+		known, width := countKnown(row, used), filled(sample[header])
+		if known > l.known && (known > 1 || i < header || width == 1 || filled(row) > width) {
 			header, l.known = i, known
 		}
 	}
-	l.headerLine, l.names = lines[header], sample[header]
+	l.headerLine, l.names, l.doubtLine = lines[header], sample[header], 0
+	if l.known == 0 && header > 0 && len(sample[0]) == 1 {
+		l.doubtLine = lines[0]
+	}
+	l.spaced = l.spaced || l.separator != '\t' && len(l.names) > 1 &&
+		!slices.ContainsFunc(l.names[1:], func(name string) bool { return !strings.HasPrefix(name, " ") })
 	for i, name := range l.names {
 		l.names[i] = strings.TrimSpace(name)
 	}
@@ -117,6 +133,10 @@ func (l *layout) findHeader(used []string) {
 		l.names = l.names[:len(l.names)-1]
 	}
 }
+
+// couldBeHeader tells a header from a title. A column of row numbers often has no
+// name.
+func couldBeHeader(row []string) bool { return filled(row) > 1 || len(row) == 2 && row[0] == "" }
 
 func countKnown(row, used []string) (n int) {
 	for _, name := range used {
@@ -139,7 +159,7 @@ func filled(row []string) (n int) {
 // records yields the rows that are not empty.
 func (l *layout) records(yield func(line int, row []string) bool) error {
 	reader := csv.NewReader(bytes.NewReader(l.data))
-	reader.Comma, reader.FieldsPerRecord = l.separator, -1
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = l.separator, -1, l.spaced
 	for start := int64(0); ; start = reader.InputOffset() {
 		row, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -150,7 +170,7 @@ func (l *layout) records(yield func(line int, row []string) bool) error {
 			// A quote inside a cell, as in 5", means itself. Only this row is
 			// read leniently: done for all, an unclosed quote would swallow rows.
 			lenient := csv.NewReader(bytes.NewReader(l.data[start:reader.InputOffset()]))
-			lenient.Comma, lenient.LazyQuotes = l.separator, true
+			lenient.Comma, lenient.LazyQuotes, lenient.TrimLeadingSpace = l.separator, true, l.spaced
 			row, err = lenient.Read()
 		}
 		var line int
