@@ -15,6 +15,10 @@ const ShellPath = "/bin/sh"
 // maxScriptNesting bounds the brackets and quotes that the parser recurses on.
 const maxScriptNesting = 20_000
 
+// maxQuoteDepth bounds the quotes and substitutions around one placeholder. Each
+// visits all the placeholders inside it, so this keeps the work linear.
+const maxQuoteDepth = 64
+
 // marker stands in for a placeholder while the script is parsed.
 const marker = "sheaf_value"
 
@@ -88,6 +92,7 @@ func (s *scope) reference(name string, part Part, at place) (string, error) {
 // place is where a placeholder stands in a script.
 type place struct {
 	offset   int
+	depth    int
 	quoting  quoting
 	escaped  bool
 	inScript bool // inside the script of an inner shell
@@ -125,26 +130,50 @@ func locate(t Template) ([]place, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the shell command does not parse: %w", err)
 	}
+	tooDeep := false
 	syntax.Walk(file, func(node syntax.Node) bool {
-		classify(node, places)
-		return true
+		tooDeep = tooDeep || classify(node, places) > maxQuoteDepth
+		return !tooDeep
 	})
+	if tooDeep {
+		return nil, fmt.Errorf("a placeholder stands inside over %d levels of quoting: put the script in a file", maxQuoteDepth)
+	}
 	return places, nil
 }
 
 // classify marks the places within a node. Inner nodes come later, so the
-// innermost quoting stands.
-func classify(node syntax.Node, places []place) {
+// innermost quoting stands. It returns the depth of the deepest that it marked.
+func classify(node syntax.Node, places []place) (depth int) {
+	_, substitution := node.(*syntax.CmdSubst)
 	mark := func(node syntax.Node, q quoting) {
 		inside := within(node, places)
 		for i := range inside {
-			if inside[i].quoting != arithmetic || q == unquoted {
+			inside[i].depth++
+			depth = max(depth, inside[i].depth)
+			if inside[i].quoting != arithmetic || substitution {
 				inside[i].quoting = q
 			}
 			inside[i].escaped = inside[i].escaped && q != singleQuoted
 		}
 	}
+	for _, operand := range numericOperands(node) {
+		if operand != nil {
+			mark(operand, arithmetic)
+		}
+	}
 	switch n := node.(type) {
+	case *syntax.ParamExp:
+		// Quotes around the whole expansion do not reach its pattern.
+		if n.Exp != nil && n.Exp.Word != nil && slices.Contains(patternOperators, n.Exp.Op) {
+			mark(n.Exp.Word, unquoted)
+		}
+		if n.Repl != nil {
+			for _, word := range []*syntax.Word{n.Repl.Orig, n.Repl.With} {
+				if word != nil {
+					mark(word, unquoted)
+				}
+			}
+		}
 	case *syntax.CmdSubst:
 		mark(n, unquoted)
 	case *syntax.DblQuoted:
@@ -175,6 +204,33 @@ func classify(node syntax.Node, places []place) {
 			}
 		}
 	}
+	return depth
+}
+
+var (
+	patternOperators = []syntax.ParExpOperator{syntax.RemSmallPrefix, syntax.RemLargePrefix, syntax.RemSmallSuffix, syntax.RemLargeSuffix}
+	numericTests     = []syntax.BinTestOperator{syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr}
+)
+
+// numericOperands lists the parts of a node that bash, which is /bin/sh on many
+// machines, evaluates as arithmetic although no (( )) surrounds them. Some may be nil.
+func numericOperands(node syntax.Node) []syntax.Node {
+	switch n := node.(type) {
+	case *syntax.ParamExp:
+		if n.Slice != nil {
+			return []syntax.Node{n.Index, n.Slice.Offset, n.Slice.Length}
+		}
+		return []syntax.Node{n.Index}
+	case *syntax.Assign:
+		return []syntax.Node{n.Index}
+	case *syntax.ArrayElem:
+		return []syntax.Node{n.Index}
+	case *syntax.BinaryTest:
+		if slices.Contains(numericTests, n.Op) {
+			return []syntax.Node{n.X, n.Y}
+		}
+	}
+	return nil
 }
 
 func within(node syntax.Node, places []place) []place {
