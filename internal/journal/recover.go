@@ -115,7 +115,27 @@ func (r *recovery) saveOriginal() error {
 	return nil
 }
 
+// salvage takes the entries out of blocks that JetStream must not be started on.
+func (r *recovery) salvage(blocks *survey) error {
+	for _, e := range blocks.entries {
+		if err := r.add(e); err != nil {
+			return err
+		}
+	}
+	// Beside a sound copy, an unreadable last record is a write that never finished.
+	if r.original != "" {
+		r.last = max(r.last, blocks.last)
+	}
+	return nil
+}
+
 func (r *recovery) readStream(ctx context.Context) error {
+	blocks, err := surveyBlocks(filepath.Join(r.dir, streamDir))
+	if err != nil {
+		return err
+	} else if blocks.damaged {
+		return r.salvage(blocks)
+	}
 	if err := r.connect(ctx, r.engine); err != nil || r.stream == nil {
 		return err
 	}
