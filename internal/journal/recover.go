@@ -66,6 +66,8 @@ type recovery struct {
 	streamLast uint64
 	fresh      bool   // there were no stream files
 	original   string // where the files were saved as they were found
+
+	bothDamaged bool // the stream's blocks and the copy
 }
 
 func (r *recovery) add(e entry) error {
@@ -124,7 +126,7 @@ func (r *recovery) salvage(blocks *survey) error {
 	}
 	// Beside a sound copy, an unreadable last record is a write that never finished.
 	if r.original != "" {
-		r.last = max(r.last, blocks.last)
+		r.last, r.bothDamaged = max(r.last, blocks.last), true
 	}
 	return nil
 }
@@ -206,6 +208,9 @@ func (r *recovery) assemble(ctx context.Context, repair bool) (*Content, error) 
 		if broken {
 			content.Notice = fmt.Sprintf("the journal now ends before the damage, and its last %d entries are given up; the old files are in %s",
 				r.last-through-uint64(len(entries)), r.original)
+		} else if r.bothDamaged {
+			content.Notice = fmt.Sprintf("both the journal's stream and its copy were damaged; it has been rebuilt without a gap, "+
+				"but may lack its newest entries; the old files are in %s", r.original)
 		}
 	}
 	return content, r.restore(ctx, through+1, entries, whole)

@@ -140,4 +140,7 @@ func BenchmarkRestartAfterMillionTasks(b *testing.B) {
 		}
 	}
 	f.wantLogs(id, "1,500000,1000000", "1\n500000\n1000000\n")
+	if saved, _ := filepath.Glob(filepath.Join(f.dir, "journal.damaged-*")); len(saved) > 0 {
+		b.Errorf("a sound journal was taken for damaged: %v", saved)
+	}
 }

@@ -5,6 +5,7 @@ package server
 import (
 	"encoding/hex"
 	"errors"
+	"io"
 	"net"
 	"strings"
 	"testing"
@@ -55,7 +56,12 @@ func TestNameStaysBoundToItsFirstKey(t *testing.T) {
 	}
 	key, _ := f.enrol("w2")
 	for _, name := range []string{"w1", "unknown", "server journal"} {
-		if _, err := bus.Connect(t.Context(), f.dialBus(), name, key, func(*wire.Down) {}); !errors.Is(err, bus.ErrRefused) {
+		// The connection may close before the refusal is read, and a worker then dials again.
+		err := io.EOF
+		for try := 0; try < 20 && err != nil && !errors.Is(err, bus.ErrRefused); try++ {
+			_, err = bus.Connect(t.Context(), f.dialBus(), name, key, func(*wire.Down) {})
+		}
+		if !errors.Is(err, bus.ErrRefused) {
 			t.Errorf("w2's key under the name %q: got %v", name, err)
 		}
 	}

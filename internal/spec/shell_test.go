@@ -109,7 +109,7 @@ func TestShellRefusesDeepNesting(t *testing.T) {
 // BenchmarkCompile should show the same bytes per second at both sizes.
 func BenchmarkCompile(b *testing.B) {
 	for _, unit := range []string{"{} ", `"{}";`, `\\{}`, "x{y", "a {}|"} {
-		for _, size := range []int{MaxCommandBytes / 100, MaxCommandBytes / 10} {
+		for _, size := range []int{MaxCommandBytes / 32, MaxCommandBytes / 2} {
 			b.Run(fmt.Sprintf("%s/%d", unit, size), func(b *testing.B) {
 				typed := []string{strings.Repeat(unit, size/len(unit)) + "a {}"}
 				b.SetBytes(int64(size))

@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"flag"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -8,6 +10,12 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"pgregory.net/rapid"
 )
+
+// TestMain makes the properties repeatable, unless -rapid.seed names another seed.
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	os.Exit(m.Run())
+}
 
 var (
 	list  = Sources{{List: "list", Rows: 1}}
