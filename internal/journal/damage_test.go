@@ -84,6 +84,20 @@ func TestWrongSequenceNumberInABlockIsMended(t *testing.T) {
 	expect(t, dir, "", commits)
 }
 
+func TestEntriesBehindABadChecksumAreSaved(t *testing.T) {
+	commits := numbered(5)
+	dir := written(t, appendAll(t, commits...))
+	blocks, _ := filepath.Glob(filepath.Join(dir, streamDir, blockPattern))
+	edit(t, blocks[0], func(raw []byte) []byte {
+		raw[binary.LittleEndian.Uint32(raw)&lengthMask-1] ^= 1
+		return raw
+	})
+	check(t, os.Remove(filepath.Join(dir, copyFile)))
+	_, err := visit(t, dir, false, nil)
+	check(t, err)
+	expect(t, dir, "", commits)
+}
+
 func damageRound(t *testing.T, seed int) {
 	random, commits, checkpoint := rand.New(rand.NewPCG(uint64(seed), 0)), numbered(20), ""
 	dir := written(t, func(j *Journal) {

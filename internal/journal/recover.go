@@ -117,26 +117,29 @@ func (r *recovery) saveOriginal() error {
 	return nil
 }
 
-// salvage takes the entries out of blocks that JetStream must not be started on.
-func (r *recovery) salvage(blocks *survey) error {
+// readBlocks takes the entries straight from the stream's files, since JetStream
+// drops all that follow a damaged one. It reports whether JetStream can be started
+// on those files.
+func (r *recovery) readBlocks() (sound bool, err error) {
+	blocks, err := surveyBlocks(filepath.Join(r.dir, streamDir))
+	if err != nil {
+		return false, err
+	}
 	for _, e := range blocks.entries {
 		if err := r.add(e); err != nil {
-			return err
+			return false, err
 		}
 	}
 	// Beside a sound copy, an unreadable last record is a write that never finished.
-	if r.original != "" {
+	if blocks.damaged && r.original != "" {
 		r.last, r.bothDamaged = max(r.last, blocks.last), true
 	}
-	return nil
+	return !blocks.damaged, nil
 }
 
 func (r *recovery) readStream(ctx context.Context) error {
-	blocks, err := surveyBlocks(filepath.Join(r.dir, streamDir))
-	if err != nil {
+	if sound, err := r.readBlocks(); !sound {
 		return err
-	} else if blocks.damaged {
-		return r.salvage(blocks)
 	}
 	if err := r.connect(ctx, r.engine); err != nil || r.stream == nil {
 		return err
