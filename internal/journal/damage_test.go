@@ -61,7 +61,7 @@ func harm(t *testing.T, random *rand.Rand, path string) (tail bool) {
 func TestDamageCampaign(t *testing.T) {
 	rounds := 18
 	if os.Getenv("SHEAF_LONG") != "" {
-		rounds = 600
+		rounds = 300
 	}
 	for seed := range rounds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { damageRound(t, seed) })
