@@ -66,6 +66,8 @@ type recovery struct {
 	streamLast uint64
 	fresh      bool   // there were no stream files
 	original   string // where the files were saved as they were found
+
+	bothDamaged bool // the stream's blocks and the copy
 }
 
 func (r *recovery) add(e entry) error {
@@ -115,7 +117,30 @@ func (r *recovery) saveOriginal() error {
 	return nil
 }
 
+// readBlocks takes the entries straight from the stream's files, since JetStream
+// drops all that follow a damaged one. It reports whether JetStream can be started
+// on those files.
+func (r *recovery) readBlocks() (sound bool, err error) {
+	blocks, err := surveyBlocks(filepath.Join(r.dir, streamDir))
+	if err != nil {
+		return false, err
+	}
+	for _, e := range blocks.entries {
+		if err := r.add(e); err != nil {
+			return false, err
+		}
+	}
+	// Beside a sound copy, an unreadable last record is a write that never finished.
+	if blocks.damaged && r.original != "" {
+		r.last, r.bothDamaged = max(r.last, blocks.last), true
+	}
+	return !blocks.damaged, nil
+}
+
 func (r *recovery) readStream(ctx context.Context) error {
+	if sound, err := r.readBlocks(); !sound {
+		return err
+	}
 	if err := r.connect(ctx, r.engine); err != nil || r.stream == nil {
 		return err
 	}
@@ -186,6 +211,9 @@ func (r *recovery) assemble(ctx context.Context, repair bool) (*Content, error) 
 		if broken {
 			content.Notice = fmt.Sprintf("the journal now ends before the damage, and its last %d entries are given up; the old files are in %s",
 				r.last-through-uint64(len(entries)), r.original)
+		} else if r.bothDamaged {
+			content.Notice = fmt.Sprintf("both the journal's stream and its copy were damaged; it has been rebuilt without a gap, "+
+				"but may lack its newest entries; the old files are in %s", r.original)
 		}
 	}
 	return content, r.restore(ctx, through+1, entries, whole)
