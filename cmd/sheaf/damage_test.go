@@ -146,3 +146,16 @@ func TestHistoryIsRebuilt(t *testing.T) {
 		equal(t, "the number of tasks", len(g.tasks(job)), 320)
 	}
 }
+
+func TestJournalCutInBothPlacesNeedsRepair(t *testing.T) {
+	g, output := crashedGrid(t)
+	for _, path := range []string{g.journalBlock(), filepath.Join(g.home, "server", "journal", "copy")} {
+		g.damage(path, func(data []byte) []byte { return data[:len(data)/2] })
+	}
+	for range 2 {
+		g.run("server", "start").exits(1, "is damaged", "sheaf server repair")
+	}
+	g.run("server", "repair").exits(0, "given up")
+	g.startServer()
+	equal(t, "the logs of job 1", g.ok("logs", "1"), output)
+}

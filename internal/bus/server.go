@@ -87,6 +87,7 @@ func (s *Server) Start(dir string) (_ *nats.Conn, err error) {
 	if s.journal, err = s.connect(journalUser); err != nil {
 		return nil, err
 	}
+	log.journal.Store(s.journal)
 	s.dispatch, err = s.connect(dispatchUser)
 	return s.journal, err
 }
@@ -169,8 +170,9 @@ func (g *gate) Check(c natsd.ClientAuthentication) bool {
 // logger passes NATS's complaints on at debug level: whatever matters to users
 // also surfaces as an error of Sheaf's.
 type logger struct {
-	log   *slog.Logger
-	fatal atomic.Pointer[string]
+	log     *slog.Logger
+	fatal   atomic.Pointer[string]
+	journal atomic.Pointer[nats.Conn]
 }
 
 func (l *logger) Fatalf(format string, v ...any) {
@@ -178,8 +180,19 @@ func (l *logger) Fatalf(format string, v ...any) {
 	l.fatal.Store(&message)
 }
 
-func (l *logger) Errorf(format string, v ...any) { l.log.Debug("nats: " + fmt.Sprintf(format, v...)) }
-func (l *logger) Warnf(format string, v ...any)  { l.Errorf(format, v...) }
-func (*logger) Noticef(string, ...any)           {}
-func (*logger) Debugf(string, ...any)            {}
-func (*logger) Tracef(string, ...any)            {}
+// Errorf also ends the journal's connection if JetStream cannot write. JetStream
+// says so only here, and would leave the write unanswered until its timeout.
+func (l *logger) Errorf(format string, v ...any) {
+	message := fmt.Sprintf(format, v...)
+	if conn := l.journal.Load(); conn != nil && strings.Contains(message, "critical write error") {
+		l.log.Error("nats: " + message)
+		go conn.Close()
+		return
+	}
+	l.log.Debug("nats: " + message)
+}
+
+func (l *logger) Warnf(format string, v ...any) { l.Errorf(format, v...) }
+func (*logger) Noticef(string, ...any)          {}
+func (*logger) Debugf(string, ...any)           {}
+func (*logger) Tracef(string, ...any)           {}

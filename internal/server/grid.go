@@ -61,7 +61,7 @@ type event struct {
 
 // errStopped is the answer of a grid that has closed. A request that gets it may
 // or may not have taken effect.
-var errStopped = errors.New("the server is stopping")
+var errStopped = errors.New("the server is stopping, or opening its store again")
 
 func openGrid(ctx context.Context, dir string, repair bool, log *slog.Logger) (*grid, error) {
 	g := &grid{

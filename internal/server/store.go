@@ -86,8 +86,12 @@ func (s *store) load(ctx context.Context, dir string, engine journal.Engine, rep
 	case ahead && s.registry.Authority == nil:
 		return fmt.Errorf("the journal in %s is missing, although the grid has a history: restore the directory from a backup, "+
 			"or move it aside to start a new grid", dir)
+	case ahead && !repair:
+		return fmt.Errorf("the journal in %s is damaged: its end is cut off, and with it at least %d results that the history has. "+
+			"Restore the directory from a backup, or run `sheaf server repair` to go on from where it ends",
+			dir, s.history.Last()-s.core.LastRecord())
 	case ahead:
-		log.Warn("the journal ends before some results that it once held; their tasks will run again")
+		log.Warn("the results that the journal no longer has are given up", "count", s.history.Last()-s.core.LastRecord())
 		return s.history.Truncate(ctx, s.core.LastRecord())
 	}
 	if err := s.history.Restore(s.blobs, s.segments); err != nil {
