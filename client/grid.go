@@ -39,3 +39,20 @@ func (c *Client) Logout(ctx context.Context) error {
 	_, err := rest.Call[struct{}](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/logout"})
 	return err
 }
+
+// DrainOptions say how a worker is emptied.
+type DrainOptions struct {
+	// Now also evicts the tasks that take no snapshots, which otherwise finish.
+	Now bool `json:"now,omitempty"`
+}
+
+// Drain keeps a worker from taking work, and moves the tasks that take snapshots. It
+// stays connected until it is resumed. Only the grid's owner may.
+func (c *Client) Drain(ctx context.Context, worker string, o DrainOptions) (*Worker, error) {
+	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/drain", JSON: o})
+}
+
+// Resume ends a worker's drain and its quarantine.
+func (c *Client) Resume(ctx context.Context, worker string) (*Worker, error) {
+	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/resume"})
+}

@@ -29,19 +29,32 @@ const (
 
 // Submit submits a job, and returns once it is on the server's disk. If the
 // connection breaks meanwhile it asks again, and no second job comes of that.
+// When ctx ends, a request that is already out is still waited for.
 //
 // If workers on other machines might share the job's directory, Submit finds out:
 // it puts an empty file there for a moment, and has them look for it.
 func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
-	if !spec.Sandbox && spec.Host == "" {
+	if spec.sandboxed() {
+		if err := c.sendInputs(ctx, &spec); err != nil {
+			return nil, err
+		}
+		spec.Dir = ""
+		// Inputs that turn out to be no files still ask for a sandbox.
+		spec.Sandbox = spec.Sandbox || len(spec.Inputs) > 0 && spec.InputList+spec.TaskInputList == ""
+	} else if spec.Host == "" {
 		dir, err := filepath.Abs(string(spec.Dir))
 		if err != nil {
 			return nil, fmt.Errorf("finding the working directory: %w", err)
 		}
 		spec.Dir, spec.Host = Text(dir), probe.Host()
 	}
+	// Once the request is out, only its answer tells the caller which job is theirs.
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	patient := context.WithoutCancel(ctx)
 	request := rest.Request{Method: http.MethodPost, Path: "/v1/jobs", JSON: spec, IdempotencyKey: rand.Text()}
-	job, err := rest.Call[Job](ctx, c.api, request)
+	job, err := rest.Call[Job](patient, c.api, request)
 	if lost, ok := errors.AsType[*rest.ConnectionError](err); errors.Is(err, ErrUnreachable) && (!ok || lost.Made) {
 		for deadline := time.Now().Add(settleTime); errors.Is(err, ErrUnreachable) && time.Now().Before(deadline); {
 			pause(ctx)
@@ -95,6 +108,13 @@ func (c *Client) prove(ctx context.Context, job *Job, asked map[string]bool) *Jo
 // UploadList stores rows of values, all of one width, and returns the name to put
 // in [Source.List]. It suits any number of rows, and any number of jobs.
 func (c *Client) UploadList(ctx context.Context, rows iter.Seq[[]string]) (string, error) {
+	return uploadLines(ctx, c, "/v1/lists", func(yield func([]Text) bool) {
+		rows(func(row []string) bool { return yield(Texts(row...)) })
+	})
+}
+
+// uploadLines sends a JSON value on each line, and returns the list that they make.
+func uploadLines[T any](ctx context.Context, c *Client, path string, rows iter.Seq[T]) (string, error) {
 	body, pipe := io.Pipe()
 	written := make(chan struct{})
 	go func() {
@@ -102,13 +122,13 @@ func (c *Client) UploadList(ctx context.Context, rows iter.Seq[[]string]) (strin
 		out := bufio.NewWriterSize(pipe, 64<<10)
 		lines := json.NewEncoder(out)
 		for row := range rows {
-			if lines.Encode(Texts(row...)) != nil {
+			if lines.Encode(row) != nil {
 				break
 			}
 		}
 		pipe.CloseWithError(out.Flush())
 	}()
-	answer, err := rest.Call[struct{ List string }](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/lists", Body: body})
+	answer, err := rest.Call[struct{ List string }](ctx, c.api, rest.Request{Method: http.MethodPost, Path: path, Body: body})
 	_ = body.Close()
 	<-written
 	if err != nil {

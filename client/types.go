@@ -63,8 +63,21 @@ type JobSpec struct {
 	// sees it. [Client.Submit] fills in the working directory and this machine.
 	Dir  Text   `json:"dir,omitempty"`
 	Host string `json:"host,omitempty"`
-	// Sandbox runs each attempt in a private directory instead.
+	// Sandbox runs each attempt in a private directory instead. Inputs, Outputs and
+	// Snapshot imply it.
 	Sandbox bool `json:"sandbox,omitempty"`
+	// Inputs are put into the sandbox: files, directories and globs, with
+	// placeholders, relative to Dir. [Client.Submit] uploads them, and a command such
+	// as ./sim with them, and sends InputList and TaskInputList in their place.
+	Inputs        []Text `json:"-"`
+	InputList     string `json:"input_list,omitempty"`
+	TaskInputList string `json:"task_input_list,omitempty"`
+	// Outputs are what a task must leave in its sandbox, for [Client.Fetch].
+	Outputs  []Text        `json:"outputs,omitempty"`
+	Snapshot *SnapshotSpec `json:"snapshot,omitempty"`
+	// Replicate says whether a task may run twice at once: "on", "off", or by default
+	// "auto", which is on with Sandbox, Outputs or Snapshot.
+	Replicate string `json:"replicate,omitempty"`
 	// Env holds NAME=VALUE pairs.
 	Env []Text `json:"env,omitempty"`
 
@@ -92,6 +105,22 @@ type JobSpec struct {
 	Resume int64 `json:"resume,omitempty"`
 }
 
+// SnapshotSpec says how a task's progress is saved, so that it can go on elsewhere.
+type SnapshotSpec struct {
+	// Paths are the files that hold the progress, as for [JobSpec.Outputs].
+	Paths []Text `json:"paths"`
+	// Every defaults to 10 minutes. Grace is how long a task has to save when it is
+	// asked to, and defaults to 30 seconds.
+	Every Seconds `json:"every,omitempty"`
+	Grace Seconds `json:"grace,omitempty"`
+	// Signal, such as "USR1", asks the task to save.
+	Signal string `json:"signal,omitempty"`
+	// Save is a shell command that saves the task, whose first process is $SHEAF_PID.
+	// Restore is one that runs in place of the task's when there is a snapshot.
+	Save    Text `json:"save,omitempty"`
+	Restore Text `json:"restore,omitempty"`
+}
+
 // Source gives tasks their values. Exactly one of Range, Values and List is set.
 type Source struct {
 	// Names are the placeholders of the source's columns. A source without names
@@ -102,151 +131,4 @@ type Source struct {
 	Values []Text `json:"values,omitempty"`
 	// List is what [Client.UploadList] returned.
 	List string `json:"list,omitempty"`
-}
-
-// State is the state of a job or a task.
-type State string
-
-// The states of jobs and tasks.
-const (
-	Waiting   State = "waiting"
-	Held      State = "held"
-	Running   State = "running"
-	Succeeded State = "succeeded"
-	Failed    State = "failed"
-	Cancelled State = "cancelled"
-)
-
-// Ended reports whether nothing more will happen without a retry.
-func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled }
-
-// Job is a job's status.
-type Job struct {
-	ID      int64  `json:"id"`
-	Name    string `json:"name"`
-	Owner   string `json:"owner"`
-	State   State  `json:"state"`
-	Tasks   Counts `json:"tasks"`
-	Command []Text `json:"command"`
-	// Dir is empty for a sandboxed job.
-	Dir      Text   `json:"dir,omitempty"`
-	Host     string `json:"host,omitempty"`
-	Priority int    `json:"priority"`
-	Policy   string `json:"policy"`
-
-	// Held counts the waiting tasks that are held, Resumed the succeeded ones that
-	// were done in an earlier job, and Skipped the cancelled ones that were left
-	// out because MaxFailures was reached.
-	Held    int64 `json:"held,omitempty"`
-	Resumed int64 `json:"resumed,omitempty"`
-	Skipped int64 `json:"skipped,omitempty"`
-
-	Submitted time.Time `json:"submitted"`
-	Started   time.Time `json:"started,omitzero"`
-	Ended     time.Time `json:"ended,omitzero"`
-	// ETA is the estimated time left, or nil if there is no telling.
-	ETA *Seconds `json:"eta"`
-
-	// Obstacle, if set, is why no present worker can run the job.
-	Obstacle *Obstacle `json:"obstacle,omitempty"`
-	// Unshared names the workers that could run the job if they were known to see
-	// its directory.
-	Unshared []string `json:"unshared,omitempty"`
-	// Warnings are set only by [Client.Submit].
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-// Counts are a job's tasks by state. They add up to Total.
-type Counts struct {
-	Total     int64 `json:"total"`
-	Waiting   int64 `json:"waiting"`
-	Running   int64 `json:"running"`
-	Succeeded int64 `json:"succeeded"`
-	Failed    int64 `json:"failed"`
-	Cancelled int64 `json:"cancelled"`
-}
-
-// Obstacle is why no present worker can run a job.
-type Obstacle struct {
-	Reason string `json:"reason"`
-	// Lasting is set if only another worker would help.
-	Lasting bool `json:"lasting"`
-}
-
-// Task is a task's status, with the details of its latest attempt.
-type Task struct {
-	Index int64 `json:"index"`
-	// Count and Step are set if this stands for Count tasks, from Index on and
-	// Step apart, that are in the same state and have had no attempt.
-	Count int64 `json:"count,omitempty"`
-	Step  int64 `json:"step,omitempty"`
-
-	State State `json:"state"`
-	// Item is the task's values, joined with spaces.
-	Item Text `json:"item,omitempty"`
-	// ExitCode is nil unless a process ran to an end. It is 128 plus the number of
-	// a fatal signal, and 127 for a command that was not found.
-	ExitCode *int   `json:"exit_code"`
-	Worker   string `json:"worker"`
-	Attempts int    `json:"attempts"`
-	// Error says why the latest attempt did not succeed.
-	Error string `json:"error,omitempty"`
-	// Reason says why an attempt that is under way was placed on its worker.
-	Reason string `json:"reason,omitempty"`
-
-	Started  time.Time `json:"started,omitzero"`
-	Ended    time.Time `json:"ended,omitzero"`
-	Duration Seconds   `json:"duration,omitempty"`
-	CPU      Seconds   `json:"cpu,omitempty"`
-}
-
-// Failure is a group of tasks that failed in the same way.
-type Failure struct {
-	Error string `json:"error"`
-	Count int64  `json:"count"`
-	// Tasks lists the first of them, as in "4,7-9".
-	Tasks string `json:"tasks"`
-	// Example is the first of them, and Stderr the end of what it wrote there.
-	Example Task `json:"example"`
-	Stderr  Text `json:"stderr"`
-}
-
-// Worker is a worker's status. Sizes are in bytes.
-type Worker struct {
-	Name string `json:"name"`
-	// State is "ready" or "lost", and has been so Since.
-	State string    `json:"state"`
-	Since time.Time `json:"since"`
-	// Slots, Memory and GPUs are what it offers.
-	Slots     int   `json:"slots"`
-	SlotsUsed int   `json:"slots_used"`
-	Memory    int64 `json:"memory"`
-	GPUs      int   `json:"gpus"`
-	// Running and Queued count its tasks.
-	Running int `json:"running"`
-	Queued  int `json:"queued"`
-
-	Hostname   string            `json:"hostname"`
-	OS         string            `json:"os"`
-	Arch       string            `json:"arch"`
-	Cores      int               `json:"cores"`
-	Cache      int64             `json:"cache"`
-	GPUModel   string            `json:"gpu_model,omitempty"`
-	Benchmark  float64           `json:"benchmark"`
-	FreeMemory int64             `json:"free_memory"`
-	FreeDisk   int64             `json:"free_disk"`
-	Load       float64           `json:"load"`
-	Latency    Seconds           `json:"latency"`
-	Labels     map[string]string `json:"labels,omitempty"`
-	Shared     []string          `json:"shared,omitempty"`
-	Version    string            `json:"version"`
-	// Skew is how far its clock is ahead of the server's.
-	Skew Seconds `json:"skew"`
-}
-
-// Token is a new token.
-type Token struct {
-	Token     string    `json:"token"`
-	Addresses []string  `json:"addresses"`
-	Expires   time.Time `json:"expires,omitzero"`
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"iter"
@@ -17,7 +18,8 @@ const (
 	NoOutput OutputMode = "none"
 	// WholeOutput gives each task's accepted output, in one stretch, when it ends.
 	WholeOutput OutputMode = "whole"
-	// LiveOutput gives output as it is written, also by attempts that then fail.
+	// LiveOutput gives output as it is written, also by attempts that then fail. Of a
+	// task with copies it follows the oldest attempt, and ends with the winner.
 	LiveOutput OutputMode = "live"
 )
 
@@ -62,7 +64,7 @@ type Output struct {
 // fails if the server cannot be reached at first, and outlasts any later outage.
 func (c *Client) Watch(ctx context.Context, job int64, o WatchOptions) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		w := &watch{client: c, job: job, options: o, seen: map[int64]*progress{}, asked: map[string]bool{}}
+		w := &watch{client: c, job: job, options: o, seen: map[streamKey]*progress{}, asked: map[string]bool{}}
 		for {
 			err := w.follow(ctx, func(e Event) bool { return yield(e, nil) })
 			switch refusal, _ := errors.AsType[*Error](err); {
@@ -103,14 +105,24 @@ type watch struct {
 
 	begun, connected bool
 	cursor           uint64
-	seen             map[int64]*progress // by index, until the task ends
+	seen             map[streamKey]*progress // until the task ends or fails
 	asked            map[string]bool
 }
 
-// progress is how much of an attempt's output has been passed on.
+// remembered is how much of each stream of a running task a watch keeps.
+const remembered = 1 << 20
+
+// progress is how much of one stream of a task has been passed on.
 type progress struct {
 	attempt int
-	bytes   map[Stream]int64
+	bytes   int64
+	// start is the beginning of it.
+	start []byte
+}
+
+type streamKey struct {
+	index  int64
+	stream Stream
 }
 
 // follow makes one request. It returns nil when the watch is over.
@@ -128,8 +140,10 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 		case event.Output != nil && !w.trim(event.Output):
 			continue
 		case event.Task != nil:
-			if w.cursor = event.Cursor; event.Task.State.Ended() {
-				delete(w.seen, event.Task.Index)
+			t := event.Task
+			if w.cursor = event.Cursor; t.State.Ended() || t.Outcome != OutcomeEvicted && t.Outcome != OutcomeLost {
+				delete(w.seen, streamKey{t.Index, Stdout})
+				delete(w.seen, streamKey{t.Index, Stderr})
 			}
 		case event.Job != nil:
 			if proved := w.client.prove(ctx, event.Job, w.asked); proved != nil {
@@ -143,16 +157,29 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 	return &Error{CodeUnavailable, "the server ended the watch"}
 }
 
-// trim drops what was passed on before a reconnection, and reports whether
-// anything is left.
+// trim drops what has been passed on before, and reports whether anything is left.
+// That is what a reconnection repeats, and what an attempt repeats of another that it
+// takes over from: a copy that won, or one that continues from a snapshot.
 func (w *watch) trim(o *Output) bool {
-	p := w.seen[o.Index]
-	if p == nil || p.attempt != o.Attempt {
-		p = &progress{o.Attempt, map[Stream]int64{}}
-		w.seen[o.Index] = p
+	p := w.seen[streamKey{o.Index, o.Stream}]
+	if p == nil {
+		p = &progress{attempt: o.Attempt}
+		w.seen[streamKey{o.Index, o.Stream}] = p
 	}
-	repeated := min(max(p.bytes[o.Stream]-o.Offset, 0), int64(len(o.Data)))
-	o.Data, o.Offset = o.Data[repeated:], o.Offset+repeated
-	p.bytes[o.Stream] = max(p.bytes[o.Stream], o.Offset+int64(len(o.Data)))
-	return len(o.Data) > 0
+	repeated := min(max(p.bytes-o.Offset, 0), int64(len(o.Data)))
+	for i := int64(0); o.Attempt != p.attempt && i < repeated && o.Offset+i < int64(len(p.start)); i++ {
+		if o.Data[i] != p.start[o.Offset+i] {
+			// From the line where they part, the new attempt's output is news.
+			repeated = int64(bytes.LastIndexByte(o.Data[:i], '\n') + 1)
+			p.bytes, p.start = o.Offset+repeated, p.start[:o.Offset+repeated]
+		}
+	}
+	if o.Data, o.Offset = o.Data[repeated:], o.Offset+repeated; len(o.Data) == 0 {
+		return false
+	}
+	p.attempt, p.bytes = o.Attempt, o.Offset+int64(len(o.Data))
+	if w.options.Output == LiveOutput {
+		p.start = append(p.start, o.Data[:min(len(o.Data), remembered-len(p.start))]...)
+	}
+	return true
 }

@@ -10,7 +10,7 @@ const Default = "auto"
 
 // Placements returns the built-in placements by name.
 func Placements() map[string]Placement {
-	return map[string]Placement{Default: auto{}, "fcfs": fcfs{}}
+	return map[string]Placement{Default: auto{}, "fcfs": fcfs{}, "replica": fcfs{}}
 }
 
 // FIFO returns the order that serves higher priorities first, and equal ones

@@ -1,5 +1,5 @@
-// Package policy holds the scheduler's choices: which job is next, and which
-// task goes to which worker.
+// Package policy holds the scheduler's choices: which job is next, which task
+// goes to which worker, and when a running task gets a copy.
 //
 // A policy only proposes. It is given copies of the scheduler's state, and the
 // scheduler checks each proposal before acting on it, so a wrong policy can

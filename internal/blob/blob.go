@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
+	"time"
 
 	"sheaf/internal/disk"
 )
@@ -39,7 +41,21 @@ func (s *Store) path(id string) (string, error) {
 }
 
 // Put stores what write writes, and returns its name once it is durable.
-func (s *Store) Put(write func(io.Writer) error) (string, error) {
+func (s *Store) Put(write func(io.Writer) error) (string, error) { return s.put("", write) }
+
+// ErrMismatch means that content does not have the hash that it should.
+var ErrMismatch = errors.New("the content does not match its hash")
+
+// PutAs is Put for content whose name is known, and refuses any other.
+func (s *Store) PutAs(id string, write func(io.Writer) error) error {
+	if _, err := s.path(id); err != nil {
+		return err
+	}
+	_, err := s.put(id, write)
+	return err
+}
+
+func (s *Store) put(expected string, write func(io.Writer) error) (string, error) {
 	f, err := os.CreateTemp(s.incoming(), "")
 	if err != nil {
 		return "", err
@@ -50,6 +66,10 @@ func (s *Store) Put(write func(io.Writer) error) (string, error) {
 		return "", err
 	}
 	id := hex.EncodeToString(hash.Sum(nil))
+	if expected != "" && id != expected {
+		disk.Discard(f)
+		return "", ErrMismatch
+	}
 	return id, disk.Commit(f, filepath.Join(s.dir, id))
 }
 
@@ -81,6 +101,57 @@ func (s *Store) Read(id string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is damaged: its content does not match its hash", path)
 	}
 	return data, err
+}
+
+// Stat describes a blob's file.
+func (s *Store) Stat(id string) (fs.FileInfo, error) {
+	path, err := s.path(id)
+	if err != nil {
+		return nil, err
+	}
+	return os.Stat(path)
+}
+
+// Touch sets a blob's modification time.
+func (s *Store) Touch(id string, t time.Time) error {
+	path, err := s.path(id)
+	if err != nil {
+		return err
+	}
+	return os.Chtimes(path, t, t)
+}
+
+// Hash returns the name and the size of content.
+func Hash(r io.Reader) (string, int64, error) {
+	hash := sha256.New()
+	n, err := io.Copy(hash, r)
+	return hex.EncodeToString(hash.Sum(nil)), n, err
+}
+
+// Verify checks a blob against its name.
+func (s *Store) Verify(id string) error {
+	f, err := s.Open(id)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	found, _, err := Hash(f)
+	if err == nil && found != id {
+		return ErrMismatch
+	}
+	return err
+}
+
+// All yields the names of the blobs that can be listed.
+func (s *Store) All() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		entries, _ := os.ReadDir(s.dir)
+		for _, entry := range entries {
+			if wellFormed.MatchString(entry.Name()) && !yield(entry.Name()) {
+				return
+			}
+		}
+	}
 }
 
 // Remove deletes a blob, if it is there.

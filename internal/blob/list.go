@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"path/filepath"
 
 	"sheaf/internal/codec"
 )
@@ -67,7 +68,13 @@ func (s *Store) OpenList(id string) (*List, error) {
 	if err != nil {
 		return nil, err
 	}
+	return ReadList(file)
+}
+
+// ReadList takes over a list's open file.
+func ReadList(file *os.File) (*List, error) {
 	var trailer listTrailer
+	id := filepath.Base(file.Name())
 	end, err := file.Seek(-int64(binary.Size(trailer)), io.SeekEnd)
 	if err == nil {
 		err = binary.Read(file, binary.BigEndian, &trailer)

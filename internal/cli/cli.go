@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -81,7 +82,9 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 		commands []*cobra.Command
 	}{
 		{"Running work:", []*cobra.Command{a.runCommand(), a.submitCommand()}},
-		{"Following it:", append([]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.logsCommand(), a.waitCommand()}, a.changeCommands()...)},
+		{"Following it:", slices.Concat(
+			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand()},
+			a.changeCommands(), []*cobra.Command{a.forgetCommand()})},
 		{"Making a grid:", []*cobra.Command{a.serverCommand(), a.workerCommand(), a.tokenCommand(), a.loginCommand(), a.logoutCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -30,7 +30,8 @@ func completeGrids(*cobra.Command, []string, string) ([]string, cobra.ShellCompD
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-func (a *app) completeJobs(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+// complete offers what a function finds on the grid, or nothing if that is down.
+func (a *app) complete(command *cobra.Command, find func(context.Context, *client.Client) []string) ([]string, cobra.ShellCompDirective) {
 	const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 	c, err := client.Open(a.grid)
 	if err != nil {
@@ -39,11 +40,26 @@ func (a *app) completeJobs(command *cobra.Command, _ []string, _ string) ([]stri
 	defer c.Close()
 	ctx, cancel := context.WithTimeout(command.Context(), completeTimeout)
 	defer cancel()
-	jobs, _ := c.Jobs(ctx, client.JobsOptions{Ended: recentJobs})
-	var ids []string
-	for _, job := range slices.Backward(jobs) {
-		about := fmt.Sprintf("%s: %s", job.State, cmp.Or(job.Name, commandLine(job.Command)))
-		ids = append(ids, cobra.CompletionWithDesc(strconv.FormatInt(job.ID, 10), about))
-	}
-	return ids, directive
+	return find(ctx, c), directive
+}
+
+func (a *app) completeJobs(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return a.complete(command, func(ctx context.Context, c *client.Client) (ids []string) {
+		jobs, _ := c.Jobs(ctx, client.JobsOptions{Ended: recentJobs})
+		for _, job := range slices.Backward(jobs) {
+			about := fmt.Sprintf("%s: %s", job.State, cmp.Or(job.Name, commandLine(job.Command)))
+			ids = append(ids, cobra.CompletionWithDesc(strconv.FormatInt(job.ID, 10), about))
+		}
+		return ids
+	})
+}
+
+func (a *app) completeWorkers(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return a.complete(command, func(ctx context.Context, c *client.Client) (names []string) {
+		workers, _ := c.Workers(ctx)
+		for _, w := range workers {
+			names = append(names, cobra.CompletionWithDesc(w.Name, w.State))
+		}
+		return names
+	})
 }

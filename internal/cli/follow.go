@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -19,7 +20,9 @@ type follower struct {
 	options client.WatchOptions
 	// printer is nil if no output is wanted.
 	printer *printer
-	quiet   bool
+	// delivery is nil if no files are.
+	delivery *delivery
+	quiet    bool
 	// private is set if the job's id will mean nothing once this command ends.
 	private bool
 
@@ -78,10 +81,11 @@ func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) 
 		case event.Task != nil:
 			err = f.printer.end(event.Task.Index)
 			f.remarkOnTask(event.Task, *last)
+			f.delivery.add(event.Task)
 		case event.Job != nil:
 			*last = event.Job
 			f.remarkOnJob(event.Job)
-			err = f.Flush()
+			err = cmp.Or(f.Flush(), f.delivery.fetch(ctx, f.client, event.Job.ID))
 			bar.update(event.Job)
 		}
 		if err != nil {
@@ -107,9 +111,11 @@ func (f *follower) remarkOnTask(task *client.Task, job *client.Job) {
 	const soonOver = 1000 // tasks that fail at once
 	switch {
 	case f.quiet:
+	case task.State == client.Waiting && task.Outcome == client.OutcomeEvicted && f.options.Output == client.LiveOutput:
+		f.note("task %d is moving from %s: %s", task.Index, task.Worker, console.Inert(task.Error))
 	case task.State == client.Waiting && f.options.Output == client.LiveOutput:
 		f.note("task %d, attempt %d: %s; trying again", task.Index, task.Attempts, console.Inert(task.Error))
-	case task.State == client.Failed && task.Duration == 0 && task.ExitCode != nil && job.Tasks.Waiting > soonOver && !f.unstartable:
+	case task.State == client.Failed && task.Outcome == client.OutcomeNotStarted && job.Tasks.Waiting > soonOver && !f.unstartable:
 		f.unstartable = true
 		f.warn("task %d: %s", task.Index, task.Error)
 	}

@@ -33,6 +33,7 @@ type jobFlags struct {
 	sources sources
 	env     []string
 	envAll  bool
+	files   fileFlags
 }
 
 func (f *jobFlags) addTo(command *cobra.Command) {
@@ -41,11 +42,11 @@ func (f *jobFlags) addTo(command *cobra.Command) {
 	flags.SetInterspersed(false) // flags after the command's name are the command's
 	f.sources.addTo(flags)
 	flags.BoolVar(&s.Shell, "shell", false, "run the command through /bin/sh, with each value quoted")
-	flags.BoolVar(&s.Sandbox, "sandbox", false, "run each attempt in an empty private directory, and not in this one")
+	f.files.addTo(command, s)
 	flags.StringArrayVar(&f.env, "env", nil, "give tasks a variable, `NAME[=VALUE]` (repeatable)")
 	flags.BoolVar(&f.envAll, "env-all", false, "give tasks this whole environment")
 	flags.Var((*positive)(&s.CPUs), "cpus", "CPUs that each task needs (default 1)")
-	flags.Var((*size)(&s.Memory), "memory", "memory that each task needs, such as 512M or 4GiB")
+	flags.Var((*size)(&s.Memory), "memory", "memory that each task needs and may use, such as 512M or 4GiB")
 	flags.IntVar(&s.GPUs, "gpus", 0, "give each task `N` GPUs, in CUDA_VISIBLE_DEVICES")
 	flags.Var(&secondsFlag{to: &s.TimeLimit}, "time-limit", "fail a task that runs longer, such as 90s or 2h")
 	s.MaxOutput = spec.DefaultMaxOutput
@@ -58,7 +59,7 @@ func (f *jobFlags) addTo(command *cobra.Command) {
 	flags.IntVar(&s.Priority, "priority", 0, "jobs with a higher `N` go first")
 	flags.StringVar(&s.Name, "name", "", "call the job `NAME`")
 	policies := slices.Sorted(maps.Keys(policy.Placements()))
-	flags.StringVar(&s.Policy, "policy", "", "place tasks by the policy `NAME`: "+strings.Join(policies, " or ")+" (default "+policy.Default+")")
+	flags.StringVar(&s.Policy, "policy", "", "place tasks by the policy `NAME`: "+strings.Join(policies, ", ")+" (default "+policy.Default+")")
 	flags.StringVar(&s.OnLost, "on-lost", "", "`ACTION` for a task whose worker falls silent: rerun, wait or fail (default rerun)")
 	completeWords(command, "policy", policies...)
 	completeWords(command, "on-lost", string(spec.Rerun), string(spec.Wait), string(spec.Fail))
@@ -97,6 +98,9 @@ func (f *jobFlags) prepare(command []string) (*draft, error) {
 	if d.spec.MaxOutput == 0 {
 		return nil, usage("--max-output must be more than 0")
 	}
+	if err := f.files.apply(&d.spec); err != nil {
+		return nil, err
+	}
 	named, err := environment(f.env)
 	if err != nil {
 		return nil, err
@@ -113,12 +117,15 @@ func (f *jobFlags) prepare(command []string) (*draft, error) {
 }
 
 // submitTo sends a draft to a shared grid, with the submitter's environment.
-func (a *app) submitTo(ctx context.Context, c *client.Client, d *draft) (*client.Job, error) {
-	if path, ok := os.LookupEnv("PATH"); ok && !d.spec.Sandbox {
+func (a *app) submitTo(ctx context.Context, c *client.Client, d *draft, quiet bool) (*client.Job, error) {
+	if path, ok := os.LookupEnv("PATH"); ok && !sandboxed(&d.spec) {
 		d.spec.Env = client.Texts("PATH=" + path)
 	}
 	d.spec.Env = append(d.spec.Env, client.Texts(d.env...)...)
 	job, err := a.send(ctx, c, d)
+	if err == nil && job.Copies != nil && d.spec.Replicate != "on" && !quiet {
+		a.note("a slow task may get a copy on an idle worker, and the first to succeed wins; --replicate off prevents that")
+	}
 	if err == nil && job.Obstacle != nil {
 		a.warnOfObstacle(job)
 	}
@@ -139,8 +146,7 @@ func (a *app) send(ctx context.Context, c *client.Client, d *draft) (*client.Job
 		}
 		d.spec.Sources = append(d.spec.Sources, s.Source)
 	}
-	// Once the request is out, only its answer tells which job to cancel.
-	job, err := c.Submit(context.WithoutCancel(ctx), d.spec)
+	job, err := c.Submit(ctx, d.spec)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ type runOptions struct {
 	keepOrder, lineBuffer, tag, quiet bool
 	local                             bool
 	slots                             positive
-	resume                            string
+	resume, into                      string
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -51,6 +51,7 @@ runs on this machine's cores.
 	flags.BoolVar(&o.lineBuffer, "line-buffer", false, "print lines as they are written, and not each task's output whole")
 	flags.BoolVar(&o.tag, "tag", false, "start each line with its task's item and a tab")
 	flags.BoolVarP(&o.quiet, "quiet", "q", false, "show no progress, and no summary unless something failed")
+	flags.StringVar(&o.into, "into", "", "deliver outputs under `DIR` (default .)")
 	flags.BoolVar(&o.local, "local", false, "run on this machine even if logged in")
 	flags.Var(&o.slots, "slots", "on this machine: the CPUs to use (default all)")
 	flags.StringVar(&o.resume, "resume", "", "on this machine: keep state in `DIR`, and skip the items that it shows as done")
@@ -77,12 +78,15 @@ func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := checkInto(o.into, len(d.spec.Outputs) > 0); err != nil {
+		return err
+	}
 	a.graceful.Store(true)
 	if c == nil {
 		return a.runHere(ctx, o, d)
 	}
 	defer c.Close()
-	job, err := a.submitTo(ctx, c, d)
+	job, err := a.submitTo(ctx, c, d, o.quiet)
 	if errors.Is(err, client.ErrUnreachable) {
 		return fmt.Errorf("%w; start it, or add --local to run on this machine", err)
 	} else if err != nil {
@@ -101,8 +105,16 @@ func (a *app) runHere(ctx context.Context, o *runOptions, d *draft) (err error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, grid.Close()) }()
-	d.spec.Resume = grid.Last
+	// The last run may have ended between a success and its delivery.
+	if d.spec.Resume = grid.Last; grid.Last != 0 && len(d.spec.Outputs) > 0 {
+		if _, err := grid.Client.Fetch(ctx, grid.Last, client.FetchOptions{Into: o.into, KeepExisting: true}); err != nil {
+			return err
+		}
+	}
 	job, err := a.send(ctx, grid.Client, d)
+	if err == nil && grid.Last != 0 {
+		_, err = grid.Client.Forget(ctx, grid.Last)
+	}
 	if err != nil {
 		return err
 	}
@@ -122,6 +134,9 @@ func (a *app) attend(ctx context.Context, c *client.Client, job *client.Job, o *
 	f := &follower{
 		app: a, client: c, target: target{job: job.ID}, quiet: o.quiet, private: here, obstacle: job.Obstacle != nil,
 		printer: newPrinter(a.Console, o.tag, o.lineBuffer), options: client.WatchOptions{Output: client.WholeOutput, Ordered: o.keepOrder},
+	}
+	if job.Outputs {
+		f.delivery = &delivery{into: o.into}
 	}
 	if job.Tasks.Total == 1 {
 		f.options = client.WatchOptions{Output: client.LiveOutput}

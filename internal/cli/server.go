@@ -51,6 +51,7 @@ and report when it is back.`,
 	flags.StringVar(&config.Listen, "listen", "", "listen on `HOST:PORT`; :PORT is every interface, and port 0 a free one")
 	flags.StringSliceVar(&config.Advertise, "advertise", nil, "put `HOST[:PORT]` in tokens, instead of this machine's addresses (repeatable)")
 	flags.Var(&slots, "slots", "also run a worker that offers N CPUs")
+	flags.Var((*duration)(&config.Keep), "keep", "forget jobs, with their logs and files, this long after they end (default 30d, or as last time)")
 	flags.BoolVar(&verbose, "verbose", false, "also log the complaints of the embedded NATS and HTTP servers")
 	return command
 }

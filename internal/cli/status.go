@@ -103,6 +103,12 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	line("directory", console.Inert(string(job.Dir)))
 	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.Owner)
 	line("time", strings.TrimPrefix(timing(job), "-"))
+	line("copies", describeCopies(job))
+	if s := job.Snapshots; s != nil && s.Tasks > 0 {
+		line("snapshots", fmt.Sprintf("of %s; the oldest is %s old", console.Count(int64(s.Tasks), "task"), console.Duration(time.Since(s.Oldest))))
+	} else if s != nil && !job.State.Ended() {
+		line("snapshots", "none")
+	}
 	if job.Tasks.Failed == 0 {
 		return nil
 	}

@@ -23,7 +23,7 @@ func (a *app) submitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		job, err := a.submitTo(ctx, c, d)
+		job, err := a.submitTo(ctx, c, d, false)
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ const (
 // summarize says how a job ended, and returns errTasksFailed unless it succeeded.
 func (f *follower) summarize(ctx context.Context, job *client.Job) error {
 	if job.State == client.Succeeded {
-		if !f.quiet && (job.Tasks.Total > 1 || f.printer == nil) && job.Resumed < job.Tasks.Total {
+		if !f.quiet && (job.Tasks.Total > 1 || f.printer == nil || describeCopies(job) != "") && job.Resumed < job.Tasks.Total {
 			f.note("%s", f.headline(job))
 		}
 		return nil
@@ -56,7 +56,26 @@ func (f *follower) headline(job *client.Job) string {
 	if !job.Started.IsZero() {
 		text += " in " + console.Duration(job.Ended.Sub(job.Started))
 	}
+	if copies := describeCopies(job); copies != "" {
+		text += "; " + copies
+	}
 	return text
+}
+
+// describeCopies says what a job's copies gained and cost, if it had any.
+func describeCopies(job *client.Job) string {
+	c := job.Copies
+	if c == nil || c.Made == 0 {
+		return ""
+	}
+	text := fmt.Sprintf("%d of %d copies won", c.Won, c.Made)
+	if c.Made == 1 {
+		text = fmt.Sprintf("%d of 1 copy won", c.Won)
+	}
+	if c.Waste == 0 {
+		return text + ", with no time wasted"
+	}
+	return text + ", and the others cost " + console.Duration(c.Waste.Duration()) + " of slot time"
 }
 
 // describeCounts lists the states that have tasks.

@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -79,11 +81,19 @@ func (a *app) taskRow(task client.Task) []string {
 	if task.ExitCode != nil {
 		exit, took = strconv.Itoa(*task.ExitCode), console.Duration(task.Duration.Duration())
 	}
+	var notes []string
 	if task.Error != "" && task.Error != "exit code "+exit && task.Error != string(task.State) {
-		if detail != "" {
-			detail += ": "
-		}
-		detail += task.Error
+		notes = append(notes, task.Error)
 	}
+	if len(task.Copies) > 0 {
+		notes = append(notes, "also on "+strings.Join(task.Copies, ", "))
+	}
+	if !task.Snapshot.IsZero() {
+		notes = append(notes, "snapshot "+console.Duration(time.Since(task.Snapshot))+" old")
+	}
+	if detail != "" && len(notes) > 0 {
+		detail += ": "
+	}
+	detail += strings.Join(notes, "; ")
 	return []string{index, a.paintState(task.State), exit, cmp.Or(task.Worker, "-"), unlessZero(int64(task.Attempts)), took, console.Inert(detail)}
 }

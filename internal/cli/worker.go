@@ -4,21 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"sheaf/client"
-	"sheaf/internal/console"
 	"sheaf/internal/home"
 	"sheaf/internal/spec"
 	"sheaf/internal/trust"
@@ -32,13 +25,15 @@ const joinVariable = "SHEAF_JOIN"
 const maxGPUs = 1024
 
 func (a *app) workerCommand() *cobra.Command {
-	return parent("worker", "Run a worker, or list them", a.workerStartCommand(), a.workerListCommand())
+	return parent("worker", "Run and manage workers", a.workerStartCommand(), a.workerListCommand(),
+		a.workerDrainCommand(), a.workerResumeCommand(), a.workerPauseCommand(), a.workerUnpauseCommand())
 }
 
 func (a *app) workerStartCommand() *cobra.Command {
 	var config worker.Config
 	var labels []string
 	var gpus int
+	var harvest harvestFlags
 	command := &cobra.Command{
 		Use:   "start",
 		Short: "Run a worker in the foreground",
@@ -48,7 +43,8 @@ Tasks run under this account.
 A worker that has joined once needs no token. Ctrl-C hands its tasks back, to run
 elsewhere without using up their retries.`,
 		Example: `  sheaf worker start --join sheaf1_...
-  SHEAF_JOIN=$(cat token) sheaf worker start --name gpu1 --label room=b2 --shared /home`,
+  SHEAF_JOIN=$(cat token) sheaf worker start --name gpu1 --label room=b2 --shared /home
+  sheaf worker start --join sheaf1_... --harvest --owner-hours 'Mon-Fri 8-18'`,
 		Args: cobra.NoArgs,
 	}
 	flags := command.Flags()
@@ -61,12 +57,13 @@ elsewhere without using up their retries.`,
 	flags.StringArrayVar(&labels, "label", nil, "a `KEY=VALUE` that jobs can --require or --prefer (repeatable)")
 	flags.StringArrayVar(&config.Env, "env", nil, "give every task a variable, `NAME[=VALUE]` (repeatable)")
 	flags.StringArrayVar(&config.Shared, "shared", nil, "declare that `PATH` is the same here as where jobs are submitted (repeatable)")
+	harvest.addTo(command)
 	flags.StringVar(&config.Dir, "dir", "", "keep the worker's state in `DIR` (default under SHEAF_HOME)")
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {
 		if flags.Changed("gpus") {
 			config.GPUs = &gpus
 		}
-		if err := completeWorker(&config, labels); err != nil {
+		if err := cmp.Or(completeWorker(&config, labels), harvest.apply(&config)); err != nil {
 			return err
 		}
 		a.graceful.Store(true)
@@ -132,45 +129,4 @@ func (a *app) work(ctx context.Context, config worker.Config) error {
 	case err = <-w.Failed():
 	}
 	return errors.Join(err, w.Close())
-}
-
-func (a *app) workerListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the grid's workers", Example: "  sheaf worker list", Args: cobra.NoArgs}
-	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
-		workers, err := c.Workers(ctx)
-		if err != nil {
-			return err
-		}
-		if a.json {
-			return printEach(a, workers)
-		}
-		table := a.Table("NAME", "STATE", "SLOTS", "MEMORY", "GPUS", "SPEED", "LOAD", "PLATFORM", "LABELS")
-		for _, w := range workers {
-			table.Row(a.workerRow(w)...)
-		}
-		if !table.End() {
-			a.note("no workers yet; start one with `sheaf worker start --join \"$(sheaf token worker)\"`")
-		}
-		for _, w := range workers {
-			if skew := w.Skew.Duration(); skew.Abs() > time.Minute && w.State != "lost" {
-				a.warn("the clock of %s is %s off; Sheaf does not mind, but its tasks may", w.Name, console.Duration(skew.Abs()))
-			}
-		}
-		return nil
-	}))
-}
-
-func (a *app) workerRow(w client.Worker) []string {
-	var labels []string
-	for _, key := range slices.Sorted(maps.Keys(w.Labels)) {
-		labels = append(labels, key+"="+w.Labels[key])
-	}
-	style, load := console.Green, fmt.Sprintf("%.2f", w.Load)
-	if w.State == "lost" {
-		style, load = console.Dim, "-"
-	}
-	return []string{
-		w.Name, a.Out.Paint(style, w.State), fmt.Sprintf("%d/%d", w.SlotsUsed, w.Slots), humanize.IBytes(uint64(w.Memory)),
-		unlessZero(int64(w.GPUs)), fmt.Sprintf("%.0f", w.Benchmark), load, console.Inert(w.OS + "/" + w.Arch), console.Inert(strings.Join(labels, " ")),
-	}
 }

@@ -96,6 +96,10 @@ const (
 	fewGPUs
 	failsCondition
 	noDirectory
+	// These keep a worker that fits from taking any work.
+	drained
+	quarantined
+	owned
 )
 
 func (k *class) obstacle(w *worker) obstacle {

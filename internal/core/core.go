@@ -3,14 +3,15 @@
 // the order of a map, so the same events always give the same effects.
 //
 // A shell drives it in rounds: SetTime, any number of events (Submit, Change,
-// Report, Share), then Flush. The shell must make the round's facts durable
+// Report and the like), then Flush. The shell must make the round's facts durable
 // before it sends the round's orders or answers anybody.
 //
-// Durable state changes only in apply.go, and only by facts. Events decide which
+// Durable state changes only by applying facts. Events decide which
 // facts there are, so replaying a journal needs neither a policy nor a rule.
 package core
 
 import (
+	"math"
 	"time"
 
 	"github.com/bits-and-blooms/bitset"
@@ -34,7 +35,22 @@ const (
 	// losses is its own. At maxLosses it fails.
 	isolateAfter = 3
 	maxLosses    = 5
+
+	// A worker is quarantined once maxStrikes of the tasks that it has failed since
+	// its last success have succeeded elsewhere. For tasks that cannot be repeated
+	// the evidence is weaker: it has failed longStreak in a row of a job and none of
+	// it succeeded there, while maxStrikes did elsewhere.
+	maxStrikes = 3
+	longStreak = 10
+	// It is then given one task after firstProbe, and after each failure twice as long.
+	firstProbe   = time.Minute
+	longestProbe = time.Hour
+
+	// maxSamples is how many of a job's latest durations a replication sees.
+	maxSamples = 64
 )
+
+const never time.Duration = math.MaxInt64
 
 // Time is a moment on both of the shell's clocks.
 type Time struct {
@@ -46,12 +62,15 @@ type Time struct {
 
 // Config is what a core is built with.
 type Config struct {
-	Order      policy.Order
-	Placements map[string]policy.Placement
+	Order        policy.Order
+	Placements   map[string]policy.Placement
+	Replications map[string]policy.Replication
 }
 
 // DefaultConfig has the built-in policies.
-func DefaultConfig() Config { return Config{Order: policy.FIFO(), Placements: policy.Placements()} }
+func DefaultConfig() Config {
+	return Config{Order: policy.FIFO(), Placements: policy.Placements(), Replications: policy.Replications()}
+}
 
 // Effects are what a round asks of the shell. Its slices are reused by the next.
 type Effects struct {
@@ -61,6 +80,8 @@ type Effects struct {
 	Orders  []Addressed
 	// Jobs lists the jobs whose status changed.
 	Jobs []int64
+	// Garbage names snapshots' blobs that nothing needs any more.
+	Garbage []string
 }
 
 // Addressed are orders and the worker that they are for.
@@ -89,6 +110,9 @@ type Core struct {
 
 	idle       bitset.BitSet // workers that take work and have a free CPU
 	nextExpiry time.Duration // no lease ends before this
+	wake       time.Duration // when time alone may call for a copy or a probe
+	copies     int           // attempts beyond the first of each task
+	benched    []*worker     // in quarantine
 
 	// The current round.
 	round   uint64
@@ -119,7 +143,7 @@ func New(config Config) *Core {
 func (c *Core) SetTime(now Time) { c.now = now }
 
 // Deadline is when the shell must next run a round, even without an event.
-func (c *Core) Deadline() time.Duration { return c.nextExpiry }
+func (c *Core) Deadline() time.Duration { return min(c.nextExpiry, c.wake) }
 
 // Flush schedules, ends the round and returns its effects.
 func (c *Core) Flush() Effects {
@@ -134,7 +158,7 @@ func (c *Core) endRound() Effects {
 		w.touched, w.progressed = false, false
 	}
 	effects := c.effects
-	c.effects = Effects{effects.Facts[:0], effects.Records[:0], effects.Orders[:0], effects.Jobs[:0]}
+	c.effects = Effects{effects.Facts[:0], effects.Records[:0], effects.Orders[:0], effects.Jobs[:0], nil}
 	c.touched, c.urgent = c.touched[:0], nil
 	c.round++
 	return effects

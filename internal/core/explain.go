@@ -34,11 +34,20 @@ func (c *Core) Outlook(id int64) Outlook {
 		if !w.Connected {
 			continue
 		}
-		if j.class.score(w) != unfit {
+		o, has := obstacle{}, w.Machine.Capacity
+		switch {
+		case j.class.score(w) == unfit:
+			o = j.class.obstacle(w)
+		case w.Restriction.Drain != 0:
+			o.kind = drained
+		case !w.trusted():
+			o.kind = quarantined
+		case w.owner != "":
+			o.kind = owned
+		default:
 			fits = true
 			continue
 		}
-		o, has := j.class.obstacle(w), w.Machine.Capacity
 		if counts[o]++; counts[o] == 1 {
 			obstacles = append(obstacles, o)
 		}
@@ -51,7 +60,7 @@ func (c *Core) Outlook(id int64) Outlook {
 		return outlook
 	}
 	outlook.Lasting = !slices.ContainsFunc(obstacles, func(o obstacle) bool {
-		return o.kind == failsCondition && j.class.require[o.condition].Varies
+		return o.kind == owned || o.kind == quarantined || o.kind == failsCondition && j.class.require[o.condition].Varies
 	})
 	causes := make([]string, len(obstacles))
 	for i, o := range obstacles {
@@ -79,7 +88,13 @@ func (k *class) explain(o obstacle, most policy.Resources) string {
 	case failsCondition:
 		return fmt.Sprintf("the condition '%s' is not met", k.require[o.condition].Text)
 	case noDirectory:
-		return fmt.Sprintf("the directory %s is not shared with the workers; use --sandbox, or start them with --shared if it is", k.spec.Run.Dir)
+		return fmt.Sprintf("the directory %s is not shared with the workers; send files with --input, use --sandbox, or start the workers with --shared if it is", k.spec.Run.Dir)
+	case drained:
+		return "workers that fit are drained; see `sheaf worker resume`"
+	case quarantined:
+		return "workers that fit are in quarantine; see `sheaf worker list`"
+	case owned:
+		return "workers that fit are in use by their owners"
 	default:
 		return k.broken.Error()
 	}

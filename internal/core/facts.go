@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"sheaf/internal/spec"
@@ -18,6 +20,10 @@ type Fact struct {
 	Disconnected *Disconnected `cbor:"6,keyasint,omitempty"`
 	Resumed      *Resumed      `cbor:"7,keyasint,omitempty"`
 	Shared       *Shared       `cbor:"8,keyasint,omitempty"`
+	Dropped      *Dropped      `cbor:"9,keyasint,omitempty"`
+	Saved        *Saved        `cbor:"10,keyasint,omitempty"`
+	Restricted   *Restricted   `cbor:"11,keyasint,omitempty"`
+	Forgotten    *Forgotten    `cbor:"12,keyasint,omitempty"`
 }
 
 // Submitted says that a job was accepted.
@@ -62,6 +68,61 @@ type Assigned struct {
 	Number  int            `cbor:"4,keyasint"`
 	Worker  string         `cbor:"5,keyasint"`
 	At      int64          `cbor:"6,keyasint"`
+	// Copy is set if the task already had an attempt under way.
+	Copy bool `cbor:"7,keyasint,omitempty"`
+}
+
+// Dropped says that an attempt no longer counts for its task, because another has
+// won or because its slot is wanted. It ends when its worker has killed it.
+type Dropped struct {
+	Attempt wire.AttemptID `cbor:"1,keyasint"`
+	// Ran is how long it had been running.
+	Ran time.Duration `cbor:"2,keyasint,omitempty"`
+}
+
+// Snapshot is a task's saved progress.
+type Snapshot struct {
+	Blob string `cbor:"1,keyasint"`
+	Size int64  `cbor:"2,keyasint"`
+	// Work is the CPU time behind it, over all the attempts that led to it.
+	Work time.Duration `cbor:"3,keyasint,omitempty"`
+	At   int64         `cbor:"4,keyasint"`
+}
+
+// Saved says that a snapshot is now its task's best.
+type Saved struct {
+	Attempt  wire.AttemptID `cbor:"1,keyasint"`
+	Snapshot Snapshot       `cbor:"2,keyasint"`
+}
+
+// Drain is how far a worker has been told to empty itself. The numbers are stored.
+type Drain uint8
+
+// The drains. The zero value is none.
+const (
+	// DrainGently moves the tasks that take snapshots, and lets the rest finish.
+	DrainGently Drain = 1
+	DrainNow    Drain = 2
+)
+
+// Restriction is what keeps a worker from taking work, by the server's decision.
+type Restriction struct {
+	Drain Drain `cbor:"1,keyasint,omitempty"`
+	// Quarantine counts the times in a row that it was found wanting, and is 0 for
+	// a worker that is trusted.
+	Quarantine int `cbor:"2,keyasint,omitempty"`
+}
+
+// Restricted says that a worker's restriction changed.
+type Restricted struct {
+	Worker      string      `cbor:"1,keyasint"`
+	At          int64       `cbor:"2,keyasint"`
+	Restriction Restriction `cbor:"3,keyasint"`
+}
+
+// Forgotten says that jobs which had ended are gone, with all that they stored.
+type Forgotten struct {
+	Jobs []int64 `cbor:"1,keyasint"`
 }
 
 // Verdict is what the end of an attempt means for its task. The numbers are
@@ -75,6 +136,8 @@ const (
 	Failed    Verdict = 3
 	Cancelled Verdict = 4
 	Skipped   Verdict = 5 // cancelled by a Stop, and so run again by a Retry
+	// Moot is for an attempt that was dropped, or that left others running.
+	Moot Verdict = 6
 )
 
 // Charge is the count that an attempt's end is held against. The numbers are
@@ -88,6 +151,9 @@ const (
 	// Doubt marks a task that was queued on a lost worker. It may have started
 	// unreported and brought the worker down, so it is not prefetched again.
 	Doubt Charge = 3
+	// Suspicion is a failure that may be the worker's. It earns the task its one
+	// free try on another.
+	Suspicion Charge = 4
 )
 
 // Ended says how an attempt ended and what follows from it.
@@ -98,6 +164,8 @@ type Ended struct {
 	Charge  Charge      `cbor:"4,keyasint,omitempty"`
 	// Adrift is set if the worker may still come back with the attempt.
 	Adrift bool `cbor:"5,keyasint,omitempty"`
+	// Raced is set on a success that other attempts were racing.
+	Raced bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Connected says that a worker opened a link.
@@ -139,4 +207,6 @@ type Record struct {
 	Ended   int64       `cbor:"6,keyasint"`
 	Verdict Verdict     `cbor:"7,keyasint"`
 	Result  wire.Result `cbor:"8,keyasint"`
+	// Later counts the task's attempts that began after this one and before its end.
+	Later int `cbor:"9,keyasint,omitempty"`
 }

@@ -27,7 +27,7 @@ func (c *Core) Report(name string, r *wire.Report) {
 		c.effects.Orders = append(c.effects.Orders, Addressed{name, &wire.Orders{Session: r.Session, Link: max(link, r.Link)}})
 		return
 	}
-	w.received, w.echo, w.expiry, w.leaving = r.Seq, r.Sent, c.now.Mono+wire.Lease, r.Leaving
+	w.received, w.echo, w.expiry, w.leaving, w.owner = r.Seq, r.Sent, c.now.Mono+wire.Lease, r.Leaving, r.Owner
 	c.nextExpiry = min(c.nextExpiry, w.expiry)
 	if r.Vitals != nil {
 		w.vitals, w.skew = *r.Vitals, time.Duration(r.Vitals.Clock-c.now.Wall)*time.Microsecond
@@ -132,7 +132,7 @@ func (c *Core) expireLeases() {
 	if c.now.Mono < c.nextExpiry {
 		return
 	}
-	c.nextExpiry = math.MaxInt64
+	c.nextExpiry = never
 	for _, w := range c.workers {
 		switch {
 		case !w.Connected:
@@ -142,7 +142,7 @@ func (c *Core) expireLeases() {
 			c.settle(w)
 			c.emit(Fact{Disconnected: &Disconnected{Worker: w.Name, At: c.now.Wall}})
 			for _, a := range slices.Clone(w.attempts) {
-				if !a.ended && (a.job.Spec.OnLost != spec.Wait || a.Doomed) {
+				if !a.ended && (a.job.Spec.OnLost != spec.Wait || a.Doomed || !a.alone()) {
 					c.lose(a, "its worker was lost", true)
 				}
 			}
@@ -153,12 +153,16 @@ func (c *Core) expireLeases() {
 // restrain tells a worker to stop an attempt that should not run, or not start.
 // A worker without a link is told when it opens one.
 func (c *Core) restrain(a *attempt) {
-	switch {
-	case !a.worker.linked:
+	w, run := a.worker, &a.job.Spec.Run
+	switch drain := w.Restriction.Drain; {
+	case !w.linked:
+	case a.Dropped:
+		c.ordersFor(w).Abort = append(c.ordersFor(w).Abort, a.Attempt)
 	case a.Doomed:
-		orders := c.ordersFor(a.worker)
-		orders.Kill = append(orders.Kill, a.Attempt)
-	case a.job.Stopped || a.job.Held.Contains(a.Task):
+		c.ordersFor(w).Kill = append(c.ordersFor(w).Kill, a.Attempt)
+	case !run.Once && (drain == DrainNow || drain == DrainGently && run.Snapshot != nil):
+		c.ordersFor(w).Evict = append(c.ordersFor(w).Evict, a.Attempt)
+	case drain != 0 || !w.trusted() || a.job.Stopped || a.job.Held.Contains(a.Task):
 		c.recall(a)
 	}
 }
@@ -173,7 +177,9 @@ func (c *Core) recall(a *attempt) {
 	}
 }
 
-func (a *attempt) recallable() bool { return a.worker.linked && !a.started && !a.recalled && !a.ended }
+func (a *attempt) recallable() bool {
+	return a.worker.linked && !a.started && !a.recalled && !a.Dropped
+}
 
 func (a *attempt) unrecall() {
 	if a.recalled {

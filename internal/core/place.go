@@ -9,8 +9,11 @@ import (
 	"sheaf/policy"
 )
 
-// schedule is one pass: free slots first, then the queues behind busy ones.
+// schedule is one pass: free slots first, then the queues behind busy ones, and
+// copies on what is still idle.
 func (c *Core) schedule() {
+	c.wake = never
+	c.openProbes()
 	c.settleTouched()
 	for _, j := range c.queue {
 		if c.idle.None() {
@@ -23,20 +26,33 @@ func (c *Core) schedule() {
 	c.takeBack()
 	c.makeWay()
 	c.prefetch()
+	c.giveWay()
+	c.replicate()
 }
 
 // place starts as many of a job's ready tasks as there is room for.
 func (c *Core) place(j *job) {
-	isolated := j.Losses.atLeast(isolateAfter)
-	if isolated != nil {
-		c.offer(j, roaring.And(j.Ready, isolated), nil, roomInIsolation)
+	apart := j.Losses.atLeast(isolateAfter)
+	if apart != nil {
+		c.offer(j, roaring.And(j.Ready, apart), nil, roomInIsolation)
 	}
-	if !c.offer(j, j.Ready, isolated, roomFor) {
+	if len(j.Blamed) > 0 {
+		apart = c.placeElsewhere(j, apart)
+		c.offer(j, j.Ready, apart, roomUnlessDoubtful)
+	} else if !c.offer(j, j.Ready, apart, roomFor) {
 		j.class.fullIn = c.round
 	}
 }
 
-func roomFor(j *job, w *worker) int { return w.free.Holds(j.Spec.Run.Needs) }
+// roomFor is how many of a job's tasks an idle worker can start. One in quarantine
+// is trusted with a single task.
+func roomFor(j *job, w *worker) int {
+	n := w.free.Holds(j.Spec.Run.Needs)
+	if !w.trusted() {
+		return min(n, max(1-len(w.attempts), 0))
+	}
+	return n
+}
 
 func roomInIsolation(j *job, w *worker) int {
 	if slices.ContainsFunc(w.attempts, func(a *attempt) bool { return a.job.Losses.get(a.Task) >= isolateAfter }) {
@@ -73,7 +89,7 @@ func (c *Core) offer(j *job, tasks, except *roaring.Bitmap, room func(*job, *wor
 		offered := append(c.scratch.offered[:0], round.Tasks...)
 		c.scratch.offered = offered
 		for _, choice := range c.placement(j).Place(round) {
-			if choice.Task < 0 || choice.Task >= len(offered) || choice.Worker < 0 || choice.Worker >= len(workers) {
+			if !within(choice, len(offered), len(workers)) {
 				continue
 			}
 			task, w := uint32(offered[choice.Task].Position), workers[choice.Worker]
@@ -85,15 +101,17 @@ func (c *Core) offer(j *job, tasks, except *roaring.Bitmap, room func(*job, *wor
 	return found
 }
 
+func within(choice policy.Choice, tasks, workers int) bool {
+	return choice.Task >= 0 && choice.Task < tasks && choice.Worker >= 0 && choice.Worker < workers
+}
+
 func (c *Core) buildRound(j *job, tasks, except *roaring.Bitmap, workers []*worker, room func(*job, *worker) int) policy.Round {
 	round := policy.Round{Job: j.view(), Tasks: c.scratch.round.Tasks[:0], Workers: c.scratch.round.Workers[:0]}
 	total := 0
 	for _, w := range workers {
 		n := room(j, w)
 		total += n
-		round.Workers = append(round.Workers, policy.Worker{
-			Name: w.Name, Capacity: w.Machine.Capacity, Free: w.free, Room: n, Benchmark: w.Machine.Benchmark,
-		})
+		round.Workers = append(round.Workers, w.view(n))
 	}
 	total = min(total, j.allowance())
 	for next := int64(0); len(round.Tasks) < total; next++ {
@@ -123,14 +141,21 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 		Attempt: max(c.lastAttempt, c.attemptFloor) + 1, Job: j.ID, Task: task,
 		Number: j.Attempts.get(task) + 1, Worker: w.Name, At: c.now.Wall,
 	}
+	if r := j.live[task]; r != nil {
+		f.Copy, f.Number = true, max(f.Number+len(r.attempts), r.attempts[len(r.attempts)-1].Number+1)
+	}
 	c.emit(Fact{Assigned: f})
 	a := w.attempts[len(w.attempts)-1]
 	a.reason = reason
-	c.claim(a, roomFor(j, w) > 0)
+	c.claim(a, w.free.Holds(j.Spec.Run.Needs) > 0)
 	c.markIdle(w)
 	w.progressed, w.unsettled = true, false
 	orders := c.ordersFor(w)
 	orders.Assign = append(orders.Assign, wire.Assignment{
-		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number,
+		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: j.Snapshots[task].Blob != "",
 	})
+}
+
+func (w *worker) view(room int) policy.Worker {
+	return policy.Worker{Name: w.Name, Capacity: w.Machine.Capacity, Free: w.free, Room: room, Benchmark: w.Machine.Benchmark}
 }

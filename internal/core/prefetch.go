@@ -12,7 +12,7 @@ import (
 func (c *Core) prefetch() {
 	hungry := c.scratch.hungry[:0]
 	for _, w := range c.touched {
-		if w.progressed && w.takesWork() {
+		if w.progressed && w.takesWork() && w.trusted() {
 			hungry = append(hungry, w)
 		}
 	}
@@ -46,7 +46,7 @@ func (c *Core) topUp(j *job, w *worker, n int) {
 	}
 	for ; n > 0 && !j.Ready.IsEmpty(); n-- {
 		task := j.Ready.Minimum()
-		if j.Doubted.Contains(task) {
+		if j.Doubted.Contains(task) || j.wary.Contains(task) || j.doubts(w) {
 			return
 		}
 		c.assign(j, task, w, "next in line on a busy worker")

@@ -11,6 +11,7 @@ import (
 
 	"sheaf/internal/match"
 	"sheaf/internal/spec"
+	"sheaf/internal/wire"
 )
 
 // ErrNoJob is the error for a job that does not exist.
@@ -106,7 +107,7 @@ func (c *Core) change(j *job, action Action, tasks *roaring.Bitmap, whole bool) 
 	}
 	for _, a := range j.liveAttempts() {
 		switch {
-		case !tasks.Contains(a.Task):
+		case !tasks.Contains(a.Task) || a.Dropped:
 		case a.Doomed && !a.worker.Connected:
 			c.lose(a, "its worker was lost", false)
 		default:
@@ -126,4 +127,66 @@ func (c *Core) Share(id int64, workers []string) error {
 		c.emit(Fact{Shared: &Shared{Job: id, Workers: workers}})
 	}
 	return nil
+}
+
+// ErrNoWorker is the error for a worker that has never connected.
+var ErrNoWorker = errors.New("no such worker")
+
+// Drain tells a worker to take no more work.
+func (c *Core) Drain(name string, drain Drain) error {
+	w := c.named[name]
+	if w == nil {
+		return ErrNoWorker
+	}
+	c.setRestriction(w, Restriction{drain, w.Restriction.Quarantine})
+	return nil
+}
+
+// Resume ends a worker's drain and its quarantine.
+func (c *Core) Resume(name string) error {
+	w := c.named[name]
+	if w == nil {
+		return ErrNoWorker
+	}
+	c.setRestriction(w, Restriction{})
+	return nil
+}
+
+func (c *Core) setRestriction(w *worker, r Restriction) {
+	if r != w.Restriction {
+		c.emit(Fact{Restricted: &Restricted{Worker: w.Name, At: c.now.Wall, Restriction: r}})
+		for _, a := range w.attempts {
+			c.restrain(a)
+		}
+	}
+}
+
+// ErrNoAttempt is the error for an attempt that is not under way on a worker, or
+// that no longer counts.
+var ErrNoAttempt = errors.New("the attempt is not under way on this worker")
+
+// Save offers a snapshot, whose blob is durable and its own. Of a task's snapshots
+// the one with the most work behind it is kept, and the later among equals.
+func (c *Core) Save(worker string, id wire.AttemptID, s Snapshot) error {
+	a := c.attempts[id]
+	if a == nil || a.Worker != worker || a.Dropped {
+		c.effects.Garbage = append(c.effects.Garbage, s.Blob)
+		return ErrNoAttempt
+	}
+	if s.At = c.now.Wall; s.Work < a.job.Snapshots[a.Task].Work {
+		c.effects.Garbage = append(c.effects.Garbage, s.Blob)
+	} else {
+		c.emit(Fact{Saved: &Saved{Attempt: id, Snapshot: s}})
+	}
+	return nil
+}
+
+// Forget removes those of the jobs that have ended, and returns them. A job whose
+// last copies are still being killed has not.
+func (c *Core) Forget(ids []int64) []int64 {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return c.job(id) == nil || !c.job(id).forgettable() })
+	if len(ids) > 0 {
+		c.emit(Fact{Forgotten: &Forgotten{Jobs: ids}})
+	}
+	return ids
 }

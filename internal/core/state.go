@@ -52,33 +52,95 @@ type JobState struct {
 	Samples int           `cbor:"21,keyasint,omitempty"`
 	// Inherited counts the tasks that were done before the job was submitted.
 	Inherited int64 `cbor:"22,keyasint,omitempty"`
+
+	Copies CopyCounts `cbor:"23,keyasint,omitzero"`
+	// Recent holds the latest successes of a job that may be copied.
+	Recent    []Sample            `cbor:"24,keyasint,omitempty"`
+	Snapshots map[uint32]Snapshot `cbor:"25,keyasint,omitempty"`
+	// Blamed has, for each task that is to run again after a failure, the worker
+	// that it failed on. Checked holds the tasks that have had their free try.
+	Blamed  map[uint32]string `cbor:"26,keyasint,omitempty"`
+	Checked *roaring.Bitmap   `cbor:"27,keyasint"`
+	// Conduct is each worker's record with this job, until the job ends.
+	Conduct map[string]*Conduct `cbor:"28,keyasint,omitempty"`
+}
+
+// CopyCounts is what came of a job's copies.
+type CopyCounts struct {
+	Made int `cbor:"1,keyasint,omitempty"`
+	// Won and Lost count the races that a copy won, and that the first attempt won.
+	Won  int `cbor:"2,keyasint,omitempty"`
+	Lost int `cbor:"3,keyasint,omitempty"`
+	// Waste is the CPU-time reserved by copies that did not win.
+	Waste time.Duration `cbor:"4,keyasint,omitempty"`
+}
+
+// Sample is a success: how long it took, on a worker how fast.
+type Sample struct {
+	Duration  time.Duration `cbor:"1,keyasint"`
+	Benchmark float64       `cbor:"2,keyasint"`
+}
+
+// race is the attempts that count for one task, the oldest first.
+type race struct {
+	attempts []*attempt
+	copies   int
+	spoiled  bool // one of them failed, so more would only fail too
+	first    [1]*attempt
 }
 
 type job struct {
 	JobState
 	indices spec.Range
 	class   *class // nil once the job has ended
-	live    map[uint32]*attempt
-	running int    // live attempts that hold resources; the rest are prefetched
-	recalls int    // live attempts that have been asked back
-	changed uint64 // the last round in which its status changed
+	live    map[uint32]*race
+	copies  int            // attempts in live beyond the first of each task
+	dropped int            // attempts that no longer count, and have yet to end
+	running int            // attempts in live that hold resources; the rest are prefetched
+	wary    roaring.Bitmap // the tasks in Blamed
+	// A replication is asked again at rethinkAt, and no sooner than restUntil.
+	rethinkAt, restUntil time.Duration
+	recalls              int    // live attempts that have been asked back
+	changed              uint64 // the last round in which its status changed
 }
 
 func (j *job) ended() bool { return j.Ready.IsEmpty() && j.Held.IsEmpty() && len(j.live) == 0 }
 
-func (j *job) prefetched() int { return len(j.live) - j.running }
+func (j *job) prefetched() int { return len(j.live) + j.copies - j.running }
 
 // allowance is how many more attempts the job may have now.
 func (j *job) allowance() int {
 	if j.Spec.MaxRunning == 0 {
 		return spec.MaxTasks
 	}
-	return max(j.Spec.MaxRunning-len(j.live), 0)
+	return max(j.Spec.MaxRunning-len(j.live)-j.copies-j.dropped, 0)
 }
 
 // liveAttempts lists the job's attempts in task order.
 func (j *job) liveAttempts() []*attempt {
-	return slices.SortedFunc(maps.Values(j.live), func(a, b *attempt) int { return cmp.Compare(a.Task, b.Task) })
+	var attempts []*attempt
+	for _, task := range slices.Sorted(maps.Keys(j.live)) {
+		attempts = append(attempts, j.live[task].attempts...)
+	}
+	return attempts
+}
+
+// runningTasks counts tasks and not attempts.
+func (j *job) runningTasks() int {
+	if j.copies == 0 {
+		return j.running
+	}
+	n := 0
+	for _, r := range j.live {
+		if r.running() {
+			n++
+		}
+	}
+	return n
+}
+
+func (r *race) running() bool {
+	return slices.ContainsFunc(r.attempts, func(a *attempt) bool { return a.claimed })
 }
 
 func (j *job) view() policy.Job {
@@ -92,7 +154,8 @@ type submission struct{ owner, key string }
 type AttemptState struct {
 	Assigned `cbor:"1,keyasint"`
 	// Doomed is set once the attempt's task has been cancelled.
-	Doomed bool `cbor:"2,keyasint,omitempty"`
+	Doomed  bool `cbor:"2,keyasint,omitempty"`
+	Dropped bool `cbor:"3,keyasint,omitempty"`
 }
 
 type attempt struct {
@@ -100,6 +163,7 @@ type attempt struct {
 	job    *job
 	worker *worker
 	reason string
+	since  time.Duration // when it was claimed
 
 	started  bool // its worker has said so
 	claimed  bool // it has started, or there is room for it to start
@@ -122,8 +186,13 @@ type WorkerState struct {
 	Link      uint64       `cbor:"4,keyasint"`
 	Connected bool         `cbor:"5,keyasint,omitempty"`
 	// Since is when it last connected or disconnected.
-	Since  int64   `cbor:"6,keyasint"`
-	Strays []Stray `cbor:"7,keyasint,omitempty"`
+	Since       int64       `cbor:"6,keyasint"`
+	Strays      []Stray     `cbor:"7,keyasint,omitempty"`
+	Restriction Restriction `cbor:"8,keyasint,omitzero"`
+	// Streak counts its failures since its last success, and Strikes those of them
+	// whose tasks then succeeded elsewhere.
+	Streak  int `cbor:"9,keyasint,omitempty"`
+	Strikes int `cbor:"10,keyasint,omitempty"`
 }
 
 type worker struct {
@@ -139,6 +208,9 @@ type worker struct {
 
 	linked         bool // its link is open, which no link is after a restart
 	leaving        bool
+	owner          string        // why it counts as in use by its owner
+	probeAt        time.Duration // when it may try a task, in quarantine
+	probing        bool          // that time has come
 	received, sent uint64
 	echo, expiry   time.Duration
 	orders         *wire.Orders // to send at the end of the round
@@ -148,7 +220,16 @@ type worker struct {
 	progressed bool // it finished or was given a task in this round
 }
 
-func (w *worker) takesWork() bool { return w.linked && !w.leaving }
+// available reports whether the worker is there and willing, in quarantine or not.
+func (w *worker) available() bool {
+	return w.linked && !w.leaving && w.owner == "" && w.Restriction.Drain == 0
+}
+
+func (w *worker) trusted() bool { return w.Restriction.Quarantine == 0 }
+
+func (w *worker) takesWork() bool {
+	return w.available() && (w.trusted() || w.probing && len(w.attempts) == 0)
+}
 
 func (c *Core) job(id int64) *job {
 	i, found := slices.BinarySearchFunc(c.jobs, id, func(j *job, id int64) int { return cmp.Compare(j.ID, id) })
@@ -199,7 +280,7 @@ func (c *Core) settle(w *worker) {
 		}
 	}
 	for i := 0; i < len(w.attempts) && w.queued > 0 && w.free.CPUs > 0; i++ {
-		if a := w.attempts[i]; !a.claimed && roomFor(a.job, w) > 0 {
+		if a := w.attempts[i]; !a.claimed && w.free.Holds(a.job.Spec.Run.Needs) > 0 {
 			c.claim(a, true)
 		}
 	}
@@ -211,13 +292,16 @@ func (c *Core) claim(a *attempt, claimed bool) {
 	if claimed == a.claimed {
 		return
 	}
-	w, needs := a.worker, a.job.Spec.Run.Needs
+	w, needs, change := a.worker, a.job.Spec.Run.Needs, 1
 	if a.claimed = claimed; claimed {
-		w.free, w.queued, a.job.running = w.free.Minus(needs), w.queued-1, a.job.running+1
+		w.free, a.since = w.free.Minus(needs), c.now.Mono
 	} else {
-		w.free, w.queued, a.job.running = w.free.Plus(needs), w.queued+1, a.job.running-1
+		w.free, change = w.free.Plus(needs), -1
 	}
-	c.notify(a.job)
+	if w.queued -= change; !a.Dropped {
+		a.job.running += change
+		c.notify(a.job)
+	}
 }
 
 func (c *Core) markIdle(w *worker) { c.idle.SetTo(uint(w.index), w.takesWork() && w.free.CPUs > 0) }

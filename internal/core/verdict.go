@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
@@ -31,12 +32,24 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 	j := a.job
 	f.At = c.now.Wall - max(f.Result.Age, 0).Microseconds()
 	f.Result.Age, f.Result.Duration = 0, max(f.Result.Duration, 0)
-	judge(a, f)
+	if f.Result.Outcome == wire.Succeeded && !a.Dropped && !a.alone() {
+		f.Raced = true
+		for _, other := range slices.Clone(j.live[a.Task].attempts) {
+			if other != a {
+				c.drop(other)
+			}
+		}
+	}
+	c.judge(a, f)
 	if f.Verdict == Again && j.Stopped {
 		f.Verdict = Skipped
 	}
 	f.Adrift = f.Adrift && f.Verdict == Again
+	blamed, counted := j.Blamed[a.Task], !a.Dropped
 	c.emit(Fact{Ended: f})
+	if counted {
+		c.review(a, f, c.named[blamed])
+	}
 
 	limit := uint64(j.Spec.MaxFailures)
 	if f.Verdict == Failed && limit > 0 && !j.Stopped && !j.ended() && j.Failed.GetCardinality() >= limit {
@@ -45,10 +58,12 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 }
 
 // judge sets the verdict and the charge.
-func judge(a *attempt, f *Ended) {
+func (c *Core) judge(a *attempt, f *Ended) {
 	j, outcome := a.job, f.Result.Outcome
 	f.Verdict = Again
 	switch {
+	case !a.alone():
+		f.Verdict = Moot
 	case outcome == wire.Succeeded:
 		f.Verdict = Succeeded
 	case a.Doomed:
@@ -63,6 +78,8 @@ func judge(a *attempt, f *Ended) {
 			f.Verdict = Failed
 			f.Result.Error = fmt.Sprintf("stopped because %d workers were lost while running it: it may be what brings them down", maxLosses)
 		}
+	case c.mayBeWorker(a, outcome):
+		f.Charge = Suspicion
 	default:
 		f.Charge = Failure
 		if j.Failures.get(a.Task) >= j.Spec.Retries {

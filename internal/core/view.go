@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -38,6 +40,10 @@ type JobView struct {
 	// Skipped.
 	Total, Waiting, Running, Succeeded, Failed, Cancelled int64
 	Held, Inherited, Skipped                              int64
+	Copies                                                CopyCounts
+	// Snapshots counts the tasks that have one, of which the oldest is from OldestSnapshot.
+	Snapshots      int
+	OldestSnapshot int64
 
 	Submitted, Started, Ended int64
 	// Remaining estimates the time left. It is negative if there is no telling.
@@ -67,15 +73,18 @@ func (c *Core) Jobs() iter.Seq[JobView] {
 func (c *Core) describe(j *job) JobView {
 	size := func(set *roaring.Bitmap) int64 { return int64(set.GetCardinality()) }
 	v := JobView{
-		ID: j.ID, Spec: j.Spec, Total: j.indices.Count(), Running: int64(j.running),
+		ID: j.ID, Spec: j.Spec, Total: j.indices.Count(), Running: int64(j.runningTasks()), Copies: j.Copies,
 		Succeeded: size(j.Succeeded), Failed: size(j.Failed), Cancelled: size(j.Cancelled),
 		Held: size(j.Held), Inherited: j.Inherited, Skipped: size(j.Skipped),
 		Submitted: j.Submitted, Started: j.Started, Ended: j.Ended, Remaining: -1,
 	}
 	v.Waiting = v.Total - v.Running - v.Succeeded - v.Failed - v.Cancelled
+	for _, s := range j.Snapshots {
+		v.Snapshots, v.OldestSnapshot = v.Snapshots+1, min(cmp.Or(v.OldestSnapshot, s.At), s.At)
+	}
 	if v.Held > 0 {
-		for task, a := range j.live {
-			if a.claimed && j.Held.Contains(task) {
+		for task, r := range j.live {
+			if r.running() && j.Held.Contains(task) {
 				v.Held--
 			}
 		}
@@ -101,12 +110,14 @@ func (c *Core) describe(j *job) JobView {
 	return v
 }
 
-// AttemptView is an attempt that is under way.
+// AttemptView is the oldest of a task's attempts that are under way.
 type AttemptView struct {
 	Assigned
 	// Running is false while it is prefetched.
 	Running bool
 	Reason  string
+	// Copies names the workers of the task's other attempts.
+	Copies []string
 }
 
 // TasksView is the state of each of a job's tasks at one moment.
@@ -114,6 +125,7 @@ type TasksView struct {
 	Spec                               *spec.Job
 	Succeeded, Failed, Cancelled, Held *roaring.Bitmap
 	Live                               map[uint32]AttemptView
+	Snapshots                          map[uint32]Snapshot
 	// LastRecord is the newest record at that moment.
 	LastRecord uint64
 }
@@ -127,9 +139,15 @@ func (c *Core) Tasks(id int64) (*TasksView, error) {
 	v := &TasksView{
 		Spec: j.Spec, Succeeded: j.Succeeded.Clone(), Failed: j.Failed.Clone(), Cancelled: j.Cancelled.Clone(),
 		Held: j.Held.Clone(), Live: make(map[uint32]AttemptView, len(j.live)), LastRecord: c.lastRecord,
+		Snapshots: maps.Clone(j.Snapshots),
 	}
-	for task, a := range j.live {
-		v.Live[task] = AttemptView{a.Assigned, a.claimed, a.reason}
+	for task, r := range j.live {
+		a := r.attempts[0]
+		view := AttemptView{Assigned: a.Assigned, Running: r.running(), Reason: a.reason}
+		for _, other := range r.attempts[1:] {
+			view.Copies = append(view.Copies, other.Worker)
+		}
+		v.Live[task] = view
 	}
 	return v, nil
 }
@@ -189,12 +207,15 @@ func (c *Core) Spec(id int64) *spec.Job {
 
 // WorkerView is a worker's status.
 type WorkerView struct {
-	Name      string
-	Connected bool
-	Since     int64
-	Machine   wire.Machine
-	Vitals    wire.Vitals
-	Used      policy.Resources
+	Name        string
+	Connected   bool
+	Restriction Restriction
+	// Owner is why it counts as in use by its owner, if it does.
+	Owner   string
+	Since   int64
+	Machine wire.Machine
+	Vitals  wire.Vitals
+	Used    policy.Resources
 	// Running and Queued count its attempts.
 	Running, Queued int
 	Skew            time.Duration
@@ -206,8 +227,29 @@ func (c *Core) Workers() []WorkerView {
 	for i, w := range c.workers {
 		views[i] = WorkerView{
 			Name: w.Name, Connected: w.Connected, Since: w.Since, Machine: w.Machine, Vitals: w.vitals,
+			Restriction: w.Restriction, Owner: w.owner,
 			Used: w.Machine.Capacity.Minus(w.free), Running: len(w.attempts) - w.queued, Queued: w.queued, Skew: w.skew,
 		}
 	}
 	return views
+}
+
+// Attempt finds an attempt that counts on a worker, and its task's best snapshot.
+func (c *Core) Attempt(worker string, id wire.AttemptID) (Assigned, Snapshot, error) {
+	a := c.attempts[id]
+	if a == nil || a.Worker != worker || a.Dropped {
+		return Assigned{}, Snapshot{}, ErrNoAttempt
+	}
+	return a.Assigned, a.job.Snapshots[a.Task], nil
+}
+
+// SnapshotBlobs names every snapshot that is kept, in no order.
+func (c *Core) SnapshotBlobs() []string {
+	var blobs []string
+	for _, j := range c.queue {
+		for _, s := range j.Snapshots {
+			blobs = append(blobs, s.Blob)
+		}
+	}
+	return blobs
 }

@@ -26,8 +26,10 @@ import (
 
 const (
 	schemaVersion = 1
-	schema        = `
+	// An attempt that decided nothing, such as a copy that lost, has the task -1.
+	schema = `
 CREATE TABLE attempts (seq INTEGER PRIMARY KEY, job INTEGER NOT NULL, task INTEGER NOT NULL, record BLOB NOT NULL);
+CREATE TABLE blobs (job INTEGER NOT NULL, blob TEXT NOT NULL, PRIMARY KEY (job, blob)) WITHOUT ROWID;
 CREATE INDEX attempts_by_job ON attempts (job);
 CREATE INDEX attempts_by_task ON attempts (job, task);`
 
@@ -72,7 +74,7 @@ func open(ctx context.Context, path string) (*Index, error) {
 	uri := url.URL{
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
 		// Exclusive locking needs no shared memory, which network file systems lack.
-		RawQuery: "_pragma=locking_mode(exclusive)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)",
+		RawQuery: "_pragma=auto_vacuum(full)&_pragma=locking_mode(exclusive)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)",
 	}
 	db, err := sql.Open("sqlite", uri.String())
 	if err != nil {
@@ -185,9 +187,21 @@ func (x *Index) write(records []core.Record) error {
 		args = args[:0]
 		for i := range records[:rows] {
 			r := &records[i]
-			args = append(args, int64(r.Seq), r.Job, int64(r.Task), codec.Marshal(r))
+			task := int64(r.Task)
+			if r.Verdict == core.Moot {
+				task = -1
+			}
+			args = append(args, int64(r.Seq), r.Job, task, codec.Marshal(r))
+			for _, log := range r.Result.Streams() {
+				if log.Blob != "" && err == nil {
+					_, err = tx.ExecContext(ctx, "INSERT OR IGNORE INTO blobs VALUES (?,?)", r.Job, log.Blob)
+				}
+			}
 		}
-		if _, err := tx.StmtContext(ctx, x.insert[rows]).ExecContext(ctx, args...); err != nil {
+		if err == nil {
+			_, err = tx.StmtContext(ctx, x.insert[rows]).ExecContext(ctx, args...)
+		}
+		if err != nil {
 			_ = tx.Rollback()
 			return err
 		}
@@ -214,7 +228,7 @@ func (x *Index) check(err error) error {
 // those after one sequence number and through another.
 func (x *Index) After(job int64, after, through uint64) ([]core.Record, error) {
 	return x.page(`SELECT record FROM attempts INDEXED BY attempts_by_job
-		WHERE job = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`, job, after, through, pageRecords)
+		WHERE job = ? AND seq > ? AND seq <= ? AND task >= 0 ORDER BY seq LIMIT ?`, job, after, through, pageRecords)
 }
 
 // Latest returns a page of records in task order: for each task from first to

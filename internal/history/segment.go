@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -14,12 +16,15 @@ import (
 
 const segmentVersion = 1
 
-// Segment is a blob of consecutive records, with their short logs inside them.
+// Segment is a blob of records in sequence, with their short logs inside them.
 // It never changes.
 type Segment struct {
 	Blob  string `cbor:"1,keyasint"`
 	First uint64 `cbor:"2,keyasint"`
 	Last  uint64 `cbor:"3,keyasint"`
+	// Count is less than the span once jobs have been forgotten.
+	Count int     `cbor:"4,keyasint"`
+	Jobs  []int64 `cbor:"5,keyasint"`
 }
 
 // WriteSegment stores records, of which there must be some, as a zstd stream of
@@ -40,7 +45,11 @@ func WriteSegment(store *blob.Store, records []core.Record) (Segment, error) {
 		}
 		return z.Close()
 	})
-	return Segment{id, records[0].Seq, records[len(records)-1].Seq}, err
+	jobs := map[int64]bool{}
+	for i := range records {
+		jobs[records[i].Job] = true
+	}
+	return Segment{id, records[0].Seq, records[len(records)-1].Seq, len(records), slices.Sorted(maps.Keys(jobs))}, err
 }
 
 // Restore adds the records of those segments that the index lacks.
@@ -75,7 +84,7 @@ func readSegment(store *blob.Store, s Segment) ([]core.Record, error) {
 	if err = in.Decode(&version); err == nil {
 		err = codec.CheckVersion("the history segment "+s.Blob, version, segmentVersion)
 	}
-	records := make([]core.Record, s.Last-s.First+1)
+	records := make([]core.Record, s.Count)
 	for i := 0; err == nil && i < len(records); i++ {
 		err = in.Decode(&records[i])
 	}

@@ -5,7 +5,6 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -48,15 +47,16 @@ func (k *keeping) listen(runs chan<- *run) {
 	for {
 		var r request
 		err := requests.Decode(&r)
-		if err == nil && r.Command != nil {
-			current = &run{Command: *r.Command}
+		switch {
+		case err == nil && r.Command != nil:
+			current = &run{Command: *r.Command, id: r.ID, started: make(chan struct{})}
 			runs <- current
-			continue
-		}
-		if current != nil {
-			current.end(Asked, 0)
-		}
-		if err != nil {
+		case err == nil && current != nil && r.Run == current.id:
+			k.send(reply{ID: r.ID, Status: new(current.do(r.Op, r.Signal))})
+		case err != nil:
+			if current != nil {
+				current.do(Stop, "")
+			}
 			return
 		}
 	}
@@ -69,58 +69,6 @@ func (k *keeping) send(r reply) {
 	_ = k.replies.Encode(r)
 }
 
-// run is one command and its processes.
-type run struct {
-	Command
-
-	mu     sync.Mutex
-	tree   *tree // nil before the start and after the end
-	cause  Cause
-	ending bool
-	output int64
-}
-
-// end asks the tree to end after a delay, and from Grace on kills it.
-func (r *run) end(cause Cause, delay time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ending {
-		return
-	}
-	r.ending, r.cause = true, cause
-	time.AfterFunc(delay, func() { r.signal(false) })
-	time.AfterFunc(Grace, func() {
-		for r.signal(true) {
-			time.Sleep(20 * time.Millisecond) // a process may have forked meanwhile
-		}
-	})
-}
-
-// signal reports whether the tree was still there.
-func (r *run) signal(kill bool) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.tree != nil {
-		r.tree.signal(kill)
-	}
-	return r.tree != nil
-}
-
-// start starts the command, unless it has been stopped already.
-func (r *run) start(stdout, stderr *os.File) (*tree, *Exit) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ending {
-		return nil, &Exit{Cause: r.cause}
-	}
-	t, err := startTree(&r.Command, stdout, stderr)
-	if err != nil {
-		return nil, startFailure(&r.Command, err)
-	}
-	r.tree = t
-	return t, nil
-}
-
 // run captures output through pipes. Files would be cheaper, but a script that
 // writes to /dev/stderr reopens its file and erases what was there.
 func (k *keeping) run(r *run) Exit {
@@ -128,20 +76,17 @@ func (k *keeping) run(r *run) Exit {
 	for i := range readers {
 		var err error
 		if readers[i], writers[i], err = os.Pipe(); err != nil {
+			close(r.started)
 			return Exit{StartError: err.Error(), Code: 126}
 		}
 		defer readers[i].Close()
 	}
-	begin := time.Now()
 	t, failure := r.start(writers[0], writers[1])
 	for _, w := range writers {
 		_ = w.Close()
 	}
 	if failure != nil {
 		return *failure
-	}
-	if r.TimeLimit > 0 {
-		defer time.AfterFunc(r.TimeLimit, func() { r.end(TimeLimit, 0) }).Stop()
 	}
 	drained := make(chan struct{}, len(readers))
 	for stream, reader := range readers {
@@ -151,10 +96,7 @@ func (k *keeping) run(r *run) Exit {
 		}()
 	}
 	exit := t.wait(func() { r.end(0, linger) })
-	exit.Duration = time.Since(begin)
-	r.mu.Lock()
-	r.tree = nil
-	r.mu.Unlock()
+	r.finish(&exit)
 	for _, reader := range readers {
 		interrupt(reader)
 	}
@@ -163,7 +105,7 @@ func (k *keeping) run(r *run) Exit {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if exit.Cause = r.cause; r.output > r.MaxOutput {
+	if r.output > r.MaxOutput && exit.Cause != Asked {
 		exit.Cause = OutputLimit
 	}
 	return exit

@@ -16,11 +16,13 @@ import (
 
 // Pool runs commands under keepers, which it starts as they are needed.
 type Pool struct {
-	owner string
+	owner  string
+	cgroup string
 
 	mu      sync.Mutex
 	idle    []*keeper
 	started int
+	running sync.WaitGroup
 }
 
 // NewPool returns a pool. The owner is a word that stays the same across
@@ -31,36 +33,53 @@ func NewPool(owner string) *Pool { return &Pool{owner: owner} }
 // Call it before the first Run.
 func (p *Pool) KillLeftovers() { killMarked(p.owner + "/") }
 
+// UseCgroups has memory limits enforced by the kernel, if the system lets this
+// process make cgroups, and reports whether it does. Otherwise they are enforced by
+// watching. With rearrange, the process may move itself into a cgroup below its own.
+func (p *Pool) UseCgroups(rearrange bool) bool {
+	p.cgroup = findCgroup(rearrange)
+	return p.cgroup != ""
+}
+
 // Run runs a command until all its processes are gone, and writes its stdout and
-// stderr to out. When ctx ends the command is stopped. An error means that
-// output could not be written or that the keeper failed.
+// stderr to out. When ctx ends the command is stopped.
 func (p *Pool) Run(ctx context.Context, command Command, out [2]io.Writer) (Exit, error) {
-	k, err := p.take(command)
+	process, err := p.Start(command, out)
 	if err != nil {
-		return Exit{}, fmt.Errorf("starting a keeper process: %w", err)
+		return Exit{}, err
 	}
-	stopped := make(chan struct{})
-	cancel := context.AfterFunc(ctx, func() {
-		k.stop()
-		close(stopped)
+	defer context.AfterFunc(ctx, func() { process.Do(Stop) })()
+	return process.Wait()
+}
+
+// Start is Run without the waiting.
+func (p *Pool) Start(command Command, out [2]io.Writer) (*Process, error) {
+	if command.MaxMemory > 0 {
+		command.Cgroup = p.cgroup
+	}
+	k, id, err := p.take(command)
+	if err != nil {
+		return nil, fmt.Errorf("starting a keeper process: %w", err)
+	}
+	process := &Process{keeper: k, id: id, done: make(chan struct{}), statuses: make(chan reply, 1)}
+	p.running.Go(func() {
+		defer close(process.done)
+		if !process.collect(out) {
+			k.close()
+			killMarked(k.mark)
+			removeCgroup(p.cgroup, k.process.Process.Pid)
+			process.err = fmt.Errorf("the task's keeper process died (%s)", k.process.ProcessState)
+			return
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.idle = append(p.idle, k)
 	})
-	exit, err := k.collect(out)
-	if !cancel() {
-		<-stopped // so that the order cannot reach the keeper's next command
-	}
-	if exit == nil {
-		k.close()
-		killMarked(k.mark)
-		return Exit{}, fmt.Errorf("the task's keeper process died (%s)", k.process.ProcessState)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.idle = append(p.idle, k)
-	return *exit, err
+	return process, nil
 }
 
 // take sends the command to an idle keeper, or else to a new one.
-func (p *Pool) take(command Command) (*keeper, error) {
+func (p *Pool) take(command Command) (*keeper, uint64, error) {
 	for {
 		p.mu.Lock()
 		if len(p.idle) == 0 {
@@ -69,8 +88,8 @@ func (p *Pool) take(command Command) (*keeper, error) {
 		k := p.idle[len(p.idle)-1]
 		p.idle = p.idle[:len(p.idle)-1]
 		p.mu.Unlock()
-		if k.send(command) == nil {
-			return k, nil
+		if id, err := k.begin(command); err == nil {
+			return k, id, nil
 		}
 		k.close() // it was killed while it was idle
 	}
@@ -79,17 +98,20 @@ func (p *Pool) take(command Command) (*keeper, error) {
 	p.mu.Unlock()
 	k, err := startKeeper(mark)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	if err := k.send(command); err != nil {
+	id, err := k.begin(command)
+	if err != nil {
 		k.close()
-		return nil, err
 	}
-	return k, nil
+	return k, id, err
 }
 
-// Close ends the keepers. No Run may be under way.
+// Close waits for the commands that are running, and ends the keepers.
 func (p *Pool) Close() {
+	p.running.Wait()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var wg sync.WaitGroup
 	for _, k := range p.idle {
 		wg.Go(k.close)
@@ -107,6 +129,7 @@ type keeper struct {
 
 	mu       sync.Mutex
 	requests *cbor.Encoder
+	sent     uint64
 }
 
 func startKeeper(mark string) (*keeper, error) {
@@ -131,34 +154,18 @@ func startKeeper(mark string) (*keeper, error) {
 	return &keeper{process: process, mark: mark, stdin: stdin, requests: codec.NewEncoder(stdin), replies: codec.NewDecoder(stdout)}, nil
 }
 
-func (k *keeper) send(command Command) error {
+// send numbers a request and sends it.
+func (k *keeper) send(r request) (uint64, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.sent++
+	r.ID = k.sent
+	return r.ID, k.requests.Encode(r)
+}
+
+func (k *keeper) begin(command Command) (uint64, error) {
 	command.Env = append(slices.Clip(command.Env), markVariable+"="+k.mark)
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.requests.Encode(request{Command: &command})
-}
-
-// stop needs no error: collect notices a keeper that has died.
-func (k *keeper) stop() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	_ = k.requests.Encode(request{})
-}
-
-// collect copies output until the command ends. The exit is nil if the keeper
-// died.
-func (k *keeper) collect(out [2]io.Writer) (exit *Exit, writeErr error) {
-	for {
-		var r reply
-		if k.replies.Decode(&r) != nil || r.Exit != nil {
-			return r.Exit, writeErr
-		}
-		if writeErr == nil {
-			if _, writeErr = out[r.Stream].Write(r.Data); writeErr != nil {
-				k.stop()
-			}
-		}
-	}
+	return k.send(request{Command: &command})
 }
 
 func (k *keeper) close() {

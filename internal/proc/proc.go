@@ -32,6 +32,11 @@ type Command struct {
 	// TimeLimit is 0 for none. MaxOutput caps stdout and stderr together.
 	TimeLimit time.Duration `cbor:"4,keyasint,omitempty"`
 	MaxOutput int64         `cbor:"5,keyasint"`
+	// MaxMemory is 0 for no limit. Cgroup, which Pool sets, is where one may be made.
+	MaxMemory int64  `cbor:"6,keyasint,omitempty"`
+	Cgroup    string `cbor:"7,keyasint,omitempty"`
+	// Nice is the command's usual niceness, from 0 to 19.
+	Nice int `cbor:"8,keyasint,omitempty"`
 }
 
 // Cause is why a keeper ended a command.
@@ -42,6 +47,7 @@ const (
 	Asked Cause = iota + 1
 	TimeLimit
 	OutputLimit
+	MemoryLimit
 )
 
 // Exit is how a command ended. By then all its processes are gone.
@@ -56,17 +62,54 @@ type Exit struct {
 	Duration   time.Duration `cbor:"5,keyasint,omitempty"`
 	CPU        time.Duration `cbor:"6,keyasint,omitempty"`
 	PeakMemory int64         `cbor:"7,keyasint,omitempty"`
+	// Forced is set if any of its processes had to be killed.
+	Forced bool `cbor:"8,keyasint,omitempty"`
 }
 
-// request goes to a keeper: a command to run, or else an order to stop the one
-// that is running.
+// Op is something that can be done to a running command.
+type Op int
+
+// The operations.
+const (
+	// Inspect only returns the status.
+	Inspect Op = iota
+	// Stop asks every process to end, and kills it after Grace. Kill does so at once.
+	Stop
+	Kill
+	// Freeze suspends every process, and the time limit with them.
+	Freeze
+	Thaw
+	// Lower gives every process the lowest priority. Raise undoes that where the
+	// system allows it.
+	Lower
+	Raise
+	signalOp
+)
+
+// Status is the state of a running command.
+type Status struct {
+	// PID is that of its first process, and 0 if it is not running.
+	PID int `cbor:"1,keyasint,omitempty"`
+	// CPU is the time that all its processes have used so far.
+	CPU time.Duration `cbor:"2,keyasint,omitempty"`
+}
+
+// request goes to a keeper: a command to run, or else an operation on the command
+// that the request numbered Run started.
 type request struct {
 	Command *Command `cbor:"1,keyasint,omitempty"`
+	ID      uint64   `cbor:"2,keyasint"`
+	Run     uint64   `cbor:"3,keyasint,omitempty"`
+	Op      Op       `cbor:"4,keyasint,omitempty"`
+	Signal  string   `cbor:"5,keyasint,omitempty"`
 }
 
-// reply comes from a keeper: some output, or the command's end.
+// reply comes from a keeper: some output, the command's end, or the status after
+// the request with this ID.
 type reply struct {
-	Stream int    `cbor:"1,keyasint,omitempty"`
-	Data   []byte `cbor:"2,keyasint,omitempty"`
-	Exit   *Exit  `cbor:"3,keyasint,omitempty"`
+	Stream int     `cbor:"1,keyasint,omitempty"`
+	Data   []byte  `cbor:"2,keyasint,omitempty"`
+	Exit   *Exit   `cbor:"3,keyasint,omitempty"`
+	Status *Status `cbor:"4,keyasint,omitempty"`
+	ID     uint64  `cbor:"5,keyasint,omitempty"`
 }

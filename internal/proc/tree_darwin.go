@@ -16,3 +16,11 @@ func taskAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid:
 // hasUnadopted reports whether the root's process group has members left. macOS
 // gives orphans to launchd, so an orphan that has also left the group is lost.
 func (t *tree) hasUnadopted() bool { return syscall.Kill(-t.root, 0) == nil }
+
+func (t *tree) renice(nice int) { _ = syscall.Setpriority(syscall.PRIO_PGRP, t.root, nice) }
+
+// awake is false, because a state takes too long to read here.
+func awake(int) bool { return false }
+
+// Writing is false: macOS has no cheap way to tell.
+func Writing(*os.File) bool { return false }

@@ -1,8 +1,11 @@
 package proc
 
 import (
+	"errors"
 	"os"
+	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,3 +29,44 @@ func taskAttributes() *syscall.SysProcAttr {
 
 // hasUnadopted is false, because a keeper adopts every orphan.
 func (*tree) hasUnadopted() bool { return false }
+
+// renice sets every thread's niceness, and that of each session too: where the
+// kernel groups processes by session, a thread's counts only within its own.
+func (t *tree) renice(nice int) {
+	const ioprioProcess, ioprioIdle = 1, 3 << 13
+	ioprio := uintptr(0)
+	if nice == lowest {
+		ioprio = ioprioIdle
+	}
+	for _, pid := range t.members() {
+		for _, thread := range threads(pid) {
+			_ = unix.Setpriority(unix.PRIO_PROCESS, thread, nice)
+			_, _, _ = unix.Syscall(unix.SYS_IOPRIO_SET, ioprioProcess, uintptr(thread), ioprio)
+		}
+		if session, _ := unix.Getsid(pid); session == pid {
+			go reniceSession(pid, nice)
+		}
+	}
+}
+
+// reniceSession waits its turn: the kernel takes ten changes a second from users.
+func reniceSession(pid, nice int) {
+	for range 100 {
+		if err := os.WriteFile(procPath(pid, "autogroup"), []byte(strconv.Itoa(nice)), 0); !errors.Is(err, unix.EAGAIN) {
+			return
+		}
+		time.Sleep(110 * time.Millisecond)
+	}
+}
+
+// Writing reports whether any process has a file open for writing: the kernel
+// then refuses a read lease on it.
+func Writing(f *os.File) bool {
+	_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
+	}
+	// NFS refuses every lease that its server has not delegated.
+	var system unix.Statfs_t
+	return errors.Is(err, unix.EAGAIN) && (unix.Fstatfs(int(f.Fd()), &system) != nil || system.Type != unix.NFS_SUPER_MAGIC)
+}

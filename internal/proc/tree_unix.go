@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -17,7 +18,10 @@ import (
 )
 
 // tree is a command's process and all that descend from it.
-type tree struct{ root int }
+type tree struct {
+	root     int
+	rootRuns atomic.Bool
+}
 
 var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
 
@@ -37,7 +41,9 @@ func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
 		// A script without a #! line, which POSIX gives to the shell.
 		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", file}, c.Args[1:]...), attr)
 	}
-	return &tree{pid}, err
+	t := &tree{root: pid}
+	t.rootRuns.Store(true)
+	return t, err
 }
 
 // wait returns when every process is gone. It calls outlived if some remain
@@ -64,6 +70,7 @@ func (t *tree) wait(outlived func()) Exit {
 			continue
 		case pid == t.root:
 			options = syscall.WNOHANG
+			t.rootRuns.Store(false)
 			if exit.Code = status.ExitStatus(); status.Signaled() {
 				exit.Code, exit.Signal = 128+int(status.Signal()), unix.SignalName(status.Signal())
 			}
@@ -73,13 +80,39 @@ func (t *tree) wait(outlived func()) Exit {
 	}
 }
 
-// signal sends each process one SIGTERM, or SIGKILL.
-func (t *tree) signal(kill bool) {
-	signals := []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT}
-	if kill {
-		signals = []syscall.Signal{syscall.SIGKILL}
+func (t *tree) pid() int { return t.root }
+
+// members lists the tree's processes.
+func (*tree) members() []int { return descendants(os.Getpid()) }
+
+func (t *tree) terminate() { t.signalAll(syscall.SIGTERM, syscall.SIGCONT) }
+func (t *tree) kill()      { t.signalAll(syscall.SIGKILL) }
+func (t *tree) thaw()      { t.signalAll(syscall.SIGCONT) }
+
+// freeze returns once every process has stopped, so that none is in the middle of a
+// write. One that is stuck in the kernel is not waited for long.
+func (t *tree) freeze() {
+	for range 200 {
+		if t.signalAll(syscall.SIGSTOP); !slices.ContainsFunc(t.members(), awake) {
+			return
+		}
+		time.Sleep(time.Millisecond)
 	}
-	targets := slices.DeleteFunc(descendants(), func(pid int) bool {
+}
+
+// signal sends a signal to the first process, since any other would die of it. A
+// SIGTERM is for all.
+func (t *tree) signal(name string) {
+	if signal := unix.SignalNum("SIG" + name); signal == syscall.SIGTERM {
+		t.terminate()
+	} else if t.rootRuns.Load() {
+		_ = syscall.Kill(t.root, signal)
+	}
+}
+
+// signalAll sends each process each signal once.
+func (t *tree) signalAll(signals ...syscall.Signal) {
+	targets := slices.DeleteFunc(t.members(), func(pid int) bool {
 		group, err := syscall.Getpgid(pid)
 		return err != nil || group == t.root
 	})
@@ -88,23 +121,6 @@ func (t *tree) signal(kill bool) {
 			_ = syscall.Kill(pid, signal) // it may be gone already
 		}
 	}
-}
-
-// descendants lists the processes below this one.
-func descendants() []int {
-	pids, _ := process.Pids()
-	children := map[int][]int{}
-	for _, pid := range pids {
-		if parent, err := (&process.Process{Pid: pid}).Ppid(); err == nil {
-			children[int(parent)] = append(children[int(parent)], int(pid))
-		}
-	}
-	found := []int{os.Getpid()}
-	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i]]...)
-		delete(children, found[i])
-	}
-	return found[1:]
 }
 
 // killMarked kills the processes whose mark starts with the prefix.

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -92,12 +93,59 @@ func (t *tree) wait(outlived func()) Exit {
 	}
 }
 
-func (t *tree) signal(kill bool) {
-	if kill {
-		_ = windows.TerminateJobObject(t.job, 137)
-	} else {
-		_ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(t.root.Process.Pid))
+func (t *tree) pid() int { return t.root.Process.Pid }
+
+func (*tree) members() []int { return descendants(os.Getpid()) }
+
+func (t *tree) kill() { _ = windows.TerminateJobObject(t.job, 137) }
+
+func (t *tree) terminate() {
+	t.thaw()
+	t.signal("")
+}
+
+// signal sends Ctrl-Break, which is all that Windows has.
+func (t *tree) signal(string) {
+	_ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(t.pid()))
+}
+
+func (t *tree) freeze() {
+	for _, pid := range t.members() {
+		_ = (&process.Process{Pid: int32(pid)}).Suspend()
 	}
+}
+
+func (t *tree) thaw() {
+	for _, pid := range t.members() {
+		_ = (&process.Process{Pid: int32(pid)}).Resume()
+	}
+}
+
+func (t *tree) renice(nice int) {
+	class := uint32(windows.NORMAL_PRIORITY_CLASS)
+	if nice == lowest {
+		class = windows.IDLE_PRIORITY_CLASS
+	} else if nice > 0 {
+		class = windows.BELOW_NORMAL_PRIORITY_CLASS
+	}
+	for _, pid := range t.members() {
+		if handle, err := windows.OpenProcess(windows.PROCESS_SET_INFORMATION, false, uint32(pid)); err == nil {
+			_, _ = windows.SetPriorityClass(handle, class), windows.CloseHandle(handle)
+		}
+	}
+}
+
+// Writing reports whether any process has a file open for writing.
+func Writing(f *os.File) bool {
+	name, err := windows.UTF16PtrFromString(f.Name())
+	if err != nil {
+		return false
+	}
+	handle, err := windows.CreateFile(name, windows.GENERIC_READ, windows.FILE_SHARE_READ, nil, windows.OPEN_EXISTING, 0, 0)
+	if err == nil {
+		_ = windows.CloseHandle(handle)
+	}
+	return errors.Is(err, windows.ERROR_SHARING_VIOLATION)
 }
 
 // killMarked has nothing to find: see tree.

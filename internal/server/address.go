@@ -12,35 +12,39 @@ import (
 	"path/filepath"
 	"slices"
 
+	"sheaf/client"
 	"sheaf/internal/codec"
 	"sheaf/internal/disk"
 )
 
 const (
-	defaultListen  = "127.0.0.1:0"
-	addressVersion = 1
+	defaultListen   = "127.0.0.1:0"
+	settingsVersion = 1
 	// maxAddresses bounds the addresses in a token.
 	maxAddresses = 8
 )
 
-// address is the file in which a server remembers where its workers expect it.
-type address struct {
-	Version   int      `json:"version"`
-	Listen    string   `json:"listen"`
-	Advertise []string `json:"advertise,omitempty"`
+// settings is the file in which a server remembers how it was started. Its workers
+// expect it where it was, and a forgotten flag must not shorten what it keeps.
+type settings struct {
+	Version   int            `json:"version"`
+	Listen    string         `json:"listen"`
+	Advertise []string       `json:"advertise,omitempty"`
+	Keep      client.Seconds `json:"keep,omitempty"`
 }
 
 // bind opens the server's port. Asked for any port, it prefers the one it had.
 func (s *Server) bind(ctx context.Context) (net.Listener, error) {
-	path, last := filepath.Join(s.config.Dir, "address.json"), address{}
+	path, last := filepath.Join(s.config.Dir, "settings.json"), settings{}
 	data, err := os.ReadFile(path)
 	if err == nil {
-		err = cmp.Or(json.Unmarshal(data, &last), codec.CheckVersion("it", last.Version, addressVersion))
+		err = cmp.Or(json.Unmarshal(data, &last), codec.CheckVersion("it", last.Version, settingsVersion))
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
-	next := address{addressVersion, cmp.Or(s.config.Listen, last.Listen, defaultListen), s.config.Advertise}
+	next := settings{settingsVersion, cmp.Or(s.config.Listen, last.Listen, defaultListen), s.config.Advertise, cmp.Or(seconds(s.config.Keep), last.Keep)}
+	s.config.Keep = cmp.Or(next.Keep.Duration(), DefaultKeep)
 	host, port, err := net.SplitHostPort(next.Listen)
 	if err != nil {
 		return nil, err

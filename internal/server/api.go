@@ -42,6 +42,14 @@ var api = []route{
 	{"POST /v1/jobs/{job}/release", trust.UserToken, change(core.Release)},
 	{"POST /v1/jobs/{job}/retry", trust.UserToken, change(core.Retry)},
 	{"POST /v1/jobs/{job}/proof", trust.UserToken, (*call).prove},
+	{"GET /v1/jobs/{job}/outputs", trust.UserToken, (*call).outputs},
+	{"DELETE /v1/jobs/{job}", trust.UserToken, (*call).forgetJob},
+	{"POST /v1/inputs/expand", trust.UserToken, (*call).expandInputs},
+	{"POST /v1/inputs", trust.UserToken, (*call).uploadInputs},
+	{"POST /v1/blobs/missing", trust.UserToken, (*call).missingBlobs},
+	{"PUT /v1/blobs/{blob}", trust.UserToken, (*call).putBlob},
+	{"POST /v1/workers/{worker}/drain", trust.UserToken, (*call).drain},
+	{"POST /v1/workers/{worker}/resume", trust.UserToken, (*call).resume},
 	{"POST /v1/lists", trust.UserToken, (*call).uploadList},
 	{"GET /v1/workers", trust.UserToken, (*call).listWorkers},
 	{"POST /v1/tokens", trust.UserToken, (*call).createToken},
@@ -49,6 +57,9 @@ var api = []route{
 	{"POST /v1/logout", trust.UserToken, (*call).logout},
 	{"POST /v1/workers", trust.JoinToken, (*call).join},
 	{"POST /v1/blobs", trust.MachineToken, (*call).uploadBlob},
+	{"GET /v1/attempts/{attempt}/blobs/{blob}", trust.MachineToken, (*call).getInput},
+	{"GET /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).getSnapshot},
+	{"POST /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).putSnapshot},
 }
 
 // call is one authenticated request.
@@ -152,6 +163,9 @@ func (c *call) finish(err error) {
 func (c *call) classify(err error) *client.Error {
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
 		return refusal
+	}
+	if errors.Is(err, core.ErrNoJob) {
+		return &client.Error{Code: client.CodeNotFound, Message: "the job has been forgotten"}
 	}
 	// Whatever fails while the store does, fails only for now.
 	if g, _ := c.server.current(); errors.Is(err, errStopped) || g != c.grid || c.history.Flush() != nil {

@@ -35,6 +35,8 @@ type watcher struct {
 	ordered bool
 	// cursor is the last record sent or, if ordered, the next task to send.
 	cursor uint64
+	// passed holds the tasks before an ordered cursor that had not succeeded.
+	passed roaring.Bitmap
 	sent   map[uint32]*sentOutput // by task, until it ends
 }
 
@@ -70,7 +72,7 @@ func (w *watcher) run() error {
 			if status, err = w.describe(w.id); err == nil {
 				w.TasksView, err = w.core.Tasks(w.id)
 			}
-			if !status.State.Ended() {
+			if err == nil && !status.State.Ended() {
 				changed = w.changes(w.id)
 			}
 			return err
@@ -148,8 +150,14 @@ func (w *watcher) sendInOrder(unfinished *roaring.Bitmap) error {
 	if !unfinished.IsEmpty() {
 		due.RemoveRange(uint64(unfinished.Minimum()), 1<<32)
 	}
+	// A task that was passed as failed may have run again since. Its output is late,
+	// which is better than missing.
+	mended := roaring.And(&w.passed, w.Succeeded)
+	w.passed.Or(roaring.AndNot(due, w.Succeeded))
+	w.passed.AndNot(mended)
+	due.Or(mended)
 	return w.walk(w.selection, due, func(st stretch) error {
-		w.cursor = uint64(st.first) + uint64(st.count)
+		w.cursor = max(w.cursor, uint64(st.first)+uint64(st.count))
 		if r := st.accepted(); r != nil {
 			return w.sendAttempt(r)
 		}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"io"
 	"net"
 	"time"
 
@@ -72,8 +71,8 @@ func (c *call) createToken() error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	if c.grant.Name != trust.Owner {
-		return refuse(client.CodeForbidden, "only the grid's owner can make tokens")
+	if err := c.needOwner("make tokens"); err != nil {
+		return err
 	}
 	kind, user, lifetime := trust.JoinToken, "", joinLifetime
 	switch {
@@ -135,35 +134,9 @@ func (c *call) join() error {
 	return c.reply(client.Token{Token: token.Encode(), Addresses: token.Addresses})
 }
 
-func (c *call) listWorkers() error {
-	var workers []client.Worker
-	err := c.read(func() error {
-		for _, w := range c.core.Workers() {
-			workers = append(workers, presentWorker(w))
-		}
-		return nil
-	})
-	if err != nil {
-		return err
+func (c *call) needOwner(what string) error {
+	if c.grant.Name != trust.Owner {
+		return refuse(client.CodeForbidden, "only the grid's owner can %s", what)
 	}
-	return replyLines(c, workers)
-}
-
-// uploadBlob stores a worker's packed logs.
-func (c *call) uploadBlob() error {
-	size, err := c.number("size", 0)
-	if err != nil {
-		return err
-	}
-	if err := c.server.checkSpace(lowSpace + max(size, 0)); err != nil {
-		return err
-	}
-	id, err := c.blobs.Put(func(w io.Writer) error {
-		_, err := io.CopyN(w, c.r.Body, size)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return c.reply(map[string]string{"blob": id})
+	return nil
 }

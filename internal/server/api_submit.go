@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"regexp"
 	"strings"
 	"sync"
@@ -16,7 +14,6 @@ import (
 	"sheaf/client"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
-	"sheaf/policy"
 )
 
 const (
@@ -35,6 +32,8 @@ func (c *call) submit() error {
 	if len(key) > maxKey {
 		return refuse(client.CodeInvalid, "the Idempotency-Key is longer than %d bytes", maxKey)
 	}
+	c.collecting.RLock()
+	defer c.collecting.RUnlock()
 	job, warnings, err := c.buildJob(&request)
 	if err != nil {
 		return err
@@ -69,90 +68,32 @@ func (c *call) submit() error {
 	return c.reply(status)
 }
 
-func plain(texts []client.Text) []string {
-	var out []string
-	for _, t := range texts {
-		out = append(out, string(t))
-	}
-	return out
-}
-
-// absolute knows the paths of every platform, since the server's may not be the
-// submitter's.
-var absolute = regexp.MustCompile(`^(/|\\\\|[A-Za-z]:[\\/])`)
-
-// buildJob turns a request into a job, with its defaults filled in.
-func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, err error) {
-	if r.Sandbox == (r.Dir != "") || r.Dir != "" && !absolute.MatchString(string(r.Dir)) {
-		return nil, nil, refuse(client.CodeInvalid, "a job needs either an absolute dir or sandbox, and not both")
-	}
-	job = &spec.Job{
-		Name: r.Name, Owner: c.grant.Name, Host: r.Host, Typed: plain(r.Command), Shell: r.Shell,
-		Priority: r.Priority, Retries: r.Retries, MaxFailures: r.MaxFailures, MaxRunning: r.MaxRunning,
-		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, policy.Default), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
-		Run: spec.Run{
-			Env: plain(r.Env), Dir: string(r.Dir), TimeLimit: r.TimeLimit.Duration(), MaxOutput: cmp.Or(r.MaxOutput, spec.DefaultMaxOutput),
-			Needs: policy.Resources{CPUs: cmp.Or(r.CPUs, 1), Memory: r.Memory, GPUs: r.GPUs},
-		},
-	}
-	for _, source := range r.Sources[:min(len(r.Sources), spec.MaxSources+1)] {
-		s, err := c.buildSource(source)
-		if err != nil {
-			return nil, nil, err
-		}
-		job.Sources = append(job.Sources, s)
-	}
-	if err := job.Validate(); err != nil {
-		return nil, nil, invalid(err)
-	}
-	job.Run.Command, warnings, err = spec.Compile(job.Typed, job.Shell, job.Sources)
-	return job, warnings, invalid(err)
-}
-
-func (c *call) buildSource(r client.Source) (spec.Source, error) {
-	s, columns := spec.Source{Names: plain(r.Names), Values: plain(r.Values), List: r.List}, 1
-	switch {
-	case r.Range != "" && r.List != "" || r.Values != nil && r.Range+r.List != "":
-		return s, refuse(client.CodeInvalid, "a source has one of range, values and list")
-	case r.Range != "":
-		parsed, err := spec.ParseRange(r.Range)
-		if err != nil {
-			return s, invalid(err)
-		}
-		s.Range = &parsed
-	case r.List != "":
-		list, err := c.blobs.OpenList(r.List)
-		if errors.Is(err, fs.ErrNotExist) {
-			return s, refuse(client.CodeInvalid, "there is no list %q", r.List)
-		} else if err != nil {
-			return s, invalid(err)
-		}
-		defer list.Close()
-		s.Rows, columns = list.Rows, max(list.Columns, 1)
-	}
-	if max(len(s.Names), 1) != columns {
-		return s, refuse(client.CodeInvalid, "a source has %d names for %d columns", len(s.Names), columns)
-	}
-	return s, nil
-}
-
 // uploadList stores a JSON array of values on each line.
 func (c *call) uploadList() error {
+	lines, width := bufio.NewScanner(c.r.Body), 0
+	lines.Buffer(nil, maxListLine)
+	return c.storeList(lines, func(line []byte) ([]string, error) {
+		row, err := parseRow(line, width)
+		width = len(row)
+		return row, err
+	})
+}
+
+// storeList stores a row for each line, and answers with the list's name.
+func (c *call) storeList(lines *bufio.Scanner, parse func([]byte) ([]string, error)) error {
 	if err := c.server.checkSpace(lowSpace); err != nil {
 		return err
 	}
-	lines := bufio.NewScanner(c.r.Body)
-	lines.Buffer(nil, maxListLine)
 	id, err := c.blobs.PutList(func(yield func([]string, error) bool) {
-		for line, width := 1, 0; lines.Scan(); line++ {
-			row, err := parseRow(lines.Bytes(), width)
+		for line := 1; lines.Scan(); line++ {
+			row, err := parse(lines.Bytes())
 			if line > maxListRows {
 				err = fmt.Errorf("a list can have %d rows", maxListRows)
 			}
 			if err != nil {
 				err = refuse(client.CodeInvalid, "row %d: %v", line, err)
 			}
-			if width = len(row); !yield(row, err) {
+			if !yield(row, err) {
 				return
 			}
 		}

@@ -87,24 +87,31 @@ func (c *call) listFailures() error {
 	return replyLines(c, failures)
 }
 
-// copyLog writes a log from an offset on.
-func (g *grid) copyLog(w io.Writer, log wire.Log, from int64) error {
-	if from >= log.Len() {
-		return nil
-	}
-	if log.Blob == "" {
-		_, err := w.Write(log.Data[from:])
-		return err
+// openLog reads a log from an offset on.
+func (g *grid) openLog(log wire.Log, from int64) (io.ReadCloser, error) {
+	if from = min(from, log.Len()); log.Blob == "" {
+		return io.NopCloser(bytes.NewReader(log.Data[from:])), nil
 	}
 	file, err := g.blobs.Open(log.Blob)
 	if err != nil {
-		return fmt.Errorf("reading a task's output: %w", err)
+		return nil, fmt.Errorf("reading a task's output: %w", err)
 	}
-	defer file.Close()
-	_, err = io.CopyN(w, io.NewSectionReader(file, log.Offset+from, log.Size-from), log.Size-from)
-	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("a task's output is damaged: %s is cut short", file.Name())
+	if info, err := file.Stat(); err != nil || info.Size() < log.Offset+log.Size {
+		return nil, errors.Join(fmt.Errorf("a task's output is damaged: %s is cut short", file.Name()), file.Close())
 	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(file, log.Offset+from, log.Size-from), file}, nil
+}
+
+func (g *grid) copyLog(w io.Writer, log wire.Log, from int64) error {
+	content, err := g.openLog(log, from)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	_, err = io.Copy(w, content)
 	return err
 }
 

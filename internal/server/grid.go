@@ -17,8 +17,8 @@ import (
 const (
 	// maxRound is how many events share one write to the journal.
 	maxRound = 4096
-	// tick is how often the grid looks at leases and indexes new history. It has
-	// no part in scheduling, which follows events.
+	// tick is how often the grid indexes new history, and shows itself that it is
+	// not frozen. It has no part in scheduling, which follows events.
 	tick = 250 * time.Millisecond
 	// stall is a gap between rounds that shows that the server itself was frozen.
 	stall = 2 * time.Second
@@ -32,11 +32,14 @@ const (
 // of the disk, so the grid is thrown away and the server opens another.
 type grid struct {
 	store
-	dir   string
-	log   *slog.Logger
-	bus   *bus.Server
-	lists lists
-	asker asker
+	dir    string
+	log    *slog.Logger
+	bus    *bus.Server
+	lists  lists
+	asker  asker
+	common commonInputs
+	// collecting keeps blobs from being removed while a job that names them is checked.
+	collecting sync.RWMutex
 
 	inbox chan event
 	// stopped is closed when no more rounds will run.
@@ -49,6 +52,7 @@ type grid struct {
 	identities []trust.Fact // of the current round
 	watchers   map[int64]chan struct{}
 	lastRound  time.Duration
+	deadline   time.Duration // when the core wants its next round
 }
 
 // event changes the state inside a round. Its error goes to done, if that is set,
@@ -98,6 +102,9 @@ func (g *grid) begin(ctx context.Context, repair bool) error {
 }
 
 func (g *grid) close() error {
+	g.mu.Lock()
+	g.broken = true
+	g.mu.Unlock()
 	g.bus.Stop()
 	g.lists.close()
 	return g.store.close()
@@ -113,6 +120,8 @@ func (g *grid) run(ctx context.Context) error {
 	defer close(g.stopped)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
+	wake := time.NewTimer(0)
+	defer wake.Stop()
 	var events []event
 	for {
 		events = events[:0]
@@ -121,6 +130,7 @@ func (g *grid) run(ctx context.Context) error {
 			return nil
 		case e := <-g.inbox:
 			events = append(events, e)
+		case <-wake.C:
 		case <-ticker.C:
 			if err := g.history.Flush(); err != nil {
 				return err
@@ -133,12 +143,16 @@ func (g *grid) run(ctx context.Context) error {
 			return err
 		}
 		clear(events)
+		wake.Reset(min(g.deadline-g.now().Mono, time.Hour))
 	}
 }
 
 func (g *grid) round(events []event) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.broken {
+		return errors.New("a checkpoint could not be written")
+	}
 	now := g.now()
 	g.core.SetTime(now)
 	if now.Mono-g.lastRound > stall {
@@ -149,6 +163,7 @@ func (g *grid) round(events []event) error {
 		events[i].err = events[i].apply()
 	}
 	effects := g.core.Flush()
+	g.deadline = g.core.Deadline()
 	ctx := context.Background() // a round that has begun is finished
 	if err := g.append(ctx, g.identities, effects); err != nil {
 		g.broken = true
@@ -164,6 +179,9 @@ func (g *grid) round(events []event) error {
 		}
 	}
 	g.announce(effects)
+	for _, name := range effects.Garbage {
+		_ = g.blobs.Remove(name) // or else it goes as an orphan
+	}
 	return g.compact(ctx)
 }
 
@@ -174,7 +192,8 @@ func (g *grid) identify(fact trust.Fact) error {
 	return g.registry.Apply(fact)
 }
 
-// send completes orders with what the core does not handle: templates and values.
+// send completes orders with what the core does not handle: templates, values and
+// inputs.
 func (g *grid) send(o core.Addressed) {
 	for i := range o.Orders.Assign {
 		a := &o.Orders.Assign[i]
@@ -183,9 +202,11 @@ func (g *grid) send(o core.Addressed) {
 			o.Orders.Runs = map[int64]*spec.Run{}
 		}
 		o.Orders.Runs[a.Job] = &job.Run
-		var err error
-		if a.Values, err = job.Sources.Values(a.Position, g.lists.row); err != nil {
-			a.Fault = "the server cannot read the task's item: " + err.Error()
+		var valuesErr, inputsErr error
+		a.Values, valuesErr = job.Sources.Values(a.Position, g.lists.row)
+		a.Inputs, inputsErr = g.taskInputs(job, a.Position)
+		if err := errors.Join(valuesErr, inputsErr); err != nil {
+			a.Fault = "the server cannot read the task's item or inputs: " + err.Error()
 		}
 	}
 	g.bus.Send(o.Worker, &wire.Down{Orders: o.Orders})
@@ -204,6 +225,9 @@ func (g *grid) announce(effects core.Effects) {
 			g.log.Info("worker connected", "name", fact.Connected.Worker, "slots", fact.Connected.Machine.Capacity.CPUs)
 		case fact.Disconnected != nil:
 			g.log.Info("worker gone", "name", fact.Disconnected.Worker)
+		case fact.Restricted != nil:
+			r := fact.Restricted
+			g.log.Info("worker's standing changed", "name", r.Worker, "drained", r.Restriction.Drain != 0, "quarantined", r.Restriction.Quarantine > 0)
 		}
 	}
 }
@@ -271,8 +295,24 @@ func (g *grid) receive(worker string, up *wire.Up) {
 			g.log.Warn("a worker's clock is off; Sheaf does not mind, but its tasks may", "name", worker, "ahead", skew.Round(time.Second))
 		}
 	}
+	for i := range r.Results {
+		g.checkDelivered(&r.Results[i])
+	}
 	select {
 	case g.inbox <- event{apply: func() error { g.core.Report(worker, r); return nil }}:
 	case <-g.stopped:
+	}
+}
+
+// checkDelivered has a task run again if what its result names is not here, as when
+// its worker was away for so long after the upload that the blob went as an orphan.
+func (g *grid) checkDelivered(r *wire.Result) {
+	for _, log := range r.Streams() {
+		if log.Blob == "" {
+			continue
+		}
+		if _, err := g.blobs.Stat(log.Blob); err != nil {
+			*r = wire.Result{Attempt: r.Attempt, Outcome: wire.Evicted, Error: "its output is no longer at the server"}
+		}
 	}
 }

@@ -34,6 +34,12 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 		Held: v.Held, Resumed: v.Inherited, Skipped: v.Skipped, Unshared: outlook.Unshared,
 		Submitted: instant(v.Submitted), Started: instant(v.Started), Ended: instant(v.Ended),
 	}
+	if job.Outputs = len(v.Spec.Run.Outputs) > 0; v.Spec.Repeatable {
+		job.Copies = &client.Copies{Made: v.Copies.Made, Won: v.Copies.Won, Waste: seconds(v.Copies.Waste)}
+	}
+	if v.Spec.Run.Snapshot != nil {
+		job.Snapshots = &client.Snapshots{Tasks: v.Snapshots, Oldest: instant(v.OldestSnapshot)}
+	}
 	if v.Remaining >= 0 {
 		job.ETA = new(seconds(v.Remaining))
 	}
@@ -54,13 +60,20 @@ func (g *grid) presentAttempt(job *spec.Job, r *core.Record, status core.Status)
 	result := &r.Result
 	task := &client.Task{
 		Index: job.Sources.Indices().At(r.Task), State: client.State(status), Item: g.item(job, r.Task),
-		Worker: r.Worker, Attempts: r.Number, Error: describeFailure(result),
+		Worker: r.Worker, Attempts: r.Number + r.Later, Outcome: outcomes[result.Outcome], Error: describeFailure(result),
 		Ended: instant(r.Ended), Duration: seconds(result.Duration), CPU: seconds(result.CPU),
 	}
 	if result.Outcome != wire.Lost && result.Outcome != wire.WorkerError {
 		task.ExitCode, task.Started = &result.ExitCode, task.Ended.Add(-result.Duration).Truncate(time.Microsecond)
 	}
 	return task
+}
+
+var outcomes = map[wire.Outcome]client.Outcome{
+	wire.Succeeded: client.OutcomeSucceeded, wire.Failed: client.OutcomeFailed, wire.NotStarted: client.OutcomeNotStarted,
+	wire.TimedOut: client.OutcomeTimeLimit, wire.OutputLimit: client.OutcomeOutputLimit, wire.OutOfMemory: client.OutcomeOutOfMemory,
+	wire.Killed: client.OutcomeCancelled, wire.Evicted: client.OutcomeEvicted, wire.Lost: client.OutcomeLost,
+	wire.WorkerError: client.OutcomeWorkerError,
 }
 
 func describeFailure(r *wire.Result) string {
@@ -70,19 +83,26 @@ func describeFailure(r *wire.Result) string {
 	case wire.Killed:
 		return "cancelled"
 	case wire.Evicted:
-		return cmp.Or(r.Error, "its worker shut down")
+		return cmp.Or(r.Error, "its worker was drained or shut down")
 	default:
 		return cmp.Or(r.Error, fmt.Sprintf("exit code %d", r.ExitCode))
 	}
 }
 
 func presentWorker(w core.WorkerView) client.Worker {
-	m, state := w.Machine, "lost"
-	if w.Connected {
-		state = "ready"
+	m, state, reason := w.Machine, "ready", ""
+	switch {
+	case !w.Connected:
+		state = "lost"
+	case w.Restriction.Drain != 0:
+		state = "draining"
+	case w.Restriction.Quarantine > 0:
+		state, reason = "quarantined", "it fails tasks that succeed elsewhere"
+	case w.Owner != "":
+		state, reason = "owner", w.Owner
 	}
 	return client.Worker{
-		Name: w.Name, State: state, Since: instant(w.Since), Running: w.Running, Queued: w.Queued,
+		Name: w.Name, State: state, Reason: reason, Since: instant(w.Since), Running: w.Running, Queued: w.Queued,
 		Slots: m.Capacity.CPUs, SlotsUsed: w.Used.CPUs, Memory: m.Capacity.Memory, GPUs: m.Capacity.GPUs,
 		Hostname: m.Hostname, OS: m.OS, Arch: m.Arch, Cores: m.Cores, Cache: m.Cache, GPUModel: m.GPUModel,
 		Benchmark: m.Benchmark, Labels: m.Labels, Shared: m.Shared, Version: m.Version,

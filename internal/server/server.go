@@ -41,7 +41,9 @@ type Config struct {
 	// What is not given is as it was the last time.
 	Listen    string
 	Advertise []string
-	Log       *slog.Logger
+	// Keep is how long jobs are kept after they have ended. It too is remembered.
+	Keep time.Duration
+	Log  *slog.Logger
 }
 
 // Server is a running server.
@@ -148,6 +150,9 @@ func (s *Server) supervise(ctx context.Context, g *grid) {
 	defer close(s.done)
 	log := s.config.Log
 	for {
+		if !s.config.Private {
+			go g.collectRegularly(s.config.Keep)
+		}
 		err := g.run(ctx)
 		s.set(nil, errStopped)
 		if closeErr := g.close(); err == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 
 	"sheaf/internal/blob"
 	"sheaf/internal/codec"
@@ -166,6 +167,11 @@ func (s *store) compact(ctx context.Context) error {
 	if scale := 1 + s.checkpointSize/checkpointBytes; bytes < checkpointBytes*scale && int64(entries) < checkpointEntries*scale {
 		return nil
 	}
+	return s.writeCheckpoint(ctx)
+}
+
+func (s *store) writeCheckpoint(ctx context.Context) error {
+	s.unpacked = slices.DeleteFunc(s.unpacked, func(r core.Record) bool { return s.core.Spec(r.Job) == nil })
 	if len(s.unpacked) > 0 {
 		segment, err := history.WriteSegment(s.blobs, s.unpacked)
 		if err != nil {

@@ -118,8 +118,11 @@ func (w *walker) at(task, end uint32) (stretch, error) {
 
 // present shows a stretch.
 func (g *grid) present(s *selection, st stretch) *client.Task {
+	snapshot := instant(s.Snapshots[st.first].At)
 	if st.record != nil {
-		return g.presentAttempt(s.Spec, st.record, st.status)
+		task := g.presentAttempt(s.Spec, st.record, st.status)
+		task.Snapshot = snapshot
+		return task
 	}
 	indices := s.Spec.Sources.Indices()
 	task := &client.Task{Index: indices.At(st.first), State: client.State(st.status)}
@@ -129,7 +132,7 @@ func (g *grid) present(s *selection, st stretch) *client.Task {
 	}
 	task.Item = g.item(s.Spec, st.first)
 	if a := st.live; a != nil {
-		task.Worker, task.Attempts, task.Reason = a.Worker, a.Number, a.Reason
+		task.Worker, task.Attempts, task.Reason, task.Copies, task.Snapshot = a.Worker, a.Number+len(a.Copies), a.Reason, a.Copies, snapshot
 		if !a.Running {
 			task.Attempts--
 		}

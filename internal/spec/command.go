@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// NoPlaceholder is the warning for a command that seems to ignore its item.
+const NoPlaceholder = "the command has no placeholder such as {}, so it sees its item only in $SHEAF_ITEM"
+
 // Compile turns a command as typed into the templates of a process's
 // arguments. Its warnings point at commands that will run, but probably not as
 // meant.
@@ -24,7 +27,7 @@ func Compile(typed []string, shell bool, sources Sources) (command []Template, w
 	}
 	if slices.Contains(s.listed, true) && !slices.ContainsFunc(command, Template.Varies) &&
 		!strings.Contains(strings.Join(typed, " "), "SHEAF_") {
-		warnings = append(warnings, "the command has no placeholder such as {}, so it sees its item only in $SHEAF_ITEM")
+		warnings = append(warnings, NoPlaceholder)
 	}
 	risky := s.scriptHasListedText(typed, command)
 	if shell {

@@ -55,6 +55,11 @@ type Job struct {
 	// Typed is the command as the user wrote it, for display.
 	Typed []string `cbor:"14,keyasint,omitempty"`
 	Shell bool     `cbor:"15,keyasint,omitempty"`
+	// Repeatable says that a task may run twice at once, or again after a failure
+	// that may be its worker's fault.
+	Repeatable bool `cbor:"16,keyasint,omitempty"`
+	// TaskInputs names a list with a row of input files for each task.
+	TaskInputs string `cbor:"17,keyasint,omitempty"`
 }
 
 // Run is the part of a job that a worker needs.
@@ -67,6 +72,13 @@ type Run struct {
 	Needs     policy.Resources `cbor:"4,keyasint"`
 	TimeLimit time.Duration    `cbor:"5,keyasint,omitempty"`
 	MaxOutput int64            `cbor:"6,keyasint,omitempty"`
+	// Inputs names a list with one row: the files that every task gets.
+	Inputs   string    `cbor:"7,keyasint,omitempty"`
+	Outputs  []Output  `cbor:"8,keyasint,omitempty"`
+	Snapshot *Snapshot `cbor:"9,keyasint,omitempty"`
+	// Once says that an attempt that is interrupted fails its task, so a worker
+	// should rather suspend it than evict it.
+	Once bool `cbor:"10,keyasint,omitempty"`
 }
 
 // Sandboxed reports whether each attempt runs in a private directory.

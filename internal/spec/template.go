@@ -39,6 +39,17 @@ func (t Template) Varies() bool {
 
 // Expand fills in a task's index and values.
 func (t Template) Expand(index int64, values []string) string {
+	return t.expand(index, values, func(value string) string { return value })
+}
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+
+// Pattern is Expand for a glob: the template's wildcards count, and a value's do not.
+func (t Template) Pattern(index int64, values []string) string {
+	return t.expand(index, values, globEscaper.Replace)
+}
+
+func (t Template) expand(index int64, values []string, escape func(string) string) string {
 	var out strings.Builder
 	for _, part := range t {
 		out.WriteString(part.Text)
@@ -49,7 +60,7 @@ func (t Template) Expand(index int64, values []string) string {
 			if i > 0 {
 				out.WriteByte(' ')
 			}
-			out.WriteString(cut(values[column], part.Cut))
+			out.WriteString(escape(cut(values[column], part.Cut)))
 		}
 	}
 	return out.String()

@@ -9,18 +9,19 @@ type Outcome uint8
 const (
 	Succeeded   Outcome = 1
 	Failed      Outcome = 2 // by its exit status or a signal
-	NotStarted  Outcome = 3 // the command or its directory is missing
+	NotStarted  Outcome = 3 // its command, directory or inputs were not to be had
 	TimedOut    Outcome = 4
 	OutputLimit Outcome = 5
 	Killed      Outcome = 6 // on the server's order
-	Evicted     Outcome = 7 // its worker stopped it in order to leave
+	Evicted     Outcome = 7 // its worker stopped it in order to leave or to yield
 	Lost        Outcome = 8 // its worker fell silent or crashed
 	Returned    Outcome = 9 // it was given back before it started
 	// WorkerError means that the worker could not run the task or keep its
 	// output, for example on a full disk.
 	WorkerError Outcome = 10
+	OutOfMemory Outcome = 11
 
-	lastOutcome = WorkerError
+	lastOutcome = OutOfMemory
 )
 
 // Result is what became of an attempt.
@@ -39,6 +40,8 @@ type Result struct {
 	PeakMemory int64         `cbor:"8,keyasint,omitempty"`
 	Stdout     Log           `cbor:"9,keyasint,omitzero"`
 	Stderr     Log           `cbor:"10,keyasint,omitzero"`
+	// Outputs is a tar archive of the files that a success delivers.
+	Outputs Log `cbor:"11,keyasint,omitzero"`
 }
 
 // MaxInline is the size up to which a log travels inside its result.
@@ -61,3 +64,6 @@ func (l Log) Len() int64 { return int64(len(l.Data)) + l.Size }
 
 // Logs returns stdout and stderr, in that order.
 func (r *Result) Logs() [2]*Log { return [2]*Log{&r.Stdout, &r.Stderr} }
+
+// Streams returns the logs, and then the outputs.
+func (r *Result) Streams() [3]*Log { return [3]*Log{&r.Stdout, &r.Stderr, &r.Outputs} }

@@ -17,12 +17,15 @@ func (r *Report) Validate() error {
 			return fmt.Errorf("it offers %+v", has)
 		}
 	}
+	if len(r.Owner) > MaxError {
+		return errors.New("its account of its owner is too long")
+	}
 	for i := range r.Results {
 		result := &r.Results[i]
 		if result.Outcome < Succeeded || result.Outcome > lastOutcome || result.Outcome == Lost || len(result.Error) > MaxError {
 			return errors.New("a result has an impossible outcome")
 		}
-		for _, log := range result.Logs() {
+		for _, log := range result.Streams() {
 			if len(log.Data) > MaxInline || log.Size < 0 || log.Offset < 0 || len(log.Blob) > 64 ||
 				(log.Size > 0) != (log.Blob != "") || log.Size > 0 && len(log.Data) > 0 {
 				return errors.New("a result has an impossible log")

@@ -62,6 +62,9 @@ type Report struct {
 	Gone    bool `cbor:"9,keyasint,omitempty"`
 	// Session differs for each run of the worker's process.
 	Session uint64 `cbor:"10,keyasint"`
+	// Owner, if set, says why the machine counts as in use by its owner. The worker
+	// then takes no work.
+	Owner string `cbor:"11,keyasint,omitempty"`
 }
 
 // Hello opens a link.
@@ -94,6 +97,10 @@ type Orders struct {
 	Skew time.Duration `cbor:"9,keyasint,omitempty"`
 	// Session is the run of the worker that these orders are for.
 	Session uint64 `cbor:"10,keyasint"`
+	// Abort is Kill without a grace time, for copies. Evict asks for attempts to be
+	// stopped and handed back, after a snapshot if they take any.
+	Abort []AttemptID `cbor:"11,keyasint,omitempty"`
+	Evict []AttemptID `cbor:"12,keyasint,omitempty"`
 }
 
 // Assignment gives a worker an attempt, to start as soon as it has room.
@@ -109,6 +116,10 @@ type Assignment struct {
 	// Fault, if set, is why the server could not read the task's values. The
 	// attempt fails with it.
 	Fault string `cbor:"7,keyasint,omitempty"`
+	// Inputs are the files that only this task gets.
+	Inputs []spec.File `cbor:"8,keyasint,omitempty"`
+	// Resume says that the server has a snapshot to start from.
+	Resume bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Question asks a worker something that changes no state, outside any link.

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
-	"strconv"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -19,86 +17,185 @@ import (
 	"sheaf/internal/worker/state"
 )
 
+// harvestNice is the niceness of a harvesting worker's tasks. At the usual one they
+// would take half of a busy owner's CPUs, and the owner's load would go unnoticed.
+const harvestNice = 10
+
 // attempt is the shell's part of an attempt, from its start until the server has
 // its result.
 type attempt struct {
 	*state.Attempt
-	stop   context.CancelCauseFunc
-	output [2]capture
+	// streams are stdout, stderr and the archive of outputs.
+	streams [3]capture
+	saver   *saver // nil unless it takes snapshots
+
+	// ctx ends when the attempt is stopped, and cuts its preparation short.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// nudge signals that its orders have changed.
+	nudge  chan struct{}
+	mu     sync.Mutex
+	orders orders
 }
 
-// stopped is the cause with which an attempt's context ends.
-type stopped wire.Outcome
+// orders are what the worker's state wants of an attempt now.
+type orders struct {
+	stop  state.Stop
+	yield state.Reaction
+}
 
-func (stopped) Error() string { return "stopped" }
-
-func (w *Worker) start(assigned *state.Attempt) {
-	ctx, stop := context.WithCancelCause(context.Background())
-	a := &attempt{Attempt: assigned, stop: stop}
-	id := assigned.Attempt
-	for stream := range a.output {
-		a.output[stream].path = w.spool.logPath(id, stream)
+func (a *attempt) order(change func(*orders)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if change(&a.orders); a.orders.stop.Outcome != 0 {
+		a.cancel()
 	}
-	w.attempts[id] = a
-	go func() {
-		entry := &entry{Result: w.execute(ctx, a), Ended: time.Now().UnixMicro()}
-		entry.Result.Attempt = id
-		for stream, log := range entry.Result.Logs() {
-			*log, entry.Sums[stream] = a.output[stream].finish()
+	select {
+	case a.nudge <- struct{}{}:
+	default:
+	}
+}
+
+func (a *attempt) ordered() orders {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.orders
+}
+
+func (a *attempt) id() wire.AttemptID { return a.Assignment.Attempt }
+
+func (a *attempt) expand(templates []spec.Template) []string {
+	args := make([]string, len(templates))
+	for i, template := range templates {
+		args[i] = template.Expand(a.Index, a.Values)
+	}
+	return args
+}
+
+// start runs an attempt in the background. The caller holds mu.
+func (w *Worker) start(assigned *state.Attempt) {
+	a := &attempt{Attempt: assigned, nudge: make(chan struct{}, 1)}
+	a.ctx, a.cancel = context.WithCancel(context.Background())
+	for stream := range a.streams {
+		a.streams[stream].path = w.spool.logPath(a.id(), stream)
+	}
+	if a.Run.Snapshot != nil {
+		a.saver = w.newSaver(a)
+	}
+	w.attempts[a.id()] = a
+	w.routines.Go(func() {
+		defer a.cancel()
+		entry := &entry{Result: w.execute(a), Job: a.Job, Ended: time.Now().UnixMicro()}
+		exited := sync.OnceFunc(func() { w.state.Exited(time.Since(w.epoch), a.id()) })
+		if a.saver != nil {
+			w.update(func(time.Duration) { exited() })
+			if !a.saver.finish(entry.Result.Outcome == wire.Evicted) {
+				return // the worker's next run continues from the snapshot
+			}
 		}
-		if len(entry.Result.Error) > wire.MaxError {
-			entry.Result.Error = entry.Result.Error[:wire.MaxError]
-		}
-		if err := w.spool.add(entry); err != nil {
-			w.config.Log.Warn("cannot keep a result on disk, so it is lost if this worker stops before the server has it", "error", err)
-		}
+		w.keep(a, entry)
 		w.update(func(now time.Duration) {
-			w.state.Exited(now, id)
+			exited()
 			w.deliver(now, entry)
 		})
-	}()
+	})
 }
 
-func (w *Worker) execute(ctx context.Context, a *attempt) wire.Result {
+// keep completes a result and puts it on disk.
+func (w *Worker) keep(a *attempt, e *entry) {
+	r := &e.Result
+	r.Attempt, r.Error = a.id(), r.Error[:min(len(r.Error), wire.MaxError)]
+	if r.Outcome != wire.Succeeded {
+		a.streams[2].discard()
+	}
+	if a.ordered().stop.Now { // a copy that lost, whose output nobody will read
+		a.streams[0].discard()
+		a.streams[1].discard()
+	}
+	for stream, log := range r.Streams() {
+		*log, e.Sums[stream] = a.streams[stream].finish()
+	}
+	if err := w.spool.add(e); err != nil {
+		w.config.Log.Warn("cannot keep a result on disk, so it is lost if this worker stops before the server has it", "error", err)
+	}
+	if a.saver != nil {
+		a.saver.remove()
+	}
+}
+
+func (w *Worker) execute(a *attempt) wire.Result {
 	if a.Fault != "" {
 		return wire.Result{Outcome: wire.WorkerError, Error: a.Fault}
 	}
-	command := proc.Command{Dir: a.Run.Dir, TimeLimit: a.Run.TimeLimit, MaxOutput: a.Run.MaxOutput}
-	if a.Run.Sandboxed() {
-		command.Dir = filepath.Join(w.sandboxes(), strconv.FormatUint(uint64(a.Assignment.Attempt), 10))
-		if err := os.MkdirAll(command.Dir, 0o700); err != nil {
-			return wire.Result{Outcome: wire.WorkerError, Error: "the worker cannot make a sandbox: " + rootCause(err)}
+	if !a.Run.Sandboxed() {
+		return w.run(a, a.Run.Dir, a.Run.Command)
+	}
+	box, err := w.openSandbox(a)
+	defer box.remove(w.config.Log)
+	command := a.Run.Command
+	if err == nil && a.saver != nil {
+		var resumed bool
+		if resumed, err = a.saver.restore(box); resumed && a.Run.Snapshot.Restore != nil {
+			command = a.Run.Snapshot.Restore
 		}
-		defer func() {
-			if err := removeTree(command.Dir); err != nil {
-				w.config.Log.Warn("cannot remove a sandbox", "error", err)
-			}
-		}()
 	}
-	for _, template := range a.Run.Command {
-		command.Args = append(command.Args, template.Expand(a.Index, a.Values))
+	switch stop := a.ordered().stop; {
+	case stop.Outcome != 0:
+		return wire.Result{Outcome: wire.Returned}
+	case err != nil:
+		return wire.Result{Outcome: wire.NotStarted, ExitCode: 126, Error: "the worker cannot prepare the sandbox: " + err.Error()}
 	}
-	command.Env = w.environment(a, command.Dir)
-	exit, err := w.pool.Run(ctx, command, [2]io.Writer{&a.output[0], &a.output[1]})
+	result := w.run(a, box.dir, command)
+	if result.Outcome == wire.Succeeded && len(a.Run.Outputs) > 0 {
+		if err := box.packOutputs(a); err != nil {
+			result.Outcome, result.Error = wire.Failed, err.Error()
+		}
+	}
+	return result
+}
+
+func (w *Worker) run(a *attempt, dir string, args []spec.Template) wire.Result {
+	command := proc.Command{
+		Args: a.expand(args), Dir: dir, Env: w.environment(a, dir),
+		TimeLimit: a.Run.TimeLimit, MaxOutput: a.Run.MaxOutput, MaxMemory: a.Run.Needs.Memory,
+	}
+	if w.config.Harvest.Reaction != "" {
+		command.Nice = harvestNice
+	}
+	process, err := w.pool.Start(command, [2]io.Writer{&a.streams[0], &a.streams[1]})
+	if err != nil {
+		return wire.Result{Outcome: wire.NotStarted, ExitCode: 126, Error: err.Error()}
+	}
+	s := &supervisor{attempt: a, process: process, pool: w.pool, command: command}
+	s.supervise()
+	exit, err := process.Wait()
 	if err != nil {
 		return wire.Result{Outcome: wire.WorkerError, Error: err.Error(), Duration: exit.Duration}
 	}
-	return interpret(exit, a.Run, context.Cause(ctx))
+	return s.interpret(exit)
 }
 
 // interpret turns a process's end into a result.
-func interpret(exit proc.Exit, run *spec.Run, cause error) wire.Result {
+func (s *supervisor) interpret(exit proc.Exit) wire.Result {
 	r := wire.Result{Outcome: wire.Failed, ExitCode: exit.Code, Duration: exit.Duration, CPU: exit.CPU, PeakMemory: exit.PeakMemory}
-	switch why, _ := errors.AsType[stopped](cause); {
+	switch run := s.Run; {
 	case exit.StartError != "":
 		r.Outcome, r.Error = wire.NotStarted, exit.StartError
 	case exit.Cause == proc.TimeLimit:
 		r.Outcome, r.Error = wire.TimedOut, fmt.Sprintf("reached its time limit of %s (--time-limit)", run.TimeLimit)
-	case exit.Cause == proc.Asked:
-		r.Outcome = wire.Outcome(why)
+	case exit.Cause == proc.MemoryLimit:
+		r.Outcome, r.Error = wire.OutOfMemory, fmt.Sprintf("out of memory: it used more than its %s (--memory)", humanize.IBytes(uint64(run.Needs.Memory)))
+	case exit.Cause == proc.Asked || s.interrupted:
+		if r.Outcome = s.done.stop.Outcome; r.Outcome == 0 {
+			r.Outcome, r.Error = wire.Evicted, "it ended after taking a snapshot"
+		} else if r.Outcome == wire.Evicted && s.done.yield == state.Migrate {
+			r.Error = "its machine's owner came back"
+		}
 	case exit.Cause == proc.OutputLimit:
 		r.Outcome = wire.OutputLimit
 		r.Error = fmt.Sprintf("reached its output limit of %s (--max-output); the log holds the output up to there", humanize.IBytes(uint64(run.MaxOutput)))
+	case run.Snapshot != nil && exit.Signal == "SIG"+run.Snapshot.Signal:
+		r.Error = "killed by " + exit.Signal + ", its --snapshot-signal, which it must handle"
 	case exit.Signal != "":
 		r.Error = "killed by " + exit.Signal
 	case exit.Code == 0:
@@ -113,18 +210,4 @@ func rootCause(err error) string {
 		err = pathError.Err
 	}
 	return err.Error()
-}
-
-// removeTree removes a directory, also one whose parts a task made read-only.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, _ error) error {
-		if d != nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what stays
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

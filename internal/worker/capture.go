@@ -1,15 +1,18 @@
 package worker
 
 import (
+	"archive/tar"
 	"errors"
 	"hash/crc32"
 	"os"
 	"sync"
 
+	"sheaf/internal/disk"
+	"sheaf/internal/files"
 	"sheaf/internal/wire"
 )
 
-// capture holds one stream of an attempt's output: in memory while it is short
+// capture holds one of an attempt's streams: in memory while it is short
 // enough to travel inside the result, and otherwise in a file.
 type capture struct {
 	path string
@@ -61,6 +64,31 @@ func (c *capture) finish() (wire.Log, uint32) {
 	}
 	_ = c.file.Close() // what did not reach the disk fails its checksum
 	return wire.Log{Size: c.size}, c.sum
+}
+
+// discard empties the stream.
+func (c *capture) discard() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.file != nil {
+		disk.Discard(c.file)
+	}
+	c.file, c.data, c.size = nil, nil, 0
+}
+
+// archive adds what the stream holds so far to an archive.
+func (c *capture) archive(archive *tar.Writer, name string) error {
+	_, size := c.peek(0, 0)
+	err := archive.WriteHeader(files.Header(name, 0o600, size))
+	for offset := int64(0); err == nil && offset < size; {
+		data, _ := c.peek(offset, int(min(size-offset, maxPeek)))
+		if len(data) == 0 {
+			return errSpoiled
+		}
+		_, err = archive.Write(data)
+		offset += int64(len(data))
+	}
+	return err
 }
 
 // peek returns up to limit bytes from an offset on, and the size so far.

@@ -116,7 +116,7 @@ func (w *Worker) answer(q *wire.Question) {
 		a := w.attempts[peek.Attempt]
 		w.mu.Unlock()
 		if a != nil && peek.Offset >= 0 {
-			peek.Data, peek.Size = a.output[peek.Stream&1].peek(peek.Offset, min(budget, maxPeek))
+			peek.Data, peek.Size = a.streams[peek.Stream&1].peek(peek.Offset, min(budget, maxPeek))
 			budget -= len(peek.Data)
 			answer.Peek = append(answer.Peek, peek)
 		}

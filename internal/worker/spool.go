@@ -33,12 +33,16 @@ const (
 type entry struct {
 	Result wire.Result `cbor:"1,keyasint"`
 	Ended  int64       `cbor:"2,keyasint"`
-	Sums   [2]uint32   `cbor:"3,keyasint"`
+	Sums   [3]uint32   `cbor:"3,keyasint"`
+	Job    int64       `cbor:"4,keyasint"`
 
 	frame []byte
 }
 
-func (e *entry) hasFiles() bool { return e.Result.Stdout.Size+e.Result.Stderr.Size > 0 }
+// filed is the size of the streams that are in files.
+func (e *entry) filed() int64 {
+	return e.Result.Stdout.Size + e.Result.Stderr.Size + e.Result.Outputs.Size
+}
 
 // frame is an entry in the file, which holds the version and then frames.
 type frame struct {
@@ -116,7 +120,7 @@ func (s *spool) rewrite() error {
 }
 
 func (s *spool) logPath(id wire.AttemptID, stream int) string {
-	return filepath.Join(s.dir, strconv.FormatUint(uint64(id), 10)+[2]string{".out", ".err"}[stream])
+	return filepath.Join(s.dir, strconv.FormatUint(uint64(id), 10)+[3]string{".out", ".err", ".tar"}[stream])
 }
 
 // errSpoiled means that a log's file is not what was written.
@@ -124,7 +128,7 @@ var errSpoiled = errors.New("the task's output was damaged on the worker's disk"
 
 // copyFiles writes those of an entry's logs that are in files, and checks them.
 func (s *spool) copyFiles(w io.Writer, e *entry) error {
-	for stream, log := range e.Result.Logs() {
+	for stream, log := range e.Result.Streams() {
 		if log.Size == 0 {
 			continue
 		}
@@ -176,7 +180,7 @@ func (s *spool) forget(id wire.AttemptID) {
 	}
 	delete(s.entries, id)
 	s.live -= len(e.frame)
-	for stream, log := range e.Result.Logs() {
+	for stream, log := range e.Result.Streams() {
 		if log.Size > 0 {
 			_ = os.Remove(s.logPath(id, stream)) // or else the next start does
 		}

@@ -2,12 +2,14 @@ package worker
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"sheaf/internal/rest"
@@ -23,7 +25,7 @@ const (
 // deliver hands a result to the state, at once or when its long logs have been
 // uploaded. The caller holds mu.
 func (w *Worker) deliver(now time.Duration, e *entry) {
-	if !e.hasFiles() {
+	if e.filed() == 0 {
 		w.state.Finished(now, e.Result)
 		return
 	}
@@ -34,7 +36,9 @@ func (w *Worker) deliver(now time.Duration, e *entry) {
 	}
 }
 
-// upload sends long logs to the server, packing all that are waiting into one blob.
+// upload sends long logs to the server, packing all of a job's that are waiting into
+// one blob. It starts with random bytes, so that it is that job's alone and can be
+// deleted with it.
 func (w *Worker) upload(ctx context.Context) {
 	complaint := ""
 	for ctx.Err() == nil {
@@ -69,8 +73,8 @@ func (w *Worker) nextPack() (pack []*entry, size int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, e := range w.unpacked {
-		if size < packSize && !w.closed {
-			pack, size = append(pack, e), size+e.Result.Stdout.Size+e.Result.Stderr.Size
+		if size < packSize && e.Job == w.unpacked[0].Job && !w.closed {
+			pack, size = append(pack, e), size+e.filed()
 		}
 	}
 	return pack, size
@@ -80,6 +84,7 @@ func (w *Worker) nextPack() (pack []*entry, size int64) {
 // one whose logs could not be read.
 func (w *Worker) uploadPack(ctx context.Context, pack []*entry, size int64) ([]wire.Result, error) {
 	body, pipe := io.Pipe()
+	nonce := rand.Text()
 	spoiled := make(chan []wire.Result, 1)
 	go func() {
 		defer close(spoiled)
@@ -95,7 +100,8 @@ func (w *Worker) uploadPack(ctx context.Context, pack []*entry, size int64) ([]w
 		_ = pipe.Close()
 	}()
 	answer, err := rest.Call[struct{ Blob string }](ctx, w.api, rest.Request{
-		Method: http.MethodPost, Path: "/v1/blobs", Query: url.Values{"size": {strconv.FormatInt(size, 10)}}, Body: body,
+		Method: http.MethodPost, Path: "/v1/blobs", Query: url.Values{"size": {strconv.FormatInt(int64(len(nonce))+size, 10)}},
+		Body: io.MultiReader(strings.NewReader(nonce), body),
 	})
 	_ = body.Close()
 	if results := <-spoiled; results != nil {
@@ -103,10 +109,10 @@ func (w *Worker) uploadPack(ctx context.Context, pack []*entry, size int64) ([]w
 	} else if err != nil {
 		return nil, err
 	}
-	results, offset := make([]wire.Result, len(pack)), int64(0)
+	results, offset := make([]wire.Result, len(pack)), int64(len(nonce))
 	for i, e := range pack {
 		results[i] = e.Result
-		for _, log := range results[i].Logs() {
+		for _, log := range results[i].Streams() {
 			if log.Size > 0 {
 				log.Blob, log.Offset, offset = answer.Blob, offset, offset+log.Size
 			}

@@ -17,7 +17,9 @@ import (
 	"sync"
 	"time"
 
+	"sheaf/internal/blob"
 	"sheaf/internal/disk"
+	"sheaf/internal/owner"
 	"sheaf/internal/probe"
 	"sheaf/internal/proc"
 	"sheaf/internal/rest"
@@ -25,9 +27,12 @@ import (
 	"sheaf/internal/worker/state"
 )
 
-// farewell is how long a worker that is shutting down tries to deliver its last
-// results. What is left stays on disk for its next start.
-const farewell = 5 * time.Second
+// How long a worker that is shutting down tries to deliver its last results, and its
+// last snapshots. What is left stays on disk for its next start.
+const (
+	farewell         = 5 * time.Second
+	snapshotFarewell = 2 * time.Minute
+)
 
 // Config is what a worker is started with.
 type Config struct {
@@ -50,6 +55,13 @@ type Config struct {
 	Private bool
 	Version string
 
+	// Harvest, if it has a reaction, makes the worker yield to its machine's owner,
+	// whom OwnerCheck senses if it is set, and otherwise input and load within Idle.
+	Harvest    state.Harvest
+	OwnerCheck string
+	Idle       time.Duration
+	OwnerHours []owner.Hours
+
 	// DialAPI and DialBus, if set, replace connections over the network.
 	DialAPI, DialBus rest.Dialer
 	Log              *slog.Logger
@@ -57,16 +69,19 @@ type Config struct {
 
 // Worker is a running worker.
 type Worker struct {
-	config   Config
-	lock     io.Closer
-	identity *identity
-	api      *rest.Client
-	pool     *proc.Pool
-	spool    *spool
-	devices  []string
-	env      []string
-	epoch    time.Time
+	config    Config
+	lock      io.Closer
+	identity  *identity
+	api       *rest.Client
+	pool      *proc.Pool
+	spool     *spool
+	cache     cache
+	snapshots string // the directory
+	devices   []string
+	env       []string
+	epoch     time.Time
 
+	alive    context.Context // until Close
 	stop     context.CancelFunc
 	routines sync.WaitGroup
 	outbox   chan *wire.Up
@@ -101,8 +116,11 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 		return nil, errors.Join(err, w.lock.Close())
 	}
 	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	w.alive = ctx
 	w.timer = time.AfterFunc(time.Hour, func() { w.update(func(time.Duration) {}) })
+	w.watchOwner(ctx)
 	w.recover()
+	w.routines.Go(func() { w.sweepCache(ctx) })
 	w.routines.Go(func() { w.stayConnected(ctx) })
 	w.routines.Go(func() { w.upload(ctx) })
 	w.routines.Go(func() { w.watchVitals(ctx) })
@@ -121,17 +139,49 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	if err := removeTree(w.sandboxes()); err != nil {
 		w.config.Log.Warn("cannot remove old sandboxes", "error", err)
 	}
-	// Attempts are numbered by grid, so each grid has a spool of its own.
-	if w.spool, err = openSpool(filepath.Join(w.config.Dir, fmt.Sprintf("results-%x", w.identity.token.Pin[:6]))); err != nil {
+	// Attempts are numbered by grid, so each grid has directories of its own.
+	grid := fmt.Sprintf("-%x", w.identity.token.Pin[:6])
+	w.snapshots, w.cache.entries = filepath.Join(w.config.Dir, "snapshots"+grid), map[string]*cacheEntry{}
+	if w.cache.store, err = blob.Open(filepath.Join(w.config.Dir, "cache")); err != nil {
 		return err
 	}
+	if w.spool, err = openSpool(filepath.Join(w.config.Dir, "results"+grid)); err != nil {
+		return err
+	}
+	w.pool.UseCgroups(!w.config.Private)
 	w.env = baseEnvironment(&w.config)
 	w.state = state.New(w.describe(ctx), rand.Uint64())
 	w.state.SetVitals(probe.Vitals(w.config.Dir))
+	w.state.SetHarvest(w.config.Harvest)
 	return nil
 }
 
-func (w *Worker) sandboxes() string { return filepath.Join(w.config.Dir, "sandboxes") }
+// watchOwner returns once it is known whether the owner is there.
+func (w *Worker) watchOwner(ctx context.Context) {
+	c := &w.config
+	if c.Harvest.Reaction == "" {
+		return
+	}
+	sensors := []owner.Sensor{owner.Paused()}
+	for _, hours := range c.OwnerHours {
+		sensors = append(sensors, hours.Sensor())
+	}
+	if c.OwnerCheck != "" {
+		sensors = append(sensors, owner.Check(c.OwnerCheck, w.pool))
+	} else {
+		sensors = append(sensors, owner.Activity(c.Idle)...)
+	}
+	last := ""
+	owner.Watch(ctx, &w.routines, sensors, func(why string) {
+		if why != last && why != "" {
+			c.Log.Info("the machine is in use, so tasks "+string(c.Harvest.Reaction), "reason", why)
+		} else if why != last {
+			c.Log.Info("the machine is free again")
+		}
+		last = why
+		w.update(func(now time.Duration) { w.state.SetOwner(now, why) })
+	})
+}
 
 // describe probes the machine, and applies what the configuration overrides.
 func (w *Worker) describe(ctx context.Context) wire.Machine {
@@ -156,13 +206,15 @@ func (w *Worker) describe(ctx context.Context) wire.Machine {
 	return m
 }
 
-// recover takes up the results that an earlier run did not deliver.
+// recover takes up the results that an earlier run did not deliver, and the attempts
+// that it did not finish.
 func (w *Worker) recover() {
 	w.update(func(now time.Duration) {
 		for _, entry := range w.spool.recovered() {
 			w.state.Recovered(now, entry.Result.Attempt)
 			w.deliver(now, entry)
 		}
+		w.continueUnfinished(now)
 	})
 }
 
@@ -188,8 +240,11 @@ func (w *Worker) update(event func(now time.Duration)) {
 	for _, a := range actions.Start {
 		w.start(a)
 	}
+	for _, yield := range actions.Yield {
+		w.attempts[yield.Attempt].order(func(o *orders) { o.yield = yield.Reaction })
+	}
 	for _, stop := range actions.Stop {
-		w.attempts[stop.Attempt].stop(stopped(stop.Outcome))
+		w.attempts[stop.Attempt].order(func(o *orders) { o.stop = stop })
 	}
 	for _, id := range actions.Forget {
 		delete(w.attempts, id)
@@ -255,8 +310,16 @@ func pause(ctx context.Context, d time.Duration) bool {
 // Close stops the tasks that are running, hands them back, and leaves the grid.
 func (w *Worker) Close() error {
 	w.update(w.state.Leave)
-	_ = w.await(context.Background(), func() bool { return !w.state.Busy() })
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	patience := farewell
+	_ = w.await(context.Background(), func() bool {
+		for _, a := range w.attempts {
+			if a.saver != nil {
+				patience = snapshotFarewell
+			}
+		}
+		return !w.state.Busy()
+	})
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	_ = w.await(ctx, func() bool { return w.state.Left() || !w.connected })
 

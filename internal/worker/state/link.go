@@ -101,7 +101,7 @@ func (w *Worker) holding() []wire.AttemptID { return slices.Sorted(maps.Keys(w.h
 
 func (w *Worker) report(now time.Duration) *wire.Report {
 	w.sent++
-	r := &wire.Report{Session: w.session, Link: w.number, Seq: w.sent, Sent: now, Leaving: w.leaving}
+	r := &wire.Report{Session: w.session, Link: w.number, Seq: w.sent, Sent: now, Leaving: w.leaving, Owner: w.owner}
 	if r.Seq == 1 {
 		r.Hello = w.hello()
 	}
@@ -123,7 +123,7 @@ func (w *Worker) report(now time.Duration) *wire.Report {
 		result := a.result
 		result.Age += now - a.since
 		r.Results = append(r.Results, result)
-		size += len(result.Stdout.Data) + len(result.Stderr.Data) + len(result.Error) + 200
+		size += len(result.Stdout.Data) + len(result.Stderr.Data) + len(result.Outputs.Data) + len(result.Error) + 200
 	}
 	w.pressing = len(w.unsent) > 0
 	if w.leaving && w.allSaid() {

@@ -40,6 +40,8 @@ type Attempt struct {
 	phase  phase
 	since  time.Duration // when it arrived, or when it ended
 	result wire.Result
+	yield  Reaction
+	stop   Stop // the last that it was sent
 }
 
 type phase int
@@ -56,12 +58,39 @@ const (
 type Stop struct {
 	Attempt wire.AttemptID
 	Outcome wire.Outcome
+	// Now allows no grace time.
+	Now bool
+}
+
+// Reaction is what a worker does with its tasks while its owner uses the machine.
+type Reaction string
+
+// The reactions. The empty one is for a task that is left alone.
+const (
+	Migrate    Reaction = "migrate"
+	Suspend    Reaction = "suspend"
+	Background Reaction = "background"
+)
+
+// Yield asks the shell to suspend an attempt, or else to lower its priority, or,
+// with no reaction, to undo either. An attempt that migrates is also stopped.
+type Yield struct {
+	Attempt  wire.AttemptID
+	Reaction Reaction
+}
+
+// Harvest is how a worker treats its machine's owner.
+type Harvest struct {
+	Reaction Reaction
+	// Patience is how long tasks stay suspended before they migrate.
+	Patience time.Duration
 }
 
 // Actions are what a step asks of the shell.
 type Actions struct {
 	Start []*Attempt
 	Stop  []Stop
+	Yield []Yield
 	// Forget lists results that the server has made durable.
 	Forget []wire.AttemptID
 	Report *wire.Report
@@ -77,7 +106,12 @@ type Worker struct {
 	free    policy.Resources
 	gpuBusy []bool
 	leaving bool
-	actions Actions
+	harvest Harvest
+	// owner says why the machine counts as in use, which it has since ownerSince.
+	owner      string
+	ownerSince time.Duration
+	yieldDue   bool
+	actions    Actions
 
 	link
 }
@@ -118,6 +152,16 @@ func (w *Worker) obey(now time.Duration, orders *wire.Orders) {
 			w.stop(now, a, wire.Killed)
 		}
 	}
+	for _, id := range orders.Abort {
+		if a := w.held[id]; a != nil {
+			w.stopWith(now, a, Stop{id, wire.Killed, true})
+		}
+	}
+	for _, id := range orders.Evict {
+		if a := w.held[id]; a != nil {
+			w.stop(now, a, wire.Evicted)
+		}
+	}
 	for _, id := range orders.Done {
 		if a := w.held[id]; a != nil && a.phase == finished {
 			delete(w.held, id)
@@ -127,13 +171,19 @@ func (w *Worker) obey(now time.Duration, orders *wire.Orders) {
 }
 
 func (w *Worker) stop(now time.Duration, a *Attempt, outcome wire.Outcome) {
-	switch a.phase {
-	case queued:
+	w.stopWith(now, a, Stop{Attempt: a.Attempt, Outcome: outcome})
+}
+
+// stopWith lets a harsher stop follow a gentler one, such as a cancellation during
+// the long grace time of a snapshot.
+func (w *Worker) stopWith(now time.Duration, a *Attempt, stop Stop) {
+	harsher := stop.Now && !a.stop.Now || stop.Outcome == wire.Killed && a.stop.Outcome == wire.Evicted
+	switch {
+	case a.phase == queued:
 		w.giveBack(now, a)
-	case running:
-		a.phase = stopping
-		w.actions.Stop = append(w.actions.Stop, Stop{a.Attempt, outcome})
-	default:
+	case a.phase == running, a.phase == stopping && harsher:
+		a.phase, a.stop = stopping, stop
+		w.actions.Stop = append(w.actions.Stop, stop)
 	}
 }
 
@@ -178,7 +228,7 @@ func (w *Worker) Step(now time.Duration) Actions {
 	w.queue = slices.DeleteFunc(w.queue, func(a *Attempt) bool {
 		switch {
 		case a.phase != queued:
-		case w.leaving:
+		case w.leaving || w.owner != "":
 			w.giveBack(now, a)
 		case now >= w.leaseEnd:
 			return false
@@ -191,6 +241,7 @@ func (w *Worker) Step(now time.Duration) Actions {
 		}
 		return true
 	})
+	w.yield(now)
 	if now >= w.Deadline() {
 		w.actions.Report = w.report(now)
 	}

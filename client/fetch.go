@@ -1,0 +1,123 @@
+package client
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+
+	"sheaf/internal/files"
+	"sheaf/internal/rest"
+)
+
+// FetchOptions choose which outputs to fetch, and where to.
+type FetchOptions struct {
+	Tasks string
+	// Into is a directory, which is created if need be. It defaults to ".".
+	Into string
+	// KeepExisting leaves files that are already there as they are.
+	KeepExisting bool
+}
+
+// Fetched counts what was fetched.
+type Fetched struct {
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+// Fetch delivers the outputs of the tasks that have succeeded. They are first
+// written to a hidden directory under Into and then moved, so each file, and each
+// directory that is new, appears whole or not at all.
+func (c *Client) Fetch(ctx context.Context, job int64, o FetchOptions) (*Fetched, error) {
+	body, err := c.api.Open(ctx, get(jobPath(job, "/outputs"), url.Values{"tasks": {o.Tasks}}))
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	into := cmp.Or(o.Into, ".")
+	if err := os.MkdirAll(into, 0o777); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(into)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	staging := ".sheaf-fetch-" + rand.Text()
+	defer func() { _ = root.RemoveAll(staging) }() // empty, unless there is an error to report
+	fetched, err := stage(root, staging, body)
+	if err == nil {
+		err = merge(root, staging, ".", o.KeepExisting)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("delivering outputs to %s: %w", into, err)
+	}
+	return fetched, nil
+}
+
+func stage(root *os.Root, staging string, body io.Reader) (*Fetched, error) {
+	if err := root.Mkdir(staging, 0o700); err != nil {
+		return nil, err
+	}
+	inside, err := root.OpenRoot(staging)
+	if err != nil {
+		return nil, err
+	}
+	defer inside.Close()
+	fetched, archive := &Fetched{}, tar.NewReader(body)
+	err = files.Each(archive, func(h *tar.Header) error {
+		if h.Typeflag == tar.TypeReg {
+			fetched.Files, fetched.Bytes = fetched.Files+1, fetched.Bytes+h.Size
+		}
+		err := files.Unpack(inside, h.Name, h, archive)
+		if errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("two tasks deliver %s: fetch them into different directories", h.Name)
+		}
+		return err
+	})
+	return fetched, err
+}
+
+// merge moves what is in one directory into another.
+func merge(root *os.Root, from, to string, keep bool) error {
+	dir, err := root.Open(from)
+	if err != nil {
+		return err
+	}
+	entries, err := dir.ReadDir(-1)
+	err = errors.Join(err, dir.Close())
+	for _, entry := range entries {
+		source, target := path.Join(from, entry.Name()), path.Join(to, entry.Name())
+		_, absent := root.Lstat(target)
+		switch info, statErr := root.Stat(target); {
+		case err != nil:
+		case absent == nil && entry.IsDir() && (statErr != nil || !info.IsDir()):
+			err = fmt.Errorf("%s is in the way of a directory, or is a link that leads outside: move it, or choose another --into", target)
+		case absent == nil && entry.IsDir():
+			err = merge(root, source, target, keep)
+		case absent != nil || !keep:
+			err = root.Rename(source, target)
+		}
+	}
+	return err
+}
+
+// Forgotten is the result of [Client.Forget].
+type Forgotten struct {
+	Job int64 `json:"job"`
+	// Freed is the size of the inputs, outputs and long logs that only the job needed.
+	Freed int64 `json:"freed"`
+}
+
+// Forget removes a job that has ended, with its logs, outputs and inputs.
+func (c *Client) Forget(ctx context.Context, job int64) (*Forgotten, error) {
+	return rest.Call[Forgotten](ctx, c.api, rest.Request{Method: http.MethodDelete, Path: jobPath(job, "")})
+}

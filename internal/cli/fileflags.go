@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/spec"
+)
+
+// fileFlags are the flags of sandboxes, copies and snapshots.
+type fileFlags struct {
+	inputs, outputs, snapshots []string
+	snapshot                   client.SnapshotSpec
+}
+
+func (f *fileFlags) addTo(command *cobra.Command, s *client.JobSpec) {
+	flags := command.Flags()
+	flags.StringArrayVar(&f.inputs, "input", nil, "send `PATH` (a file, directory or glob) into each task's sandbox (repeatable)")
+	flags.StringArrayVar(&f.outputs, "output", nil, "deliver `PATH` from each task's sandbox (repeatable)")
+	flags.BoolVar(&s.Sandbox, "sandbox", false, "run each attempt in a private directory, as --input and --output do")
+	flags.StringVar(&s.Replicate, "replicate", "", "`WHEN` slow tasks may be copied: on, off or auto (default: with --output, --snapshot or --sandbox)")
+	flags.StringArrayVar(&f.snapshots, "snapshot", nil, "`PATH` holds a task's progress, from which it can go on elsewhere (repeatable)")
+	flags.Var(&secondsFlag{to: &f.snapshot.Every}, "snapshot-every", "how often to take a snapshot (default 10m)")
+	flags.StringVar(&f.snapshot.Signal, "snapshot-signal", "", "ask the task to save with the signal `NAME`, such as USR1")
+	flags.Var(&secondsFlag{to: &f.snapshot.Grace}, "snapshot-grace", "how long a task has to save (default 30s)")
+	flags.StringVar((*string)(&f.snapshot.Save), "snapshot-save", "", "save the task, which is $SHEAF_PID, with this shell `COMMAND`")
+	flags.StringVar((*string)(&f.snapshot.Restore), "snapshot-restore", "", "go on from a snapshot with this shell `COMMAND`")
+	completeWords(command, "replicate", "auto", "on", "off")
+	completeWords(command, "snapshot-signal", spec.SnapshotSignals...)
+}
+
+func (f *fileFlags) apply(s *client.JobSpec) error {
+	s.Inputs, s.Outputs = client.Texts(f.inputs...), client.Texts(f.outputs...)
+	if snapshot := f.snapshot; len(f.snapshots) > 0 {
+		snapshot.Paths = client.Texts(f.snapshots...)
+		s.Snapshot = &snapshot
+	} else if snapshot.Every+snapshot.Grace > 0 || snapshot.Signal != "" || snapshot.Save+snapshot.Restore != "" {
+		return usage("the --snapshot-* flags need --snapshot PATH, which names the files that hold a task's progress")
+	}
+	return nil
+}
+
+func sandboxed(s *client.JobSpec) bool {
+	return s.Sandbox || len(s.Inputs)+len(s.Outputs) > 0 || s.Snapshot != nil
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+)
+
+func (a *app) workerListCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List the grid's workers", Example: "  sheaf worker list", Args: cobra.NoArgs}
+	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
+		workers, err := c.Workers(ctx)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return printEach(a, workers)
+		}
+		table := a.Table("NAME", "STATE", "SLOTS", "MEMORY", "GPUS", "SPEED", "LOAD", "PLATFORM", "NOTES")
+		for _, w := range workers {
+			table.Row(a.workerRow(w)...)
+		}
+		if !table.End() {
+			a.note("no workers yet; start one with `sheaf worker start --join \"$(sheaf token worker)\"`")
+		}
+		for _, w := range workers {
+			if skew := w.Skew.Duration(); skew.Abs() > time.Minute && w.State != "lost" {
+				a.warn("the clock of %s is %s off; Sheaf does not mind, but its tasks may", w.Name, console.Duration(skew.Abs()))
+			}
+		}
+		return nil
+	}))
+}
+
+func (a *app) workerRow(w client.Worker) []string {
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(w.Labels)) {
+		labels = append(labels, key+"="+w.Labels[key])
+	}
+	style, load := console.Green, fmt.Sprintf("%.2f", w.Load)
+	switch w.State {
+	case "lost":
+		style, load = console.Dim, "-"
+	case "owner", "draining":
+		style = console.Yellow
+	case "quarantined":
+		style = console.Red
+	}
+	if w.Reason != "" {
+		labels = slices.Insert(labels, 0, "("+w.Reason+")")
+	}
+	return []string{
+		w.Name, a.Out.Paint(style, w.State), fmt.Sprintf("%d/%d", w.SlotsUsed, w.Slots), humanize.IBytes(uint64(w.Memory)),
+		unlessZero(int64(w.GPUs)), fmt.Sprintf("%.0f", w.Benchmark), load, console.Inert(w.OS + "/" + w.Arch), console.Inert(strings.Join(labels, " ")),
+	}
+}
+
+func (a *app) workerDrainCommand() *cobra.Command {
+	var options client.DrainOptions
+	command := a.workerChange(&cobra.Command{
+		Use: "drain NAME...", Short: "Give a worker no more tasks",
+		Long: "Give a worker no more tasks until it is resumed. Those that take snapshots move to\nother workers, and the rest finish.",
+	}, func(ctx context.Context, c *client.Client, name string) (*client.Worker, error) {
+		return c.Drain(ctx, name, options)
+	})
+	command.Flags().BoolVar(&options.Now, "now", false, "also stop the other tasks, and run them again elsewhere")
+	return command
+}
+
+func (a *app) workerResumeCommand() *cobra.Command {
+	return a.workerChange(&cobra.Command{Use: "resume NAME...", Short: "End a worker's drain or quarantine"},
+		func(ctx context.Context, c *client.Client, name string) (*client.Worker, error) {
+			return c.Resume(ctx, name)
+		})
+}
+
+func (a *app) workerChange(command *cobra.Command, change func(context.Context, *client.Client, string) (*client.Worker, error)) *cobra.Command {
+	command.Args, command.ValidArgsFunction = cobra.MinimumNArgs(1), a.completeWorkers
+	command.Example = "  sheaf worker " + command.Name() + " desk-12"
+	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, names []string) error {
+		var failures []error
+		for _, name := range names {
+			switch w, err := change(ctx, c, name); {
+			case errors.Is(err, client.ErrUnreachable):
+				return err
+			case err != nil:
+				failures = append(failures, err)
+			case a.json:
+				failures = append(failures, a.printJSON(w))
+			default:
+				a.note("%s: %s, with %s", name, w.State, console.Count(int64(w.Running), "running task"))
+			}
+		}
+		return errors.Join(failures...)
+	}))
+}

@@ -1,0 +1,243 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"sheaf/internal/wire"
+)
+
+// meanWindow is about how many of the latest tasks a job's mean duration follows.
+const meanWindow = 32
+
+func (c *Core) applyAssigned(f *Assigned) error {
+	j, w := c.job(f.Job), c.named[f.Worker]
+	if j == nil || w == nil || f.Attempt <= c.lastAttempt || f.Copy != (j.live[f.Task] != nil) || !f.Copy && !j.Ready.CheckedRemove(f.Task) {
+		return fmt.Errorf("attempt %d is assigned for a task of job %d that is not ready", f.Attempt, f.Job)
+	}
+	if j.Started == 0 {
+		j.Started = max(f.At, j.Submitted)
+	}
+	if f.Copy {
+		j.Copies.Made++
+	}
+	c.lastAttempt = f.Attempt
+	c.addAttempt(AttemptState{Assigned: *f}, j, w)
+	return nil
+}
+
+func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
+	a := &attempt{AttemptState: state, job: j, worker: w}
+	c.attempts[a.Attempt] = a
+	w.attempts, w.queued = append(w.attempts, a), w.queued+1
+	c.unsettle(w)
+	switch r := j.live[a.Task]; {
+	case a.Dropped:
+		j.dropped++
+	case r != nil:
+		// A checkpoint lists attempts by worker, and not by age.
+		i := slices.IndexFunc(r.attempts, func(other *attempt) bool { return other.Attempt > a.Attempt })
+		if i < 0 {
+			i = len(r.attempts)
+		}
+		r.attempts = slices.Insert(r.attempts, i, a)
+		r.copies, j.copies, c.copies = r.copies+1, j.copies+1, c.copies+1
+	default:
+		if j.live == nil {
+			j.live = map[uint32]*race{}
+		}
+		r = &race{first: [1]*attempt{a}}
+		r.attempts, j.live[a.Task] = r.first[:], r
+	}
+}
+
+// detach takes an attempt out of its task's race.
+func (c *Core) detach(a *attempt) {
+	j := a.job
+	a.unrecall()
+	if a.claimed {
+		j.running--
+	}
+	if r := j.live[a.Task]; len(r.attempts) == 1 {
+		delete(j.live, a.Task)
+	} else {
+		r.attempts = slices.DeleteFunc(r.attempts, func(other *attempt) bool { return other == a })
+		j.copies, c.copies = j.copies-1, c.copies-1
+	}
+	a.Dropped = true
+	j.dropped++
+	c.notify(j)
+}
+
+func (c *Core) applyDropped(f *Dropped) error {
+	a := c.attempts[f.Attempt]
+	if a == nil || a.Dropped || a.alone() {
+		return fmt.Errorf("attempt %d is dropped, but is in no race", f.Attempt)
+	}
+	a.job.Attempts.increase(a.Task)
+	a.waste(f.Ran)
+	c.detach(a)
+	return nil
+}
+
+// alone reports whether no other attempt counts for the task.
+func (a *attempt) alone() bool { return !a.Dropped && len(a.job.live[a.Task].attempts) == 1 }
+
+func (a *attempt) waste(ran time.Duration) {
+	if a.Copy {
+		a.job.Copies.Waste += ran * time.Duration(a.job.Spec.Run.Needs.CPUs)
+	}
+}
+
+func (c *Core) applyEnded(f *Ended) error {
+	a := c.attempts[f.Result.Attempt]
+	if a == nil || (f.Verdict == Moot) == a.alone() {
+		return fmt.Errorf("attempt %d ends, but is not under way as it should be", f.Result.Attempt)
+	}
+	j, ran, counted := a.job, f.Result.Outcome != wire.Returned, !a.Dropped
+	if f.Adrift {
+		a.worker.Strays = append(a.worker.Strays, Stray{a.Assigned, ran})
+	}
+	if ran {
+		c.record(a, f)
+	}
+	if ran && counted {
+		j.note(a, f)
+	}
+	c.removeAttempt(a)
+	if f.Verdict == Moot {
+		return nil
+	}
+	j.charge(a.Task, f.Charge)
+	if err := j.file(a.Task, f.Verdict); err != nil {
+		return err
+	}
+	if f.Verdict == Succeeded {
+		c.discardSnapshot(j, a.Task)
+	}
+	c.noteConduct(a, f)
+	c.requeue(j, f.At)
+	return nil
+}
+
+func (c *Core) record(a *attempt, f *Ended) {
+	c.lastRecord++
+	r := Record{
+		Seq: c.lastRecord, Job: a.Job, Task: a.Task, Number: a.Number, Worker: a.Worker,
+		Ended: f.At, Verdict: f.Verdict, Result: f.Result,
+	}
+	if f.Verdict != Moot {
+		r.Later = max(a.job.Attempts.get(a.Task)+1-a.Number, 0)
+	}
+	c.effects.Records = append(c.effects.Records, r)
+}
+
+// note counts an attempt that ran, and learns from it.
+func (j *job) note(a *attempt, f *Ended) {
+	if f.Verdict != Succeeded {
+		j.Attempts.increase(a.Task)
+	}
+	if f.Verdict == Moot {
+		a.waste(f.Result.Duration)
+		j.live[a.Task].spoiled = j.live[a.Task].spoiled || failure(f.Result.Outcome)
+		return
+	}
+	j.learn(&f.Result)
+	if f.Verdict != Succeeded || !j.Spec.Repeatable {
+		return
+	}
+	j.Recent = append(j.Recent[max(len(j.Recent)+1-maxSamples, 0):], Sample{f.Result.Duration, a.worker.Machine.Benchmark})
+	if a.Copy {
+		j.Copies.Won++
+	} else if f.Raced {
+		j.Copies.Lost++
+	}
+}
+
+func (c *Core) removeAttempt(a *attempt) {
+	if !a.Dropped {
+		c.detach(a)
+	}
+	c.claim(a, false)
+	w := a.worker
+	i := slices.Index(w.attempts, a)
+	w.attempts, w.queued = slices.Delete(w.attempts, i, i+1), w.queued-1
+	a.ended = true
+	a.job.dropped--
+	delete(c.attempts, a.Attempt)
+	c.unsettle(w)
+}
+
+func (c *Core) applySaved(f *Saved) error {
+	a := c.attempts[f.Attempt]
+	if a == nil || a.Dropped {
+		return fmt.Errorf("attempt %d saves a snapshot, but is not under way", f.Attempt)
+	}
+	c.discardSnapshot(a.job, a.Task)
+	if a.job.Snapshots == nil {
+		a.job.Snapshots = map[uint32]Snapshot{}
+	}
+	a.job.Snapshots[a.Task] = f.Snapshot
+	return nil
+}
+
+func (c *Core) discardSnapshot(j *job, task uint32) {
+	if old, ok := j.Snapshots[task]; ok {
+		c.effects.Garbage = append(c.effects.Garbage, old.Blob)
+		delete(j.Snapshots, task)
+	}
+}
+
+// learn updates the job's mean duration from an attempt that ran its course.
+func (j *job) learn(r *wire.Result) {
+	switch r.Outcome {
+	case wire.Succeeded, wire.Failed, wire.NotStarted, wire.TimedOut:
+		j.Samples = min(j.Samples+1, meanWindow)
+		j.Mean = max(j.Mean+(r.Duration-j.Mean)/time.Duration(j.Samples), time.Microsecond)
+	default:
+	}
+}
+
+func (j *job) charge(task uint32, charge Charge) {
+	switch charge {
+	case Failure:
+		j.Failures.increase(task)
+	case Loss:
+		j.Losses.increase(task)
+		j.Doubted.Add(task)
+	case Doubt:
+		j.Doubted.Add(task)
+	case Suspicion:
+		j.Checked.Add(task)
+	}
+}
+
+// file puts a task whose attempt has ended into the set where it now belongs.
+func (j *job) file(task uint32, verdict Verdict) error {
+	switch verdict {
+	case Again:
+		if !j.Held.Contains(task) {
+			j.Ready.Add(task)
+		}
+		return nil
+	case Succeeded:
+		j.Succeeded.Add(task)
+		j.Doubted.Remove(task)
+		j.Checked.Remove(task)
+		j.Attempts.reset(task)
+		j.Failures.reset(task)
+		j.Losses.reset(task)
+	case Failed:
+		j.Failed.Add(task)
+	case Skipped:
+		j.Skipped.Add(task)
+		j.Cancelled.Add(task)
+	case Cancelled:
+		j.Cancelled.Add(task)
+	default:
+		return fmt.Errorf("a task of job %d ends with the unknown verdict %d", j.ID, verdict)
+	}
+	j.Held.Remove(task)
+	return nil
+}

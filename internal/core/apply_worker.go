@@ -1,0 +1,84 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+)
+
+func (c *Core) applyConnected(f *Connected) {
+	w := c.named[f.Worker]
+	if w == nil {
+		w = c.addWorker(WorkerState{Name: f.Worker})
+	}
+	if !w.Connected || w.Session != f.Session {
+		w.Since = f.At
+	}
+	if w.Session != f.Session {
+		w.probeAt = 0 // whoever restarted it may have mended it
+	}
+	w.free = w.free.Plus(f.Machine.Capacity).Minus(w.Machine.Capacity)
+	w.Machine, w.Session, w.Link, w.Connected, w.Strays = f.Machine, f.Session, f.Link, true, nil
+	w.stamp++
+	c.unsettle(w)
+}
+
+func (c *Core) addWorker(state WorkerState) *worker {
+	w := &worker{WorkerState: state, index: len(c.workers), stamp: 1, free: state.Machine.Capacity}
+	c.workers = append(c.workers, w)
+	c.named[w.Name] = w
+	c.restrict(w, w.Restriction)
+	return w
+}
+
+func (c *Core) applyDisconnected(f *Disconnected) error {
+	w := c.named[f.Worker]
+	if w == nil {
+		return fmt.Errorf("the unknown worker %s disconnects", f.Worker)
+	}
+	w.Connected, w.Since, w.linked = false, f.At, false
+	c.unsettle(w)
+	return nil
+}
+
+func (c *Core) applyResumed(f *Resumed) error {
+	w := c.named[f.Worker]
+	i := -1
+	if w != nil {
+		i = slices.IndexFunc(w.Strays, func(s Stray) bool { return s.Attempt == f.Attempt })
+	}
+	if i < 0 {
+		return fmt.Errorf("attempt %d resumes, but is not adrift", f.Attempt)
+	}
+	stray := w.Strays[i]
+	j := c.job(stray.Job)
+	j.Ready.Remove(stray.Task)
+	if stray.Counted {
+		j.Attempts.decrease(stray.Task)
+		j.Losses.decrease(stray.Task)
+	}
+	c.addAttempt(AttemptState{Assigned: stray.Assigned}, j, w)
+	return nil
+}
+
+func (c *Core) applyRestricted(f *Restricted) error {
+	w := c.named[f.Worker]
+	if w == nil {
+		return fmt.Errorf("the unknown worker %s is restricted", f.Worker)
+	}
+	if f.Restriction.Quarantine != w.Restriction.Quarantine {
+		w.Streak, w.Strikes = 0, 0
+	}
+	c.restrict(w, f.Restriction)
+	w.Since = f.At
+	return nil
+}
+
+func (c *Core) restrict(w *worker, r Restriction) {
+	w.Restriction, w.probing = r, false
+	c.benched = slices.DeleteFunc(c.benched, func(other *worker) bool { return other == w })
+	if !w.trusted() {
+		c.benched = append(c.benched, w)
+		w.probeAt = c.now.Mono + min(firstProbe<<min(r.Quarantine-1, 10), longestProbe)
+	}
+	c.unsettle(w)
+}

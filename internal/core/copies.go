@@ -1,0 +1,168 @@
+package core
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"sheaf/policy"
+)
+
+// A replication looks at every running task, so beyond this many a job rests
+// between two looks, for restPerTask each.
+const (
+	restAbove   = 256
+	restPerTask = 20 * time.Microsecond
+)
+
+// replicate offers idle slots to the jobs that have nothing left to start.
+func (c *Core) replicate() {
+	for _, j := range c.queue {
+		if c.idle.None() {
+			return
+		}
+		if !j.Spec.Repeatable || j.Stopped || j.running == 0 || !j.Ready.IsEmpty() || j.prefetched() > 0 || j.allowance() == 0 {
+			continue
+		}
+		if len(c.touched) > 0 {
+			j.rethinkAt = j.restUntil
+		}
+		if c.now.Mono >= j.rethinkAt {
+			c.copyTail(j)
+		}
+		c.wake = min(c.wake, j.rethinkAt)
+	}
+}
+
+func (c *Core) copyTail(j *job) {
+	j.rethinkAt = never
+	tail := policy.Tail{Job: j.view(), Won: j.Copies.Won, Lost: j.Copies.Lost}
+	var workers []*worker
+	for i := range c.idle.EachSet() {
+		if w := c.workers[i]; w.trusted() && j.class.score(w) != unfit && roomFor(j, w) > 0 && !j.doubts(w) {
+			workers, tail.Workers = append(workers, w), append(tail.Workers, w.view(roomFor(j, w)))
+		}
+	}
+	if len(workers) == 0 {
+		return
+	}
+	if len(j.live) > restAbove {
+		j.restUntil = c.now.Mono + time.Duration(len(j.live))*restPerTask
+	}
+	tasks := slices.DeleteFunc(slices.Sorted(maps.Keys(j.live)), func(task uint32) bool { return !j.copyable(task) })
+	for _, task := range tasks {
+		tail.Tasks = append(tail.Tasks, c.viewRace(task, j.live[task]))
+	}
+	for _, s := range j.Recent {
+		tail.Samples = append(tail.Samples, policy.Sample(s))
+	}
+	replication := c.config.Replications[j.Spec.Policy]
+	if replication == nil {
+		replication = c.config.Replications[policy.Default]
+	}
+	choices, again := replication.Copy(tail)
+	if again > 0 {
+		j.rethinkAt = max(c.now.Mono+again, j.restUntil)
+	}
+	for _, choice := range choices {
+		if within(choice, len(tasks), len(workers)) && roomFor(j, workers[choice.Worker]) > 0 && j.allowance() > 0 {
+			c.assign(j, tasks[choice.Task], workers[choice.Worker], choice.Reason)
+		}
+	}
+}
+
+// copyable leaves out tasks that are not to start, and those that may harm a worker.
+func (j *job) copyable(task uint32) bool {
+	r := j.live[task]
+	return !r.spoiled && !r.attempts[0].Doomed && !j.Held.Contains(task) && j.Losses.get(task) < isolateAfter-1
+}
+
+func (c *Core) viewRace(task uint32, r *race) policy.Running {
+	view := policy.Running{Position: int(task), Copies: r.copies}
+	for _, a := range r.attempts {
+		view.Attempts = append(view.Attempts, policy.Attempt{
+			Worker: a.Worker, Benchmark: a.worker.Machine.Benchmark, Elapsed: c.ran(a), Yielding: a.worker.owner != "",
+		})
+	}
+	return view
+}
+
+func (c *Core) ran(a *attempt) time.Duration {
+	if !a.claimed {
+		return 0
+	}
+	return c.now.Mono - a.since
+}
+
+// drop takes an attempt out of its race, and has it killed at once.
+func (c *Core) drop(a *attempt) {
+	c.emit(Fact{Dropped: &Dropped{Attempt: a.Attempt, Ran: c.ran(a)}})
+	if !a.worker.Connected {
+		c.lose(a, "its worker was lost", false)
+	}
+	c.restrain(a)
+}
+
+// giveWay drops as many copies as it takes to make room for the tasks that wait.
+func (c *Core) giveWay() {
+	for _, j := range c.queue {
+		if c.copies == 0 {
+			return
+		}
+		waiting := int(j.Ready.GetCardinality())
+		if waiting == 0 {
+			continue
+		}
+		if j.Spec.MaxRunning > 0 {
+			// Its own copies count against its limit.
+			waiting = min(waiting, j.Spec.MaxRunning-len(j.live))
+			for _, a := range slices.Backward(j.liveAttempts()) {
+				if a.spare() && len(j.live)+j.copies+waiting > j.Spec.MaxRunning {
+					c.drop(a)
+				}
+			}
+		}
+		c.clearRoom(j, waiting)
+	}
+}
+
+// spare reports whether an older attempt of the same task is running.
+func (a *attempt) spare() bool { return !a.Dropped && a.job.live[a.Task].attempts[0] != a }
+
+func (c *Core) clearRoom(j *job, waiting int) {
+	needs := j.Spec.Run.Needs
+	// What a worker will have free once its dropped attempts have died, and what it
+	// could have without its copies.
+	prospects := func(w *worker) (soon, most policy.Resources) {
+		soon, most = w.free, w.free
+		for _, a := range w.attempts {
+			if a.claimed && a.Dropped {
+				soon = soon.Plus(a.job.Spec.Run.Needs)
+			}
+			if a.claimed && (a.Dropped || a.spare()) {
+				most = most.Plus(a.job.Spec.Run.Needs)
+			}
+		}
+		return soon, most
+	}
+	workers := slices.DeleteFunc(slices.Clone(c.workers), func(w *worker) bool { return !w.takesWork() || j.class.score(w) == unfit })
+	for _, w := range workers {
+		// Room that is free already was left unused for a reason.
+		soon, _ := prospects(w)
+		waiting -= soon.Holds(needs) - w.free.Holds(needs)
+	}
+	for _, w := range workers {
+		soon, most := prospects(w)
+		for _, a := range slices.Backward(slices.Clone(w.attempts)) {
+			if waiting <= 0 || soon.Holds(needs) == most.Holds(needs) {
+				break
+			}
+			if a.claimed && a.spare() {
+				before := soon.Holds(needs)
+				soon = soon.Plus(a.job.Spec.Run.Needs)
+				waiting -= soon.Holds(needs) - before
+				c.drop(a)
+			}
+		}
+	}
+}

@@ -1,0 +1,212 @@
+package server
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sheaf/client"
+	"sheaf/internal/spec"
+	"sheaf/policy"
+)
+
+// This file turns a request into a job.
+
+// maxOutputsChecked is the size of job up to which outputs are checked for clashes.
+const maxOutputsChecked = 1_000_000
+
+func plain(texts []client.Text) []string {
+	var out []string
+	for _, t := range texts {
+		out = append(out, string(t))
+	}
+	return out
+}
+
+// absolute knows the paths of every platform, since the server's may not be the
+// submitter's.
+var absolute = regexp.MustCompile(`^(/|\\\\|[A-Za-z]:[\\/])`)
+
+// buildJob checks a request, and fills in its defaults.
+func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, err error) {
+	declared := r.Sandbox || len(r.Outputs) > 0 || r.Snapshot != nil
+	if (declared || r.InputList+r.TaskInputList != "") == (r.Dir != "") || r.Dir != "" && !absolute.MatchString(string(r.Dir)) {
+		return nil, nil, refuse(client.CodeInvalid, "a job needs either an absolute dir or a sandbox, and not both")
+	}
+	job = &spec.Job{
+		Name: r.Name, Owner: c.grant.Name, Host: r.Host, Typed: plain(r.Command), Shell: r.Shell, TaskInputs: r.TaskInputList,
+		Priority: r.Priority, Retries: r.Retries, MaxFailures: r.MaxFailures, MaxRunning: r.MaxRunning,
+		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, policy.Default), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
+		Run: spec.Run{
+			Env: plain(r.Env), Dir: string(r.Dir), TimeLimit: r.TimeLimit.Duration(), MaxOutput: cmp.Or(r.MaxOutput, spec.DefaultMaxOutput),
+			Needs: policy.Resources{CPUs: cmp.Or(r.CPUs, 1), Memory: r.Memory, GPUs: r.GPUs}, Inputs: r.InputList, Once: r.OnLost == string(spec.Fail),
+		},
+	}
+	if job.Sources, err = c.buildSources(r.Sources); err != nil {
+		return nil, nil, err
+	}
+	if err := job.Validate(); err != nil {
+		return nil, nil, invalid(err)
+	}
+	if job.Run.Command, warnings, err = spec.Compile(job.Typed, job.Shell, job.Sources); err != nil {
+		return nil, nil, invalid(err)
+	}
+	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildSnapshot(job, r.Snapshot), c.checkInputs(job)); err != nil {
+		return nil, nil, invalid(err)
+	}
+	if job.TaskInputs != "" { // the item reaches the task as a file
+		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == spec.NoPlaceholder })
+	}
+	if job.Policy == "replica" && !job.Repeatable {
+		warnings = append(warnings, "the policy replica will make no copies, because the tasks are not known to be safe to copy: "+
+			"give them --output or --sandbox, or add --replicate on")
+	}
+	return job, warnings, nil
+}
+
+func setRepeatable(job *spec.Job, replicate string, declared bool) error {
+	switch replicate {
+	case "", "auto":
+		job.Repeatable = declared && job.OnLost == spec.Rerun
+	case "on":
+		if job.Repeatable = true; job.OnLost != spec.Rerun {
+			return fmt.Errorf("--replicate on runs a task twice at once, which --on-lost %s forbids", job.OnLost)
+		}
+	case "off":
+	default:
+		return fmt.Errorf("replicate is %q, and must be auto, on or off", replicate)
+	}
+	return nil
+}
+
+func (c *call) buildSources(requested []client.Source) (sources spec.Sources, err error) {
+	for _, source := range requested[:min(len(requested), spec.MaxSources+1)] {
+		s, err := c.buildSource(source)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, s)
+	}
+	return sources, invalid(sources.Validate())
+}
+
+func (c *call) buildSource(r client.Source) (spec.Source, error) {
+	s, columns := spec.Source{Names: plain(r.Names), Values: plain(r.Values), List: r.List}, 1
+	switch {
+	case r.Range != "" && r.List != "" || r.Values != nil && r.Range+r.List != "":
+		return s, refuse(client.CodeInvalid, "a source has one of range, values and list")
+	case r.Range != "":
+		parsed, err := spec.ParseRange(r.Range)
+		if err != nil {
+			return s, invalid(err)
+		}
+		s.Range = &parsed
+	case r.List != "":
+		list, err := c.blobs.OpenList(r.List)
+		if errors.Is(err, fs.ErrNotExist) {
+			return s, refuse(client.CodeInvalid, "there is no list %q", r.List)
+		} else if err != nil {
+			return s, invalid(err)
+		}
+		defer list.Close()
+		s.Rows, columns = list.Rows, max(list.Columns, 1)
+	}
+	if max(len(s.Names), 1) != columns {
+		return s, refuse(client.CodeInvalid, "a source has %d names for %d columns", len(s.Names), columns)
+	}
+	return s, nil
+}
+
+func (c *call) buildOutputs(job *spec.Job, patterns []client.Text) error {
+	templates, err := spec.ParsePaths(plain(patterns), job.Sources)
+	if err != nil {
+		return err
+	}
+	for i, t := range templates {
+		job.Run.Outputs = append(job.Run.Outputs, spec.Output{Path: t, Apart: !t.Varies() && job.Sources.Count() > 1})
+		if t.Varies() && job.Sources.Count() <= maxOutputsChecked {
+			if err := c.checkOutput(job.Sources, t); err != nil {
+				return fmt.Errorf("--output %s: %w", patterns[i], err)
+			}
+		}
+	}
+	return nil
+}
+
+// checkOutput refuses an output that two tasks would deliver to one place, or that a
+// task's values lead out of its sandbox.
+func (c *call) checkOutput(sources spec.Sources, t spec.Template) error {
+	indices, seen := sources.Indices(), map[[12]byte]uint32{}
+	for task := range sources.Count() {
+		values, err := sources.Values(task, c.lists.row)
+		if err != nil {
+			return err
+		}
+		name := t.Expand(indices.At(task), values)
+		if err := spec.CheckPath(name); err != nil {
+			return fmt.Errorf("for task %d, %w", indices.At(task), err)
+		}
+		sum := sha256.Sum256([]byte(path.Clean(name)))
+		if other, taken := seen[[12]byte(sum[:])]; taken {
+			return fmt.Errorf("tasks %d and %d would both deliver %s: add {#} to the name", indices.At(other), indices.At(task), name)
+		}
+		seen[[12]byte(sum[:])] = task
+	}
+	return nil
+}
+
+func buildSnapshot(job *spec.Job, r *client.SnapshotSpec) (err error) {
+	if r == nil {
+		return nil
+	}
+	s := &spec.Snapshot{
+		Every: cmp.Or(r.Every.Duration(), spec.DefaultSnapshotEvery), Grace: cmp.Or(r.Grace.Duration(), spec.DefaultSnapshotGrace),
+		Signal: strings.TrimPrefix(strings.ToUpper(r.Signal), "SIG"),
+	}
+	script := func(text client.Text) (command []spec.Template) {
+		if text != "" && err == nil {
+			command, _, err = spec.Compile([]string{string(text)}, true, job.Sources)
+		}
+		return command
+	}
+	s.Paths, err = spec.ParsePaths(plain(r.Paths), job.Sources)
+	s.Save, s.Restore = script(r.Save), script(r.Restore)
+	job.Run.Snapshot = s
+	return cmp.Or(err, s.Validate())
+}
+
+// checkInputs makes sure that every input is at the server. The caller holds
+// collecting until the job is accepted.
+func (c *call) checkInputs(job *spec.Job) error {
+	checked := map[string]bool{}
+	for _, list := range []struct {
+		id   string
+		rows int64
+	}{{job.Run.Inputs, 1}, {job.TaskInputs, int64(job.Sources.Count())}} {
+		if list.id == "" {
+			continue
+		}
+		rows, err := c.eachInput(list.id, func(f spec.File) error {
+			if !checked[f.Blob] {
+				if info, err := c.blobs.Stat(f.Blob); err != nil || info.Size() != f.Size {
+					return fmt.Errorf("the input %s is not at the server: submit the job again", f.Path)
+				}
+			}
+			checked[f.Blob] = true
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if rows != list.rows {
+			return fmt.Errorf("a list of inputs has %d lines, and needs %d", rows, list.rows)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package state
+
+import (
+	"time"
+
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+)
+
+// SetHarvest says how to react to the owner.
+func (w *Worker) SetHarvest(h Harvest) { w.harvest = h }
+
+// SetOwner says why the machine counts as in use by its owner, or with the empty
+// string that it does not. The shell repeats it about every second.
+func (w *Worker) SetOwner(now time.Duration, why string) {
+	if w.owner == "" {
+		w.ownerSince = now
+	}
+	w.owner, w.pressing, w.yieldDue = why, w.pressing || why != w.owner, w.yieldDue || why+w.owner != ""
+}
+
+// yield brings the running attempts into line with the owner's presence. One whose
+// task would fail if it were interrupted is suspended for as long as it takes.
+func (w *Worker) yield(now time.Duration) {
+	if !w.yieldDue {
+		return
+	}
+	w.yieldDue = false
+	reaction := w.harvest.Reaction
+	if w.owner == "" {
+		reaction = ""
+	} else if reaction == Suspend && now-w.ownerSince >= w.harvest.Patience {
+		reaction = Migrate
+	}
+	for _, id := range w.holding() {
+		a, wanted := w.held[id], reaction
+		if a.phase != running {
+			continue
+		}
+		if wanted == Migrate && a.Run.Once {
+			wanted = Suspend
+		}
+		if wanted != a.yield {
+			a.yield = wanted
+			w.actions.Yield = append(w.actions.Yield, Yield{id, wanted})
+		}
+		if wanted == Migrate {
+			w.stop(now, a, wire.Evicted)
+		}
+	}
+}
+
+// Continue starts an attempt that an earlier run of the worker left a snapshot of,
+// without waiting for a lease, and reports whether there was room. If the task has
+// moved on meanwhile, the server kills the attempt when it hears of it.
+func (w *Worker) Continue(now time.Duration, assignment wire.Assignment, run *spec.Run) bool {
+	if w.held[assignment.Attempt] != nil || w.owner != "" || w.free.Holds(run.Needs) == 0 {
+		return false
+	}
+	a := &Attempt{Assignment: assignment, Run: run, since: now}
+	w.held[a.Attempt] = a
+	w.start(now, a)
+	return true
+}
