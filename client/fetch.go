@@ -23,8 +23,6 @@ type FetchOptions struct {
 	Tasks string
 	// Into is a directory, which is created if need be. It defaults to ".".
 	Into string
-	// KeepExisting leaves files that are already there as they are.
-	KeepExisting bool
 }
 
 // Fetched counts what was fetched.
@@ -55,7 +53,7 @@ func (c *Client) Fetch(ctx context.Context, job int64, o FetchOptions) (*Fetched
 	defer func() { _ = root.RemoveAll(staging) }() // empty, unless there is an error to report
 	fetched, err := stage(root, staging, body)
 	if err == nil {
-		err = merge(root, staging, ".", o.KeepExisting)
+		err = merge(root, staging, ".")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("delivering outputs to %s: %w", into, err)
@@ -87,7 +85,7 @@ func stage(root *os.Root, staging string, body io.Reader) (*Fetched, error) {
 }
 
 // merge moves what is in one directory into another.
-func merge(root *os.Root, from, to string, keep bool) error {
+func merge(root *os.Root, from, to string) error {
 	dir, err := root.Open(from)
 	if err != nil {
 		return err
@@ -102,8 +100,8 @@ func merge(root *os.Root, from, to string, keep bool) error {
 		case absent == nil && entry.IsDir() && (statErr != nil || !info.IsDir()):
 			err = fmt.Errorf("%s is in the way of a directory, or is a link that leads outside: move it, or choose another --into", target)
 		case absent == nil && entry.IsDir():
-			err = merge(root, source, target, keep)
-		case absent != nil || !keep:
+			err = merge(root, source, target)
+		default:
 			err = root.Rename(source, target)
 		}
 	}

@@ -79,8 +79,8 @@ func (c *Client) Tasks(ctx context.Context, job int64, o TasksOptions) iter.Seq2
 	return lines[Task](ctx, c, get(jobPath(job, "/tasks"), url.Values{"tasks": {o.Tasks}, "state": {string(o.State)}}))
 }
 
-// Failures groups a job's failed tasks by their error, the largest group first. It
-// looks at the first 100,000.
+// Failures groups a job's failed tasks by their error and the last line of their
+// stderr, the largest group first. It looks at the first 100,000.
 func (c *Client) Failures(ctx context.Context, job int64, tasks string) ([]Failure, error) {
 	return collect(lines[Failure](ctx, c, get(jobPath(job, "/failures"), url.Values{"tasks": {tasks}})))
 }

@@ -69,6 +69,8 @@ func (a *app) changeCommand(ch changer) *cobra.Command {
 				failures = append(failures, fmt.Errorf("cannot %s %s: %w", ch.name, t, err))
 			case a.json:
 				failures = append(failures, a.printJSON(change))
+			case change.Changed > 0 && ch.name == "hold" && change.Job.Tasks.Running > 0:
+				a.note("%s: %s held, and %d running, which go on", t, console.Count(change.Job.Held, "task"), change.Job.Tasks.Running)
 			case change.Changed > 0:
 				a.note("%s: %s %s", t, ch.done, console.Count(change.Changed, "task"))
 			case ch.name == "retry" && change.Job.Tasks.Cancelled > 0:

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +39,8 @@ type app struct {
 	// graceful is set by a command that has something to wind up when it is
 	// interrupted. Any other just ends.
 	graceful atomic.Bool
+	// parting is said if a second signal cuts the winding up short.
+	parting atomic.Pointer[string]
 	// started is set once the command line has been accepted.
 	started bool
 }
@@ -153,6 +156,9 @@ type signalled struct{ os.Signal }
 
 func (s signalled) Error() string { return s.String() }
 
+// sameSignal is the time within which two signals count as one.
+const sameSignal = 500 * time.Millisecond
+
 // trapSignals returns a context that the first signal ends. The second, or the
 // first if the command has nothing to wind up, ends the process.
 func (a *app) trapSignals() context.Context {
@@ -166,10 +172,15 @@ func (a *app) trapSignals() context.Context {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		if cancel(signalled{<-signals}); a.graceful.Load() {
+			// A closing terminal sends a signal twice, and so does timeout(1).
+			first := time.Now()
 			for s := range signals {
-				if s != syscall.SIGHUP { // a closing terminal may send two
+				if s != syscall.SIGHUP && time.Since(first) > sameSignal {
 					break
 				}
+			}
+			if words := a.parting.Load(); words != nil {
+				_, _ = fmt.Fprintf(os.Stderr, "sheaf: %s\n", *words)
 			}
 		}
 		os.Exit(exitInterrupted)

@@ -22,6 +22,8 @@ type follower struct {
 	printer *printer
 	// delivery is nil if no files are.
 	delivery *delivery
+	// receipts is nil unless the run can be resumed.
+	receipts *receipts
 	quiet    bool
 	// private is set if the job's id will mean nothing once this command ends.
 	private bool
@@ -41,9 +43,8 @@ func (f *follower) follow(ctx context.Context) (*client.Job, error) {
 		bar := startProgress(f.Console, f.quiet)
 		err := f.watch(ctx, bar, &last)
 		bar.stop()
-		if flushErr := f.Flush(); err == nil {
-			err = flushErr
-		}
+		// What was printed before an interruption is not to be printed again.
+		err = cmp.Or(err, f.settle(ctx, f.target.job))
 		done <- err
 	}()
 	select {
@@ -71,6 +72,9 @@ func (f *follower) lastWords(format string, args ...any) {
 func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) error {
 	f.options.Tasks = f.target.tasks
 	for event, err := range f.client.Watch(ctx, f.target.job, f.options) {
+		if err == nil {
+			err = f.catchUp(ctx, event)
+		}
 		switch {
 		case err != nil:
 		case event.Disconnected != nil:
@@ -82,17 +86,26 @@ func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) 
 			err = f.printer.end(event.Task.Index)
 			f.remarkOnTask(event.Task, *last)
 			f.delivery.add(event.Task)
+			f.receipts.add(f.target.job, event.Task)
 		case event.Job != nil:
 			*last = event.Job
 			f.remarkOnJob(event.Job)
-			err = cmp.Or(f.Flush(), f.delivery.fetch(ctx, f.client, event.Job.ID))
+			err = f.settle(ctx, event.Job.ID)
 			bar.update(event.Job)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return f.receipts.finish(ctx, f.client)
+}
+
+// settle completes the delivery of the tasks that have been printed.
+func (f *follower) settle(ctx context.Context, job int64) error {
+	if err := cmp.Or(f.Flush(), f.delivery.fetch(ctx, f.client, job)); err != nil {
+		return err
+	}
+	return f.receipts.sign()
 }
 
 func (f *follower) remarkOnJob(job *client.Job) {

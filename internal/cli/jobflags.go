@@ -144,6 +144,9 @@ func (a *app) send(ctx context.Context, c *client.Client, d *draft) (*client.Job
 				return nil, err
 			}
 		}
+		if s.Range != "" && !strings.Contains(s.Range, "-") {
+			a.warn("--range %s is one task; for that many, write --range 1-%[1]s", s.Range)
+		}
 		d.spec.Sources = append(d.spec.Sources, s.Source)
 	}
 	job, err := c.Submit(ctx, d.spec)

@@ -63,7 +63,7 @@ func (a *app) logoutCommand() *cobra.Command {
 		Use:   "logout",
 		Short: "Revoke and forget a login",
 		Long: `Revoke a login and forget it. With no login left, "sheaf run" uses this machine.
-A server logs its own home in again when it starts.`,
+The login of a server in this home stays while that runs, and returns when it starts.`,
 		Args: cobra.NoArgs,
 	}
 	return a.withClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
@@ -71,6 +71,12 @@ A server logs its own home in again when it starts.`,
 		login, err := h.Login(a.grid)
 		if err != nil {
 			return err
+		}
+		if login.Grid == home.LocalGrid {
+			if _, err := c.Workers(ctx); err == nil {
+				return errors.New("this is the login of the server that is running here, and without it nobody could manage that: " +
+					"stop the server first, or use `sheaf run --local` to run on this machine")
+			}
 		}
 		if err := c.Logout(ctx); errors.Is(err, client.ErrUnreachable) {
 			a.warn("the login is forgotten here, but not revoked: %v", err)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
@@ -92,7 +93,8 @@ func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	return a.attend(ctx, c, job, o, false)
+	a.parting.Store(new(fmt.Sprintf("job %d may still be running: see `sheaf status %[1]d`", job.ID)))
+	return a.attend(ctx, a.followerOf(c, job, o), o)
 }
 
 func (a *app) runHere(ctx context.Context, o *runOptions, d *draft) (err error) {
@@ -105,16 +107,8 @@ func (a *app) runHere(ctx context.Context, o *runOptions, d *draft) (err error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, grid.Close()) }()
-	// The last run may have ended between a success and its delivery.
-	if d.spec.Resume = grid.Last; grid.Last != 0 && len(d.spec.Outputs) > 0 {
-		if _, err := grid.Client.Fetch(ctx, grid.Last, client.FetchOptions{Into: o.into, KeepExisting: true}); err != nil {
-			return err
-		}
-	}
+	d.spec.Resume = grid.Last
 	job, err := a.send(ctx, grid.Client, d)
-	if err == nil && grid.Last != 0 {
-		_, err = grid.Client.Forget(ctx, grid.Last)
-	}
 	if err != nil {
 		return err
 	}
@@ -124,15 +118,21 @@ func (a *app) runHere(ctx context.Context, o *runOptions, d *draft) (err error) 
 		a.warnOfObstacle(job)
 	}
 	if job.Resumed > 0 && !o.quiet {
-		a.note("resuming: %d of %s already succeeded", job.Resumed, console.Count(job.Tasks.Total, "task"))
+		a.note("resuming: %s of %s already succeeded", humanize.Comma(job.Resumed), console.Count(job.Tasks.Total, "task"))
 	}
-	return a.attend(ctx, grid.Client, job, o, true)
+	f := a.followerOf(grid.Client, job, o)
+	if f.private = true; o.resume != "" {
+		if f.receipts, err = openReceipts(ctx, grid.Client, o.resume, job.ID); err != nil {
+			return err
+		}
+		defer f.receipts.close()
+	}
+	return a.attend(ctx, f, o)
 }
 
-// attend follows a job that this command submitted, and cancels it if it stops early.
-func (a *app) attend(ctx context.Context, c *client.Client, job *client.Job, o *runOptions, here bool) error {
+func (a *app) followerOf(c *client.Client, job *client.Job, o *runOptions) *follower {
 	f := &follower{
-		app: a, client: c, target: target{job: job.ID}, quiet: o.quiet, private: here, obstacle: job.Obstacle != nil,
+		app: a, client: c, target: target{job: job.ID}, quiet: o.quiet, obstacle: job.Obstacle != nil,
 		printer: newPrinter(a.Console, o.tag, o.lineBuffer), options: client.WatchOptions{Output: client.WholeOutput, Ordered: o.keepOrder},
 	}
 	if job.Outputs {
@@ -143,31 +143,46 @@ func (a *app) attend(ctx context.Context, c *client.Client, job *client.Job, o *
 	} else if o.lineBuffer {
 		f.options.Output = client.LiveOutput
 	}
+	return f
+}
+
+// attend follows a job that this command submitted, and cancels it if it stops early.
+func (a *app) attend(ctx context.Context, f *follower, o *runOptions) error {
+	c, id, here := f.client, f.target.job, f.private
 	final, err := f.follow(ctx)
 	if err == nil {
 		return f.summarize(ctx, final)
 	}
 	if cause, _ := errors.AsType[signalled](context.Cause(ctx)); cause.Signal == syscall.SIGHUP && !here {
-		f.lastWords("job %d goes on; follow it with `sheaf wait %[1]d`", job.ID)
+		f.lastWords("job %d goes on; follow it with `sheaf wait %[1]d`", id)
 		return err
 	}
 	cancelCtx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer stop()
-	change, cancelErr := c.Cancel(cancelCtx, job.ID, "")
+	change, cancelErr := c.Cancel(cancelCtx, id, "")
+	if cancelErr == nil && ctx.Err() != nil {
+		// Results that were on their way still count, so the figure is taken after them.
+		a.parting.Store(nil)
+		briefly, stop := context.WithTimeout(cancelCtx, time.Second)
+		defer stop()
+		if final, err := c.Wait(briefly, id); err == nil {
+			change.Job = *final
+		}
+	}
 	switch {
 	case cancelErr != nil && !here:
-		f.lastWords("job %d is not cancelled (%v): do it with `sheaf cancel %[1]d`", job.ID, cancelErr)
+		f.lastWords("job %d is not cancelled (%v): do it with `sheaf cancel %[1]d`", id, cancelErr)
 	case cancelErr != nil || ctx.Err() == nil:
 	case o.resume != "":
 		f.lastWords("interrupted with %s; run the same command again to do the rest", progressOf(&change.Job))
 	case here:
 		f.lastWords("interrupted with %s", progressOf(&change.Job))
 	default:
-		f.lastWords("interrupted, and cancelled job %d with %s", job.ID, progressOf(&change.Job))
+		f.lastWords("interrupted, and cancelled job %d with %s", id, progressOf(&change.Job))
 	}
 	return err
 }
 
 func progressOf(job *client.Job) string {
-	return fmt.Sprintf("%d of %s done", job.Tasks.Succeeded, console.Count(job.Tasks.Total, "task"))
+	return fmt.Sprintf("%s of %s done", humanize.Comma(job.Tasks.Succeeded), console.Count(job.Tasks.Total, "task"))
 }

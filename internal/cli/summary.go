@@ -38,7 +38,11 @@ func (f *follower) summarize(ctx context.Context, job *client.Job) error {
 	}
 	f.Say("sheaf: %s\n%s", f.headline(job), describeFailures(job, failures, f.Err))
 	if !f.private && len(failures) > 0 {
-		f.Say("See `sheaf logs %d.%d --stderr`; run the failed tasks again with `sheaf retry %[1]d`.", job.ID, failures[0].Example.Index)
+		see := fmt.Sprintf("sheaf tasks %d --state failed", job.ID)
+		if failures[0].Stderr != "" {
+			see = fmt.Sprintf("sheaf logs %d.%d --stderr", job.ID, failures[0].Example.Index)
+		}
+		f.Say("See `%s`; run the failed tasks again with `sheaf retry %d`.", see, job.ID)
 	}
 	return errTasksFailed
 }

@@ -81,6 +81,9 @@ func (a *app) taskRow(task client.Task) []string {
 	if task.ExitCode != nil {
 		exit, took = strconv.Itoa(*task.ExitCode), console.Duration(task.Duration.Duration())
 	}
+	if task.State == client.Running {
+		took = console.Duration(time.Since(task.Started))
+	}
 	var notes []string
 	if task.Error != "" && task.Error != "exit code "+exit && task.Error != string(task.State) {
 		notes = append(notes, task.Error)

@@ -24,6 +24,7 @@ type Console struct {
 	// the program at its other end.
 	visible, terminal [2]bool
 	animate           bool
+	merged            bool // both streams go to one place
 
 	mu      sync.Mutex
 	buffer  *bufio.Writer
@@ -48,6 +49,9 @@ func New(stdout, stderr *os.File) *Console {
 		c.terminal[i] = term.IsTerminal(int(f.Fd()))
 		c.visible[i] = c.terminal[i] || err == nil && info.Mode()&os.ModeNamedPipe != 0
 	}
+	out, _ := stdout.Stat()
+	errs, _ := stderr.Stat()
+	c.merged = os.SameFile(out, errs)
 	capable, colour := os.Getenv("TERM") != "dumb", os.Getenv("NO_COLOR") == ""
 	c.animate = capable && c.terminal[Stderr] && enableEscapes(stderr)
 	c.Out = Palette(capable && colour && c.terminal[Stdout] && enableEscapes(stdout))
@@ -93,7 +97,7 @@ func (w writer) Write(p []byte) (int, error) {
 	if w.visible[w.to] {
 		w.erase()
 	}
-	if w.terminal[w.to] || w.to == Stderr {
+	if w.terminal[w.to] || w.to == Stderr || w.merged {
 		w.midLine = p[len(p)-1] != '\n'
 	}
 	return w.buffer.Write(p)
@@ -131,10 +135,14 @@ func (c *Console) Write(p []byte) (int, error) {
 }
 
 // Status draws the status line, or erases it if the text is empty. It is not drawn
-// over a line that a task has yet to finish.
+// over a line that a task has yet to finish, nor while another program has the terminal.
 func (c *Console) Status(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.animate && taken(c.files[Stderr]) {
+		c.drawn = false // it is not ours to erase any more
+		return
+	}
 	if text == "" || !c.animate || c.midLine {
 		c.erase()
 		return

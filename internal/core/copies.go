@@ -1,10 +1,12 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
+	"sheaf/internal/wire"
 	"sheaf/policy"
 )
 
@@ -151,6 +153,17 @@ func (c *Core) clearRoom(j *job, waiting int) {
 		soon, _ := prospects(w)
 		waiting -= soon.Holds(needs) - w.free.Holds(needs)
 	}
+	// The youngest copies go first, since the least is lost with them.
+	youngest := func(w *worker) (id wire.AttemptID) {
+		for _, a := range w.attempts {
+			if a.spare() {
+				id = a.Attempt
+			}
+		}
+		return id
+	}
+	workers = slices.DeleteFunc(workers, func(w *worker) bool { return youngest(w) == 0 })
+	slices.SortFunc(workers, func(a, b *worker) int { return cmp.Compare(youngest(b), youngest(a)) })
 	for _, w := range workers {
 		soon, most := prospects(w)
 		for _, a := range slices.Backward(slices.Clone(w.attempts)) {

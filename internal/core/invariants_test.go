@@ -11,19 +11,19 @@ import (
 
 // check returns the first invariant that does not hold between rounds.
 func (c *Core) check() error {
-	live := 0
+	live, copies := 0, 0
 	for _, j := range c.jobs {
 		if err := c.checkJob(j); err != nil {
 			return fmt.Errorf("job %d: %w", j.ID, err)
 		}
-		live += len(j.live)
+		live, copies = live+len(j.live)+j.copies+j.dropped, copies+j.copies
 	}
 	for _, w := range c.workers {
 		if err := c.checkWorker(w); err != nil {
 			return fmt.Errorf("worker %s: %w", w.Name, err)
 		}
 	}
-	if live != len(c.attempts) {
+	if live != len(c.attempts) || copies != c.copies {
 		return fmt.Errorf("jobs have %d attempts and the core %d", live, len(c.attempts))
 	}
 	if !slices.IsSortedFunc(c.queue, func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) }) {
@@ -36,9 +36,15 @@ func (c *Core) check() error {
 }
 
 func (c *Core) checkJob(j *job) error {
-	assigned, running, recalls := roaring.New(), 0, 0
-	for task, a := range j.live {
-		assigned.Add(task)
+	assigned, running, recalls, numbers := roaring.New(), 0, 0, map[[2]int]bool{}
+	attempts := j.liveAttempts()
+	for _, a := range attempts {
+		assigned.Add(a.Task)
+		key := [2]int{int(a.Task), a.Number}
+		if numbers[key] || a.Dropped {
+			return fmt.Errorf("attempt %d is dropped, or shares its number", a.Attempt)
+		}
+		numbers[key] = true
 		if a.claimed {
 			running++
 		}
@@ -60,20 +66,39 @@ func (c *Core) checkJob(j *job) error {
 		return fmt.Errorf("its tasks are not each in one state: %v", parts)
 	case running != j.running || recalls != j.recalls:
 		return fmt.Errorf("counts %d running and %d recalled, and has %d and %d", j.running, j.recalls, running, recalls)
-	case j.Spec.MaxRunning > 0 && len(j.live) > j.Spec.MaxRunning:
+	case j.Spec.MaxRunning > 0 && len(attempts) > j.Spec.MaxRunning:
 		return fmt.Errorf("has %d attempts, over its limit", len(j.live))
 	case j.ended() == slices.Contains(c.queue, j) || j.ended() != (j.Ended != 0):
 		return fmt.Errorf("is wrongly in or out of the queue")
+	case len(attempts) != len(j.live)+j.copies || j.copies > 0 && !j.Spec.Repeatable:
+		return fmt.Errorf("counts %d copies wrongly, or may have none", j.copies)
+	case j.ended() && len(j.Snapshots) > 0:
+		return fmt.Errorf("keeps snapshots after its end")
+	case j.wary.GetCardinality() != uint64(len(j.Blamed)) || j.wary.Intersects(roaring.FastOr(j.Succeeded, j.Failed, j.Cancelled)):
+		return fmt.Errorf("blames workers for tasks that have ended")
 	case !roaring.AndNot(j.Skipped, j.Cancelled).IsEmpty():
 		return fmt.Errorf("a skipped task is not cancelled")
 	}
 	// No slot idles while a task that fits there is ready.
-	if isolated := j.Losses.atLeast(isolateAfter); j.Ready.IsEmpty() || j.allowance() == 0 || isolated != nil && isolated.Intersects(j.Ready) {
+	if isolated := j.Losses.atLeast(isolateAfter); j.Ready.IsEmpty() || j.allowance() == 0 || len(j.Blamed) > 0 || isolated != nil && isolated.Intersects(j.Ready) {
 		return nil
 	}
 	for _, w := range c.workers {
 		if w.takesWork() && j.class.score(w) != unfit && roomFor(j, w) > 0 {
 			return fmt.Errorf("has ready tasks while %s has room", w.Name)
+		}
+	}
+	// Nor does it wait while copies that it could replace run on, unless room is coming.
+	for _, w := range c.workers {
+		if slices.ContainsFunc(w.attempts, func(a *attempt) bool { return a.Dropped }) {
+			return nil
+		}
+	}
+	for _, w := range c.workers {
+		for _, a := range w.attempts {
+			if a.spare() && a.claimed && w.takesWork() && j.class.score(w) != unfit && w.free.Plus(a.job.Spec.Run.Needs).Holds(j.Spec.Run.Needs) > 0 {
+				return fmt.Errorf("has ready tasks while %s runs a copy", w.Name)
+			}
 		}
 	}
 	return nil

@@ -17,28 +17,38 @@ type machine struct {
 	*world
 	name     string
 	capacity policy.Resources
+	slowness time.Duration
+	reaction state.Reaction
 	spool    map[wire.AttemptID]wire.Result
+	saved    map[wire.AttemptID]*process
 
 	state     *state.Worker // nil while it is down
-	processes map[wire.AttemptID]*state.Attempt
+	processes map[wire.AttemptID]*process
 	wake      time.Duration
 	leaving   bool
 
-	cutUntil, frozenUntil time.Duration
+	cutUntil, frozenUntil, ownerUntil, brokenUntil time.Duration
 }
 
 func (m *machine) busy() bool { return len(m.processes) > 0 }
 
 func (m *machine) boot() {
 	m.state = state.New(wire.Machine{Capacity: m.capacity, Benchmark: float64(m.capacity.CPUs)}, m.plan.Uint64())
-	m.processes, m.leaving, m.wake = map[wire.AttemptID]*state.Attempt{}, false, 0
+	m.processes, m.leaving, m.wake = map[wire.AttemptID]*process{}, false, 0
 	m.update(m.state, func() {
 		for _, id := range slices.Sorted(maps.Keys(m.spool)) {
 			m.seen["recovered"]++
 			m.state.Recovered(m.now, id)
 			m.state.Finished(m.now, m.spool[id])
 		}
+		m.state.SetHarvest(state.Harvest{Reaction: m.reaction, Patience: 8 * time.Second})
+		for _, id := range slices.Sorted(maps.Keys(m.saved)) {
+			if p := m.saved[id]; p.Run.Once || !m.state.Continue(m.now, p.Assignment, p.Run) {
+				delete(m.saved, id)
+			}
+		}
 	})
+	m.sense(m.state)
 }
 
 func (m *machine) crash(down time.Duration) {
@@ -82,7 +92,12 @@ func (m *machine) update(run *state.Worker, event func()) {
 		m.start(a)
 	}
 	for _, stop := range actions.Stop {
-		m.exitAfter(between(m.work, 0, 5*time.Second), wire.Result{Attempt: stop.Attempt, Outcome: stop.Outcome})
+		m.stop(stop)
+	}
+	for _, yield := range actions.Yield {
+		if m.processes[yield.Attempt].suspended = yield.Reaction == state.Suspend; yield.Reaction == state.Suspend {
+			m.seen["suspended"]++
+		}
 	}
 	for _, id := range actions.Forget {
 		delete(m.spool, id)
@@ -111,27 +126,112 @@ func (m *machine) deliver(report *wire.Report) {
 	m.core.Report(m.name, report)
 }
 
+// process is a running attempt. It advances in steps, each of which may end in a
+// snapshot.
+type process struct {
+	*state.Attempt
+	done, total time.Duration
+	suspended   bool
+	stopping    bool
+}
+
 func (m *machine) start(a *state.Attempt) {
 	t := taskID{a.Job, a.Position}
-	m.checkStart(a, t)
-	m.starts[t]++
-	m.processes[a.Attempt] = a
-	result := wire.Result{Attempt: a.Attempt, Outcome: wire.Succeeded, Stdout: wire.Log{Data: fmt.Append(nil, t)}}
-	result.Duration = between(m.work, a.Run.TimeLimit/2, a.Run.TimeLimit*3/2)
+	p := &process{Attempt: a, total: between(m.work, a.Run.TimeLimit/2, a.Run.TimeLimit*3/2)}
 	if m.work.IntN(30) == 0 {
-		result.Duration *= 10
+		p.total *= 10
 	}
-	if job := m.acked[a.Job]; job != nil && job.Name == "flaky" && m.work.IntN(3) == 0 {
-		result.Outcome, result.ExitCode = wire.Failed, 1
+	if own := m.saved[a.Attempt]; own != nil {
+		m.seen["continued"]++
+		p.done = own.done
+	} else if m.checkStart(a, t); a.Resume && m.core != nil {
+		if _, snapshot, err := m.core.Attempt(m.name, a.Attempt); err == nil {
+			m.seen["migrated"]++
+			p.done = m.blobs[snapshot.Blob]
+			if p.done < m.best[t] && !m.meddled[a.Job] {
+				m.fail("task %v starts from %v, and its best snapshot has %v", t, p.done, m.best[t])
+			}
+		}
 	}
-	m.exitAfter(result.Duration, result)
+	m.starts[t]++
+	m.processes[a.Attempt] = p
+	if m.now < m.brokenUntil {
+		m.exitAfter(time.Millisecond, wire.Result{Attempt: a.Attempt, Outcome: wire.Failed, ExitCode: 1})
+	} else {
+		m.advance(p, m.now)
+	}
+}
+
+func (m *machine) advance(p *process, began time.Duration) {
+	run, id, step := m.state, p.Assignment.Attempt, max(p.total-p.done, 0)
+	if p.Run.Snapshot != nil {
+		step = min(step, p.Run.Snapshot.Every)
+	}
+	m.after(max(step*m.slowness, time.Millisecond), func() {
+		switch {
+		case run != m.state || m.processes[id] != p || p.stopping:
+		case p.suspended:
+			m.after(time.Second, func() { m.advance(p, began) })
+		case p.done+step < p.total:
+			p.done += step
+			m.save(p)
+			m.advance(p, began)
+		default:
+			t := taskID{p.Job, p.Position}
+			result := wire.Result{Attempt: id, Outcome: wire.Succeeded, Stdout: wire.Log{Data: fmt.Append(nil, t)}, Duration: m.now - began}
+			if job := m.acked[p.Job]; job != nil && job.Name == "flaky" && m.work.IntN(3) == 0 {
+				result.Outcome, result.ExitCode = wire.Failed, 1
+			}
+			m.exitAfter(0, result)
+		}
+	})
+}
+
+// save keeps a snapshot on the machine's disk, and offers it to the server.
+func (m *machine) save(p *process) {
+	id, snapshot := p.Assignment.Attempt, Snapshot{Work: p.done}
+	if p.Run.Snapshot == nil || m.now < m.frozenUntil {
+		return
+	}
+	m.saved[id] = &process{Attempt: p.Attempt, done: p.done}
+	m.transmit(m, func() {
+		snapshot.Blob = fmt.Sprint(m.net.Uint64())
+		m.blobs[snapshot.Blob] = snapshot.Work
+		m.round(func() { _ = m.core.Save(m.name, id, snapshot) })
+	})
+}
+
+func (m *machine) stop(stop state.Stop) {
+	p, grace := m.processes[stop.Attempt], between(m.work, 0, 5*time.Second)
+	if p.stopping = true; stop.Outcome == wire.Evicted {
+		if m.save(p); p.Run.Once && !m.leaving {
+			m.fail("attempt %d is evicted, which fails its task", stop.Attempt)
+		}
+	}
+	if stop.Now {
+		grace = time.Millisecond
+	}
+	m.exitAfter(grace, wire.Result{Attempt: stop.Attempt, Outcome: stop.Outcome})
+}
+
+// sense tells the worker about its owner, every second.
+func (m *machine) sense(run *state.Worker) {
+	m.update(run, func() {
+		why := ""
+		if m.now < m.ownerUntil {
+			why = "typing"
+		}
+		run.SetOwner(m.now, why)
+		m.after(time.Second, func() { m.sense(run) })
+	})
 }
 
 func (m *machine) checkStart(a *state.Attempt, t taskID) {
 	if !m.journaled[a.Attempt] {
 		m.fail("attempt %d starts, and is not in the journal", a.Attempt)
 	}
-	if m.accepted[t] {
+	// A copy may be on its way when its task's success is accepted.
+	if job := m.acked[a.Job]; m.accepted[t] && job != nil && !job.Repeatable {
 		m.fail("task %v starts after its success was accepted", t)
 	}
 	free := m.capacity
@@ -162,6 +262,7 @@ func (m *machine) exitAfter(d time.Duration, result wire.Result) {
 		m.update(run, func() {
 			if m.processes[result.Attempt] != nil {
 				delete(m.processes, result.Attempt)
+				delete(m.saved, result.Attempt)
 				m.spool[result.Attempt] = result
 				run.Exited(m.now, result.Attempt)
 				run.Finished(m.now, result)

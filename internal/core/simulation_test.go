@@ -16,6 +16,7 @@ import (
 	"sheaf/internal/codec"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
+	"sheaf/internal/worker/state"
 	"sheaf/policy"
 )
 
@@ -40,6 +41,7 @@ func TestSimulation(t *testing.T) {
 	for _, what := range []string{
 		"server crash", "checkpoint", "lost", "evicted", "returned", "resumed", "killed", "duplicate", "dropped",
 		"stale result", "recovered", "prefetched", "stopped", "exactly once",
+		"copy", "copy won", "gave way", "snapshot", "migrated", "continued", "suspended", "drained", "quarantined", "free try",
 	} {
 		if count > 1 && seen[what] < 10 {
 			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
@@ -100,6 +102,10 @@ type world struct {
 	acked     map[int64]*spec.Job
 	meddled   map[int64]bool // cancelled or retried
 	records   uint64
+	// best is the most work behind any snapshot of a task that the server accepted, and
+	// blobs are those that it has.
+	best  map[taskID]time.Duration
+	blobs map[string]time.Duration
 }
 
 func newWorld(seed uint64, seen map[string]int) *world {
@@ -107,10 +113,12 @@ func newWorld(seed uint64, seen map[string]int) *world {
 		plan: rand.New(rand.NewPCG(seed, 1)), net: rand.New(rand.NewPCG(seed, 2)), work: rand.New(rand.NewPCG(seed, 3)),
 		seen: seen, gentle: seed%4 == 0, journaled: map[wire.AttemptID]bool{}, accepted: map[taskID]bool{},
 		starts: map[taskID]int{}, acked: map[int64]*spec.Job{}, meddled: map[int64]bool{},
+		best: map[taskID]time.Duration{}, blobs: map[string]time.Duration{},
 	}
 	w.boot()
 	for i := range 1 + w.plan.IntN(4) {
-		m := &machine{world: w, name: fmt.Sprint("w", i), spool: map[wire.AttemptID]wire.Result{}}
+		m := &machine{world: w, name: fmt.Sprint("w", i), spool: map[wire.AttemptID]wire.Result{}, saved: map[wire.AttemptID]*process{}}
+		m.slowness, m.reaction = pick(w.plan, time.Duration(1), 1, 1, 8), pick(w.plan, state.Migrate, state.Suspend, state.Background)
 		m.capacity = policy.Resources{CPUs: 1 + w.plan.IntN(4), Memory: 4, GPUs: w.plan.IntN(2)}
 		if i == 0 { // so that every job fits somewhere
 			m.capacity = policy.Resources{CPUs: 4, Memory: 8, GPUs: 2}
@@ -125,7 +133,7 @@ func newWorld(seed uint64, seen map[string]int) *world {
 	for range w.plan.IntN(6) {
 		w.after(between(w.plan, 0, faultsEnd), w.meddle)
 	}
-	for range w.plan.IntN(12) {
+	for range w.plan.IntN(20) {
 		w.after(between(w.plan, 0, faultsEnd*2/3), w.fault)
 	}
 	w.tick()
@@ -157,6 +165,9 @@ func (w *world) run() error {
 		}
 		if w.dieAt = 0; !healed {
 			healed = true
+			for _, m := range w.machines {
+				w.round(func() { _ = w.core.Drain(m.name, 0) })
+			}
 			for id := range w.core.lastJob {
 				w.round(func() { _, _ = w.core.Change(Change{Job: id + 1, Action: Release}) })
 			}
@@ -180,6 +191,7 @@ func (w *world) finalChecks() {
 			w.fail("the acknowledged job %d is lost or unfinished: %+v, %v", id, view, err)
 			return
 		}
+		w.seen["copy won"] += view.Copies.Won
 		for task := range job.Sources.Count() {
 			t := taskID{id, task}
 			if w.accepted[t] != w.core.job(id).Succeeded.Contains(task) {
@@ -209,6 +221,12 @@ func (w *world) inventJob() *spec.Job {
 	job.Priority, job.Retries = r.IntN(3), r.IntN(3)
 	job.MaxRunning, job.MaxFailures = pick(r, 0, 0, 0, 1, 5), pick(r, 0, 0, 2)
 	job.OnLost, job.Policy = pick(r, spec.Rerun, spec.Rerun, spec.Rerun, spec.Wait, spec.Fail), pick(r, "auto", "fcfs")
+	if !w.gentle && job.OnLost == spec.Rerun && r.IntN(3) > 0 {
+		job.Repeatable, job.Policy = true, pick(r, "auto", "auto", "replica")
+	}
+	if job.Run.Once = job.OnLost == spec.Fail; r.IntN(2) == 0 {
+		job.Run.Snapshot = &spec.Snapshot{Every: job.Run.TimeLimit / 3}
+	}
 	job.Require, job.Prefer = pick(r, nil, nil, nil, []string{"cpus >= 2"}), pick(r, nil, nil, []string{`name == "w1"`})
 	return job
 }
@@ -236,7 +254,7 @@ func (w *world) meddle() {
 
 func (w *world) fault() {
 	m, span := pick(w.plan, w.machines...), between(w.plan, time.Second, 20*time.Second)
-	kind := w.plan.IntN(8)
+	kind := w.plan.IntN(13)
 	if w.gentle {
 		kind = 5 + kind%3
 	}
@@ -253,155 +271,19 @@ func (w *world) fault() {
 		w.dieAt = 1 + w.plan.IntN(2)
 	case 6:
 		w.wallShift += pick(w.plan, int64(-1), 1) * (30 * 24 * time.Hour).Microseconds()
+	case 8, 9:
+		m.ownerUntil = w.now + span
+	case 10:
+		drain := pick(w.plan, DrainGently, DrainNow)
+		w.round(func() { _ = w.core.Drain(m.name, drain) })
+		w.after(span, func() { w.round(func() { _ = w.core.Resume(m.name) }) })
+	case 11, 12:
+		m.brokenUntil = w.now + span
 	case 7:
 		if w.core != nil {
 			w.seen["checkpoint"]++
 			w.checkReplay()
 			w.checkpoint, w.cut = codec.Marshal(w.core.State()), len(w.journal)
 		}
-	}
-}
-
-// tick gives the core the rounds that it asks for, and no others.
-func (w *world) tick() {
-	if w.core != nil && w.core.Deadline() <= w.now-w.booted {
-		w.round(func() {})
-	}
-	w.after(500*time.Millisecond, w.tick)
-}
-
-func (w *world) time() Time {
-	return Time{Mono: w.now - w.booted, Wall: 1.8e15 + w.now.Microseconds() + w.wallShift}
-}
-
-func (w *world) restore() *Core {
-	var s State
-	if w.checkpoint != nil {
-		if err := codec.Unmarshal(w.checkpoint, &s); err != nil {
-			panic(err)
-		}
-	}
-	c, err := Restore(DefaultConfig(), s)
-	for _, data := range w.journal[w.cut:] {
-		var facts []Fact
-		if err = cmp.Or(err, codec.Unmarshal(data, &facts)); err == nil {
-			_, err = c.Replay(facts)
-		}
-	}
-	if err != nil {
-		panic(err)
-	}
-	return c
-}
-
-func (w *world) boot() {
-	w.core, w.booted = w.restore(), w.now
-	w.core.SetTime(w.time())
-	w.core.RenewLeases()
-	for _, m := range w.machines {
-		if w.net.IntN(2) == 0 { // the others learn of the restart only from the server
-			w.after(between(w.net, 0, 2*time.Second), m.reconnect)
-		}
-	}
-}
-
-// checkReplay demands that the journal give exactly the state in memory.
-func (w *world) checkReplay() {
-	describe := func(c *Core) string {
-		s, text := c.State(), ""
-		for _, j := range s.Jobs {
-			j.Spec = nil
-			text += fmt.Sprintf("%+v\n", j)
-		}
-		s.Jobs = nil
-		return text + fmt.Sprintf("%+v", s)
-	}
-	if live, replayed := describe(w.core), describe(w.restore()); live != replayed {
-		w.fail("replay differs:\n%s\n%s", live, replayed)
-	}
-}
-
-// round runs one round of the server, and reports whether it was answered.
-func (w *world) round(event func()) bool {
-	if w.core == nil {
-		return false
-	}
-	w.core.SetTime(w.time())
-	event()
-	effects := w.core.Flush()
-	if err := w.core.check(); err != nil {
-		w.fail("%v", err)
-	}
-	dies := w.dieAt != 0 && len(effects.Facts) > 0
-	if !dies || w.dieAt == 2 {
-		w.commit(effects)
-	}
-	if dies {
-		w.seen["server crash"]++
-		w.core, w.dieAt = nil, 0
-		w.after(between(w.plan, 0, 25*time.Second), w.boot)
-		return false
-	}
-	for _, o := range effects.Orders {
-		o.Orders.Runs = map[int64]*spec.Run{}
-		for _, a := range o.Orders.Assign {
-			o.Orders.Runs[a.Job] = &w.core.Spec(a.Job).Run
-		}
-		m := w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.name == o.Worker })]
-		w.transmit(m, func() { m.receive(o.Orders) })
-	}
-	return true
-}
-
-func (w *world) commit(effects Effects) {
-	if len(effects.Facts) > 0 {
-		w.journal = append(w.journal, codec.Marshal(effects.Facts))
-	}
-	for _, fact := range effects.Facts {
-		switch {
-		case fact.Assigned != nil:
-			if w.journaled[fact.Assigned.Attempt] = true; w.accepted[taskID{fact.Assigned.Job, fact.Assigned.Task}] {
-				w.fail("a task that succeeded is assigned again: %+v", fact.Assigned)
-			}
-			if a := w.core.attempts[fact.Assigned.Attempt]; a != nil && !a.claimed {
-				w.seen["prefetched"]++
-			}
-		case fact.Resumed != nil:
-			w.seen["resumed"]++
-		case fact.Changed != nil && fact.Changed.Action == Stop:
-			w.seen["stopped"]++
-		case fact.Ended != nil:
-			w.seen[map[wire.Outcome]string{
-				wire.Lost: "lost", wire.Evicted: "evicted", wire.Returned: "returned", wire.Killed: "killed",
-			}[fact.Ended.Result.Outcome]]++
-		}
-	}
-	for _, r := range effects.Records {
-		t := taskID{r.Job, r.Task}
-		if w.records++; r.Seq != w.records || w.accepted[t] {
-			w.fail("record %d is out of sequence, or follows its task's success: %+v", w.records, r)
-		}
-		if w.accepted[t] = r.Verdict == Succeeded; w.accepted[t] && string(r.Result.Stdout.Data) != fmt.Sprint(t) {
-			w.fail("task %v got the output %q", t, r.Result.Stdout.Data)
-		}
-	}
-}
-
-// transmit carries a message between the server and a machine, badly until the
-// faults end.
-func (w *world) transmit(m *machine, deliver func()) {
-	faulty, luck := w.now < faultsEnd, w.net.IntN(100)
-	if w.now < m.cutUntil || faulty && luck < 2 && !w.gentle {
-		w.seen["dropped"]++
-		return
-	}
-	delay := time.Millisecond
-	if faulty && luck >= 97 {
-		delay = between(w.net, 0, 300*time.Millisecond)
-	}
-	w.after(delay, deliver)
-	if faulty && luck%20 == 5 {
-		w.seen["duplicate"]++
-		w.after(between(w.net, 0, 30*time.Second), deliver)
 	}
 }

@@ -73,6 +73,7 @@ type actor struct {
 	machine            wire.Machine
 	session, link, seq uint64
 	silent             bool
+	owner              string
 	attempts           map[string]wire.AttemptID // the latest for each task
 }
 
@@ -131,6 +132,9 @@ func (s *story) play(line string) {
 		s.core.RenewLeases()
 	case words[0] == "status":
 		for _, v := range slices.Backward(slices.Collect(s.core.Jobs())) {
+			if v.Copies.Made > 0 {
+				s.say("job %d copies: %+v", v.ID, v.Copies)
+			}
 			s.say("job %d %s: %d waiting, %d running, %d succeeded, %d failed, %d cancelled%s", v.ID, v.Status,
 				v.Waiting, v.Running, v.Succeeded, v.Failed, v.Cancelled, strings.TrimSuffix("; "+s.core.Outlook(v.ID).Obstacle, "; "))
 		}
@@ -153,6 +157,9 @@ func (s *story) submit(o options) {
 	job.Run.Needs, job.Run.Dir, job.Host = o.needs(), o["dir"], o["host"]
 	job.Priority, job.Retries = o.number("priority", 0), o.number("retries", 0)
 	job.MaxRunning, job.MaxFailures = o.number("max-running", 0), o.number("max-failures", 0)
+	if job.Repeatable = o["safe"] != ""; o["snapshot"] != "" {
+		job.Run.Snapshot = &spec.Snapshot{}
+	}
 	job.Require, job.Prefer = o.list("require"), o.list("prefer")
 	job.Policy, job.OnLost = cmp.Or(o["policy"], job.Policy), cmp.Or(spec.OnLost(o["on-lost"]), job.OnLost)
 	if id, err := s.core.Submit(job, o["key"], nil); err != nil {
@@ -202,6 +209,15 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 		r.Leaving, r.Gone = true, true
 	case "starts":
 		r.Started = ids
+	case "is-drained":
+		s.must(s.core.Drain(name, DrainGently))
+	case "is-resumed":
+		s.must(s.core.Resume(name))
+	case "yields":
+		a.owner = o["why"]
+	case "saves":
+		work := time.Duration(o.number("work", 0))
+		s.must(s.core.Save(name, ids[0], Snapshot{Blob: fmt.Sprint(name, "@", o["work"]), Work: work}))
 	case "proves":
 		s.must(s.core.Share(int64(o.number("job", 0)), []string{name}))
 	default:
@@ -210,7 +226,7 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 		for _, id := range ids {
 			r.Results = append(r.Results, wire.Result{Attempt: id, Outcome: outcomes[verb], Duration: took})
 		}
-		r.Leaving = verb == "evicts"
+		r.Leaving = o["leaving"] != ""
 	}
 	s.report(name, r)
 }
@@ -218,7 +234,7 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 func (s *story) report(name string, r *wire.Report) {
 	a := s.actors[name]
 	a.seq++
-	r.Session, r.Link, r.Seq = a.session, a.link, a.seq
+	r.Session, r.Link, r.Seq, r.Owner = a.session, a.link, a.seq, a.owner
 	s.core.Report(name, r)
 }
 
@@ -229,13 +245,20 @@ func (s *story) flush() {
 	for _, fact := range effects.Facts {
 		switch {
 		case fact.Ended != nil:
-			verdict := []string{Again: "waits again", Succeeded: "succeeded", Failed: "failed", Cancelled: "cancelled", Skipped: "skipped"}
+			verdict := []string{Again: "waits again", Succeeded: "succeeded", Failed: "failed", Cancelled: "cancelled", Skipped: "skipped", Moot: "ends one attempt"}
 			s.say("%s %s%s", s.names[fact.Ended.Result.Attempt], verdict[fact.Ended.Verdict], strings.TrimSuffix(": "+fact.Ended.Result.Error, ": "))
 		case fact.Disconnected != nil:
 			s.say("%s is gone", fact.Disconnected.Worker)
+		case fact.Restricted != nil:
+			s.say("%s: %+v", fact.Restricted.Worker, fact.Restricted.Restriction)
+		case fact.Saved != nil:
+			s.say("%s keeps %s", s.names[fact.Saved.Attempt], fact.Saved.Snapshot.Blob)
 		case fact.Resumed != nil:
 			s.say("%s goes on", s.names[fact.Resumed.Attempt])
 		}
+	}
+	if len(effects.Garbage) > 0 {
+		s.say("delete %s", strings.Join(effects.Garbage, " "))
 	}
 	for _, o := range effects.Orders {
 		s.tell(o)
@@ -250,17 +273,23 @@ func (s *story) tell(o Addressed) {
 		if s.core.attempts[a.Attempt].claimed {
 			verb = "run"
 		}
+		if s.core.attempts[a.Attempt].Copy {
+			verb = "copy"
+		}
 		if a.Number > 1 {
 			name += fmt.Sprintf("#%d", a.Number)
 		}
+		if a.Resume {
+			name += "(from its snapshot)"
+		}
 		lists[verb] = append(lists[verb], name)
 	}
-	for verb, ids := range map[string][]wire.AttemptID{"give back": o.Orders.Recall, "kill": o.Orders.Kill} {
+	for verb, ids := range map[string][]wire.AttemptID{"give back": o.Orders.Recall, "kill": o.Orders.Kill, "abort": o.Orders.Abort, "evict": o.Orders.Evict} {
 		for _, id := range ids {
 			lists[verb] = append(lists[verb], s.names[id])
 		}
 	}
-	for _, verb := range []string{"kill", "give back", "run", "prefetch"} {
+	for _, verb := range []string{"kill", "abort", "evict", "give back", "run", "copy", "prefetch"} {
 		if lists[verb] != nil {
 			s.say("%s: %s %s", o.Worker, verb, strings.Join(lists[verb], " "))
 		}

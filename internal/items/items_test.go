@@ -80,10 +80,10 @@ func TestBadTablesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                      "no items",
 		"a,b\n,\n":              "no items",
-		"a,b\n1,2\n\n3\n":       "line 4 has 1 cells",
+		"a,b\n1,2\n\n3\n":       "line 4 has 1 cell,",
 		"a;b\n1;2;3\n":          "line 2 has 3 cells",
-		"sep=;\na;b\n1;2\n3\n":  "line 4 has 1 cells",
-		"a,b\n\"1\n1\",2\n3\n":  "line 4 has 1 cells",
+		"sep=;\na;b\n1;2\n3\n":  "line 4 has 1 cell,",
+		"a,b\n\"1\n1\",2\n3\n":  "line 4 has 1 cell,",
 		"a,b\n1,\"2\n3,4\n":     "line 2: a quoted cell is not closed",
 		"a,a\n1,2\n":            `line 1: two columns are named "a"`,
 		"a,b;c\n1,2;3\n":        "sep=",

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // sampleRows is how many rows decide a table's layout.
@@ -199,8 +201,8 @@ func (l *layout) rows(yield func(line int, row []string) bool) error {
 			return true
 		}
 		if len(row) < width || filled(row[width:]) > 0 {
-			ragged = fmt.Errorf("line %d has %d cells, but the header on line %d has %d (%s)",
-				line, len(row), l.headerLine, width, strings.Join(l.names, ", "))
+			ragged = fmt.Errorf("line %d has %s, but the header on line %d has %d (%s)",
+				line, english.Plural(len(row), "cell", ""), l.headerLine, width, strings.Join(l.names, ", "))
 			return false
 		}
 		return yield(line, row[:width])

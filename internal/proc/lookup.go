@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 )
 
@@ -52,6 +53,8 @@ func startFailure(c *Command, err error) *Exit {
 		message := "command not found: " + name
 		if strings.ContainsAny(name, " |;<>") {
 			message += " (a whole command line needs --shell)"
+		} else if _, err := os.Stat(filepath.Join(c.Dir, name)); err == nil && !filepath.IsAbs(name) {
+			message += " (for the file of that name, write ./" + name + ")"
 		}
 		return &Exit{Code: 127, StartError: message}
 	case errors.Is(err, fs.ErrNotExist):

@@ -52,6 +52,9 @@ func (e *ConnectionError) Error() string {
 	if len(e.addresses) > 0 {
 		what += " at " + strings.Join(e.addresses, ", ")
 	}
+	if timeout, ok := errors.AsType[net.Error](cause); ok && timeout.Timeout() {
+		return what + ": it does not answer"
+	}
 	for errors.Unwrap(cause) != nil {
 		cause = errors.Unwrap(cause)
 	}

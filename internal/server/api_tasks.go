@@ -8,19 +8,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"sheaf/client"
 	"sheaf/internal/core"
 	"sheaf/internal/wire"
-)
-
-// How much of a job's failures is looked at and shown.
-const (
-	maxFailuresRead = 100_000
-	maxGroups       = 100
-	maxRangesShown  = 8
-	stderrTail      = 2048
 )
 
 func (c *call) listTasks() error {
@@ -37,54 +27,6 @@ func (c *call) listTasks() error {
 	}
 	lines := c.lines()
 	return c.walk(s, s.tasks, func(st stretch) error { return lines.Encode(c.present(s, st)) })
-}
-
-func (c *call) listFailures() error {
-	s, err := c.selected()
-	if err != nil {
-		return err
-	}
-	s.tasks.And(s.Failed)
-	if cutoff, err := s.tasks.Select(maxFailuresRead); err == nil {
-		s.tasks.RemoveRange(uint64(cutoff), 1<<32)
-	}
-	type group struct {
-		example core.Record
-		tasks   *roaring.Bitmap
-	}
-	var groups []*group
-	byError := map[string]*group{}
-	err = c.walk(s, s.tasks, func(st stretch) error {
-		if st.record == nil {
-			return nil
-		}
-		cause := describeFailure(&st.record.Result)
-		if byError[cause] == nil && len(groups) < maxGroups {
-			byError[cause] = &group{*st.record, roaring.New()}
-			groups = append(groups, byError[cause])
-		}
-		if g := byError[cause]; g != nil {
-			g.tasks.Add(st.first)
-		}
-		return c.ctx.Err()
-	})
-	if err != nil {
-		return err
-	}
-	failures := make([]client.Failure, len(groups))
-	for i, g := range groups {
-		example, stderr := c.presentAttempt(s.Spec, &g.example, core.IsFailed), g.example.Result.Stderr
-		var tail bytes.Buffer
-		if err := c.copyLog(&tail, stderr, max(stderr.Len()-stderrTail, 0)); err != nil {
-			return err
-		}
-		failures[i] = client.Failure{
-			Error: example.Error, Count: int64(g.tasks.GetCardinality()), Tasks: s.Spec.Sources.Format(g.tasks, maxRangesShown),
-			Example: *example, Stderr: client.Text(tail.String()),
-		}
-	}
-	slices.SortStableFunc(failures, func(a, b client.Failure) int { return cmp.Compare(b.Count, a.Count) })
-	return replyLines(c, failures)
 }
 
 // openLog reads a log from an offset on.

@@ -106,7 +106,7 @@ func (c *call) buildSource(r client.Source) (spec.Source, error) {
 		if err != nil {
 			return s, invalid(err)
 		}
-		s.Range = &parsed
+		s.Range, s.Width = &parsed, spec.Padding(r.Range)
 	case r.List != "":
 		list, err := c.blobs.OpenList(r.List)
 		if errors.Is(err, fs.ErrNotExist) {

@@ -135,6 +135,8 @@ func (g *grid) present(s *selection, st stretch) *client.Task {
 		task.Worker, task.Attempts, task.Reason, task.Copies, task.Snapshot = a.Worker, a.Number+len(a.Copies), a.Reason, a.Copies, snapshot
 		if !a.Running {
 			task.Attempts--
+		} else {
+			task.Started = instant(a.At)
 		}
 	}
 	return task

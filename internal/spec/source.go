@@ -43,6 +43,15 @@ func ParseRange(text string) (Range, error) {
 	return r, r.Validate()
 }
 
+// Padding is the width that a range such as "001-100" asks for, or 0.
+func Padding(text string) int {
+	const widest = 32
+	if first := strings.IndexAny(strings.TrimSpace(text)+"-", "-:"); first > 1 && strings.TrimSpace(text)[0] == '0' {
+		return min(first, widest)
+	}
+	return 0
+}
+
 // Validate refuses a range that is empty or out of bounds.
 func (r Range) Validate() error {
 	switch {
@@ -83,6 +92,8 @@ type Source struct {
 	// List names the blob that holds the source's rows, and Rows counts them.
 	List string `cbor:"4,keyasint,omitempty"`
 	Rows int64  `cbor:"5,keyasint,omitempty"`
+	// Width is the number of digits to which a range's numbers are padded with zeros.
+	Width int `cbor:"6,keyasint,omitempty"`
 }
 
 func (s Source) count() int64 {
@@ -183,7 +194,7 @@ func (sources Sources) Values(position uint32, read RowReader) ([]string, error)
 		rest /= s.count()
 		switch {
 		case s.Range != nil:
-			values = slices.Insert(values, 0, strconv.FormatInt(s.Range.At(uint32(row)), 10))
+			values = slices.Insert(values, 0, fmt.Sprintf("%0*d", s.Width, s.Range.At(uint32(row))))
 		case s.List != "":
 			cells, err := read(s.List, row)
 			if err != nil {

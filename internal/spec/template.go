@@ -101,6 +101,7 @@ var (
 type scope struct {
 	item    []int // the columns of {}
 	names   []string
+	spaced  bool // some name has a space or a dash
 	columns map[string]int
 	folded  map[string][]int // by lower-case name
 	numeric []bool           // by column: it comes from a range
@@ -114,12 +115,12 @@ func newScope(sources Sources) *scope {
 		for i := range max(len(source.Names), 1) {
 			column := len(all)
 			all = append(all, column)
-			s.numeric = append(s.numeric, source.Range != nil)
+			s.numeric = append(s.numeric, source.Range != nil && source.Width == 0) // a shell reads 010 as octal
 			s.listed = append(s.listed, source.List != "")
 			if len(source.Names) == 0 {
 				s.item = append(s.item, column)
 			} else if name := source.Names[i]; name != "" {
-				s.names = append(s.names, name)
+				s.names, s.spaced = append(s.names, name), s.spaced || strings.ContainsAny(name, " -")
 				s.columns[name] = column
 				s.folded[strings.ToLower(name)] = append(s.folded[strings.ToLower(name)], column)
 			}
@@ -181,7 +182,7 @@ func (s *scope) parse(text string) (Template, error) {
 				t = append(t, part)
 				continue
 			}
-			if len(s.names) > 0 && identifier.MatchString(inner) {
+			if len(s.names) > 0 && s.nameLike(inner) {
 				return nil, fmt.Errorf("there is no column or parameter named %q (there are: %s); write {%s} for literal braces",
 					inner, strings.Join(s.names, ", "), whole)
 			}
@@ -200,7 +201,13 @@ func (s *scope) parse(text string) (Template, error) {
 // escapes reports whether {{inner}} stands for a literal {inner}.
 func (s *scope) escapes(inner string) bool {
 	_, placeholder := s.resolve(inner)
-	return placeholder || inner == "" || identifier.MatchString(inner)
+	return placeholder || inner == "" || s.nameLike(inner)
+}
+
+// nameLike reports whether text was probably meant as a name. Several words are one
+// only in a table whose columns have such names.
+func (s *scope) nameLike(text string) bool {
+	return identifier.MatchString(text) || s.spaced && identifier.MatchString(strings.NewReplacer(" ", "_", "-", "_").Replace(text)) && text[0] != ' '
 }
 
 // Parse finds the placeholders in text.

@@ -193,7 +193,7 @@ func (s *supervisor) interpret(exit proc.Exit) wire.Result {
 		}
 	case exit.Cause == proc.OutputLimit:
 		r.Outcome = wire.OutputLimit
-		r.Error = fmt.Sprintf("reached its output limit of %s (--max-output); the log holds the output up to there", humanize.IBytes(uint64(run.MaxOutput)))
+		r.Error = fmt.Sprintf("reached its output limit of %s (--max-output); the output ends there", humanize.IBytes(uint64(run.MaxOutput)))
 	case run.Snapshot != nil && exit.Signal == "SIG"+run.Snapshot.Signal:
 		r.Error = "killed by " + exit.Signal + ", its --snapshot-signal, which it must handle"
 	case exit.Signal != "":
