@@ -127,7 +127,7 @@ func (f *follower) remarkOnTask(task *client.Task, job *client.Job) {
 	case task.State == client.Waiting && task.Outcome == client.OutcomeEvicted && f.options.Output == client.LiveOutput:
 		f.note("task %d is moving from %s: %s", task.Index, task.Worker, console.Inert(task.Error))
 	case task.State == client.Waiting && f.options.Output == client.LiveOutput:
-		f.note("task %d, attempt %d: %s; trying again", task.Index, task.Attempts, console.Inert(task.Error))
+		f.note("task %d, attempt %d on %s: %s; trying again", task.Index, task.Attempts, task.Worker, console.Inert(task.Error))
 	case task.State == client.Failed && task.Outcome == client.OutcomeNotStarted && job.Tasks.Waiting > soonOver && !f.unstartable:
 		f.unstartable = true
 		f.warn("task %d: %s", task.Index, task.Error)

@@ -124,7 +124,7 @@ func (a *app) submitTo(ctx context.Context, c *client.Client, d *draft, quiet bo
 	d.spec.Env = append(d.spec.Env, client.Texts(d.env...)...)
 	job, err := a.send(ctx, c, d)
 	if err == nil && job.Copies != nil && d.spec.Replicate != "on" && !quiet {
-		a.note("a slow task may get a copy on an idle worker, and the first to succeed wins; --replicate off prevents that")
+		a.note("slow tasks may be copied to idle workers (--replicate off prevents that)")
 	}
 	if err == nil && job.Obstacle != nil {
 		a.warnOfObstacle(job)

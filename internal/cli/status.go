@@ -98,7 +98,11 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	if job.Obstacle != nil {
 		line("because", console.Inert(job.Obstacle.Reason))
 	}
-	line("tasks", humanize.Comma(job.Tasks.Total)+": "+describeCounts(job, a.Out))
+	counts := describeCounts(job, a.Out)
+	if strings.Contains(counts, ", ") {
+		counts = humanize.Comma(job.Tasks.Total) + ": " + counts
+	}
+	line("tasks", counts)
 	line("command", commandLine(job.Command))
 	line("directory", console.Inert(string(job.Dir)))
 	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.Owner)

@@ -202,6 +202,10 @@ func (c *Core) placeElsewhere(j *job, apart *roaring.Bitmap) *roaring.Bitmap {
 			}
 			return roomFor(j, w)
 		})
+		// A retry that the job pays for need not wait, if its worker is known to be good.
+		if conduct, paid := j.Conduct[name], j.Failures.atLeast(1); paid != nil && conduct.Successes > 0 && conduct.Streak < maxStrikes {
+			c.offer(j, roaring.And(byWorker[name], paid), nil, roomFor)
+		}
 	}
 	if apart != nil {
 		tasks.Or(apart)
