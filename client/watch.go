@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
+	"maps"
 	"net/url"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // OutputMode says whether and when a watcher gets output.
@@ -64,7 +68,10 @@ type Output struct {
 // fails if the server cannot be reached at first, and outlasts any later outage.
 func (c *Client) Watch(ctx context.Context, job int64, o WatchOptions) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		w := &watch{client: c, job: job, options: o, seen: map[streamKey]*progress{}, asked: map[string]bool{}}
+		w := &watch{
+			client: c, job: job, options: o, seen: map[streamKey]*progress{}, asked: map[string]bool{},
+			failed: map[int64]bool{}, failedEarlier: map[int64]bool{},
+		}
 		for {
 			err := w.follow(ctx, func(e Event) bool { return yield(e, nil) })
 			switch refusal, _ := errors.AsType[*Error](err); {
@@ -107,6 +114,9 @@ type watch struct {
 	cursor           uint64
 	seen             map[streamKey]*progress // until the task ends or fails
 	asked            map[string]bool
+	// An ordered watch has passed the failed tasks. The server sends one that then
+	// succeeds after all, but knows only those of the current request.
+	failed, failedEarlier map[int64]bool
 }
 
 // remembered is how much of each stream of a running task a watch keeps.
@@ -131,6 +141,8 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 		"tasks": {w.options.Tasks}, "output": {string(w.options.Output)},
 		"ordered": {strconv.FormatBool(w.options.Ordered)}, "cursor": {strconv.FormatUint(w.cursor, 10)},
 	}
+	maps.Copy(w.failedEarlier, w.failed)
+	clear(w.failed)
 	for event, err := range lines[Event](ctx, w.client, get(jobPath(w.job, "/events"), query)) {
 		if err != nil {
 			return err
@@ -141,6 +153,9 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 			continue
 		case event.Task != nil:
 			t := event.Task
+			if delete(w.failed, t.Index); w.options.Ordered && t.State != Succeeded {
+				w.failed[t.Index] = true
+			}
 			if w.cursor = event.Cursor; t.State.Ended() || t.Outcome != OutcomeEvicted && t.Outcome != OutcomeLost {
 				delete(w.seen, streamKey{t.Index, Stdout})
 				delete(w.seen, streamKey{t.Index, Stderr})
@@ -150,11 +165,38 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 				event.Job.Obstacle, event.Job.Unshared = proved.Obstacle, proved.Unshared
 			}
 		}
+		if event.Done {
+			if more, err := w.sendMended(ctx, yield); err != nil || !more {
+				return err
+			}
+		}
 		if !yield(event) || event.Done {
 			return nil
 		}
 	}
 	return &Error{CodeUnavailable, "the server ended the watch"}
+}
+
+// sendMended passes on the tasks that failed before a reconnection and have succeeded
+// since. It reports whether the watcher wants more.
+func (w *watch) sendMended(ctx context.Context, yield func(Event) bool) (bool, error) {
+	for indices := range slices.Chunk(slices.Sorted(maps.Keys(w.failedEarlier)), 1000) {
+		selection := strings.ReplaceAll(strings.Trim(fmt.Sprint(indices), "[]"), " ", ",")
+		mended, err := collect(w.client.Tasks(ctx, w.job, TasksOptions{Tasks: selection, State: Succeeded}))
+		if err != nil {
+			return false, err
+		}
+		for _, task := range mended {
+			options := WatchOptions{Tasks: strconv.FormatInt(task.Index, 10), Output: w.options.Output, Ordered: true}
+			for event, err := range w.client.Watch(ctx, w.job, options) {
+				if err != nil || event.Job == nil && !yield(event) {
+					return false, err
+				}
+			}
+			delete(w.failedEarlier, task.Index)
+		}
+	}
+	return true, nil
 }
 
 // trim drops what has been passed on before, and reports whether anything is left.

@@ -20,7 +20,7 @@ type Running struct {
 	Position int
 	// Attempts are those that are running, the oldest first.
 	Attempts []Attempt
-	// Copies counts the copies made of it so far, also those that have ended.
+	// Copies counts the copies made of it so far, also those that have failed or were lost.
 	Copies int
 }
 
@@ -35,7 +35,8 @@ type Sample struct {
 type Tail struct {
 	Job Job
 	// Tasks are in order of position.
-	Tasks   []Running
+	Tasks []Running
+	// Workers are those with room or, of very many, the fastest.
 	Workers []Worker
 	// Samples are of the latest tasks.
 	Samples []Sample

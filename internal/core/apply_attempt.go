@@ -32,9 +32,12 @@ func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
 	c.attempts[a.Attempt] = a
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
+	if a.Copy {
+		w.copies++
+	}
 	switch r := j.live[a.Task]; {
 	case a.Dropped:
-		j.dropped++
+		j.dropped, w.dying = j.dropped+1, w.dying+1
 	case r != nil:
 		// A checkpoint lists attempts by worker, and not by age.
 		i := slices.IndexFunc(r.attempts, func(other *attempt) bool { return other.Attempt > a.Attempt })
@@ -65,8 +68,7 @@ func (c *Core) detach(a *attempt) {
 		r.attempts = slices.DeleteFunc(r.attempts, func(other *attempt) bool { return other == a })
 		j.copies, c.copies = j.copies-1, c.copies-1
 	}
-	a.Dropped = true
-	j.dropped++
+	a.Dropped, j.dropped, a.worker.dying = true, j.dropped+1, a.worker.dying+1
 	c.notify(j)
 }
 
@@ -76,6 +78,7 @@ func (c *Core) applyDropped(f *Dropped) error {
 		return fmt.Errorf("attempt %d is dropped, but is in no race", f.Attempt)
 	}
 	a.job.Attempts.increase(a.Task)
+	a.job.live[a.Task].copies--
 	a.waste(f.Ran)
 	c.detach(a)
 	return nil
@@ -104,12 +107,15 @@ func (c *Core) applyEnded(f *Ended) error {
 	}
 	if ran && counted {
 		j.note(a, f)
+	} else if counted {
+		j.live[a.Task].copies--
 	}
-	c.removeAttempt(a)
+	if c.removeAttempt(a); counted {
+		j.charge(a.Task, f.Charge)
+	}
 	if f.Verdict == Moot {
 		return nil
 	}
-	j.charge(a.Task, f.Charge)
 	if err := j.file(a.Task, f.Verdict); err != nil {
 		return err
 	}
@@ -140,7 +146,8 @@ func (j *job) note(a *attempt, f *Ended) {
 	}
 	if f.Verdict == Moot {
 		a.waste(f.Result.Duration)
-		j.live[a.Task].spoiled = j.live[a.Task].spoiled || failure(f.Result.Outcome)
+		r, outcome := j.live[a.Task], f.Result.Outcome
+		r.spoiled = r.spoiled || failure(outcome) || outcome == wire.OutputLimit || outcome == wire.OutOfMemory
 		return
 	}
 	j.learn(&f.Result)
@@ -164,7 +171,10 @@ func (c *Core) removeAttempt(a *attempt) {
 	i := slices.Index(w.attempts, a)
 	w.attempts, w.queued = slices.Delete(w.attempts, i, i+1), w.queued-1
 	a.ended = true
-	a.job.dropped--
+	a.job.dropped, w.dying, c.stirred = a.job.dropped-1, w.dying-1, true
+	if a.Copy {
+		w.copies--
+	}
 	delete(c.attempts, a.Attempt)
 	c.unsettle(w)
 }

@@ -60,3 +60,25 @@ func benchmarkWorkers(b *testing.B, count int, took time.Duration, batch int) {
 	}
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tasks/s")
 }
+
+// BenchmarkManyTails has 1,000 one-task jobs that may be copied, 1,000 idle slots, and
+// a task of another job ending in every round.
+func BenchmarkManyTails(b *testing.B) {
+	c := New(DefaultConfig())
+	for i := range 1000 {
+		c.Report(fmt.Sprint("w", i), &wire.Report{Link: 1, Seq: 1, Hello: &wire.Hello{Machine: wire.Machine{Capacity: policy.Resources{CPUs: 2}}}})
+		job := testJob(1)
+		job.Repeatable = true
+		_, _ = c.Submit(job, "", nil)
+	}
+	c.Flush()
+	for i := 1; b.Loop(); i++ {
+		c.SetTime(Time{Mono: time.Duration(i) * time.Millisecond})
+		c.RenewLeases()
+		_, _ = c.Submit(testJob(1), "", nil)
+		o := c.Flush().Orders[0]
+		result := wire.Result{Attempt: o.Orders.Assign[0].Attempt, Outcome: wire.Succeeded}
+		c.Report(o.Worker, &wire.Report{Link: 1, Seq: c.named[o.Worker].received + 1, Results: []wire.Result{result}})
+		c.Flush()
+	}
+}

@@ -48,6 +48,23 @@ func (c *Core) hasOther(j *job, w *worker) bool {
 	})
 }
 
+// hasWitness reports whether another worker that is not failing at the job is working
+// on it, or could now. Two bad machines must not confirm each other while there is one.
+func (c *Core) hasWitness(j *job, w *worker) bool {
+	return slices.ContainsFunc(c.workers, func(other *worker) bool {
+		return other != w && other.available() && other.trusted() && !j.failsOn(other) && j.class.score(other) != unfit &&
+			(roomFor(j, other) > 0 || other.runs(j))
+	})
+}
+
+func (j *job) failsOn(w *worker) bool {
+	return j.Conduct[w.Name] != nil && j.Conduct[w.Name].Streak > 0
+}
+
+func (w *worker) runs(j *job) bool {
+	return slices.ContainsFunc(w.attempts, func(a *attempt) bool { return a.job == j })
+}
+
 // noteConduct applies the end of an attempt to the records of the workers concerned.
 func (c *Core) noteConduct(a *attempt, f *Ended) {
 	j, w, outcome := a.job, a.worker, f.Result.Outcome
@@ -67,7 +84,7 @@ func (c *Core) noteConduct(a *attempt, f *Ended) {
 		}
 		return
 	}
-	w.Streak++
+	w.Streak, w.failedAt = w.Streak+1, c.now.Mono
 	conduct.Streak++
 	switch {
 	case f.Verdict == Again:
@@ -195,9 +212,9 @@ func (c *Core) placeElsewhere(j *job, apart *roaring.Bitmap) *roaring.Bitmap {
 	}
 	for _, name := range slices.Sorted(maps.Keys(byWorker)) {
 		blamed := c.named[name]
-		avoid := c.hasOther(j, blamed)
+		avoid, choosy := c.hasOther(j, blamed), c.hasWitness(j, blamed)
 		c.offer(j, byWorker[name], nil, func(j *job, w *worker) int {
-			if avoid && (w == blamed || !w.trusted()) {
+			if avoid && (w == blamed || !w.trusted()) || choosy && j.failsOn(w) {
 				return 0
 			}
 			return roomFor(j, w)
@@ -214,7 +231,7 @@ func (c *Core) placeElsewhere(j *job, apart *roaring.Bitmap) *roaring.Bitmap {
 }
 
 // doubts reports whether so many of a worker's failures await their second try that
-// it should get no new task of the job. A machine that fails at once would otherwise
+// it should get few new tasks of the job. A machine that fails at once would otherwise
 // run through all of them before the first verdict is in.
 func (j *job) doubts(w *worker) bool {
 	if len(j.Blamed) == 0 {
@@ -224,9 +241,17 @@ func (j *job) doubts(w *worker) bool {
 	return conduct != nil && conduct.Open >= limit && conduct.Streak >= limit
 }
 
-func roomUnlessDoubtful(j *job, w *worker) int {
-	if j.doubts(w) {
+// roomUnlessDoubtful gives a worker in doubt one task now and then, since the verdicts
+// may be long in coming and a success clears it.
+func (c *Core) roomUnlessDoubtful(j *job, w *worker) int {
+	switch {
+	case !j.doubts(w):
+		return roomFor(j, w)
+	case w.runs(j):
+		return 0
+	case c.now.Mono < w.failedAt+doubtPause:
+		c.wake = min(c.wake, w.failedAt+doubtPause)
 		return 0
 	}
-	return roomFor(j, w)
+	return min(roomFor(j, w), 1)
 }

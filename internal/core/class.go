@@ -23,6 +23,11 @@ type class struct {
 
 	fits   []fit  // by worker index
 	fullIn uint64 // the last round in which no worker had room
+	// spare lists the workers that could take a copy, as of the round spareIn.
+	spare   []*worker
+	spareIn uint64
+	// clearedIn is the last round in which no copy was left to give way to it.
+	clearedIn uint64
 }
 
 // fit remembers how well a worker suits a class, until the worker's stamp rises.

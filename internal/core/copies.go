@@ -10,46 +10,71 @@ import (
 	"sheaf/policy"
 )
 
-// A replication looks at every running task, so beyond this many a job rests
-// between two looks, for restPerTask each.
 const (
-	restAbove   = 256
-	restPerTask = 20 * time.Microsecond
+	// A job is offered this many idle workers, and four more for each of its tasks.
+	leastOffered = 64
+	// After a pass that looked at more than restAbove tasks and workers, replications
+	// rest for restPerItem each.
+	restAbove   = 1024
+	restPerItem = 5 * time.Microsecond
 )
 
 // replicate offers idle slots to the jobs that have nothing left to start.
 func (c *Core) replicate() {
+	looked := 0
 	for _, j := range c.queue {
 		if c.idle.None() {
-			return
+			break
 		}
 		if !j.Spec.Repeatable || j.Stopped || j.running == 0 || !j.Ready.IsEmpty() || j.prefetched() > 0 || j.allowance() == 0 {
 			continue
 		}
-		if len(c.touched) > 0 {
-			j.rethinkAt = j.restUntil
+		if c.stirred || j.changed == c.round {
+			j.rethinkAt = 0
 		}
-		if c.now.Mono >= j.rethinkAt {
-			c.copyTail(j)
+		if c.now.Mono >= max(j.rethinkAt, c.restUntil) {
+			looked += c.copyTail(j)
 		}
-		c.wake = min(c.wake, j.rethinkAt)
+		c.wake = min(c.wake, max(j.rethinkAt, c.restUntil))
+	}
+	if looked > restAbove {
+		c.restUntil = c.now.Mono + time.Duration(looked)*restPerItem
 	}
 }
 
-func (c *Core) copyTail(j *job) {
+// spareWorkers lists the workers that could take a copy of a class's tasks, the
+// fastest first if there are many. One whose copies are dying is making room.
+func (c *Core) spareWorkers(k *class) []*worker {
+	if k.spareIn != c.round {
+		k.spare, k.spareIn = k.spare[:0], c.round
+		for i := range c.idle.EachSet() {
+			if w := c.workers[i]; w.trusted() && w.dying == 0 && k.score(w) != unfit {
+				k.spare = append(k.spare, w)
+			}
+		}
+		if len(k.spare) > leastOffered {
+			slices.SortStableFunc(k.spare, func(a, b *worker) int { return cmp.Compare(b.Machine.Benchmark, a.Machine.Benchmark) })
+		}
+	}
+	return k.spare
+}
+
+// copyTail asks a job's replication, and returns how many tasks and workers it showed it.
+func (c *Core) copyTail(j *job) int {
 	j.rethinkAt = never
 	tail := policy.Tail{Job: j.view(), Won: j.Copies.Won, Lost: j.Copies.Lost}
 	var workers []*worker
-	for i := range c.idle.EachSet() {
-		if w := c.workers[i]; w.trusted() && j.class.score(w) != unfit && roomFor(j, w) > 0 && !j.doubts(w) {
+	limit := leastOffered + 4*len(j.live)
+	for _, w := range c.spareWorkers(j.class) {
+		if len(workers) == limit {
+			break
+		}
+		if roomFor(j, w) > 0 && !j.doubts(w) {
 			workers, tail.Workers = append(workers, w), append(tail.Workers, w.view(roomFor(j, w)))
 		}
 	}
 	if len(workers) == 0 {
-		return
-	}
-	if len(j.live) > restAbove {
-		j.restUntil = c.now.Mono + time.Duration(len(j.live))*restPerTask
+		return 0
 	}
 	tasks := slices.DeleteFunc(slices.Sorted(maps.Keys(j.live)), func(task uint32) bool { return !j.copyable(task) })
 	for _, task := range tasks {
@@ -64,13 +89,15 @@ func (c *Core) copyTail(j *job) {
 	}
 	choices, again := replication.Copy(tail)
 	if again > 0 {
-		j.rethinkAt = max(c.now.Mono+again, j.restUntil)
+		j.rethinkAt = c.now.Mono + again
 	}
 	for _, choice := range choices {
 		if within(choice, len(tasks), len(workers)) && roomFor(j, workers[choice.Worker]) > 0 && j.allowance() > 0 {
 			c.assign(j, tasks[choice.Task], workers[choice.Worker], choice.Reason)
+			j.rethinkAt = 0 // the new copy may itself come to need one
 		}
 	}
+	return len(tasks) + len(workers)
 }
 
 // copyable leaves out tasks that are not to start, and those that may harm a worker.
@@ -107,14 +134,20 @@ func (c *Core) drop(a *attempt) {
 
 // giveWay drops as many copies as it takes to make room for the tasks that wait.
 func (c *Core) giveWay() {
+	var holders []*worker
+	for i := 0; c.copies > 0 && i < len(c.workers); i++ {
+		if w := c.workers[i]; w.copies+w.dying > 0 && w.takesWork() {
+			holders = append(holders, w)
+		}
+	}
 	for _, j := range c.queue {
 		if c.copies == 0 {
 			return
 		}
-		waiting := int(j.Ready.GetCardinality())
-		if waiting == 0 {
+		if j.Ready.IsEmpty() {
 			continue
 		}
+		waiting := j.readySoon()
 		if j.Spec.MaxRunning > 0 {
 			// Its own copies count against its limit.
 			waiting = min(waiting, j.Spec.MaxRunning-len(j.live))
@@ -124,14 +157,16 @@ func (c *Core) giveWay() {
 				}
 			}
 		}
-		c.clearRoom(j, waiting)
+		if j.class.clearedIn != c.round {
+			c.clearRoom(j, waiting, holders)
+		}
 	}
 }
 
 // spare reports whether an older attempt of the same task is running.
 func (a *attempt) spare() bool { return !a.Dropped && a.job.live[a.Task].attempts[0] != a }
 
-func (c *Core) clearRoom(j *job, waiting int) {
+func (c *Core) clearRoom(j *job, waiting int, holders []*worker) {
 	needs := j.Spec.Run.Needs
 	// What a worker will have free once its dropped attempts have died, and what it
 	// could have without its copies.
@@ -147,7 +182,7 @@ func (c *Core) clearRoom(j *job, waiting int) {
 		}
 		return soon, most
 	}
-	workers := slices.DeleteFunc(slices.Clone(c.workers), func(w *worker) bool { return !w.takesWork() || j.class.score(w) == unfit })
+	workers := slices.DeleteFunc(slices.Clone(holders), func(w *worker) bool { return j.class.score(w) == unfit })
 	for _, w := range workers {
 		// Room that is free already was left unused for a reason.
 		soon, _ := prospects(w)
@@ -177,5 +212,8 @@ func (c *Core) clearRoom(j *job, waiting int) {
 				c.drop(a)
 			}
 		}
+	}
+	if waiting > 0 {
+		j.class.clearedIn = c.round
 	}
 }

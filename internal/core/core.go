@@ -45,6 +45,8 @@ const (
 	// It is then given one task after firstProbe, and after each failure twice as long.
 	firstProbe   = time.Minute
 	longestProbe = time.Hour
+	// doubtPause is the time between new tasks for a worker that is failing them all.
+	doubtPause = 10 * time.Second
 
 	// maxSamples is how many of a job's latest durations a replication sees.
 	maxSamples = 64
@@ -111,11 +113,15 @@ type Core struct {
 	idle       bitset.BitSet // workers that take work and have a free CPU
 	nextExpiry time.Duration // no lease ends before this
 	wake       time.Duration // when time alone may call for a copy or a probe
-	copies     int           // attempts beyond the first of each task
-	benched    []*worker     // in quarantine
+	// Replications are not asked about other jobs' doings before restUntil.
+	restUntil time.Duration
+	copies    int       // attempts beyond the first of each task
+	benched   []*worker // in quarantine
 
 	// The current round.
-	round   uint64
+	round uint64
+	// stirred is set when a worker has gained room, or its owner has come or gone.
+	stirred bool
 	effects Effects
 	touched []*worker
 	urgent  []*job // jobs that gained ready tasks by a user's request
@@ -160,7 +166,7 @@ func (c *Core) endRound() Effects {
 	effects := c.effects
 	c.effects = Effects{effects.Facts[:0], effects.Records[:0], effects.Orders[:0], effects.Jobs[:0], nil}
 	c.touched, c.urgent = c.touched[:0], nil
-	c.round++
+	c.round, c.stirred = c.round+1, false
 	return effects
 }
 

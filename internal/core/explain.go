@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"sheaf/policy"
 )
@@ -55,6 +56,10 @@ func (c *Core) Outlook(id int64) Outlook {
 			outlook.Unshared = append(outlook.Unshared, w.Name)
 		}
 		most = policy.Resources{CPUs: max(most.CPUs, has.CPUs), Memory: max(most.Memory, has.Memory), GPUs: max(most.GPUs, has.GPUs)}
+	}
+	if waiting := j.Ready.AndCardinality(&j.wary); fits && waiting > 0 && len(j.live) == 0 && !c.hasWitness(j, nil) {
+		outlook.Obstacle = fmt.Sprintf("%s failed, and can be tried again only on workers that are busy; `sheaf tasks %d` shows the errors",
+			english.Plural(int(waiting), "task has", "tasks have"), j.ID)
 	}
 	if fits {
 		return outlook

@@ -27,6 +27,7 @@ func (c *Core) Report(name string, r *wire.Report) {
 		c.effects.Orders = append(c.effects.Orders, Addressed{name, &wire.Orders{Session: r.Session, Link: max(link, r.Link)}})
 		return
 	}
+	c.stirred = c.stirred || w.owner != r.Owner
 	w.received, w.echo, w.expiry, w.leaving, w.owner = r.Seq, r.Sent, c.now.Mono+wire.Lease, r.Leaving, r.Owner
 	c.nextExpiry = min(c.nextExpiry, w.expiry)
 	if r.Vitals != nil {

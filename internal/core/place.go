@@ -38,7 +38,7 @@ func (c *Core) place(j *job) {
 	}
 	if len(j.Blamed) > 0 {
 		apart = c.placeElsewhere(j, apart)
-		c.offer(j, j.Ready, apart, roomUnlessDoubtful)
+		c.offer(j, j.Ready, apart, c.roomUnlessDoubtful)
 	} else if !c.offer(j, j.Ready, apart, roomFor) {
 		j.class.fullIn = c.round
 	}

@@ -25,9 +25,7 @@ func (c *Core) prefetch() {
 			continue
 		}
 		// The last tasks of a job are shared out, not queued on the first worker.
-		// Counting them all would take time in proportion to the job.
-		next := uint64(j.Ready.Minimum())
-		share := int(j.Ready.CardinalityInRange(next, next+1<<19))/len(hungry) + 1
+		share := j.readySoon()/len(hungry) + 1
 		// A worker's next free slot belongs to the first job that it can run. So
 		// while that job has tasks left, no later one may queue there.
 		hungry = slices.DeleteFunc(hungry, func(w *worker) bool {
@@ -38,6 +36,13 @@ func (c *Core) prefetch() {
 			return !j.Ready.IsEmpty() && j.allowance() > 0
 		})
 	}
+}
+
+// readySoon counts the ready tasks, of which there must be one, among the next half a
+// million. Counting them all would take time in proportion to the job.
+func (j *job) readySoon() int {
+	next := uint64(j.Ready.Minimum())
+	return int(j.Ready.CardinalityInRange(next, next+1<<19))
 }
 
 func (c *Core) topUp(j *job, w *worker, n int) {

@@ -84,24 +84,23 @@ type Sample struct {
 // race is the attempts that count for one task, the oldest first.
 type race struct {
 	attempts []*attempt
-	copies   int
+	copies   int  // made of it, but for those that were never given their chance
 	spoiled  bool // one of them failed, so more would only fail too
 	first    [1]*attempt
 }
 
 type job struct {
 	JobState
-	indices spec.Range
-	class   *class // nil once the job has ended
-	live    map[uint32]*race
-	copies  int            // attempts in live beyond the first of each task
-	dropped int            // attempts that no longer count, and have yet to end
-	running int            // attempts in live that hold resources; the rest are prefetched
-	wary    roaring.Bitmap // the tasks in Blamed
-	// A replication is asked again at rethinkAt, and no sooner than restUntil.
-	rethinkAt, restUntil time.Duration
-	recalls              int    // live attempts that have been asked back
-	changed              uint64 // the last round in which its status changed
+	indices   spec.Range
+	class     *class // nil once the job has ended
+	live      map[uint32]*race
+	copies    int            // attempts in live beyond the first of each task
+	dropped   int            // attempts that no longer count, and have yet to end
+	running   int            // attempts in live that hold resources; the rest are prefetched
+	wary      roaring.Bitmap // the tasks in Blamed
+	rethinkAt time.Duration  // when its replication is asked again
+	recalls   int            // live attempts that have been asked back
+	changed   uint64         // the last round in which its status changed
 }
 
 func (j *job) ended() bool { return j.Ready.IsEmpty() && j.Held.IsEmpty() && len(j.live) == 0 }
@@ -201,6 +200,8 @@ type worker struct {
 	attempts []*attempt // in the order assigned
 	free     policy.Resources
 	queued   int // attempts that are not claimed
+	// copies counts the attempts that began as copies, and dying those that were dropped.
+	copies, dying int
 
 	vitals wire.Vitals
 	skew   time.Duration
@@ -210,6 +211,7 @@ type worker struct {
 	leaving        bool
 	owner          string        // why it counts as in use by its owner
 	probeAt        time.Duration // when it may try a task, in quarantine
+	failedAt       time.Duration // when it last failed a task
 	probing        bool          // that time has come
 	received, sent uint64
 	echo, expiry   time.Duration
@@ -304,4 +306,8 @@ func (c *Core) claim(a *attempt, claimed bool) {
 	}
 }
 
-func (c *Core) markIdle(w *worker) { c.idle.SetTo(uint(w.index), w.takesWork() && w.free.CPUs > 0) }
+func (c *Core) markIdle(w *worker) {
+	idle := w.takesWork() && w.free.CPUs > 0
+	c.stirred = c.stirred || idle && !c.idle.Test(uint(w.index))
+	c.idle.SetTo(uint(w.index), idle)
+}

@@ -63,7 +63,9 @@ func (c *Core) judge(a *attempt, f *Ended) {
 	f.Verdict = Again
 	switch {
 	case !a.alone():
-		f.Verdict = Moot
+		if f.Verdict = Moot; outcome == wire.Lost {
+			f.Charge = Loss
+		}
 	case outcome == wire.Succeeded:
 		f.Verdict = Succeeded
 	case a.Doomed:
