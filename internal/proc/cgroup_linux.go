@@ -85,8 +85,8 @@ func enterCgroup(parent string) *cgroup {
 	return c
 }
 
-// leaveLimited moves the keeper out again, and sets the limit. If that fails, the
-// cgroup stays until the keeper's next command, and the result is nil.
+// leaveLimited moves the keeper out again, and sets the limit. The result is nil
+// if that fails, as it does when the command already uses more.
 func (c *cgroup) leaveLimited(limit int64) *cgroup {
 	if c == nil || !moveTo(c.home) {
 		return nil

@@ -21,10 +21,12 @@ type run struct {
 	mu     sync.Mutex
 	tree   *tree // nil before the start and after the end
 	cgroup *cgroup
-	cause  Cause
-	ending bool
-	forced bool
-	output int64
+	// limited is set if the cgroup took the limit, which is otherwise kept by watching.
+	limited bool
+	cause   Cause
+	ending  bool
+	forced  bool
+	output  int64
 
 	// The clock runs from since, on top of ran, unless the command is frozen.
 	since     time.Time
@@ -41,7 +43,7 @@ func (r *run) start(stdout, stderr *os.File) (*tree, *Exit) {
 	r.since, r.cpuBefore = time.Now(), reapedCPU()
 	r.cgroup = enterCgroup(r.Cgroup)
 	t, err := startTree(&r.Command, stdout, stderr)
-	r.cgroup = r.cgroup.leaveLimited(r.MaxMemory)
+	r.limited = r.cgroup.leaveLimited(r.MaxMemory) != nil
 	if err != nil {
 		r.cgroup.remove()
 		return nil, startFailure(&r.Command, err)
@@ -92,7 +94,7 @@ func (r *run) watchMemory() {
 	defer r.mu.Unlock()
 	switch {
 	case r.tree == nil:
-	case r.cgroup.ranOut() || r.cgroup == nil && exceeds(r.tree.members(), r.MaxMemory):
+	case r.cgroup.ranOut() || !r.limited && exceeds(r.tree.members(), r.MaxMemory):
 		r.endAtOnce(MemoryLimit)
 	default:
 		time.AfterFunc(memoryWatch, r.watchMemory)
@@ -125,6 +127,9 @@ func (r *run) do(op Op, signal string) Status {
 		t.renice(r.Nice)
 	case op == signalOp:
 		t.signal(signal)
+	}
+	if r.ending {
+		return Status{} // what is left of it may have been cut off in the middle of a write
 	}
 	return Status{PID: t.pid(), CPU: reapedCPU() - r.cpuBefore + cpuOf(t.members())}
 }
