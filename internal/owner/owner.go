@@ -2,6 +2,7 @@
 package owner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -16,10 +17,12 @@ import (
 const (
 	// interval is how often each sensor is asked.
 	interval = time.Second
-	// A sensor that has not answered after patience counts as "in use", and after
-	// giveUp it is stopped and asked anew.
-	patience = 800 * time.Millisecond
-	giveUp   = 10 * time.Second
+	// A round waits this long for answers. A sensor that is later keeps its last answer,
+	// so that a busy moment evicts nothing, until it has missed mostMissed rounds. Then
+	// it counts as "in use", and after giveUp it is stopped and asked anew.
+	patience   = 800 * time.Millisecond
+	mostMissed = 3
+	giveUp     = 10 * time.Second
 )
 
 // Sensor says why the machine is in use, or returns the empty string.
@@ -33,6 +36,10 @@ type Sensor struct {
 // time, and the wait group is done after the last.
 func Watch(ctx context.Context, wg *sync.WaitGroup, sensors []Sensor, report func(why string)) {
 	pending := make([]chan string, len(sensors))
+	answers, missed := make([]string, len(sensors)), make([]int, len(sensors))
+	for i, s := range sensors {
+		answers[i] = s.silence()
+	}
 	round := func() {
 		for i, s := range sensors {
 			if pending[i] == nil {
@@ -45,18 +52,16 @@ func Watch(ctx context.Context, wg *sync.WaitGroup, sensors []Sensor, report fun
 		defer cancel()
 		why := ""
 		for i, s := range sensors {
-			answer := fmt.Sprintf("unknown, because %s does not answer", s.Name)
-			select {
-			case answer = <-pending[i]:
-				pending[i] = nil
-			case <-late.Done():
-				if len(pending[i]) > 0 {
-					answer, pending[i] = <-pending[i], nil
+			if answer, ok := receive(late, pending[i]); ok {
+				// Trusting a sensor that is always too late would start and evict tasks in turn.
+				if missed[i] < mostMissed {
+					answers[i] = answer
 				}
+				pending[i], missed[i] = nil, 0
+			} else if missed[i]++; missed[i] >= mostMissed {
+				answers[i] = s.silence()
 			}
-			if why == "" {
-				why = answer
-			}
+			why = cmp.Or(why, answers[i])
 		}
 		if ctx.Err() == nil {
 			report(why)
@@ -77,13 +82,28 @@ func Watch(ctx context.Context, wg *sync.WaitGroup, sensors []Sensor, report fun
 	})
 }
 
+// receive prefers an answer that is there to a context that has ended.
+func receive(ctx context.Context, answers chan string) (string, bool) {
+	select {
+	case answer := <-answers:
+		return answer, true
+	case <-ctx.Done():
+		if len(answers) > 0 {
+			return <-answers, true
+		}
+		return "", false
+	}
+}
+
+func (s Sensor) silence() string { return "unknown, because " + s.Name + " does not answer" }
+
 func (s Sensor) ask(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, giveUp)
 	defer cancel()
 	why, err := s.Sense(ctx)
 	switch {
 	case ctx.Err() != nil:
-		return fmt.Sprintf("unknown, because %s does not answer", s.Name)
+		return s.silence()
 	case err != nil:
 		return fmt.Sprintf("unknown, because %s failed: %.200v", s.Name, err)
 	}
