@@ -54,6 +54,9 @@ type saver struct {
 	inherited, work time.Duration
 	// saved is the fingerprint of the files as they were last saved or restored.
 	saved [sha256.Size]byte
+	// marked is the fingerprint of the files when the logs had the sizes in marks.
+	marked [sha256.Size]byte
+	marks  [2]int64
 
 	pending  chan struct{} // signals a snapshot that the server lacks
 	uploaded chan bool
@@ -103,6 +106,22 @@ func (s *saver) fingerprint() [sha256.Size]byte {
 	return [sha256.Size]byte(hash.Sum(nil))
 }
 
+// mark notes how long the logs are just after the task has saved. What it prints from
+// then on it prints again when it goes on from those files, so a snapshot leaves it out.
+func (s *saver) mark(fingerprint [sha256.Size]byte) {
+	s.marked = fingerprint
+	for stream := range s.marks {
+		_, s.marks[stream] = s.a.streams[stream].peek(0, 0)
+	}
+}
+
+// prefix is a view of a stream's first bytes, for reading.
+func (c *capture) prefix(size int64) *capture {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return &capture{path: c.path, data: c.data, file: c.file, size: size}
+}
+
 // save takes a snapshot if the files have changed. The task must be frozen or gone.
 // It returns false, and takes none, if a file is open for writing.
 func (s *saver) save(cpu time.Duration) bool {
@@ -113,6 +132,9 @@ func (s *saver) save(cpu time.Duration) bool {
 	}
 	if slices.ContainsFunc(entries, s.open) {
 		return false
+	}
+	if s.marked != current {
+		s.mark(current)
 	}
 	if s.work = max(s.work, s.inherited+cpu); err == nil {
 		err = s.write(entries)
@@ -151,7 +173,7 @@ func (s *saver) write(entries []files.Entry) error {
 		}
 		for stream, name := range logNames {
 			if err == nil {
-				err = s.a.streams[stream].archive(archive, name)
+				err = s.a.streams[stream].prefix(s.marks[stream]).archive(archive, name)
 			}
 		}
 		if err != nil {

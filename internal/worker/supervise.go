@@ -33,6 +33,9 @@ type supervisor struct {
 	done orders // those that have been taken up
 	// interrupted is set if the process may have ended because it was asked to save.
 	interrupted bool
+	// survives is set once the task has saved and gone on. If it ends later while it
+	// is asked for a periodic snapshot, that is the end of its work.
+	survives bool
 }
 
 // supervise returns when the process has ended.
@@ -41,6 +44,7 @@ func (s *supervisor) supervise() {
 		switch {
 		case s.evicting():
 			s.evict()
+			<-s.process.Done()
 		case s.done.yield != state.Suspend:
 			s.periodic()
 		}
@@ -80,6 +84,9 @@ func (s *supervisor) wait(d time.Duration, untilEvicted bool) bool {
 
 func (s *supervisor) obey() {
 	next := s.ordered()
+	if next.stop.Outcome == wire.Evicted && next.yield == state.Suspend {
+		next.yield = state.Background // it must run in order to save
+	}
 	if next.yield != s.done.yield {
 		if s.done.yield == state.Suspend && next.yield != state.Migrate {
 			s.process.Do(proc.Thaw)
@@ -115,6 +122,9 @@ func (s *supervisor) periodic() {
 // evict takes a last snapshot and ends the task.
 func (s *supervisor) evict() {
 	snapshot := s.Run.Snapshot
+	if s.process.Do(proc.Inspect).PID == 0 {
+		return // it is ending already
+	}
 	if snapshot.Save != nil {
 		s.process.Do(proc.Thaw)
 		s.saveByCommand()
@@ -128,14 +138,16 @@ func (s *supervisor) evict() {
 		s.saveBySignal(signal, signal != "TERM" && signal != "INT")
 	}
 	s.process.Do(proc.Kill)
-	<-s.process.Done()
 }
 
 // capture freezes the task and saves its files, as soon as none is open for writing.
 // The task is left frozen.
 func (s *supervisor) capture(patience time.Duration) bool {
 	for deadline := time.Now().Add(patience); ; time.Sleep(snapshotPoll / 4) {
-		status := s.process.Do(proc.Freeze)
+		s.process.Do(proc.Freeze)
+		// The keeper needs a moment to pass on the last output, and to notice a death.
+		time.Sleep(snapshotPoll / 4)
+		status := s.process.Do(proc.Inspect)
 		if status.PID == 0 {
 			return false
 		}
@@ -166,6 +178,9 @@ func (s *supervisor) saveBySignal(signal string, goesOn bool) {
 		now := time.Now()
 		if current := s.saver.fingerprint(); current != last || s.done.yield == state.Suspend {
 			last, since = current, now
+			s.process.Do(proc.Inspect) // output from before the save arrives meanwhile
+		} else if last != before && s.saver.marked != last {
+			s.saver.mark(last)
 		}
 		if goesOn && last != before && now.Sub(since) >= snapshotQuiet {
 			if s.capture(0) && s.evicting() {
@@ -174,6 +189,7 @@ func (s *supervisor) saveBySignal(signal string, goesOn bool) {
 				return
 			}
 			if s.thaw(); s.saver.saved == last {
+				s.survives = true
 				return
 			}
 		}
@@ -186,7 +202,10 @@ func (s *supervisor) saveBySignal(signal string, goesOn bool) {
 	// periodic signal may also have finished its work, which running it again shows.
 	exit, err := s.process.Wait()
 	changed := s.saver.fingerprint() != before
-	if err == nil && changed && !exit.Forced && exit.Cause == 0 && exit.Code < 128 {
+	if err == nil && changed && !exit.Forced && exit.Cause == 0 && exit.Code < 128 && (evicting || !s.survives) {
+		if !s.survives {
+			s.saver.mark(s.saver.fingerprint()) // its parting words are not repeated
+		}
 		s.saver.save(exit.CPU)
 		s.interrupted = true
 	}
@@ -219,13 +238,19 @@ func (s *supervisor) saveByCommand() {
 			}
 		}
 	}
+	// Whatever the tool does to a task that is being evicted, the task has not failed.
+	s.interrupted = s.evicting()
 	if exit, err := tool.Wait(); err != nil || exit.Code != 0 || exit.Cause != 0 {
 		_, _ = fmt.Fprintf(stderr, "sheaf: the save command failed (exit code %d), so no snapshot was taken\n", exit.Code)
 		return
 	}
-	s.saver.save(status.CPU)
-	if !s.wait(10*snapshotPoll, false) {
-		exit, _ := s.process.Wait()
-		s.interrupted = exit.Code != 0
+	if !s.saver.save(status.CPU) {
+		_, _ = fmt.Fprintln(stderr, "sheaf: no snapshot was taken: a file was still open for writing after the save command")
 	}
+	if s.wait(10*snapshotPoll, false) && s.process.Do(proc.Inspect).PID != 0 {
+		s.survives = true
+		return
+	}
+	// Some tools make the task exit with 0, which must not pass for success.
+	s.interrupted = s.interrupted || !s.survives
 }
