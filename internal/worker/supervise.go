@@ -145,9 +145,7 @@ func (s *supervisor) evict() {
 func (s *supervisor) capture(patience time.Duration) bool {
 	for deadline := time.Now().Add(patience); ; time.Sleep(snapshotPoll / 4) {
 		s.process.Do(proc.Freeze)
-		// The keeper needs a moment to pass on the last output, and to notice a death.
-		time.Sleep(snapshotPoll / 4)
-		status := s.process.Do(proc.Inspect)
+		status := s.process.Do(proc.Inspect) // which the last output precedes
 		if status.PID == 0 {
 			return false
 		}
@@ -244,6 +242,7 @@ func (s *supervisor) saveByCommand() {
 		_, _ = fmt.Fprintf(stderr, "sheaf: the save command failed (exit code %d), so no snapshot was taken\n", exit.Code)
 		return
 	}
+	s.process.Do(proc.Inspect) // for the output so far
 	if !s.saver.save(status.CPU) {
 		_, _ = fmt.Fprintln(stderr, "sheaf: no snapshot was taken: a file was still open for writing after the save command")
 	}
