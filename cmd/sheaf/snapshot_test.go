@@ -70,10 +70,10 @@ func TestSnapshotOnEviction(t *testing.T) {
 		by, setup, step string
 		flags           []string
 	}{
-		"drain, saving by itself":   {by: "drain", step: "save"},
-		"drain, going on":           {by: "drain", setup: "trap save USR1", flags: []string{"--snapshot-signal", "USR1"}},
-		"shutdown, exiting on TERM": {by: "shutdown", setup: "trap 'save; exit 0' TERM"},
-		"owner, exiting on USR1":    {by: "owner", setup: "trap 'save; exit 85' USR1", flags: []string{"--snapshot-signal", "USR1"}},
+		"drain of a task that saves unasked": {by: "drain", step: "save"},
+		"drain of one that goes on":          {by: "drain", setup: "trap save USR1", flags: []string{"--snapshot-signal", "USR1"}},
+		"shutdown with an exit on TERM":      {by: "shutdown", setup: "trap 'save; exit 0' TERM"},
+		"owner with an exit on USR1":         {by: "owner", setup: "trap 'save; exit 85' USR1", flags: []string{"--snapshot-signal", "USR1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := startGrid(t)
@@ -140,10 +140,10 @@ func TestExitAfterAPeriodicSaveIsNoSuccess(t *testing.T) {
 		setup string
 		flags []string
 	}{
-		"signal":                  {"trap 'save; exit 0' USR1", signal},
-		"signal, leaving a child": {`trap 'save; (trap "" TERM; sleep 2) & exit 0' USR1`, signal},
-		"command that kills":      {"", []string{"--snapshot-save", "echo 4 > state; kill -9 $SHEAF_PID"}},
-		"command that ends it":    {"trap 'exit 0' USR2", []string{"--snapshot-save", "echo 4 > state; kill -USR2 $SHEAF_PID; sleep 1"}},
+		"signal":                     {"trap 'save; exit 0' USR1", signal},
+		"signal that leaves a child": {`trap 'save; (trap "" TERM; sleep 2) & exit 0' USR1`, signal},
+		"command that kills":         {"", []string{"--snapshot-save", "echo 4 > state; kill -9 $SHEAF_PID"}},
+		"command that ends it":       {"trap 'exit 0' USR2", []string{"--snapshot-save", "echo 4 > state; kill -USR2 $SHEAF_PID; sleep 1"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := startGrid(t)
