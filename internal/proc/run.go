@@ -10,6 +10,9 @@ const (
 	lowest = 19 // niceness
 	// memoryWatch is how often a command's memory is compared with its limit.
 	memoryWatch = 100 * time.Millisecond
+	// flushRounds bounds the wait for output, in rounds of a millisecond.
+	flushRounds = 2000
+	flushSpare  = 8
 )
 
 // run is one command and its processes, inside a keeper.
@@ -21,10 +24,12 @@ type run struct {
 	mu     sync.Mutex
 	tree   *tree // nil before the start and after the end
 	cgroup *cgroup
-	cause  Cause
-	ending bool
-	forced bool
-	output int64
+	// limited is set if the cgroup took the limit, which is otherwise kept by watching.
+	limited bool
+	cause   Cause
+	ending  bool
+	forced  bool
+	output  int64
 
 	// The clock runs from since, on top of ran, unless the command is frozen.
 	since     time.Time
@@ -41,7 +46,7 @@ func (r *run) start(stdout, stderr *os.File) (*tree, *Exit) {
 	r.since, r.cpuBefore = time.Now(), reapedCPU()
 	r.cgroup = enterCgroup(r.Cgroup)
 	t, err := startTree(&r.Command, stdout, stderr)
-	r.cgroup = r.cgroup.leaveLimited(r.MaxMemory)
+	r.limited = r.cgroup.leaveLimited(r.MaxMemory) != nil
 	if err != nil {
 		r.cgroup.remove()
 		return nil, startFailure(&r.Command, err)
@@ -92,7 +97,7 @@ func (r *run) watchMemory() {
 	defer r.mu.Unlock()
 	switch {
 	case r.tree == nil:
-	case r.cgroup.ranOut() || r.cgroup == nil && exceeds(r.tree.members(), r.MaxMemory):
+	case r.cgroup.ranOut() || !r.limited && exceeds(r.tree.members(), r.MaxMemory):
 		r.endAtOnce(MemoryLimit)
 	default:
 		time.AfterFunc(memoryWatch, r.watchMemory)
@@ -103,6 +108,9 @@ func (r *run) do(op Op, signal string) Status {
 	<-r.started
 	if op == Stop {
 		r.end(Asked, 0)
+	}
+	if op == Inspect {
+		r.flush()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -126,7 +134,30 @@ func (r *run) do(op Op, signal string) Status {
 	case op == signalOp:
 		t.signal(signal)
 	}
+	if r.ending {
+		return Status{} // what is left of it may have been cut off in the middle of a write
+	}
 	return Status{PID: t.pid(), CPU: reapedCPU() - r.cpuBefore + cpuOf(t.members())}
+}
+
+// flush lets the output so far go ahead of a status. A snapshot's log would otherwise
+// lack lines that its task will never print again.
+func (r *run) flush() {
+	// Bytes that a relay has read but not yet counted or sent cannot be seen from here,
+	// so it is given some rounds more. Reading the pipes first can only overestimate.
+	waiting, first := unread(), int64(-1)
+	for round, spare := 0, flushSpare; round < flushRounds && spare > 0; round++ {
+		r.mu.Lock()
+		output := r.output
+		r.mu.Unlock()
+		if first < 0 {
+			first = output
+		}
+		if output >= first+waiting || unread() == 0 {
+			spare--
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // end asks the tree to end after a delay, and from Grace on kills it.
