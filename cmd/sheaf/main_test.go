@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 // raceOptions sends race reports to files in dir, since a process that is killed
 // has no exit status to tell of them.
 func raceOptions(dir string) string {
-	return "atexit_sleep_ms=0 log_path=" + filepath.Join(dir, "race-report")
+	return "atexit_sleep_ms=0 log_path='" + filepath.Join(dir, "race-report") + "'"
 }
 
 // raceReports returns what processes with raceOptions(dir) have reported.

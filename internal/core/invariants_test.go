@@ -56,11 +56,12 @@ func (c *Core) checkJob(j *job) error {
 		}
 	}
 	parts := []*roaring.Bitmap{j.Ready, j.Succeeded, j.Failed, j.Cancelled, assigned, roaring.AndNot(j.Held, assigned)}
-	var sum uint64
+	all, sum := roaring.New(), uint64(0)
 	for _, part := range parts {
+		all.Or(part)
 		sum += part.GetCardinality()
 	}
-	all, total := roaring.FastOr(parts...), uint64(j.Spec.Sources.Count())
+	total := uint64(j.Spec.Sources.Count())
 	switch {
 	case sum != total || all.GetCardinality() != total || uint64(all.Maximum()) != total-1:
 		return fmt.Errorf("its tasks are not each in one state: %v", parts)
@@ -74,7 +75,7 @@ func (c *Core) checkJob(j *job) error {
 		return fmt.Errorf("counts %d copies wrongly, or may have none", j.copies)
 	case j.ended() && len(j.Snapshots) > 0:
 		return fmt.Errorf("keeps snapshots after its end")
-	case j.wary.GetCardinality() != uint64(len(j.Blamed)) || j.wary.Intersects(roaring.FastOr(j.Succeeded, j.Failed, j.Cancelled)):
+	case j.wary.GetCardinality() != uint64(len(j.Blamed)) || slices.ContainsFunc(parts[1:4], j.wary.Intersects):
 		return fmt.Errorf("blames workers for tasks that have ended")
 	case !roaring.AndNot(j.Skipped, j.Cancelled).IsEmpty():
 		return fmt.Errorf("a skipped task is not cancelled")

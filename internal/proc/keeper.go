@@ -80,6 +80,7 @@ func (k *keeping) run(r *run) Exit {
 			return Exit{StartError: err.Error(), Code: 126}
 		}
 		defer readers[i].Close()
+		r.outlets[i] = &outlet{pipe: readers[i], buffer: k.buffers[i][:], deliver: func(data []byte) { k.deliver(r, i, data) }}
 	}
 	t, failure := r.start(writers[0], writers[1])
 	for _, w := range writers {
@@ -89,16 +90,16 @@ func (k *keeping) run(r *run) Exit {
 		return *failure
 	}
 	drained := make(chan struct{}, len(readers))
-	for stream, reader := range readers {
+	for _, o := range r.outlets {
 		go func() {
-			k.relay(r, stream, reader)
+			o.relay()
 			drained <- struct{}{}
 		}()
 	}
 	exit := t.wait(func() { r.end(0, linger) })
 	r.finish(&exit)
-	for _, reader := range readers {
-		interrupt(reader)
+	for _, o := range r.outlets {
+		o.interrupt()
 	}
 	for range readers {
 		<-drained
@@ -111,23 +112,26 @@ func (k *keeping) run(r *run) Exit {
 	return exit
 }
 
-// relay sends one stream to the worker, up to the cap on output.
-func (k *keeping) relay(r *run, stream int, pipe *os.File) {
-	buffer := k.buffers[stream][:]
-	for {
-		n := readPipe(pipe, buffer)
-		if n <= 0 {
-			return
-		}
-		r.mu.Lock()
-		room := r.MaxOutput - r.output
-		r.output += int64(n)
-		r.mu.Unlock()
-		if room > 0 {
-			k.send(reply{Stream: stream, Data: buffer[:min(int64(n), room)]})
-		}
-		if int64(n) > room {
-			r.end(OutputLimit, 0)
-		}
+// outlet is the pipe that one stream of a command comes through.
+type outlet struct {
+	pipe *os.File
+	// mu is held from a read until its bytes have been delivered.
+	mu      sync.Mutex
+	buffer  []byte
+	deliver func([]byte)
+}
+
+// deliver sends output to the worker, up to the cap.
+func (k *keeping) deliver(r *run, stream int, data []byte) {
+	n := int64(len(data))
+	r.mu.Lock()
+	room := r.MaxOutput - r.output
+	r.output += n
+	r.mu.Unlock()
+	if room > 0 {
+		k.send(reply{Stream: stream, Data: data[:min(n, room)]})
+	}
+	if n > room {
+		r.end(OutputLimit, 0)
 	}
 }

@@ -71,7 +71,7 @@ type Op int
 
 // The operations.
 const (
-	// Inspect only returns the status.
+	// Inspect returns the status, after all the output so far has been written.
 	Inspect Op = iota
 	// Stop asks every process to end, and kills it after Grace. Kill does so at once.
 	Stop

@@ -10,9 +10,6 @@ const (
 	lowest = 19 // niceness
 	// memoryWatch is how often a command's memory is compared with its limit.
 	memoryWatch = 100 * time.Millisecond
-	// flushRounds bounds the wait for output, in rounds of a millisecond.
-	flushRounds = 2000
-	flushSpare  = 8
 )
 
 // run is one command and its processes, inside a keeper.
@@ -20,6 +17,7 @@ type run struct {
 	Command
 	id      uint64
 	started chan struct{}
+	outlets [2]*outlet // set before started is closed
 
 	mu     sync.Mutex
 	tree   *tree // nil before the start and after the end
@@ -109,8 +107,12 @@ func (r *run) do(op Op, signal string) Status {
 	if op == Stop {
 		r.end(Asked, 0)
 	}
-	if op == Inspect {
-		r.flush()
+	// The output so far goes ahead of the status. A snapshot's log would otherwise lack
+	// lines that its task will never print again.
+	for _, o := range r.outlets {
+		if op == Inspect && o != nil {
+			o.flush()
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -138,26 +140,6 @@ func (r *run) do(op Op, signal string) Status {
 		return Status{} // what is left of it may have been cut off in the middle of a write
 	}
 	return Status{PID: t.pid(), CPU: reapedCPU() - r.cpuBefore + cpuOf(t.members())}
-}
-
-// flush lets the output so far go ahead of a status. A snapshot's log would otherwise
-// lack lines that its task will never print again.
-func (r *run) flush() {
-	// Bytes that a relay has read but not yet counted or sent cannot be seen from here,
-	// so it is given some rounds more. Reading the pipes first can only overestimate.
-	waiting, first := unread(), int64(-1)
-	for round, spare := 0, flushSpare; round < flushRounds && spare > 0; round++ {
-		r.mu.Lock()
-		output := r.output
-		r.mu.Unlock()
-		if first < 0 {
-			first = output
-		}
-		if output >= first+waiting || unread() == 0 {
-			spare--
-		}
-		time.Sleep(time.Millisecond)
-	}
 }
 
 // end asks the tree to end after a delay, and from Grace on kills it.

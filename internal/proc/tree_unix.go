@@ -137,21 +137,6 @@ func killMarked(prefix string) {
 	}
 }
 
-// interrupt makes readPipe stop at what the pipe already holds. A process outside
-// the tree, such as an ssh master that was handed the pipe, may never close it.
-func interrupt(pipe *os.File) { _ = pipe.SetReadDeadline(time.Unix(0, 1)) }
-
-// readPipe returns how many bytes it read, and 0 or less at the end.
-func readPipe(pipe *os.File, buffer []byte) int {
-	n, err := pipe.Read(buffer)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		if raw, err := pipe.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buffer) })
-		}
-	}
-	return n
-}
-
 // detached keeps the terminal's signals from a keeper.
 func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 

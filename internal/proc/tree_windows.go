@@ -151,14 +151,6 @@ func Writing(f *os.File) bool {
 // killMarked has nothing to find: see tree.
 func killMarked(string) {}
 
-// interrupt is not needed: no process outside the job holds the pipe.
-func interrupt(*os.File) {}
-
-func readPipe(pipe *os.File, buffer []byte) int {
-	n, _ := pipe.Read(buffer)
-	return n
-}
-
 func executable() (string, error) { return os.Executable() }
 
 func becomeKeeper() {}

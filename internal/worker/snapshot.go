@@ -298,7 +298,7 @@ func (s *saver) finish(goesOn bool) bool {
 	if close(s.pending); !goesOn {
 		s.stop()
 	}
-	return <-s.uploaded || !goesOn
+	return <-s.uploaded || !goesOn || s.w.alive.Err() == nil
 }
 
 func (s *saver) remove() { _ = os.RemoveAll(s.dir) } // or else the next start does

@@ -56,17 +56,38 @@ func (w *Worker) upload(ctx context.Context) {
 				complaint = err.Error()
 				w.config.Log.Warn("cannot deliver a task's output; still trying", "error", err)
 			}
+			w.update(func(time.Duration) { // so that one that is refused holds up no other
+				if len(w.unpacked) > 0 {
+					w.unpacked = append(w.unpacked[1:], w.unpacked[0])
+				}
+			})
 			pause(ctx, uploadPause)
 			continue
 		}
 		complaint = ""
 		w.update(func(now time.Duration) {
 			for _, result := range results {
-				w.unpacked = slices.DeleteFunc(w.unpacked, func(e *entry) bool { return e.Result.Attempt == result.Attempt })
-				w.state.Finished(now, result)
+				w.packed(now, result)
 			}
 		})
 	}
+}
+
+// packed finishes an attempt, if it is still waiting for its upload. The caller holds mu.
+func (w *Worker) packed(now time.Duration, result wire.Result) {
+	if i := slices.IndexFunc(w.unpacked, func(e *entry) bool { return e.Result.Attempt == result.Attempt }); i >= 0 {
+		w.unpacked = slices.Delete(w.unpacked, i, i+1)
+		w.state.Finished(now, result)
+	}
+}
+
+// abandon gives up the uploads of an attempt that has been killed, so that a server
+// that refuses them cannot keep its task from being cancelled. The caller holds mu.
+func (w *Worker) abandon(now time.Duration, id wire.AttemptID) {
+	if a := w.attempts[id]; a != nil && a.saver != nil {
+		a.saver.stop()
+	}
+	w.packed(now, wire.Result{Attempt: id, Outcome: wire.Killed})
 }
 
 func (w *Worker) nextPack() (pack []*entry, size int64) {

@@ -246,6 +246,9 @@ func (w *Worker) update(event func(now time.Duration)) {
 	for _, stop := range actions.Stop {
 		w.attempts[stop.Attempt].order(func(o *orders) { o.stop = stop })
 	}
+	for _, id := range actions.Abandon {
+		w.abandon(now, id)
+	}
 	for _, id := range actions.Forget {
 		delete(w.attempts, id)
 		w.spool.forget(id)

@@ -91,6 +91,8 @@ type Actions struct {
 	Start []*Attempt
 	Stop  []Stop
 	Yield []Yield
+	// Abandon lists attempts that have exited, whose uploads are no longer wanted.
+	Abandon []wire.AttemptID
 	// Forget lists results that the server has made durable.
 	Forget []wire.AttemptID
 	Report *wire.Report
@@ -184,6 +186,8 @@ func (w *Worker) stopWith(now time.Duration, a *Attempt, stop Stop) {
 	case a.phase == running, a.phase == stopping && harsher:
 		a.phase, a.stop = stopping, stop
 		w.actions.Stop = append(w.actions.Stop, stop)
+	case a.phase == exited && stop.Outcome == wire.Killed:
+		w.actions.Abandon = append(w.actions.Abandon, a.Attempt)
 	}
 }
 
