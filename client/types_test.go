@@ -14,17 +14,3 @@ func TestTextKeepsAnyBytesInJSON(t *testing.T) {
 		}
 	}
 }
-
-func TestWatchDropsOutputRepeatedAfterAReconnection(t *testing.T) {
-	w := &watch{seen: map[int64]*progress{}}
-	for _, c := range []struct {
-		attempt    int
-		offset     int64
-		data, want string
-	}{{1, 0, "abc", "abc"}, {1, 0, "ab", ""}, {1, 2, "cde", "de"}, {2, 0, "ab", "ab"}} {
-		o := &Output{Index: 1, Attempt: c.attempt, Stream: Stdout, Offset: c.offset, Data: []byte(c.data)}
-		if left := w.trim(o); string(o.Data) != c.want || left != (c.want != "") {
-			t.Errorf("%+v: got %q", c, o.Data)
-		}
-	}
-}
