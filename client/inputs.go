@@ -99,7 +99,8 @@ func (c *Client) sendInputs(ctx context.Context, spec *JobSpec) error {
 	if err := s.sendBlobs(ctx); err != nil {
 		return err
 	}
-	if len(rows[0]) > 0 {
+	// Inputs that turn out to be no files still need a list, to ask for a sandbox.
+	if len(rows[0]) > 0 || len(rows) == 1 {
 		spec.InputList, err = uploadLines(ctx, c, "/v1/inputs", slices.Values(rows[:1]))
 	}
 	if len(rows) > 1 && err == nil {

@@ -39,8 +39,6 @@ func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
 			return nil, err
 		}
 		spec.Dir = ""
-		// Inputs that turn out to be no files still ask for a sandbox.
-		spec.Sandbox = spec.Sandbox || len(spec.Inputs) > 0 && spec.InputList+spec.TaskInputList == ""
 	} else if spec.Host == "" {
 		dir, err := filepath.Abs(string(spec.Dir))
 		if err != nil {
