@@ -25,7 +25,13 @@ type FetchOptions struct {
 	Into string
 	// KeepExisting leaves files that are already there as they are.
 	KeepExisting bool
+	// Delivered, if not nil, collects the paths of files over the calls that fetch
+	// different tasks of one job, so that none replaces another task's file. It stops
+	// growing at a million.
+	Delivered map[string]bool
 }
+
+const maxDelivered = 1_000_000
 
 // Fetched counts what was fetched.
 type Fetched struct {
@@ -53,37 +59,44 @@ func (c *Client) Fetch(ctx context.Context, job int64, o FetchOptions) (*Fetched
 	defer root.Close()
 	staging := ".sheaf-fetch-" + rand.Text()
 	defer func() { _ = root.RemoveAll(staging) }() // empty, unless there is an error to report
-	fetched, err := stage(root, staging, body)
+	fetched, names, err := stage(root, staging, body, o.Delivered)
 	if err == nil {
 		err = merge(root, staging, ".", o.KeepExisting)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("delivering outputs to %s: %w", into, err)
 	}
+	for _, name := range names {
+		o.Delivered[name] = true
+	}
 	return fetched, nil
 }
 
-func stage(root *os.Root, staging string, body io.Reader) (*Fetched, error) {
+// stage unpacks an archive, and returns the names to add to delivered.
+func stage(root *os.Root, staging string, body io.Reader, delivered map[string]bool) (_ *Fetched, names []string, _ error) {
 	if err := root.Mkdir(staging, 0o700); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	inside, err := root.OpenRoot(staging)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer inside.Close()
 	fetched, archive := &Fetched{}, tar.NewReader(body)
 	err = files.Each(archive, func(h *tar.Header) error {
 		if h.Typeflag == tar.TypeReg {
 			fetched.Files, fetched.Bytes = fetched.Files+1, fetched.Bytes+h.Size
+			if delivered != nil && len(delivered)+len(names) < maxDelivered {
+				names = append(names, h.Name)
+			}
 		}
 		err := files.Unpack(inside, h.Name, h, archive)
-		if errors.Is(err, fs.ErrExist) {
+		if errors.Is(err, fs.ErrExist) || delivered[h.Name] {
 			return fmt.Errorf("two tasks deliver %s: fetch them into different directories", h.Name)
 		}
 		return err
 	})
-	return fetched, err
+	return fetched, names, err
 }
 
 // merge moves what is in one directory into another.
@@ -96,13 +109,15 @@ func merge(root *os.Root, from, to string, keep bool) error {
 	err = errors.Join(err, dir.Close())
 	for _, entry := range entries {
 		source, target := path.Join(from, entry.Name()), path.Join(to, entry.Name())
-		_, absent := root.Lstat(target)
+		existing, absent := root.Lstat(target)
 		switch info, statErr := root.Stat(target); {
 		case err != nil:
 		case absent == nil && entry.IsDir() && (statErr != nil || !info.IsDir()):
 			err = fmt.Errorf("%s is in the way of a directory, or is a link that leads outside: move it, or choose another --into", target)
 		case absent == nil && entry.IsDir():
 			err = merge(root, source, target, keep)
+		case absent == nil && existing.IsDir() && !keep:
+			err = fmt.Errorf("%s is a directory, and in the way of a file: move it, or choose another --into", target)
 		case absent != nil || !keep:
 			err = root.Rename(source, target)
 		}

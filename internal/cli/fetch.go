@@ -81,8 +81,9 @@ func checkInto(into string, outputs bool) error {
 
 // delivery fetches outputs as their tasks succeed. A nil one does nothing.
 type delivery struct {
-	into string
-	due  []string
+	into      string
+	due       []string
+	delivered map[string]bool
 }
 
 func (d *delivery) add(task *client.Task) {
@@ -97,9 +98,12 @@ func (d *delivery) fetch(ctx context.Context, c *client.Client, job int64) error
 	if d == nil {
 		return nil
 	}
+	if d.delivered == nil {
+		d.delivered = map[string]bool{}
+	}
 	for tasks := range slices.Chunk(d.due, perRequest) {
 		for {
-			_, err := c.Fetch(ctx, job, client.FetchOptions{Tasks: strings.Join(tasks, ","), Into: d.into})
+			_, err := c.Fetch(ctx, job, client.FetchOptions{Tasks: strings.Join(tasks, ","), Into: d.into, Delivered: d.delivered})
 			if err == nil {
 				break
 			} else if !errors.Is(err, client.ErrUnreachable) {

@@ -128,10 +128,14 @@ func (c *call) buildOutputs(job *spec.Job, patterns []client.Text) error {
 	if err != nil {
 		return err
 	}
+	seen := map[[12]byte]uint32{}
 	for i, t := range templates {
 		job.Run.Outputs = append(job.Run.Outputs, spec.Output{Path: t, Apart: !t.Varies() && job.Sources.Count() > 1})
+		if len(seen) > maxOutputsChecked { // fetching reports what this misses
+			clear(seen)
+		}
 		if t.Varies() && job.Sources.Count() <= maxOutputsChecked {
-			if err := c.checkOutput(job.Sources, t); err != nil {
+			if err := c.checkOutput(job.Sources, t, seen); err != nil {
 				return fmt.Errorf("--output %s: %w", patterns[i], err)
 			}
 		}
@@ -140,9 +144,9 @@ func (c *call) buildOutputs(job *spec.Job, patterns []client.Text) error {
 }
 
 // checkOutput refuses an output that two tasks would deliver to one place, or that a
-// task's values lead out of its sandbox.
-func (c *call) checkOutput(sources spec.Sources, t spec.Template) error {
-	indices, seen := sources.Indices(), map[[12]byte]uint32{}
+// task's values lead out of its sandbox. Seen has the task of each place so far.
+func (c *call) checkOutput(sources spec.Sources, t spec.Template, seen map[[12]byte]uint32) error {
+	indices := sources.Indices()
 	for task := range sources.Count() {
 		values, err := sources.Values(task, c.lists.row)
 		if err != nil {
@@ -153,8 +157,8 @@ func (c *call) checkOutput(sources spec.Sources, t spec.Template) error {
 			return fmt.Errorf("for task %d, %w", indices.At(task), err)
 		}
 		sum := sha256.Sum256([]byte(path.Clean(name)))
-		if other, taken := seen[[12]byte(sum[:])]; taken {
-			return fmt.Errorf("tasks %d and %d would both deliver %s: add {#} to the name", indices.At(other), indices.At(task), name)
+		if other, taken := seen[[12]byte(sum[:])]; taken && other != task {
+			return fmt.Errorf("tasks %d and %d would both deliver %s: add {#} to the name", indices.At(min(other, task)), indices.At(max(other, task)), name)
 		}
 		seen[[12]byte(sum[:])] = task
 	}
