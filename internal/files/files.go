@@ -75,7 +75,9 @@ func (f *Finder) match(dir string, parts []string) (matches []string, err error)
 	if len(parts) == 0 {
 		return []string{dir}, nil
 	}
-	if info, err := f.Root.Stat(dir); err != nil || !info.IsDir() {
+	if info, err := f.Root.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // a dangling link holds no match, and need not spoil the others
+	} else if err != nil || !info.IsDir() {
 		return nil, f.explain(dir, err)
 	}
 	name, literal := Literal(parts[0])
