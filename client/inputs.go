@@ -52,7 +52,10 @@ func (s *JobSpec) program(root *os.Root) []Text {
 	name := string(s.Command[0])
 	if s.Shell {
 		// A script's first word is sent if it is plainly a file.
-		name, _, _ = strings.Cut(strings.TrimSpace(name), " ")
+		name = strings.TrimSpace(name)
+		if end := strings.IndexAny(name, " \t\n;&|<>"); end >= 0 {
+			name = name[:end]
+		}
 		if _, err := root.Lstat(name); err != nil {
 			return nil
 		}

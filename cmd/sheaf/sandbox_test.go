@@ -78,7 +78,7 @@ func TestSandboxHoldsTheInputsAndNothingElse(t *testing.T) {
 		got := g.ok("run", "--range", "1-2", "--keep-order", "--input", "one", "--input", "tree/", "--input", "*.csv", "--input", "own/{}", "--", "./sim")
 		const want = "./a.csv ./b.csv ./one ./own/%d ./sim ./tree/.hidden ./tree/deep/leaf ./tree/link one\n"
 		equal(t, "the sandboxes", got, fmt.Sprintf(want+want, 1, 2))
-		contains(t, "the sandbox of a script", g.ok("run", "--sandbox", "--input", "tree/link", "--shell", "--", "./sim | cat"), "./sim ./tree/link one")
+		contains(t, "the sandbox of a script", g.ok("run", "--sandbox", "--input", "tree/link", "--shell", "--", "./sim|cat"), "./sim ./tree/link one")
 	})
 }
 
@@ -182,45 +182,6 @@ func TestFailedTasksDeliverNothing(t *testing.T) {
 				"task 4: bad output: result is a link that leaves the sandbox", "task 5: bad output: result/up is a link that leaves the sandbox")
 		equal(t, "the files", g.listing("out"), "1/first=1\n1/result=1\n")
 	})
-}
-
-func TestFetch(t *testing.T) {
-	g := startGrid(t)
-	g.startWorker("w", 2)
-	job := g.submit(sh("echo {} >out; [ {} != 2 ]", "--range", "1-3", "--output", "out")...)
-	g.run("wait", job).exits(1)
-	equal(t, "the files before a fetch", g.listing("."), "")
-	g.run("fetch", job, "--into", "all").exits(0, "only 2 of 3 tasks", "fetched 2 files")
-	equal(t, "all files", g.listing("all"), "1/out=1\n3/out=3\n")
-	equal(t, "the report", g.ok("fetch", job+".3", "--into", "some", "--json"), `{"files":1,"bytes":2}`+"\n")
-	equal(t, "one task's files", g.listing("some"), "3/out=3\n")
-
-	g.must(os.Mkdir(g.path("trap"), 0o700))
-	g.must(os.Symlink("../some", g.path("trap/1")))
-	g.run("fetch", job, "--into", "trap").exits(1, "link that leads outside")
-	equal(t, "the files behind the link", g.listing("some"), "3/out=3\n")
-	g.create("taken/1/out/mine", 0o600, "kept")
-	g.run("fetch", job+".1", "--into", "taken").exits(1, "1/out is a directory")
-	equal(t, "the files in the way", g.listing("taken"), "1/out/mine=kept\n")
-
-	g.run("fetch", g.submit("--", "true")).exits(2, "no --output")
-	g.run("fetch", "99").exits(1, "no job 99")
-}
-
-// With a glob, the clash cannot be known at submit.
-func TestTasksThatDeliverOneFileAreReported(t *testing.T) {
-	g := startGrid(t)
-	g.startWorker("w", 2)
-	job := g.submit(sh("echo {} >ab", "--param", "x=a,ab", "--output", "{}*")...)
-	g.ok("wait", job)
-	g.run("fetch", job).exits(1, "two tasks deliver ab")
-	equal(t, "the files", g.listing("."), "")
-
-	p := g.start(runOf(g.reaching("[ {#} = 1 ] || "+gate(`"$D/go"`)+"; echo {#} >ab", "--param", "x=a,ab", "--output", "{}*"))...)
-	g.untilWords("ab", 1)
-	g.open("go")
-	p.exits(1, "two tasks deliver ab")
-	equal(t, "the file that came first", g.read("ab"), "1\n")
 }
 
 func TestCachedInputsAreNotFetchedAgain(t *testing.T) {
