@@ -56,7 +56,7 @@ func (c *Client) Fetch(ctx context.Context, job int64, o FetchOptions) (*Fetched
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	staging := ".sheaf-fetch-" + rand.Text()
 	defer func() { _ = root.RemoveAll(staging) }() // empty, unless there is an error to report
 	fetched, names, err := stage(root, staging, body, o.Delivered)
@@ -81,7 +81,7 @@ func stage(root *os.Root, staging string, body io.Reader, delivered map[string]b
 	if err != nil {
 		return nil, nil, err
 	}
-	defer inside.Close()
+	defer func() { _ = inside.Close() }()
 	fetched, archive := &Fetched{}, tar.NewReader(body)
 	err = files.Each(archive, func(h *tar.Header) error {
 		if h.Typeflag == tar.TypeReg {

@@ -81,7 +81,7 @@ func (c *Client) sendInputs(ctx context.Context, spec *JobSpec) error {
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	patterns := slices.Concat(spec.Inputs, spec.program(root))
 	if len(patterns) == 0 || spec.InputList+spec.TaskInputList != "" {
 		return nil
