@@ -52,7 +52,10 @@ func (s *JobSpec) program(root *os.Root) []Text {
 	name := string(s.Command[0])
 	if s.Shell {
 		// A script's first word is sent if it is plainly a file.
-		name, _, _ = strings.Cut(strings.TrimSpace(name), " ")
+		name = strings.TrimSpace(name)
+		if end := strings.IndexAny(name, " \t\n;&|<>"); end >= 0 {
+			name = name[:end]
+		}
 		if _, err := root.Lstat(name); err != nil {
 			return nil
 		}
@@ -78,7 +81,7 @@ func (c *Client) sendInputs(ctx context.Context, spec *JobSpec) error {
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	patterns := slices.Concat(spec.Inputs, spec.program(root))
 	if len(patterns) == 0 || spec.InputList+spec.TaskInputList != "" {
 		return nil
@@ -99,7 +102,8 @@ func (c *Client) sendInputs(ctx context.Context, spec *JobSpec) error {
 	if err := s.sendBlobs(ctx); err != nil {
 		return err
 	}
-	if len(rows[0]) > 0 {
+	// Inputs that turn out to be no files still need a list, to ask for a sandbox.
+	if len(rows[0]) > 0 || len(rows) == 1 {
 		spec.InputList, err = uploadLines(ctx, c, "/v1/inputs", slices.Values(rows[:1]))
 	}
 	if len(rows) > 1 && err == nil {

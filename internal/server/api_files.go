@@ -195,7 +195,7 @@ func (g *grid) copyArchive(to *tar.Writer, log wire.Log) error {
 	}
 	defer content.Close()
 	archive := tar.NewReader(content)
-	return files.Each(archive, func(h *tar.Header) error {
+	err = files.Each(archive, func(h *tar.Header) error {
 		err := spec.CheckPath(h.Name)
 		if err == nil {
 			err = to.WriteHeader(h)
@@ -205,4 +205,8 @@ func (g *grid) copyArchive(to *tar.Writer, log wire.Log) error {
 		}
 		return err
 	})
+	if err == nil {
+		_, err = io.Copy(io.Discard, content) // its checksum is checked at its very end
+	}
+	return err
 }

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"os"
 	"slices"
 
 	"sheaf/client"
@@ -41,11 +43,27 @@ func (g *grid) openLog(log wire.Log, from int64) (io.ReadCloser, error) {
 	if info, err := file.Stat(); err != nil || info.Size() < log.Offset+log.Size {
 		return nil, errors.Join(fmt.Errorf("a task's output is damaged: %s is cut short", file.Name()), file.Close())
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.NewSectionReader(file, log.Offset+from, log.Size-from), file}, nil
+	return &logReader{file: file, part: io.NewSectionReader(file, log.Offset+from, log.Size-from), log: log}, nil
 }
+
+// logReader reads part of a blob. If that is a whole log, it checks it at the end.
+type logReader struct {
+	file *os.File
+	part *io.SectionReader
+	log  wire.Log
+	sum  uint32
+}
+
+func (r *logReader) Read(p []byte) (int, error) {
+	n, err := r.part.Read(p)
+	r.sum = crc32.Update(r.sum, crc32.IEEETable, p[:n])
+	if errors.Is(err, io.EOF) && r.part.Size() == r.log.Size && r.sum != r.log.Sum {
+		err = fmt.Errorf("a task's output is damaged: part of %s fails its checksum", r.file.Name())
+	}
+	return n, err
+}
+
+func (r *logReader) Close() error { return r.file.Close() }
 
 func (g *grid) copyLog(w io.Writer, log wire.Log, from int64) error {
 	content, err := g.openLog(log, from)

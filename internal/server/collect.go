@@ -73,7 +73,7 @@ func (g *grid) forget(ctx context.Context, ids []int64) (forgotten []int64, free
 	if freed, err = g.sweep(unused); err != nil {
 		return forgotten, freed, err
 	}
-	return forgotten, freed, g.pruneSegments()
+	return forgotten, freed, g.pruneSegments(true)
 }
 
 // blobsOf adds the lists and inputs of a job to a set.
@@ -132,8 +132,8 @@ func (g *grid) sweep(candidates map[string]bool) (freed int64, err error) {
 }
 
 // pruneSegments takes forgotten jobs' records, with their short logs, out of the
-// segments and the journal. The caller holds collecting.
-func (g *grid) pruneSegments() error {
+// segments and, if asked, the journal. The caller holds collecting.
+func (g *grid) pruneSegments(journal bool) error {
 	var stale []history.Segment
 	gone := map[int64]bool{}
 	err := g.read(func() error {
@@ -153,7 +153,7 @@ func (g *grid) pruneSegments() error {
 			pruned[s.Blob], err = history.Prune(g.blobs, s, func(job int64) bool { return gone[job] })
 		}
 	}
-	if err != nil {
+	if err != nil || len(stale) == 0 && !journal {
 		return err
 	}
 	err = g.read(func() error {
@@ -233,5 +233,5 @@ func (g *grid) collect(ctx context.Context, ended, written time.Time) error {
 		}
 	}
 	_, sweepErr := g.sweep(orphans)
-	return errors.Join(err, forgetErr, sweepErr)
+	return errors.Join(err, forgetErr, sweepErr, g.pruneSegments(false))
 }

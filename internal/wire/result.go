@@ -54,6 +54,8 @@ type Log struct {
 	Blob   string `cbor:"2,keyasint,omitempty"`
 	Offset int64  `cbor:"3,keyasint,omitempty"`
 	Size   int64  `cbor:"4,keyasint,omitempty"`
+	// Sum is the CRC-32 of the part, which the blob's hash cannot check by itself.
+	Sum uint32 `cbor:"5,keyasint,omitempty"`
 }
 
 // IsZero reports whether the stream is empty.

@@ -113,7 +113,7 @@ func (w *Worker) keep(a *attempt, e *entry) {
 		a.streams[1].discard()
 	}
 	for stream, log := range r.Streams() {
-		*log, e.Sums[stream] = a.streams[stream].finish()
+		*log = a.streams[stream].finish()
 	}
 	if err := w.spool.add(e); err != nil {
 		w.config.Log.Warn("cannot keep a result on disk, so it is lost if this worker stops before the server has it", "error", err)

@@ -56,14 +56,14 @@ func (c *capture) spill(p []byte) error {
 }
 
 // finish returns the log, whose blob is still to be named if it is in a file.
-func (c *capture) finish() (wire.Log, uint32) {
+func (c *capture) finish() wire.Log {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.file == nil {
-		return wire.Log{Data: c.data}, 0
+		return wire.Log{Data: c.data}
 	}
 	_ = c.file.Close() // what did not reach the disk fails its checksum
-	return wire.Log{Size: c.size}, c.sum
+	return wire.Log{Size: c.size, Sum: c.sum}
 }
 
 // discard empties the stream.

@@ -29,12 +29,11 @@ const (
 )
 
 // entry is a result as it waits on disk. A log with a size and no blob is in a
-// file, which has the checksum in Sums.
+// file.
 type entry struct {
 	Result wire.Result `cbor:"1,keyasint"`
 	Ended  int64       `cbor:"2,keyasint"`
-	Sums   [3]uint32   `cbor:"3,keyasint"`
-	Job    int64       `cbor:"4,keyasint"`
+	Job    int64       `cbor:"3,keyasint"`
 
 	frame []byte
 }
@@ -139,7 +138,7 @@ func (s *spool) copyFiles(w io.Writer, e *entry) error {
 		sum := crc32.NewIEEE()
 		n, err := io.Copy(io.MultiWriter(w, sum), io.LimitReader(file, log.Size))
 		_ = file.Close()
-		if _, reading := errors.AsType[*fs.PathError](err); reading || err == nil && (n != log.Size || sum.Sum32() != e.Sums[stream]) {
+		if _, reading := errors.AsType[*fs.PathError](err); reading || err == nil && (n != log.Size || sum.Sum32() != log.Sum) {
 			return errSpoiled
 		} else if err != nil {
 			return err
