@@ -59,7 +59,7 @@ linters:
             - sheaf/internal/wire$
             - github.com/RoaringBitmap/roaring/v2$
             - github.com/bits-and-blooms/bitset$
-            - github.com/dustin/go-humanize$
+            - github.com/dustin/go-humanize
             - github.com/expr-lang/expr
             - mvdan.cc/sh/v3/syntax$
         # Everything outside the server reaches it through its API.

@@ -28,6 +28,19 @@ func TestResumeDeliversWhatAnEarlierRunOwes(t *testing.T) {
 	equal(t, "the output of one run more", g.ok(args...), "")
 }
 
+func TestResumeRedoesAnItemWhoseDirectoryHasMoved(t *testing.T) {
+	g := newGrid(t)
+	run := func(output string) *process {
+		return g.run("run", "--resume", "state", "--each", "list", "--output", output, "--into", "r", "--", "sh", "-c", "echo $1 > o", "sh", "{}")
+	}
+	g.write("list", "a\nb\n")
+	run("o").exits(0)
+	g.write("list", "c\nb\na\n")
+	run("o").exits(0, "1 of 3 tasks already succeeded")
+	equal(t, "the files", g.listing("r"), "1/o=c\n2/o=b\n3/o=a\n")
+	run("p").exits(2, "the outputs have changed")
+}
+
 func TestLogoutKeepsTheRunningServersLogin(t *testing.T) {
 	g := startGrid(t)
 	g.run("logout").exits(1, "stop the server first")

@@ -221,8 +221,9 @@ func TestResumeDeliversOutputs(t *testing.T) {
 		"--resume", "state", "--range", "1-3", "--output", "{}.out", "--into", "out"))
 	g.run(args...).exits(1)
 	equal(t, "the first run's files", g.listing("out"), "1.out=1\n3.out=3\n")
-	// As if the run had ended between a success and its delivery.
+	// As if the run had ended between the success of task 3 and its delivery.
 	g.must(os.Remove(g.path("out/3.out")))
+	g.write("state/delivered", "1\n1 1\n")
 	g.write("out/1.out", "edited")
 	g.open("mended")
 	g.run(args...).exits(0, "2 of 3 tasks already succeeded")

@@ -86,8 +86,8 @@ func (c *Core) offer(j *job, tasks, except *roaring.Bitmap, room func(*job, *wor
 			break
 		}
 		// The policy may scribble on its round, so the tasks are read from a copy.
-		offered := append(c.scratch.offered[:0], round.Tasks...)
-		c.scratch.offered = offered
+		c.scratch.offered = append(c.scratch.offered[:0], round.Tasks...)
+		offered := c.scratch.offered
 		for _, choice := range c.placement(j).Place(round) {
 			if !within(choice, len(offered), len(workers)) {
 				continue
