@@ -44,6 +44,9 @@ func (fcfs) Place(r Round) []Choice {
 type auto struct{}
 
 func (auto) Place(r Round) []Choice {
+	if len(r.Workers) == 1 { // the usual round on a busy grid
+		return fcfs{}.Place(r)
+	}
 	offers := make(offerHeap, len(r.Workers))
 	for i, w := range r.Workers {
 		offers[i] = offer{index: i, Worker: w, spare: r.Job.Needs.GPUs == 0 && w.Free.GPUs > 0}

@@ -44,14 +44,14 @@ func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
 		if i < 0 {
 			i = len(r.attempts)
 		}
-		r.attempts = slices.Insert(r.attempts, i, a)
+		r.attempts, a.race = slices.Insert(r.attempts, i, a), r
 		r.copies, j.copies, c.copies = r.copies+1, j.copies+1, c.copies+1
 	default:
 		if j.live == nil {
 			j.live = map[uint32]*race{}
 		}
 		r = &race{first: [1]*attempt{a}}
-		r.attempts, j.live[a.Task] = r.first[:], r
+		r.attempts, j.live[a.Task], a.race = r.first[:], r, r
 	}
 }
 
@@ -62,12 +62,13 @@ func (c *Core) detach(a *attempt) {
 	if a.claimed {
 		j.running--
 	}
-	if r := j.live[a.Task]; len(r.attempts) == 1 {
+	if r := a.race; len(r.attempts) == 1 {
 		delete(j.live, a.Task)
 	} else {
 		r.attempts = slices.DeleteFunc(r.attempts, func(other *attempt) bool { return other == a })
 		j.copies, c.copies = j.copies-1, c.copies-1
 	}
+	a.race = nil
 	a.Dropped, j.dropped, a.worker.dying = true, j.dropped+1, a.worker.dying+1
 	c.notify(j)
 }
@@ -78,14 +79,14 @@ func (c *Core) applyDropped(f *Dropped) error {
 		return fmt.Errorf("attempt %d is dropped, but is in no race", f.Attempt)
 	}
 	a.job.Attempts.increase(a.Task)
-	a.job.live[a.Task].copies--
+	a.race.copies--
 	a.waste(f.Ran)
 	c.detach(a)
 	return nil
 }
 
 // alone reports whether no other attempt counts for the task.
-func (a *attempt) alone() bool { return !a.Dropped && len(a.job.live[a.Task].attempts) == 1 }
+func (a *attempt) alone() bool { return !a.Dropped && len(a.race.attempts) == 1 }
 
 func (a *attempt) waste(ran time.Duration) {
 	if a.Copy {
@@ -108,7 +109,7 @@ func (c *Core) applyEnded(f *Ended) error {
 	if ran && counted {
 		j.note(a, f)
 	} else if counted {
-		j.live[a.Task].copies--
+		a.race.copies--
 	}
 	if c.removeAttempt(a); counted {
 		j.charge(a.Task, f.Charge)
@@ -146,7 +147,7 @@ func (j *job) note(a *attempt, f *Ended) {
 	}
 	if f.Verdict == Moot {
 		a.waste(f.Result.Duration)
-		r, outcome := j.live[a.Task], f.Result.Outcome
+		r, outcome := a.race, f.Result.Outcome
 		r.spoiled = r.spoiled || failure(outcome) || outcome == wire.OutputLimit || outcome == wire.OutOfMemory
 		return
 	}

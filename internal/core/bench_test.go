@@ -44,11 +44,13 @@ func benchmarkWorkers(b *testing.B, count int, took time.Duration, batch int) {
 	}
 	flush()
 	b.ReportAllocs()
+	report := &wire.Report{Link: 1, Results: []wire.Result{{Outcome: wire.Succeeded, Duration: took}}}
 	for i := 0; b.Loop(); i++ {
 		name := names[i*7%count]
 		f := fakes[name]
 		f.seq++
-		c.Report(name, &wire.Report{Link: 1, Seq: f.seq, Results: []wire.Result{{Attempt: f.held[0], Outcome: wire.Succeeded, Duration: took}}})
+		report.Seq, report.Results[0].Attempt = f.seq, f.held[0]
+		c.Report(name, report)
 		f.held = f.held[1:]
 		if i%batch == 0 {
 			flush()

@@ -74,7 +74,7 @@ func (c *Core) noteConduct(a *attempt, f *Ended) {
 		}
 		return
 	}
-	blamed, conduct := c.named[j.Blamed[a.Task]], j.conduct(w.Name)
+	blamed, conduct := c.blamed(a), j.conduct(w.Name)
 	j.clearBlame(a.Task)
 	if outcome == wire.Succeeded {
 		w.Streak, w.Strikes = 0, 0
@@ -100,6 +100,14 @@ func (c *Core) noteConduct(a *attempt, f *Ended) {
 		}
 		conduct.Failed.Add(a.Task)
 	}
+}
+
+// blamed is the worker that an attempt's task failed on before, or nil.
+func (c *Core) blamed(a *attempt) *worker {
+	if name, ok := a.job.Blamed[a.Task]; ok {
+		return c.named[name]
+	}
+	return nil
 }
 
 func (j *job) conduct(worker string) *Conduct {
@@ -140,7 +148,7 @@ func (c *Core) review(a *attempt, f *Ended, blamed *worker) {
 	switch {
 	case failure(outcome) && j.standsOut(w.Name):
 		c.quarantine(w)
-	case outcome == wire.Succeeded && j.Conduct[w.Name] != nil && j.Conduct[w.Name].Successes <= maxStrikes && !j.Failed.IsEmpty():
+	case outcome == wire.Succeeded && !j.Failed.IsEmpty() && j.Conduct[w.Name] != nil && j.Conduct[w.Name].Successes <= maxStrikes:
 		for _, name := range slices.Sorted(maps.Keys(j.Conduct)) {
 			if j.standsOut(name) {
 				c.quarantine(c.named[name])

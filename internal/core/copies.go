@@ -164,7 +164,7 @@ func (c *Core) giveWay() {
 }
 
 // spare reports whether an older attempt of the same task is running.
-func (a *attempt) spare() bool { return !a.Dropped && a.job.live[a.Task].attempts[0] != a }
+func (a *attempt) spare() bool { return !a.Dropped && a.race.attempts[0] != a }
 
 func (c *Core) clearRoom(j *job, waiting int, holders []*worker) {
 	needs := j.Spec.Run.Needs

@@ -74,7 +74,8 @@ func DefaultConfig() Config {
 	return Config{Order: policy.FIFO(), Placements: policy.Placements(), Replications: policy.Replications()}
 }
 
-// Effects are what a round asks of the shell. Its slices are reused by the next.
+// Effects are what a round asks of the shell. Its slices and facts are reused by
+// the next.
 type Effects struct {
 	Facts []Fact
 	// Records are the attempts that ended, for history.
@@ -128,12 +129,21 @@ type Core struct {
 	scratch scratch
 }
 
-// scratch is memory that every scheduling pass uses again.
+// scratch is memory that every round uses again.
 type scratch struct {
 	round   policy.Round
 	offered []policy.Task
 	tiers   [][]*worker
 	hungry  []*worker
+	// The round's most frequent facts.
+	assigned []Assigned
+	ended    []Ended
+}
+
+// borrow adds a value to memory that the next round uses again.
+func borrow[T any](from *[]T, value T) *T {
+	*from = append(*from, value)
+	return &(*from)[len(*from)-1]
 }
 
 // New returns an empty core.
@@ -166,6 +176,7 @@ func (c *Core) endRound() Effects {
 	effects := c.effects
 	c.effects = Effects{effects.Facts[:0], effects.Records[:0], effects.Orders[:0], effects.Jobs[:0], nil}
 	c.touched, c.urgent = c.touched[:0], nil
+	c.scratch.assigned, c.scratch.ended = c.scratch.assigned[:0], c.scratch.ended[:0]
 	c.round, c.stirred = c.round+1, false
 	return effects
 }

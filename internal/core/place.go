@@ -137,10 +137,10 @@ func (c *Core) placement(j *job) policy.Placement {
 
 // assign gives a settled worker an attempt, and leaves it settled.
 func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
-	f := &Assigned{
+	f := borrow(&c.scratch.assigned, Assigned{
 		Attempt: max(c.lastAttempt, c.attemptFloor) + 1, Job: j.ID, Task: task,
 		Number: j.Attempts.get(task) + 1, Worker: w.Name, At: c.now.Wall,
-	}
+	})
 	if r := j.live[task]; r != nil {
 		f.Copy, f.Number = true, max(f.Number+len(r.attempts), r.attempts[len(r.attempts)-1].Number+1)
 	}

@@ -25,14 +25,19 @@ func (c *Core) prefetch() {
 			continue
 		}
 		// The last tasks of a job are shared out, not queued on the first worker.
-		share := j.readySoon()/len(hungry) + 1
+		share := 0
+		if j.prefetches() {
+			share = j.readySoon()/len(hungry) + 1
+		}
 		// A worker's next free slot belongs to the first job that it can run. So
 		// while that job has tasks left, no later one may queue there.
 		hungry = slices.DeleteFunc(hungry, func(w *worker) bool {
 			if j.class.score(w) == unfit {
 				return false
 			}
-			c.topUp(j, w, min(j.prefetchDepth(w)-w.queued, share, j.allowance()))
+			if share > 0 {
+				c.topUp(j, w, min(j.prefetchDepth(w)-w.queued, share, j.allowance()))
+			}
 			return !j.Ready.IsEmpty() && j.allowance() > 0
 		})
 	}
@@ -58,12 +63,14 @@ func (c *Core) topUp(j *job, w *worker, n int) {
 	}
 }
 
-// prefetchDepth is how many of the job's tasks may wait on a worker. A job that
-// must know whether a lost task had started gets none.
+// prefetches reports whether the job's tasks are known to be short, and it need not
+// know whether a lost one had started.
+func (j *job) prefetches() bool {
+	return j.Samples > 0 && j.Mean <= prefetchLongest && j.Spec.OnLost == spec.Rerun
+}
+
+// prefetchDepth is how many of the tasks of a job that prefetches may wait on a worker.
 func (j *job) prefetchDepth(w *worker) int {
-	if j.Samples == 0 || j.Mean > prefetchLongest || j.Spec.OnLost != spec.Rerun {
-		return 0
-	}
 	perSlot := min(int((prefetchHorizon+j.Mean-1)/j.Mean), maxPrefetchPerSlot)
 	return min(perSlot*w.Machine.Capacity.Holds(j.Spec.Run.Needs), maxPrefetchPerWorker)
 }

@@ -161,6 +161,7 @@ type attempt struct {
 	AttemptState
 	job    *job
 	worker *worker
+	race   *race // until it is dropped
 	reason string
 	since  time.Duration // when it was claimed
 

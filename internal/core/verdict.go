@@ -10,7 +10,7 @@ import (
 
 // end decides what an attempt's result means for its task and its job.
 func (c *Core) end(a *attempt, result wire.Result, adrift bool) {
-	c.conclude(a, &Ended{Result: result, Adrift: adrift})
+	c.conclude(a, borrow(&c.scratch.ended, Ended{Result: result, Adrift: adrift}))
 }
 
 // giveUp ends an attempt that is known not to have started.
@@ -34,7 +34,7 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 	f.Result.Age, f.Result.Duration = 0, max(f.Result.Duration, 0)
 	if f.Result.Outcome == wire.Succeeded && !a.Dropped && !a.alone() {
 		f.Raced = true
-		for _, other := range slices.Clone(j.live[a.Task].attempts) {
+		for _, other := range slices.Clone(a.race.attempts) {
 			if other != a {
 				c.drop(other)
 			}
@@ -45,10 +45,10 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 		f.Verdict = Skipped
 	}
 	f.Adrift = f.Adrift && f.Verdict == Again
-	blamed, counted := j.Blamed[a.Task], !a.Dropped
+	blamed, counted := c.blamed(a), !a.Dropped
 	c.emit(Fact{Ended: f})
 	if counted {
-		c.review(a, f, c.named[blamed])
+		c.review(a, f, blamed)
 	}
 
 	limit := uint64(j.Spec.MaxFailures)
