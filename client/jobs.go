@@ -1,7 +1,10 @@
 package client
 
 import (
+	"bufio"
+	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"io"
@@ -29,13 +32,34 @@ func lines[T any](ctx context.Context, c *Client, request rest.Request) iter.Seq
 			return
 		}
 		defer body.Close()
-		for decoder := json.NewDecoder(body); ; {
+		for in := bufio.NewReaderSize(body, 64<<10); ; {
 			var value T
-			if err := decoder.Decode(&value); errors.Is(err, io.EOF) || !yield(value, err) || err != nil {
+			line, err := in.ReadBytes('\n')
+			if errors.Is(err, io.EOF) && len(line) == 0 {
+				return
+			} else if err == nil {
+				err = decodeLine(line, &value)
+			}
+			if !yield(value, err) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+// decodeLine takes the data out of an output event before it reads the rest as JSON,
+// which is several times faster than letting the JSON decoder scan it.
+func decodeLine(line []byte, value any) error {
+	event, isEvent := value.(*Event)
+	head, data, hasData := bytes.Cut(line, []byte(`,"data":"`))
+	data, last := bytes.CutSuffix(data, []byte("\"}}\n"))
+	if isEvent && hasData && last && bytes.HasPrefix(head, []byte(`{"output":`)) {
+		if raw, err := base64.StdEncoding.AppendDecode(nil, data); err == nil {
+			event.Output = &Output{Data: raw}
+			line = append(head, "}}"...) //nolint:gocritic // the data's place is free
+		}
+	}
+	return json.Unmarshal(line, value)
 }
 
 func collect[T any](values iter.Seq2[T, error]) ([]T, error) {

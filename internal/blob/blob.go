@@ -2,6 +2,7 @@
 package blob
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -18,11 +19,15 @@ import (
 )
 
 // Store is a directory of blobs. It is safe for concurrent use.
-type Store struct{ dir string }
+type Store struct {
+	dir string
+	// Volatile saves the syncs, for a cache whose user verifies what it finds.
+	Volatile bool
+}
 
 // Open opens or creates a store, and removes what interrupted writes left.
 func Open(dir string) (*Store, error) {
-	s := &Store{dir}
+	s := &Store{dir: dir}
 	if err := os.RemoveAll(s.incoming()); err != nil {
 		return nil, err
 	}
@@ -69,6 +74,9 @@ func (s *Store) put(expected string, write func(io.Writer) error) (string, error
 	if expected != "" && id != expected {
 		disk.Discard(f)
 		return "", ErrMismatch
+	}
+	if s.Volatile {
+		return id, cmp.Or(f.Close(), os.Rename(f.Name(), filepath.Join(s.dir, id)))
 	}
 	return id, disk.Commit(f, filepath.Join(s.dir, id))
 }

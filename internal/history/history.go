@@ -74,7 +74,8 @@ func open(ctx context.Context, path string) (*Index, error) {
 	uri := url.URL{
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
 		// Exclusive locking needs no shared memory, which network file systems lack.
-		RawQuery: "_pragma=auto_vacuum(full)&_pragma=locking_mode(exclusive)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)",
+		RawQuery: "_pragma=auto_vacuum(full)&_pragma=locking_mode(exclusive)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)" +
+			"&_pragma=journal_size_limit(4194304)",
 	}
 	db, err := sql.Open("sqlite", uri.String())
 	if err != nil {

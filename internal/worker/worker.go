@@ -145,6 +145,7 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	if w.cache.store, err = blob.Open(filepath.Join(w.config.Dir, "cache")); err != nil {
 		return err
 	}
+	w.cache.store.Volatile = true
 	if w.spool, err = openSpool(filepath.Join(w.config.Dir, "results"+grid)); err != nil {
 		return err
 	}
