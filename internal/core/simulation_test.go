@@ -27,6 +27,8 @@ func TestSimulation(t *testing.T) {
 	first, count := 0, 1000
 	if os.Getenv("SHEAF_LONG") != "" {
 		count = 50_000
+	} else if testing.Short() {
+		count = 50
 	}
 	if seed, err := strconv.Atoi(os.Getenv("SHEAF_SEED")); err == nil {
 		first, count = seed, 1
@@ -43,7 +45,7 @@ func TestSimulation(t *testing.T) {
 		"stale result", "recovered", "prefetched", "stopped", "exactly once",
 		"copy", "copy won", "gave way", "snapshot", "migrated", "continued", "suspended", "drained", "quarantined", "free try",
 	} {
-		if count > 1 && seen[what] < 10 {
+		if count >= 1000 && seen[what] < 10 {
 			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
 		}
 	}
