@@ -227,7 +227,7 @@ func (m *machine) sense(run *state.Worker) {
 }
 
 func (m *machine) checkStart(a *state.Attempt, t taskID) {
-	if !m.journaled[a.Attempt] {
+	if m.journaled[a.Attempt] == nil {
 		m.fail("attempt %d starts, and is not in the journal", a.Attempt)
 	}
 	// A copy may be on its way when its task's success is accepted.

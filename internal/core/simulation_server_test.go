@@ -124,14 +124,14 @@ func (w *world) commit(effects Effects) {
 		w.count(fact)
 		switch {
 		case fact.Assigned != nil:
-			if w.journaled[fact.Assigned.Attempt] = true; w.accepted[taskID{fact.Assigned.Job, fact.Assigned.Task}] {
+			if w.journaled[fact.Assigned.Attempt] = new(*fact.Assigned); w.accepted[taskID{fact.Assigned.Job, fact.Assigned.Task}] {
 				w.fail("a task that succeeded is assigned again: %+v", fact.Assigned)
 			}
 			if a := w.core.attempts[fact.Assigned.Attempt]; a != nil && !a.claimed {
 				w.seen["prefetched"]++
 			}
 		case fact.Saved != nil:
-			a := w.core.attempts[fact.Saved.Attempt]
+			a := w.journaled[fact.Saved.Attempt]
 			if t := (taskID{a.Job, a.Task}); fact.Saved.Snapshot.Work < w.best[t] && !w.meddled[a.Job] {
 				w.fail("task %v keeps a worse snapshot than it had", t)
 			} else {

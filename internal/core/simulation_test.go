@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"testing"
@@ -98,7 +99,7 @@ type world struct {
 	dieAt      int // 1: in the next round before its write; 2: after it
 
 	machines  []*machine
-	journaled map[wire.AttemptID]bool
+	journaled map[wire.AttemptID]*Assigned
 	accepted  map[taskID]bool
 	starts    map[taskID]int
 	acked     map[int64]*spec.Job
@@ -113,7 +114,7 @@ type world struct {
 func newWorld(seed uint64, seen map[string]int) *world {
 	w := &world{
 		plan: rand.New(rand.NewPCG(seed, 1)), net: rand.New(rand.NewPCG(seed, 2)), work: rand.New(rand.NewPCG(seed, 3)),
-		seen: seen, gentle: seed%4 == 0, journaled: map[wire.AttemptID]bool{}, accepted: map[taskID]bool{},
+		seen: seen, gentle: seed%4 == 0, journaled: map[wire.AttemptID]*Assigned{}, accepted: map[taskID]bool{},
 		starts: map[taskID]int{}, acked: map[int64]*spec.Job{}, meddled: map[int64]bool{},
 		best: map[taskID]time.Duration{}, blobs: map[string]time.Duration{},
 	}
@@ -157,7 +158,12 @@ func (w *world) after(d time.Duration, do func()) {
 	w.timers = slices.Insert(w.timers, i, timer{w.now + d, do})
 }
 
-func (w *world) run() error {
+func (w *world) run() (err error) {
+	defer func() { // so that a panic names its seed
+		if r := recover(); r != nil {
+			err = fmt.Errorf("%v\n%s", r, debug.Stack())
+		}
+	}()
 	for healed := false; w.err == nil; {
 		next := w.timers[0]
 		w.timers, w.now = w.timers[1:], next.at
