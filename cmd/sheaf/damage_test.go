@@ -159,3 +159,17 @@ func TestJournalCutInBothPlacesNeedsRepair(t *testing.T) {
 	g.startServer()
 	equal(t, "the logs of job 1", g.ok("logs", "1"), output)
 }
+
+func TestDamagedLogIsNamed(t *testing.T) {
+	g := startGrid(t)
+	g.startWorker("w", 1)
+	equal(t, "the log", g.ok("run", "--", "seq", "20000"), numbers(20000))
+	blobs, err := filepath.Glob(filepath.Join(g.home, "server", "blobs", strings.Repeat("?", 64)))
+	g.must(err)
+	equal(t, "the number of blobs", len(blobs), 1)
+	g.damage(blobs[0], func(data []byte) []byte {
+		data[len(data)/2] ^= 1
+		return data
+	})
+	g.run("logs", "1").exits(1, "fails its checksum")
+}
