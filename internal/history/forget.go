@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"database/sql"
 	"slices"
 
 	"sheaf/internal/blob"
@@ -11,24 +12,16 @@ import (
 // deleteRows is how many rows go at once, so that new ones are not kept waiting.
 const deleteRows = 2000
 
-func column[T any](x *Index, query string, args ...any) ([]T, error) {
-	if err := x.Flush(); err != nil {
-		return nil, err
-	}
-	rows, err := x.db.QueryContext(context.Background(), query, args...)
-	if err != nil {
-		return nil, x.check(err)
-	}
-	defer rows.Close()
-	var values []T
-	for rows.Next() {
+func column[T any](x *Index, query string, args ...any) (values []T, err error) {
+	err = x.query(query, args, func(rows *sql.Rows) (bool, error) {
 		var v T
 		if err := rows.Scan(&v); err != nil {
-			return nil, x.check(err)
+			return false, err
 		}
 		values = append(values, v)
-	}
-	return values, x.check(rows.Err())
+		return true, nil
+	})
+	return values, err
 }
 
 // Jobs lists the jobs that have records.

@@ -241,27 +241,39 @@ func (x *Index) Latest(job int64, first, last uint32, through uint64) ([]core.Re
 		job, first, last, through, pageRecords)
 }
 
-func (x *Index) page(query string, args ...any) ([]core.Record, error) {
+// query reads an index that has all that was added. It calls scan on each row, for as
+// long as that asks for more.
+func (x *Index) query(query string, args []any, scan func(*sql.Rows) (more bool, err error)) error {
 	if err := x.Flush(); err != nil {
-		return nil, err
+		return err
 	}
 	rows, err := x.db.QueryContext(context.Background(), query, args...)
 	if err != nil {
-		return nil, x.check(err)
+		return x.check(err)
 	}
 	defer rows.Close()
-	var records []core.Record
-	for size := 0; size < pageBytes && rows.Next(); {
+	for more := true; more && rows.Next(); {
+		if more, err = scan(rows); err != nil {
+			return x.check(err)
+		}
+	}
+	return x.check(rows.Err())
+}
+
+func (x *Index) page(query string, args ...any) (records []core.Record, err error) {
+	size := 0
+	err = x.query(query, args, func(rows *sql.Rows) (bool, error) {
 		var data sql.RawBytes
 		var r core.Record
 		if err := rows.Scan(&data); err != nil {
-			return nil, x.check(err)
+			return false, err
 		}
 		if err := codec.Unmarshal(data, &r); err != nil {
 			x.damaged.Store(true)
-			return nil, x.check(err)
+			return false, err
 		}
 		records, size = append(records, r), size+len(data)
-	}
-	return records, x.check(rows.Err())
+		return size < pageBytes, nil
+	})
+	return records, err
 }
