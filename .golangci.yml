@@ -35,7 +35,7 @@ linters:
           list-mode: strict
           files:
             - "**/policy/*.go"
-            - "**/internal/{core,spec,wire,match}/*.go"
+            - "**/internal/{core,spec,wire,match,mapping,units}/*.go"
             - "**/internal/worker/state/*.go"
             - "!$test"
           allow:
@@ -46,6 +46,9 @@ linters:
             - iter$
             - maps$
             - math$
+            - math/bits$
+            - math/rand/v2$
+            - sort$
             - path$
             - regexp$
             - slices$
@@ -54,7 +57,9 @@ linters:
             - time$
             - unicode
             - sheaf/policy$
+            - sheaf/internal/mapping$
             - sheaf/internal/match$
+            - sheaf/internal/units$
             - sheaf/internal/spec$
             - sheaf/internal/wire$
             - github.com/RoaringBitmap/roaring/v2$
@@ -88,10 +93,12 @@ linters:
           msg: pure packages are told the time
         - pattern: ^(fmt\.Print.*|print|println)$
           msg: pure packages do no I/O
+        - pattern: ^rand\.(N|Int.*|Uint.*|Float.*|Perm|Shuffle|NormFloat64|ExpFloat64)$
+          msg: pure packages use a seeded generator
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(policy|internal/(core|spec|wire|match|worker/state))/
+        path-except: ^(policy|internal/(core|spec|wire|match|mapping|units|worker/state))/
       - linters: [forbidigo]
         path: _test\.go$
 

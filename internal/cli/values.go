@@ -3,34 +3,25 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"sheaf/internal/units"
 )
 
 // This file parses the values of flags and arguments.
 
-// size is a flag in bytes. K, M, G and T alone are powers of 1024, as in other
-// schedulers.
+// size is a flag in bytes.
 type size int64
 
-var bareUnit = regexp.MustCompile(`(?i)[\d\s][kmgtp]$`)
-
 func (s *size) Set(text string) error {
-	if bareUnit.MatchString(text) {
-		text += "iB"
-	}
-	n, err := humanize.ParseBytes(text)
-	if _, bare := strconv.ParseFloat(text, 64); err != nil || n > 1<<60 || bare == nil && n != 0 || strings.Contains(text, ",") {
-		return errors.New("write a size with its unit, such as 512M or 4GiB")
-	}
+	n, err := units.Bytes(text)
 	*s = size(n)
-	return nil
+	return err
 }
 
 func (s *size) String() string {
@@ -45,26 +36,11 @@ func (*size) Type() string { return "SIZE" }
 // duration is a flag such as 90s, 1h30m, 2d, 1:30:00, or a number of seconds.
 type duration time.Duration
 
-var (
-	days  = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(.*)$`)
-	clock = regexp.MustCompile(`^(\d+):(\d\d):(\d\d)$`)
-)
-
 func (d *duration) Set(text string) error {
-	text = clock.ReplaceAllString(text, "${1}h${2}m${3}s")
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	var total float64
-	if match := days.FindStringSubmatch(text); match != nil {
-		n, _ := strconv.ParseFloat(match[1], 64)
-		total, text = n*float64(24*time.Hour), "0s"+match[2]
-	}
-	rest, err := time.ParseDuration(text)
-	if total += float64(rest); err != nil || total <= 0 || total > math.MaxInt64/2 {
+	parsed, err := units.Duration(text)
+	if *d = duration(parsed); err != nil || parsed == 0 {
 		return errors.New("write a positive duration such as 90s, 1h30m, 2d or 1:30:00")
 	}
-	*d = duration(total)
 	return nil
 }
 

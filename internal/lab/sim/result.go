@@ -1,0 +1,101 @@
+package sim
+
+// Options say how the scheduler is set up for a run.
+type Options struct {
+	// Policy is any name that `sheaf policies` lists. Order, if set, replaces its job order.
+	Policy, Order string
+	// Replicate is "on", "off", or else copies are made only by a policy that is about them.
+	Replicate string
+	// Trace asks for Result.Trace.
+	Trace bool
+}
+
+// Result is what came of a run. Times are seconds from the world's start, and work is
+// seconds on a slot of speed 1.
+type Result struct {
+	Policy  string `json:"policy"`
+	Jobs    int    `json:"jobs"`
+	Tasks   int    `json:"tasks"`
+	Workers int    `json:"workers"`
+
+	// Makespan is when the last task ended. No schedule could end before LowerBound.
+	Makespan   float64 `json:"makespan"`
+	LowerBound float64 `json:"lower_bound"`
+	// TPCC is the work that the pool could have done until the makespan. Work is what the
+	// tasks needed, and Waste what was done beyond that, by copies and lost attempts.
+	TPCC  float64 `json:"tpcc"`
+	Work  float64 `json:"work"`
+	Waste float64 `json:"waste"`
+	// Utilisation is the share of the slots' time that tasks held them.
+	Utilisation float64 `json:"utilisation"`
+	// Copies counts those that were started, and Evictions the attempts that ended because
+	// their machine left or its owner came.
+	Copies    int `json:"copies"`
+	Evictions int `json:"evictions"`
+
+	// A task waits from when it could run until it first starts, and its response time lasts
+	// until it ends. Its bounded slowdown is max(1, response / max(run time, 10 s)).
+	MeanWait            float64 `json:"mean_wait"`
+	MaxWait             float64 `json:"max_wait"`
+	ResponseTime        float64 `json:"response_time"`
+	MeanBoundedSlowdown float64 `json:"mean_bounded_slowdown"`
+	// BalanceLevel is 1 / the variance of the workers' mean queue lengths, where a task
+	// counts for its whole response time in the queue of the worker that finishes it.
+	// EfficiencyLevel is that over ResponseTime. Both are nil at zero variance.
+	BalanceLevel    *float64 `json:"balance_level"`
+	EfficiencyLevel *float64 `json:"efficiency_level"`
+
+	Trace *Trace `json:"-"`
+}
+
+// Trace is the course of a run, for plots.
+type Trace struct {
+	// Machines are the world's, in its order.
+	Machines []Lane
+	// Bars are in order of their ends. There are at most MaxBars, and Cut counts the rest.
+	Bars []Bar
+	Cut  int
+	// Usage has a point wherever a figure changed, thinned to a few thousand.
+	Usage []Usage
+}
+
+// MaxBars bounds a trace.
+const MaxBars = 200_000
+
+// Lane is a machine in a trace.
+type Lane struct {
+	Name  string
+	Slots int
+}
+
+// Activity is what a bar shows.
+type Activity uint8
+
+// The activities. Away and Owned cover a whole machine.
+const (
+	Ran      Activity = iota // an attempt whose result was accepted
+	CopyWon                  // the same, begun as a copy
+	Beaten                   // an attempt that lost its race, or gave way
+	Evicted                  // an attempt whose machine left, or whose owner came
+	Fetching                 // an attempt waiting for its inputs
+	Away
+	Owned
+)
+
+// Bar is one stretch of activity. A task with several CPUs takes that many of its machine's
+// slots, and which ones is left to whoever draws it.
+type Bar struct {
+	Activity  Activity
+	Machine   int
+	From, To  float64
+	Job, Task int // from 0
+	CPUs      int
+}
+
+// Usage holds from its moment until the next.
+type Usage struct {
+	At float64
+	// Slots counts those that are there and free of their owners, and Busy those that
+	// attempts hold. Waiting counts the tasks that could run and have no attempt.
+	Slots, Busy, Waiting int
+}
