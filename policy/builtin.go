@@ -1,101 +1,61 @@
 package policy
 
-import (
-	"cmp"
-	"container/heap"
+import "sheaf/internal/mapping"
+
+// The policy and the job order of a grid that names no other.
+const (
+	Default      = "auto"
+	DefaultOrder = "fifo"
 )
 
-// Default is the name of the placement that a job gets unless it names another.
-const Default = "auto"
+// Builtin returns the policies that come with Sheaf.
+func Builtin() []Policy {
+	return []Policy{
+		{Name: Default, Summary: "large tasks first, each to the fastest free slot; copies the late ones",
+			Ranking: upward{}, Placement: spread{}, Replication: overdue{}},
+		{Name: "fcfs", Summary: "tasks in order, each to the first free slot; as an order, no job overtakes another",
+			Order: arrival{NoBackfill}, Placement: fcfs{}},
+		{Name: "replica", Summary: "fcfs, then every free slot copies the task with the fewest instances",
+			Placement: fcfs{}, Replication: replica{}},
+		{Name: "sequence", Summary: "the worker with the lowest sequence number, then the least load (Grid Engine)",
+			Placement: sequence{}},
+		{Name: "benchmark", Summary: "the worker with the most free benchmark power (Techila)", Placement: benchmark{}},
 
-// Placements returns the built-in placements by name.
-func Placements() map[string]Placement {
-	return map[string]Placement{Default: auto{}, "fcfs": fcfs{}, "replica": fcfs{}}
-}
+		{Name: "ssfn", Summary: "the shortest task first, to the fastest free worker", Ranking: smallest{}, Placement: fastest{}},
+		{Name: "lsfn", Summary: "the longest task first, to the fastest free worker", Ranking: largest{}, Placement: fastest{}},
+		{Name: "pf", Summary: "by power and then size, each high, medium, low, to the fastest free worker",
+			Ranking: byThirds{High, Medium, Low}, Placement: fastest{}},
+		{Name: "midsfn", Summary: "by power and then size, each medium, high, low, to the fastest free worker",
+			Ranking: byThirds{Medium, High, Low}, Placement: fastest{}},
 
-// FIFO returns the order that serves higher priorities first, and equal ones
-// as they were submitted.
-func FIFO() Order { return fifo{} }
+		{Name: "uda", Summary: "tasks in order, each to the earliest start", Planner: listed{mapping.UDA, "earliest start"}},
+		{Name: "met", Summary: "tasks in order, each to the least run time, however long it waits",
+			Planner: listed{mapping.MET, "least run time"}},
+		{Name: "mct", Summary: "tasks in order, each to the earliest end", Planner: listed{mapping.MCT, "earliest end"}},
+		{Name: "min-min", Summary: "the task that can end soonest first, to where it does",
+			Ranking: smallest{}, Planner: batch{mapping.MinMin, false, "earliest end, short tasks first"}},
+		{Name: "max-min", Summary: "the task whose best end is latest first, to that best",
+			Ranking: largest{}, Planner: batch{mapping.MaxMin, false, "earliest end, long tasks first"}},
+		{Name: "sufferage", Summary: "the task that loses most on its second-best worker first",
+			Ranking: largest{}, Planner: batch{mapping.XSufferage, false, "it would lose most on another worker"}},
+		{Name: "xsufferage", Summary: "the task that loses most at its second-best site first",
+			Ranking: largest{}, Planner: batch{mapping.XSufferage, true, "it would lose most at another site"}},
+		{Name: "fpltf", Summary: "the largest task first, to the best worker by speed, free memory and load",
+			Ranking: largest{}, Planner: fpltf{}},
+		{Name: "heft", Summary: "for graphs: the longest path first, to the earliest end, filling gaps", Ranking: upward{}, Planner: heft{}},
 
-type fifo struct{}
+		searching("ga", "searches by a genetic algorithm, seeded with min-min", mapping.NewGA),
+		searching("sa", "searches by simulated annealing", mapping.NewSA),
+		searching("gsa", "searches by a genetic algorithm with annealing selection", mapping.NewGSA),
+		searching("tabu", "searches by tabu search", mapping.NewTabu),
+		searching("astar", "searches by A* with a bounded frontier; exact for a few tasks", mapping.NewAStar),
+		searching("refine", "searches by annealing on machine prices; the best plans", mapping.NewRefine),
 
-func (fifo) Compare(a, b Job) int {
-	return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.ID, b.ID))
-}
-
-// fcfs is the plain work queue: tasks in order, each to the first free slot.
-type fcfs struct{}
-
-func (fcfs) Place(r Round) []Choice {
-	choices := make([]Choice, 0, len(r.Tasks))
-	for w, worker := range r.Workers {
-		for range min(worker.Room, len(r.Tasks)-len(choices)) {
-			choices = append(choices, Choice{Task: len(choices), Worker: w, Reason: "first free slot"})
-		}
+		{Name: DefaultOrder, Summary: "jobs by priority, then age; later ones fill gaps by their estimates",
+			Order: arrival{ByEstimate}, GridOnly: true},
+		{Name: "easy", Summary: "fcfs with EASY backfilling: later jobs fill gaps by their time limits",
+			Order: arrival{ByTimeLimit}, GridOnly: true, Placement: fcfs{}},
+		{Name: "max-min-max", Summary: "jobs in rounds, long and short by turns; places as fpltf does",
+			Order: maxMinMax{}, GridOnly: true, Ranking: largest{}, Planner: fpltf{}},
 	}
-	return choices
-}
-
-// auto gives each task to the worker where it should run fastest. A core counts
-// as slower the busier its machine is, down to half its speed, because slots
-// share caches, memory bandwidth and often physical cores. So tasks spread over
-// equal machines, and fill a much faster one first. A task that needs no GPU
-// goes to a machine with free GPUs last, to keep its CPUs for those that do.
-type auto struct{}
-
-func (auto) Place(r Round) []Choice {
-	if len(r.Workers) == 1 { // the usual round on a busy grid
-		return fcfs{}.Place(r)
-	}
-	offers := make(offerHeap, len(r.Workers))
-	for i, w := range r.Workers {
-		offers[i] = offer{index: i, Worker: w, spare: r.Job.Needs.GPUs == 0 && w.Free.GPUs > 0}
-	}
-	heap.Init(&offers)
-	choices := make([]Choice, 0, len(r.Tasks))
-	for task := range r.Tasks {
-		best := &offers[0]
-		if best.Room == 0 {
-			break
-		}
-		choices = append(choices, Choice{Task: task, Worker: best.index, Reason: "fastest free slot"})
-		best.Room--
-		best.Free = best.Free.Minus(r.Job.Needs)
-		heap.Fix(&offers, 0)
-	}
-	return choices
-}
-
-type offer struct {
-	Worker
-	index int
-	spare bool // it has GPUs that this job does not need
-}
-
-func (o *offer) speed() float64 {
-	return max(o.Benchmark, 1) * (1 + float64(o.Free.CPUs)/float64(o.Capacity.CPUs)) / 2
-}
-
-// offerHeap has the best offer on top, and full workers at the bottom.
-type offerHeap []offer
-
-func (h offerHeap) Less(i, j int) bool {
-	a, b := &h[i], &h[j]
-	switch {
-	case (a.Room == 0) != (b.Room == 0):
-		return b.Room == 0
-	case a.spare != b.spare:
-		return b.spare
-	}
-	return cmp.Or(cmp.Compare(b.speed(), a.speed()), cmp.Compare(a.index, b.index)) < 0
-}
-
-func (h offerHeap) Len() int      { return len(h) }
-func (h offerHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *offerHeap) Push(x any)   { *h = append(*h, x.(offer)) }
-
-func (h *offerHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
 }

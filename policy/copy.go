@@ -17,15 +17,16 @@ type Attempt struct {
 
 // Running is a task that could be copied.
 type Running struct {
-	Position int
+	Task
 	// Attempts are those that are running, the oldest first.
 	Attempts []Attempt
 	// Copies counts the copies made of it so far, also those that have failed or were lost.
 	Copies int
 }
 
-// Sample is a task that succeeded: how long it took, on a worker how fast.
+// Sample is a task that succeeded: its size, and how long it took on a worker how fast.
 type Sample struct {
+	Size      float64
 	Duration  time.Duration
 	Benchmark float64
 }
@@ -52,12 +53,6 @@ type Replication interface {
 	// again when something changes, or else after the time that it returns, if that
 	// is positive.
 	Copy(Tail) ([]Choice, time.Duration)
-}
-
-// Replications returns the built-in replications by the name of their policy.
-// A policy that has none gets that of [Default].
-func Replications() map[string]Replication {
-	return map[string]Replication{Default: overdue{}, "replica": replica{}}
 }
 
 // replica is the rule of Kiran et al.: each free slot gets a copy of the task with
@@ -106,7 +101,7 @@ const (
 // attempt that it has: they are late, yielding, or on much slower machines.
 type overdue struct{}
 
-// yardstick is what a job's tasks take on a machine whose benchmark is 1.
+// yardstick is what a unit of a job's size takes on a machine whose benchmark is 1.
 type yardstick struct {
 	typical, long float64 // 0 if not known
 	copies        int
@@ -153,7 +148,7 @@ func measure(t Tail) yardstick {
 	y := yardstick{copies: maxCopies}
 	work := make([]float64, len(t.Samples))
 	for i, s := range t.Samples {
-		work[i] = float64(s.Duration) * max(s.Benchmark, 1)
+		work[i] = float64(s.Duration) * max(s.Benchmark, 1) / s.Size
 	}
 	if slices.Sort(work); len(work) > 0 {
 		y.typical, y.long = work[len(work)/2], work[len(work)*9/10]*lateFactor
@@ -167,6 +162,7 @@ func measure(t Tail) yardstick {
 // due is how long until a copy at the given speed should beat all of a task's
 // attempts: 0 for now, and negative if time alone will not bring that about.
 func (y yardstick) due(task *Running, speed float64) (wait time.Duration, reason string) {
+	y.typical, y.long = y.typical*task.Size, y.long*task.Size
 	for _, a := range task.Attempts {
 		own := max(a.Benchmark, 1)
 		fresh, left := time.Duration(y.typical/speed), time.Duration(y.typical/own)-a.Elapsed

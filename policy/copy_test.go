@@ -8,9 +8,9 @@ import (
 
 func tail(samples int, elapsed time.Duration, own, idle float64) Tail {
 	return Tail{
-		Tasks:   []Running{{Attempts: []Attempt{{Worker: "busy", Benchmark: own, Elapsed: elapsed}}}},
+		Tasks:   []Running{{Task: Task{Size: 1}, Attempts: []Attempt{{Worker: "busy", Benchmark: own, Elapsed: elapsed}}}},
 		Workers: []Worker{{Name: "idle", Room: 4, Benchmark: idle}},
-		Samples: slices.Repeat([]Sample{{Duration: 10 * time.Second, Benchmark: 100}}, samples),
+		Samples: slices.Repeat([]Sample{{Size: 1, Duration: 10 * time.Second, Benchmark: 100}}, samples),
 	}
 }
 
@@ -33,6 +33,7 @@ func TestDefaultCopiesOnlyWhatShouldWin(t *testing.T) {
 		"nothing but a far faster":   {tail(0, time.Second, 100, 300), 1, 0},
 		"yielding":                   {with(tail(0, 0, 100, 100), func(t *Tail) { t.Tasks[0].Attempts[0].Yielding = true }), 1, 0},
 		"only its own worker":        {with(tail(5, time.Hour, 100, 100), func(t *Tail) { t.Workers[0].Name = "busy" }), 0, 0},
+		"on time for its size":       {with(tail(5, 13*time.Second, 100, 100), func(t *Tail) { t.Tasks[0].Size = 2 }), 0, 11 * time.Second},
 		"copied enough":              {with(tail(5, time.Hour, 100, 100), func(t *Tail) { t.Tasks[0].Copies = 2 }), 0, 0},
 		"copies have kept on losing": {with(tail(5, 13*time.Second, 100, 100), func(t *Tail) { t.Lost = 3 }), 0, 35 * time.Second},
 	} {

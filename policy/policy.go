@@ -7,94 +7,99 @@
 // it reads no clock, starts no goroutine and does no I/O.
 package policy
 
-import "time"
-
-// Resources is an amount of what tasks use.
-type Resources struct {
-	CPUs int `cbor:"1,keyasint,omitempty"`
-	// Memory is in bytes.
-	Memory int64 `cbor:"2,keyasint,omitempty"`
-	GPUs   int   `cbor:"3,keyasint,omitempty"`
-}
-
-// Plus is the sum of two amounts.
-func (r Resources) Plus(o Resources) Resources {
-	return Resources{r.CPUs + o.CPUs, r.Memory + o.Memory, r.GPUs + o.GPUs}
-}
-
-// Minus is what remains of r without o.
-func (r Resources) Minus(o Resources) Resources {
-	return Resources{r.CPUs - o.CPUs, r.Memory - o.Memory, r.GPUs - o.GPUs}
-}
-
-// Holds is how many tasks with the given needs fit into r at once. Every task
-// needs at least one CPU.
-func (r Resources) Holds(needs Resources) int {
-	n := r.CPUs / max(needs.CPUs, 1)
-	if needs.Memory > 0 {
-		n = int(min(int64(n), r.Memory/needs.Memory))
-	}
-	if needs.GPUs > 0 {
-		n = min(n, r.GPUs/needs.GPUs)
-	}
-	return max(n, 0)
-}
-
-// Job is what a policy sees of a job.
-type Job struct {
-	// ID rises with the order of submission.
-	ID       int64
-	Owner    string
-	Priority int
-	// Needs is what each of the job's tasks needs.
-	Needs Resources
-	// MeanDuration is that of the tasks that finished lately, or 0 before any has.
-	MeanDuration time.Duration
-}
-
-// Task is what a policy sees of a task that is ready to run.
-type Task struct {
-	// Position is the task's place in its job, from 0.
-	Position int
-}
-
-// Worker is what a policy sees of a worker that could start a task now.
-type Worker struct {
+// Policy is a name for some of the scheduler's choices. Those that it leaves nil are
+// made as by default.
+type Policy struct {
 	Name string
-	// Capacity is all that the worker offers, and Free what is not in use.
-	Capacity, Free Resources
-	// Room is how many of the job's tasks it can start. It is at least 1.
-	Room int
-	// Benchmark is the speed of one core; more is faster.
-	Benchmark float64
-}
+	// Summary says what it does, in one line.
+	Summary string
 
-// Round is one batch of placement: some ready tasks of one job, and the workers
-// that meet the job's requirements and have room, in the order in which they
-// joined. Its slices are valid only during the call that it is passed to.
-type Round struct {
-	Job     Job
-	Tasks   []Task
-	Workers []Worker
-}
+	// Order counts only when the policy is a whole grid's. With GridOnly, it is the point
+	// of the policy, so that a job cannot choose it.
+	Order    Order
+	GridOnly bool
 
-// Choice proposes to start Round.Tasks[Task] on Round.Workers[Worker].
-type Choice struct {
-	Task, Worker int
-	// Reason tells the user why, in a few plain words.
-	Reason string
+	Ranking Ranking
+	// A policy has a Placement or a Planner, and not both.
+	Placement   Placement
+	Planner     Planner
+	Replication Replication
 }
 
 // Order decides which job is served first. It is the administrator's choice.
 type Order interface {
 	// Compare is negative if a comes before b. It must be a total order that
-	// does not change while both jobs wait.
+	// does not change while both jobs wait, unless their Turn does.
 	Compare(a, b Job) int
+	// Backfill says what may overtake a job that waits for room.
+	Backfill() Backfill
 }
 
-// Placement decides where tasks run. It is each job's choice.
+// Backfill is the rule for starting a later job on a worker whose room is reserved for an
+// earlier one. Room that the earlier one will not need is always free to use, unless the
+// rule is NoBackfill.
+type Backfill int
+
+// The rules.
+const (
+	// ByEstimate lets a task start that should end before the reservation is due, going
+	// by finished tasks, its size or its time limit.
+	ByEstimate Backfill = iota
+	// ByTimeLimit goes by time limits alone.
+	ByTimeLimit
+	NoBackfill
+)
+
+// Arranger is an [Order] that serves jobs in rounds.
+type Arranger interface {
+	Order
+	// Arrange sorts the jobs of one priority that have arrived since the last round was
+	// formed. They then get their Turn in that order.
+	Arrange([]Job)
+}
+
+// Ranking decides which of a job's tasks are offered first. Without one, they come in order
+// of position. It is called away from the scheduler, and may take time in proportion to the job.
+type Ranking interface {
+	// Rank gives each task a value, and the highest goes first. Nil leaves the order alone.
+	Rank(Workload) []float64
+}
+
+// Placement starts tasks in slots that are free now.
 type Placement interface {
-	// Place proposes where the round's tasks start. A task that it leaves out
-	// is offered again when something changes.
+	// Place is offered the workers that have room, and as many tasks as could start. A task
+	// that it leaves out is offered again when something changes.
 	Place(Round) []Choice
+}
+
+// Planner queues tasks for workers, busy or not, so a task can wait for a better worker
+// while a worse one is idle.
+type Planner interface {
+	// Plan is offered every worker that could run the job, and a window of its tasks. Each
+	// worker runs its tasks in the order of the choices. Tasks that are left out are offered
+	// again once a worker runs dry. The plan is made anew when events depart from it.
+	Plan(Round) []Choice
+}
+
+// GraphPlanner is a [Planner] that is also offered the tasks that wait for others. A task
+// comes after its parents in the round, and must do so in the choices.
+type GraphPlanner interface {
+	Planner
+	PlansGraphs()
+}
+
+// Searcher is a [Planner] that finds better plans when it is given time.
+type Searcher interface {
+	Planner
+	// Search is called away from the scheduler, and may keep the round. The scheduler adopts
+	// its result if that is still better than the plan that it has.
+	Search(Round) Search
+}
+
+// Search improves a plan for as long as it is advanced.
+type Search interface {
+	// Advance does so many more steps of a few nanoseconds each, and reports whether
+	// nothing better can be found.
+	Advance(steps int64) (over bool)
+	Best() []Choice
 }

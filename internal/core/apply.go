@@ -49,20 +49,24 @@ func (c *Core) applySubmitted(f *Submitted) error {
 		ID: f.Job, Spec: f.Spec, Key: f.Key, Submitted: f.At,
 		Ready: roaring.New(), Held: roaring.New(), Succeeded: roaring.New(), Failed: roaring.New(),
 		Cancelled: roaring.New(), Skipped: roaring.New(), Doubted: roaring.New(), Checked: roaring.New(),
+		Blocked: roaring.New(), Stranded: roaring.New(),
 	}
-	state.Ready.AddRange(0, uint64(f.Spec.Sources.Count()))
+	tasks := roaring.New()
+	tasks.AddRange(0, uint64(f.Spec.Sources.Count()))
 	if f.Done != nil {
-		state.Ready.AndNot(f.Done)
+		tasks.AndNot(f.Done)
 		state.Succeeded.Or(f.Done)
 		state.Inherited = int64(f.Done.GetCardinality())
 	}
 	c.lastJob = f.Job
-	c.requeue(c.addJob(state), f.At)
+	j := c.addJob(state)
+	j.admit(tasks)
+	c.requeue(j, f.At)
 	return nil
 }
 
 func (c *Core) addJob(state JobState) *job {
-	j := &job{JobState: state, indices: state.Spec.Sources.Indices()}
+	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), policy: c.policyNamed(state.Spec.Policy), profile: unknown}
 	c.jobs = append(c.jobs, j)
 	for task := range j.Blamed {
 		j.wary.Add(task)
@@ -90,6 +94,7 @@ func (c *Core) requeue(j *job, at int64) {
 		c.queue = slices.Delete(c.queue, i, i+1)
 		c.leaveClass(j)
 		j.live, j.Recent, j.Blamed, j.Conduct = nil, nil, nil, nil
+		j.profile, j.line, j.pace, j.plan, j.links, j.turn = unknown, nil, pace{}, nil, nil, 0
 		j.wary.Clear()
 		for _, task := range slices.Sorted(maps.Keys(j.Snapshots)) {
 			c.discardSnapshot(j, task)
@@ -99,7 +104,9 @@ func (c *Core) requeue(j *job, at int64) {
 		}
 	} else {
 		c.queue = slices.Insert(c.queue, i, j)
-		c.joinClass(j)
+		if c.joinClass(j); j.Spec.Size != nil || j.Spec.Power != nil || j.Spec.Parents != nil {
+			c.uninformed = append(c.uninformed, j)
+		}
 	}
 }
 
@@ -116,11 +123,14 @@ func (c *Core) applyChanged(f *Changed) error {
 			}
 		}
 	}
+	j.plan = nil
 	switch f.Action {
 	case Cancel, Stop:
 		j.Ready.AndNot(unassigned)
+		j.Blocked.AndNot(unassigned)
 		j.Held.AndNot(unassigned)
 		j.Cancelled.Or(unassigned)
+		j.strandAll(unassigned)
 		for task := range roaring.Values(roaring.And(&j.wary, unassigned)) {
 			j.clearBlame(task)
 		}
@@ -132,17 +142,18 @@ func (c *Core) applyChanged(f *Changed) error {
 		}
 	case Hold:
 		j.Ready.AndNot(f.Tasks)
+		j.Blocked.AndNot(f.Tasks)
 		j.Held.Or(f.Tasks)
 	case Release:
 		j.Held.AndNot(f.Tasks)
-		j.Ready.Or(unassigned)
+		j.admit(unassigned)
 	case Retry:
-		for _, set := range []*roaring.Bitmap{j.Failed, j.Cancelled, j.Skipped} {
+		for _, set := range []*roaring.Bitmap{j.Failed, j.Stranded, j.Cancelled, j.Skipped} {
 			set.AndNot(f.Tasks)
 		}
 		j.Failures.resetAll(f.Tasks)
 		j.Losses.resetAll(f.Tasks)
-		j.Ready.Or(f.Tasks)
+		j.admit(f.Tasks)
 		j.Stopped, j.Aborted = false, false
 	default:
 		return fmt.Errorf("job %d is changed by the unknown action %d", f.Job, f.Action)

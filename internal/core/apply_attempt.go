@@ -28,7 +28,7 @@ func (c *Core) applyAssigned(f *Assigned) error {
 }
 
 func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
-	a := &attempt{AttemptState: state, job: j, worker: w}
+	a := &attempt{AttemptState: state, job: j, worker: w, resumed: j.Snapshots[state.Task].Blob != ""}
 	c.attempts[a.Attempt] = a
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
@@ -117,6 +117,9 @@ func (c *Core) applyEnded(f *Ended) error {
 	if f.Verdict == Moot {
 		return nil
 	}
+	if j.Spec.Parents != nil {
+		c.passOn(a, f.Verdict)
+	}
 	if err := j.file(a.Task, f.Verdict); err != nil {
 		return err
 	}
@@ -151,11 +154,13 @@ func (j *job) note(a *attempt, f *Ended) {
 		r.spoiled = r.spoiled || failure(outcome) || outcome == wire.OutputLimit || outcome == wire.OutOfMemory
 		return
 	}
-	j.learn(&f.Result)
+	if j.learn(&f.Result); f.Verdict == Succeeded && !a.resumed {
+		j.learnPace(a.Task, a.worker, f.Result.Duration)
+	}
 	if f.Verdict != Succeeded || !j.Spec.Repeatable {
 		return
 	}
-	j.Recent = append(j.Recent[max(len(j.Recent)+1-maxSamples, 0):], Sample{f.Result.Duration, a.worker.Machine.Benchmark})
+	j.Recent = append(j.Recent[max(len(j.Recent)+1-maxSamples, 0):], Sample{f.Result.Duration, a.worker.Machine.Benchmark, a.Task})
 	if a.Copy {
 		j.Copies.Won++
 	} else if f.Raced {
@@ -229,7 +234,7 @@ func (j *job) file(task uint32, verdict Verdict) error {
 	switch verdict {
 	case Again:
 		if !j.Held.Contains(task) {
-			j.Ready.Add(task)
+			j.makeReady(task)
 		}
 		return nil
 	case Succeeded:

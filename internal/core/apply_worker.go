@@ -1,8 +1,12 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+
+	"sheaf/internal/wire"
 )
 
 func (c *Core) applyConnected(f *Connected) {
@@ -17,7 +21,9 @@ func (c *Core) applyConnected(f *Connected) {
 		w.probeAt = 0 // whoever restarted it may have mended it
 	}
 	w.free = w.free.Plus(f.Machine.Capacity).Minus(w.Machine.Capacity)
-	w.Machine, w.Session, w.Link, w.Connected, w.Strays = f.Machine, f.Session, f.Link, true, nil
+	w.Session, w.Link, w.Connected, w.Strays = f.Session, f.Link, true, nil
+	c.benchmarks -= w.benchmark()
+	c.describeWorker(w, f.Machine)
 	w.stamp++
 	c.unsettle(w)
 }
@@ -26,8 +32,15 @@ func (c *Core) addWorker(state WorkerState) *worker {
 	w := &worker{WorkerState: state, index: len(c.workers), stamp: 1, free: state.Machine.Capacity}
 	c.workers = append(c.workers, w)
 	c.named[w.Name] = w
+	c.describeWorker(w, w.Machine)
 	c.restrict(w, w.Restriction)
 	return w
+}
+
+func (c *Core) describeWorker(w *worker, m wire.Machine) {
+	w.Machine, w.site = m, cmp.Or(m.Labels["site"], m.Host, w.Name)
+	w.sequence, _ = strconv.Atoi(m.Labels["sequence"])
+	c.benchmarks += w.benchmark()
 }
 
 func (c *Core) applyDisconnected(f *Disconnected) error {

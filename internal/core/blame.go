@@ -53,7 +53,7 @@ func (c *Core) hasOther(j *job, w *worker) bool {
 func (c *Core) hasWitness(j *job, w *worker) bool {
 	return slices.ContainsFunc(c.workers, func(other *worker) bool {
 		return other != w && other.available() && other.trusted() && !j.failsOn(other) && j.class.score(other) != unfit &&
-			(roomFor(j, other) > 0 || other.runs(j))
+			(c.roomFor(j, other) > 0 || other.runs(j))
 	})
 }
 
@@ -225,11 +225,11 @@ func (c *Core) placeElsewhere(j *job, apart *roaring.Bitmap) *roaring.Bitmap {
 			if avoid && (w == blamed || !w.trusted()) || choosy && j.failsOn(w) {
 				return 0
 			}
-			return roomFor(j, w)
+			return c.roomFor(j, w)
 		})
 		// A retry that the job pays for need not wait, if its worker is known to be good.
 		if conduct, paid := j.Conduct[name], j.Failures.atLeast(1); paid != nil && conduct.Successes > 0 && conduct.Streak < maxStrikes {
-			c.offer(j, roaring.And(byWorker[name], paid), nil, roomFor)
+			c.offer(j, roaring.And(byWorker[name], paid), nil, c.roomFor)
 		}
 	}
 	if apart != nil {
@@ -254,12 +254,12 @@ func (j *job) doubts(w *worker) bool {
 func (c *Core) roomUnlessDoubtful(j *job, w *worker) int {
 	switch {
 	case !j.doubts(w):
-		return roomFor(j, w)
+		return c.roomFor(j, w)
 	case w.runs(j):
 		return 0
 	case c.now.Mono < w.failedAt+doubtPause:
 		c.wake = min(c.wake, w.failedAt+doubtPause)
 		return 0
 	}
-	return min(roomFor(j, w), 1)
+	return min(c.roomFor(j, w), 1)
 }

@@ -48,7 +48,7 @@ func (c *Core) spareWorkers(k *class) []*worker {
 	if k.spareIn != c.round {
 		k.spare, k.spareIn = k.spare[:0], c.round
 		for i := range c.idle.EachSet() {
-			if w := c.workers[i]; w.trusted() && w.dying == 0 && k.score(w) != unfit {
+			if w := c.workers[i]; w.trusted() && w.dying == 0 && w.reserved.job == nil && k.score(w) != unfit {
 				k.spare = append(k.spare, w)
 			}
 		}
@@ -69,8 +69,8 @@ func (c *Core) copyTail(j *job) int {
 		if len(workers) == limit {
 			break
 		}
-		if roomFor(j, w) > 0 && !j.doubts(w) {
-			workers, tail.Workers = append(workers, w), append(tail.Workers, w.view(roomFor(j, w)))
+		if c.roomFor(j, w) > 0 && !j.doubts(w) {
+			workers, tail.Workers = append(workers, w), append(tail.Workers, c.viewWorker(j, w, c.roomFor(j, w)))
 		}
 	}
 	if len(workers) == 0 {
@@ -78,21 +78,17 @@ func (c *Core) copyTail(j *job) int {
 	}
 	tasks := slices.DeleteFunc(slices.Sorted(maps.Keys(j.live)), func(task uint32) bool { return !j.copyable(task) })
 	for _, task := range tasks {
-		tail.Tasks = append(tail.Tasks, c.viewRace(task, j.live[task]))
+		tail.Tasks = append(tail.Tasks, c.viewRace(j, task))
 	}
 	for _, s := range j.Recent {
-		tail.Samples = append(tail.Samples, policy.Sample(s))
+		tail.Samples = append(tail.Samples, policy.Sample{Size: j.profile.size(s.Task), Duration: s.Duration, Benchmark: s.Benchmark})
 	}
-	replication := c.config.Replications[j.Spec.Policy]
-	if replication == nil {
-		replication = c.config.Replications[policy.Default]
-	}
-	choices, again := replication.Copy(tail)
+	choices, again := j.policy.Replication.Copy(tail)
 	if again > 0 {
 		j.rethinkAt = c.now.Mono + again
 	}
 	for _, choice := range choices {
-		if within(choice, len(tasks), len(workers)) && roomFor(j, workers[choice.Worker]) > 0 && j.allowance() > 0 {
+		if within(choice, len(tasks), len(workers)) && c.roomFor(j, workers[choice.Worker]) > 0 && j.allowance() > 0 {
 			c.assign(j, tasks[choice.Task], workers[choice.Worker], choice.Reason)
 			j.rethinkAt = 0 // the new copy may itself come to need one
 		}
@@ -106,8 +102,9 @@ func (j *job) copyable(task uint32) bool {
 	return !r.spoiled && !r.attempts[0].Doomed && !j.Held.Contains(task) && j.Losses.get(task) < isolateAfter-1
 }
 
-func (c *Core) viewRace(task uint32, r *race) policy.Running {
-	view := policy.Running{Position: int(task), Copies: r.copies}
+func (c *Core) viewRace(j *job, task uint32) policy.Running {
+	r := j.live[task]
+	view := policy.Running{Task: j.viewTask(task), Copies: r.copies}
 	for _, a := range r.attempts {
 		view.Attempts = append(view.Attempts, policy.Attempt{
 			Worker: a.Worker, Benchmark: a.worker.Machine.Benchmark, Elapsed: c.ran(a), Yielding: a.worker.owner != "",
@@ -182,7 +179,7 @@ func (c *Core) clearRoom(j *job, waiting int, holders []*worker) {
 		}
 		return soon, most
 	}
-	workers := slices.DeleteFunc(slices.Clone(holders), func(w *worker) bool { return j.class.score(w) == unfit })
+	workers := slices.DeleteFunc(slices.Clone(holders), func(w *worker) bool { return j.class.score(w) == unfit || !j.wants(w) })
 	for _, w := range workers {
 		// Room that is free already was left unused for a reason.
 		soon, _ := prospects(w)
@@ -213,7 +210,7 @@ func (c *Core) clearRoom(j *job, waiting int, holders []*worker) {
 			}
 		}
 	}
-	if waiting > 0 {
+	if waiting > 0 && j.plan == nil {
 		j.class.clearedIn = c.round
 	}
 }

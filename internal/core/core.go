@@ -62,18 +62,6 @@ type Time struct {
 	Wall int64
 }
 
-// Config is what a core is built with.
-type Config struct {
-	Order        policy.Order
-	Placements   map[string]policy.Placement
-	Replications map[string]policy.Replication
-}
-
-// DefaultConfig has the built-in policies.
-func DefaultConfig() Config {
-	return Config{Order: policy.FIFO(), Placements: policy.Placements(), Replications: policy.Replications()}
-}
-
 // Effects are what a round asks of the shell. Its slices and facts are reused by
 // the next.
 type Effects struct {
@@ -85,6 +73,9 @@ type Effects struct {
 	Jobs []int64
 	// Garbage names snapshots' blobs that nothing needs any more.
 	Garbage []string
+	// Uninformed lists the jobs that want their profiles again.
+	Uninformed []int64
+	Questions  []*Question
 }
 
 // Addressed are orders and the worker that they are for.
@@ -95,8 +86,9 @@ type Addressed struct {
 
 // Core is the scheduler's state. It is not safe for concurrent use.
 type Core struct {
-	config Config
-	now    Time
+	config   Config
+	policies map[string]*policy.Policy // completed, by the names that jobs gave
+	now      Time
 
 	jobs     []*job // by rising id
 	keys     map[submission]int64
@@ -115,26 +107,35 @@ type Core struct {
 	nextExpiry time.Duration // no lease ends before this
 	wake       time.Duration // when time alone may call for a copy or a probe
 	// Replications are not asked about other jobs' doings before restUntil.
-	restUntil time.Duration
-	copies    int       // attempts beyond the first of each task
-	benched   []*worker // in quarantine
+	restUntil  time.Duration
+	copies     int       // attempts beyond the first of each task
+	benched    []*worker // in quarantine
+	reserved   []*worker
+	benchmarks float64 // the sum of all workers'
+	lastTurn   int64
+	uninformed []*job
 
 	// The current round.
 	round uint64
 	// stirred is set when a worker has gained room, or its owner has come or gone.
 	stirred bool
-	effects Effects
-	touched []*worker
-	urgent  []*job // jobs that gained ready tasks by a user's request
-	scratch scratch
+	// planning counts planners' steps, and unfinished is set if they ran out.
+	planning   int
+	unfinished bool
+	effects    Effects
+	touched    []*worker
+	urgent     []*job // jobs that gained ready tasks by a user's request
+	scratch    scratch
 }
 
 // scratch is memory that every round uses again.
 type scratch struct {
-	round   policy.Round
-	offered []policy.Task
-	tiers   [][]*worker
-	hungry  []*worker
+	round    policy.Round
+	offered  []policy.Task
+	tiers    [][]*worker
+	hungry   []*worker
+	idle     []*worker
+	releases []release
 	// The round's most frequent facts.
 	assigned []Assigned
 	ended    []Ended
@@ -149,7 +150,7 @@ func borrow[T any](from *[]T, value T) *T {
 // New returns an empty core.
 func New(config Config) *Core {
 	return &Core{
-		config: config, round: 1,
+		config: config, policies: map[string]*policy.Policy{}, round: 1,
 		keys: map[submission]int64{}, classes: map[string]*class{},
 		named: map[string]*worker{}, attempts: map[wire.AttemptID]*attempt{},
 	}
@@ -164,6 +165,7 @@ func (c *Core) Deadline() time.Duration { return min(c.nextExpiry, c.wake) }
 // Flush schedules, ends the round and returns its effects.
 func (c *Core) Flush() Effects {
 	c.expireLeases()
+	c.askForProfiles()
 	c.schedule()
 	c.sendOrders()
 	return c.endRound()
@@ -174,10 +176,10 @@ func (c *Core) endRound() Effects {
 		w.touched, w.progressed = false, false
 	}
 	effects := c.effects
-	c.effects = Effects{effects.Facts[:0], effects.Records[:0], effects.Orders[:0], effects.Jobs[:0], nil}
+	c.effects = Effects{Facts: effects.Facts[:0], Records: effects.Records[:0], Orders: effects.Orders[:0], Jobs: effects.Jobs[:0]}
 	c.touched, c.urgent = c.touched[:0], nil
 	c.scratch.assigned, c.scratch.ended = c.scratch.assigned[:0], c.scratch.ended[:0]
-	c.round, c.stirred = c.round+1, false
+	c.round, c.stirred, c.planning, c.unfinished = c.round+1, false, 0, false
 	return effects
 }
 

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,6 +63,7 @@ func (c *Core) Outlook(id int64) Outlook {
 			english.Plural(int(waiting), "task has", "tasks have"), j.ID)
 	}
 	if fits {
+		outlook.Obstacle = cmp.Or(outlook.Obstacle, c.explainReserved(j))
 		return outlook
 	}
 	outlook.Lasting = !slices.ContainsFunc(obstacles, func(o obstacle) bool {
@@ -78,6 +80,17 @@ func (c *Core) Outlook(id int64) Outlook {
 		outlook.Obstacle = "no worker is connected; add one with `sheaf worker start`"
 	}
 	return outlook
+}
+
+// explainReserved is for a job that has nothing running only because of a reservation.
+func (c *Core) explainReserved(j *job) string {
+	for _, w := range c.reserved {
+		if len(j.live) == 0 && j.waits() && j.class.score(w) != unfit && w.free.Holds(j.Spec.Run.Needs) > 0 && c.roomFor(j, w) == 0 {
+			return fmt.Sprintf("the free slots of %s are kept for job %d, which is ahead and needs more; a short --time-limit lets tasks fill the gap",
+				w.Name, w.reserved.job.ID)
+		}
+	}
+	return ""
 }
 
 func (k *class) explain(o obstacle, most policy.Resources) string {

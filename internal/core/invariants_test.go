@@ -85,7 +85,7 @@ func (c *Core) checkJob(j *job) error {
 		return nil
 	}
 	for _, w := range c.workers {
-		if w.takesWork() && j.class.score(w) != unfit && roomFor(j, w) > 0 {
+		if w.takesWork() && j.class.score(w) != unfit && c.roomFor(j, w) > 0 {
 			return fmt.Errorf("has ready tasks while %s has room", w.Name)
 		}
 	}

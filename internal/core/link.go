@@ -130,6 +130,9 @@ func (c *Core) RenewLeases() {
 }
 
 func (c *Core) expireLeases() {
+	if c.config.NoLeases {
+		c.nextExpiry = never
+	}
 	if c.now.Mono < c.nextExpiry {
 		return
 	}

@@ -15,13 +15,9 @@ func (c *Core) schedule() {
 	c.wake = never
 	c.openProbes()
 	c.settleTouched()
-	for _, j := range c.queue {
-		if c.idle.None() {
-			break
-		}
-		if !j.Ready.IsEmpty() && j.allowance() > 0 && j.class.fullIn != c.round {
-			c.place(j)
-		}
+	c.serve()
+	if c.unfinished {
+		return
 	}
 	c.takeBack()
 	c.makeWay()
@@ -30,65 +26,126 @@ func (c *Core) schedule() {
 	c.replicate()
 }
 
+// serve gives the free slots to the jobs, in their order.
+func (c *Core) serve() {
+	c.clearReservations()
+	arranger, _ := c.config.Order.(policy.Arranger)
+	for i, reserving := 0, 0; i < len(c.queue) && c.idle.Any() && !c.unfinished; i++ {
+		if arranger != nil && c.queue[i].turn == 0 {
+			c.arrange(arranger, c.queue[i:])
+		}
+		j := c.queue[i]
+		if j.waits() && j.class.fullIn != c.round {
+			c.place(j)
+		}
+		if reserving < maxReserving && i+1 < len(c.queue) && j.waits() && c.idle.Any() {
+			c.reserve(j)
+			reserving++
+		}
+	}
+}
+
+// waits reports whether a job would start a task if it had room.
+func (j *job) waits() bool { return !j.Ready.IsEmpty() && j.allowance() > 0 }
+
+// arrange forms a round of the first jobs that have no turn, now that they are next.
+func (c *Core) arrange(arranger policy.Arranger, jobs []*job) {
+	var views []policy.Job
+	for _, j := range jobs {
+		if j.Spec.Priority != jobs[0].Spec.Priority || j.turn != 0 {
+			break
+		}
+		views = append(views, j.view())
+	}
+	jobs = jobs[:len(views)]
+	arranger.Arrange(views)
+	for _, view := range views {
+		if j := c.job(view.ID); j != nil && j.class != nil && j.turn == 0 && j.Spec.Priority == jobs[0].Spec.Priority {
+			c.lastTurn++
+			j.turn = c.lastTurn
+		}
+	}
+	slices.SortFunc(jobs, func(a, b *job) int { return arranger.Compare(a.view(), b.view()) })
+}
+
+// roomRule is how many of a job's tasks an idle worker can start.
+type roomRule func(*job, *worker) int
+
 // place starts as many of a job's ready tasks as there is room for.
 func (c *Core) place(j *job) {
-	apart := j.Losses.atLeast(isolateAfter)
+	apart, room := j.Losses.atLeast(isolateAfter), roomRule(c.roomFor)
 	if apart != nil {
-		c.offer(j, roaring.And(j.Ready, apart), nil, roomInIsolation)
+		c.offer(j, roaring.And(j.Ready, apart), nil, c.roomInIsolation)
 	}
 	if len(j.Blamed) > 0 {
-		apart = c.placeElsewhere(j, apart)
-		c.offer(j, j.Ready, apart, c.roomUnlessDoubtful)
-	} else if !c.offer(j, j.Ready, apart, roomFor) {
+		apart, room = c.placeElsewhere(j, apart), c.roomUnlessDoubtful
+	}
+	if j.policy.Planner != nil {
+		c.follow(j, apart, room)
+	} else {
+		c.offer(j, nil, apart, room)
+	}
+	if j.waits() && !c.hasRoom(j) {
 		j.class.fullIn = c.round
 	}
 }
 
-// roomFor is how many of a job's tasks an idle worker can start. One in quarantine
-// is trusted with a single task.
-func roomFor(j *job, w *worker) int {
+// hasRoom reports whether an idle worker has the resources for a job's task, reserved or not.
+func (c *Core) hasRoom(j *job) bool {
+	for i := range c.idle.EachSet() {
+		if w := c.workers[i]; j.class.score(w) != unfit && w.free.Holds(j.Spec.Run.Needs) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// roomFor is the usual rule. A worker in quarantine is trusted with a single task.
+func (c *Core) roomFor(j *job, w *worker) int {
 	n := w.free.Holds(j.Spec.Run.Needs)
+	if n > 0 && w.reserved.job != nil && w.reserved.job != j {
+		n = min(n, c.backfillRoom(j, w))
+	}
 	if !w.trusted() {
 		return min(n, max(1-len(w.attempts), 0))
 	}
 	return n
 }
 
-func roomInIsolation(j *job, w *worker) int {
+func (c *Core) roomInIsolation(j *job, w *worker) int {
 	if slices.ContainsFunc(w.attempts, func(a *attempt) bool { return a.job.Losses.get(a.Task) >= isolateAfter }) {
 		return 0
 	}
-	return min(roomFor(j, w), 1)
+	return min(c.roomFor(j, w), 1)
 }
 
-// offer puts tasks, but for those in except, before the job's policy. Workers
-// that meet more of the job's preferences are offered first, so that every policy
-// honours them. It reports whether any worker had room.
-func (c *Core) offer(j *job, tasks, except *roaring.Bitmap, room func(*job, *worker) int) bool {
+// offer puts ready tasks before the job's placement: those in only, or all if that is nil, but
+// for those in except. Workers that meet more of the job's preferences are offered first, so
+// that every policy honours them.
+func (c *Core) offer(j *job, only, except *roaring.Bitmap, room roomRule) {
 	tiers := slices.Grow(c.scratch.tiers[:0], len(j.class.prefer)+1)[:len(j.class.prefer)+1]
 	for i := range tiers {
 		tiers[i] = tiers[i][:0]
 	}
 	c.scratch.tiers = tiers
-	found := false
 	for i := range c.idle.EachSet() {
 		w := c.workers[i]
 		if score := j.class.score(w); score != unfit && room(j, w) > 0 {
-			tiers[score], found = append(tiers[score], w), true
+			tiers[score] = append(tiers[score], w)
 		}
 	}
 	for _, workers := range slices.Backward(tiers) {
 		if len(workers) == 0 {
 			continue
 		}
-		round := c.buildRound(j, tasks, except, workers, room)
+		round := c.buildRound(j, only, except, workers, room)
 		if len(round.Tasks) == 0 {
 			break
 		}
 		// The policy may scribble on its round, so the tasks are read from a copy.
 		c.scratch.offered = append(c.scratch.offered[:0], round.Tasks...)
 		offered := c.scratch.offered
-		for _, choice := range c.placement(j).Place(round) {
+		for _, choice := range j.policy.Placement.Place(round) {
 			if !within(choice, len(offered), len(workers)) {
 				continue
 			}
@@ -98,41 +155,34 @@ func (c *Core) offer(j *job, tasks, except *roaring.Bitmap, room func(*job, *wor
 			}
 		}
 	}
-	return found
 }
 
 func within(choice policy.Choice, tasks, workers int) bool {
 	return choice.Task >= 0 && choice.Task < tasks && choice.Worker >= 0 && choice.Worker < workers
 }
 
-func (c *Core) buildRound(j *job, tasks, except *roaring.Bitmap, workers []*worker, room func(*job, *worker) int) policy.Round {
+func (c *Core) buildRound(j *job, only, except *roaring.Bitmap, workers []*worker, room roomRule) policy.Round {
 	round := policy.Round{Job: j.view(), Tasks: c.scratch.round.Tasks[:0], Workers: c.scratch.round.Workers[:0]}
 	total := 0
 	for _, w := range workers {
 		n := room(j, w)
 		total += n
-		round.Workers = append(round.Workers, w.view(n))
+		round.Workers = append(round.Workers, c.viewWorker(j, w, n))
 	}
 	total = min(total, j.allowance())
-	for next := int64(0); len(round.Tasks) < total; next++ {
-		if next = tasks.NextValue(uint32(next)); next < 0 {
-			break
+	take := func(task uint32) bool {
+		if len(round.Tasks) < total && (except == nil || !except.Contains(task)) {
+			round.Tasks = append(round.Tasks, j.viewTask(task))
 		}
-		if task := uint32(next); j.Ready.Contains(task) && (except == nil || !except.Contains(task)) {
-			round.Tasks = append(round.Tasks, policy.Task{Position: int(task)})
-		}
+		return len(round.Tasks) < total
+	}
+	if only == nil {
+		j.inLine()(take)
+	} else {
+		only.Iterate(func(task uint32) bool { return !j.Ready.Contains(task) || take(task) })
 	}
 	c.scratch.round = round
 	return round
-}
-
-// placement is the job's policy. A job that names one which this program lacks,
-// because another build accepted it, gets the default.
-func (c *Core) placement(j *job) policy.Placement {
-	if p := c.config.Placements[j.Spec.Policy]; p != nil {
-		return p
-	}
-	return c.config.Placements[policy.Default]
 }
 
 // assign gives a settled worker an attempt, and leaves it settled.
@@ -148,14 +198,12 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	a := w.attempts[len(w.attempts)-1]
 	a.reason = reason
 	c.claim(a, w.free.Holds(j.Spec.Run.Needs) > 0)
-	c.markIdle(w)
+	if c.markIdle(w); w.reserved.job != nil {
+		c.backfill(j, w)
+	}
 	w.progressed, w.unsettled = true, false
 	orders := c.ordersFor(w)
 	orders.Assign = append(orders.Assign, wire.Assignment{
-		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: j.Snapshots[task].Blob != "",
+		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: a.resumed,
 	})
-}
-
-func (w *worker) view(room int) policy.Worker {
-	return policy.Worker{Name: w.Name, Capacity: w.Machine.Capacity, Free: w.free, Room: room, Benchmark: w.Machine.Benchmark}
 }

@@ -10,6 +10,9 @@ import (
 // prefetch queues short tasks behind busy slots, so that a slot that frees needs
 // no round trip. Only workers that are getting through tasks are sent more.
 func (c *Core) prefetch() {
+	if c.config.NoPrefetch {
+		return
+	}
 	hungry := c.scratch.hungry[:0]
 	for _, w := range c.touched {
 		if w.progressed && w.takesWork() && w.trusted() {
@@ -32,7 +35,7 @@ func (c *Core) prefetch() {
 		// A worker's next free slot belongs to the first job that it can run. So
 		// while that job has tasks left, no later one may queue there.
 		hungry = slices.DeleteFunc(hungry, func(w *worker) bool {
-			if j.class.score(w) == unfit {
+			if j.class.score(w) == unfit || !j.wants(w) {
 				return false
 			}
 			if share > 0 {
@@ -51,16 +54,34 @@ func (j *job) readySoon() int {
 }
 
 func (c *Core) topUp(j *job, w *worker, n int) {
-	if roomFor(j, w) > 0 {
-		return // the policy chose to leave this room unused
+	if w.free.Holds(j.Spec.Run.Needs) > 0 || w.reserved.job != nil {
+		return // the policy or a reservation leaves this room unused
 	}
-	for ; n > 0 && !j.Ready.IsEmpty(); n-- {
-		task := j.Ready.Minimum()
-		if j.Doubted.Contains(task) || j.wary.Contains(task) || j.doubts(w) {
+	for ; n > 0 && !j.Ready.IsEmpty() && !j.doubts(w); n-- {
+		task, ok := j.nextFor(w)
+		if !ok {
 			return
 		}
 		c.assign(j, task, w, "next in line on a busy worker")
 	}
+}
+
+// nextFor is the task that a busy worker should run next, if that may wait there.
+func (j *job) nextFor(w *worker) (task uint32, ok bool) {
+	if j.policy.Planner == nil {
+		for task = range j.inLine() {
+			break
+		}
+	} else if j.plan == nil || j.plan.lanes[w] == nil || len(j.plan.lanes[w].steps) == 0 {
+		return 0, false
+	} else {
+		task = j.plan.lanes[w].steps[0].task
+	}
+	if !j.Ready.Contains(task) || j.Doubted.Contains(task) || j.wary.Contains(task) {
+		return 0, false
+	}
+	j.nextPlanned(w, 1, nil)
+	return task, true
 }
 
 // prefetches reports whether the job's tasks are known to be short, and it need not
@@ -78,7 +99,7 @@ func (j *job) prefetchDepth(w *worker) int {
 // takeBack recalls prefetched tasks that an idle worker could start now, from
 // the longest queues first.
 func (c *Core) takeBack() {
-	if c.idle.None() {
+	if c.idle.None() || c.config.NoPrefetch {
 		return
 	}
 	for _, j := range c.queue {
@@ -88,7 +109,7 @@ func (c *Core) takeBack() {
 		wanted := -j.recalls
 		for i := range c.idle.EachSet() {
 			if w := c.workers[i]; j.class.score(w) != unfit {
-				wanted += roomFor(j, w)
+				wanted += c.roomFor(j, w)
 			}
 		}
 		if wanted > 0 {

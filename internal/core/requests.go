@@ -2,10 +2,7 @@ package core
 
 import (
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -27,9 +24,8 @@ func (c *Core) Submit(job *spec.Job, key string, done *roaring.Bitmap) (int64, e
 	if err := job.Validate(); err != nil {
 		return 0, err
 	}
-	if c.config.Placements[job.Policy] == nil {
-		return 0, fmt.Errorf("there is no policy named %q (there are: %s)",
-			job.Policy, strings.Join(slices.Sorted(maps.Keys(c.config.Placements)), ", "))
+	if _, err := c.config.Policy(job.Policy); err != nil {
+		return 0, err
 	}
 	for _, conditions := range [][]string{job.Require, job.Prefer} {
 		if _, err := match.Compile(conditions); err != nil {
@@ -87,7 +83,7 @@ func (j *job) subjectTo(change Change) *roaring.Bitmap {
 		}
 		return roaring.Or(j.Failed, j.Skipped)
 	default:
-		tasks := roaring.Or(j.Ready, j.Held)
+		tasks := roaring.FastOr(j.Ready, j.Blocked, j.Held)
 		for task := range j.live {
 			tasks.Add(task)
 		}
@@ -99,6 +95,9 @@ func (j *job) subjectTo(change Change) *roaring.Bitmap {
 }
 
 func (c *Core) change(j *job, action Action, tasks *roaring.Bitmap, whole bool) {
+	if action == Retry {
+		j.withStranded(tasks)
+	}
 	tasks.RunOptimize()
 	c.emit(Fact{Changed: &Changed{Job: j.ID, At: c.now.Wall, Action: action, Tasks: tasks, Whole: whole}})
 	if action == Release || action == Retry {

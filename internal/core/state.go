@@ -16,7 +16,7 @@ import (
 // JobState is the durable state of a job. Tasks are sets of positions, so a job
 // of ten million tasks takes a few kilobytes.
 //
-// Each task is in exactly one of: Ready, Succeeded, Failed, Cancelled, assigned
+// Each task is in exactly one of: Ready, Blocked, Succeeded, Failed, Cancelled, assigned
 // to a worker, or Held and not assigned.
 type JobState struct {
 	ID        int64     `cbor:"1,keyasint"`
@@ -63,6 +63,10 @@ type JobState struct {
 	Checked *roaring.Bitmap   `cbor:"27,keyasint"`
 	// Conduct is each worker's record with this job, until the job ends.
 	Conduct map[string]*Conduct `cbor:"28,keyasint,omitempty"`
+	// Blocked holds the tasks that wait for their parents, and Stranded the part of Failed
+	// whose parents did not succeed.
+	Blocked  *roaring.Bitmap `cbor:"29,keyasint"`
+	Stranded *roaring.Bitmap `cbor:"30,keyasint"`
 }
 
 // CopyCounts is what came of a job's copies.
@@ -79,6 +83,7 @@ type CopyCounts struct {
 type Sample struct {
 	Duration  time.Duration `cbor:"1,keyasint"`
 	Benchmark float64       `cbor:"2,keyasint"`
+	Task      uint32        `cbor:"3,keyasint,omitempty"`
 }
 
 // race is the attempts that count for one task, the oldest first.
@@ -101,9 +106,24 @@ type job struct {
 	rethinkAt time.Duration  // when its replication is asked again
 	recalls   int            // live attempts that have been asked back
 	changed   uint64         // the last round in which its status changed
+
+	// What policies go by. All of it is dropped when the job ends.
+	policy  *policy.Policy
+	profile *Profile
+	line    *roaring.Bitmap // the places in profile.order of the ready tasks, and of some that were
+	pace    pace
+	// leastCost is what running tasks have shown of the cost, before any has ended.
+	leastCost float64
+	plan      *plan
+	asked     bool // a search for its plan is under way
+	links     *graph
+	turn      int64
 }
 
-func (j *job) ended() bool { return j.Ready.IsEmpty() && j.Held.IsEmpty() && len(j.live) == 0 }
+func (j *job) ended() bool {
+	return
+	return len(j.live) == 0 && j.Ready.IsEmpty() && j.Held.IsEmpty() && j.Blocked.IsEmpty()
+}
 
 func (j *job) prefetched() int { return len(j.live) + j.copies - j.running }
 
@@ -142,10 +162,6 @@ func (r *race) running() bool {
 	return slices.ContainsFunc(r.attempts, func(a *attempt) bool { return a.claimed })
 }
 
-func (j *job) view() policy.Job {
-	return policy.Job{ID: j.ID, Owner: j.Spec.Owner, Priority: j.Spec.Priority, Needs: j.Spec.Run.Needs, MeanDuration: j.Mean}
-}
-
 // submission identifies a request, so that repeating it makes no second job.
 type submission struct{ owner, key string }
 
@@ -168,6 +184,7 @@ type attempt struct {
 	started  bool // its worker has said so
 	claimed  bool // it has started, or there is room for it to start
 	recalled bool
+	resumed  bool // from a snapshot
 	ended    bool
 }
 
@@ -203,6 +220,10 @@ type worker struct {
 	queued   int // attempts that are not claimed
 	// copies counts the attempts that began as copies, and dying those that were dropped.
 	copies, dying int
+
+	site     string
+	sequence int
+	reserved reservation
 
 	vitals wire.Vitals
 	skew   time.Duration

@@ -52,7 +52,7 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 	}
 
 	limit := uint64(j.Spec.MaxFailures)
-	if f.Verdict == Failed && limit > 0 && !j.Stopped && !j.ended() && j.Failed.GetCardinality() >= limit {
+	if f.Verdict == Failed && limit > 0 && !j.Stopped && !j.ended() && j.Failed.GetCardinality()-j.Stranded.GetCardinality() >= limit {
 		c.change(j, Stop, j.subjectTo(Change{Action: Stop}), true)
 	}
 }

@@ -4,6 +4,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -60,6 +61,11 @@ type Job struct {
 	Repeatable bool `cbor:"16,keyasint,omitempty"`
 	// TaskInputs names a list with a row of input files for each task.
 	TaskInputs string `cbor:"17,keyasint,omitempty"`
+	// Parents, if set, lists for each task the positions of those that must succeed before it.
+	Parents [][]uint32 `cbor:"18,keyasint,omitempty"`
+	// Size and Power, if set, give each task's hints to the policies.
+	Size  Template `cbor:"19,keyasint,omitempty"`
+	Power Template `cbor:"20,keyasint,omitempty"`
 }
 
 // Run is the part of a job that a worker needs.
@@ -114,7 +120,7 @@ func (j *Job) Validate() error {
 	case len(j.Name) > MaxNameBytes || !utf8.ValidString(j.Name) || strings.ContainsFunc(j.Name, unicode.IsControl):
 		return fmt.Errorf("a job's name must be one line of text, of at most %d bytes", MaxNameBytes)
 	}
-	return j.validateStrings()
+	return cmp.Or(j.validateStrings(), j.validateParents())
 }
 
 func (j *Job) validateStrings() error {

@@ -1,0 +1,100 @@
+package core
+
+import (
+	"slices"
+
+	"sheaf/policy"
+)
+
+const (
+	// A plan that ends within so many seconds is over before a search would be.
+	worthSearching = 1.0
+	// A search is set up in steps of tasks x tasks x slots, which this bounds.
+	largestSearch = 1 << 27
+	// It then gets so many steps for each pair of a task and a slot, up to searchSteps: about
+	// a tenth of a second. A shell can stop it after each searchSlice.
+	searchStepsPerCell = 4000
+	searchSteps        = 1 << 25
+	searchSlice        = 1 << 20
+)
+
+// Question is a search for a better plan, which is too slow for a round. A shell advances it
+// to its end, on any goroutine, and then hands it to [Core.Advise].
+type Question struct {
+	job     int64
+	tasks   []uint32
+	workers []*worker
+
+	searcher policy.Searcher
+	round    policy.Round
+	search   policy.Search
+	steps    int64
+}
+
+// Advance thinks for a few milliseconds, and reports whether there is more to do.
+func (q *Question) Advance() bool {
+	if q.search == nil {
+		q.search = q.searcher.Search(q.round)
+	}
+	slice := min(q.steps, searchSlice)
+	q.steps -= slice
+	return !q.search.Advance(slice) && q.steps > 0
+}
+
+// ask puts a job's plan to a search, if its policy has one and none is under way.
+func (c *Core) ask(j *job, room roomRule) {
+	searcher, ok := j.policy.Planner.(policy.Searcher)
+	p := j.plan
+	if !ok || j.asked || p.searched || len(p.planned) < 2 || p.ends-c.seconds() < worthSearching {
+		return
+	}
+	p.searched = true
+	v := c.newWindow(j, room)
+	for _, w := range p.loaded {
+		for _, s := range p.lanes[w].steps {
+			v.tasks = append(v.tasks, s.task)
+		}
+	}
+	if cells := len(v.tasks) * v.slotCount(len(v.tasks)); len(v.workers) > 0 && cells*len(v.tasks) <= largestSearch {
+		j.asked = true
+		c.effects.Questions = append(c.effects.Questions, &Question{
+			job: j.ID, tasks: v.tasks, workers: v.workers, searcher: searcher, round: v.round(), steps: int64(min(cells*searchStepsPerCell, searchSteps)),
+		})
+	}
+}
+
+// Advise takes a question that has been advanced. Its answer replaces the job's plan if it has
+// all the tasks that the plan has now, and should end sooner from how things now stand.
+func (c *Core) Advise(q *Question) {
+	j := c.job(q.job)
+	if j == nil {
+		return
+	}
+	if j.asked = false; j.plan == nil || len(j.plan.planned) == 0 {
+		return
+	}
+	old, v := j.plan, c.newWindow(j, c.roomFor)
+	var choices []policy.Choice
+	for _, choice := range q.search.Best() {
+		if !within(choice, len(q.tasks), len(q.workers)) {
+			continue
+		}
+		if _, waits := old.planned[q.tasks[choice.Task]]; waits && v.has(q.workers[choice.Worker]) {
+			choice.Worker = v.places[q.workers[choice.Worker]]
+			choices = append(choices, choice)
+		}
+	}
+	if len(choices) != len(old.planned) {
+		return
+	}
+	before := *v
+	before.slots = slices.Clone(v.slots)
+	for i := range before.slots {
+		before.slots[i] = slices.Clone(v.slots[i])
+	}
+	advised := c.newPlan()
+	v.tasks, advised.size, advised.searched = q.tasks, len(choices), true
+	if v.adopt(advised, choices); len(advised.planned) == len(choices) && advised.ends-c.seconds() < before.queue(old) {
+		j.plan = advised
+	}
+}

@@ -1,0 +1,168 @@
+package core
+
+import (
+	"math"
+	"time"
+
+	"sheaf/policy"
+)
+
+// This file estimates run times, in seconds. A task takes its size times its job's cost,
+// over its worker's benchmark times a factor. Cost and factors are learnt for each job, and
+// learnt again after a restart.
+
+const (
+	// About so many of the latest tasks count for a job, and for one of its workers.
+	jobWindow    = 256
+	workerWindow = 8
+	// Until workers have finished second tasks, this much of the spread in run times is put
+	// down to the tasks and not to the workers: little if their sizes are given.
+	sizedNoise   = 0.1
+	unsizedNoise = 0.9
+	// A task that runs past its estimate is expected to need this share of its time again.
+	overrun = 0.5
+)
+
+// moving is a mean of about the latest values.
+type moving struct{ mean, count float64 }
+
+func (m *moving) add(value, window float64) {
+	m.count = min(m.count+1, window)
+	m.mean += (value - m.mean) / m.count
+}
+
+// pace is what a job's finished tasks have shown. Levels are logarithms of a task's cost.
+type pace struct {
+	work, size    moving
+	level, spread moving
+	// noise is the variance of levels on one worker.
+	noise   moving
+	workers map[int]*moving
+}
+
+// learnPace takes in a task that ran from its beginning to its end.
+func (j *job) learnPace(task uint32, w *worker, took time.Duration) {
+	p, size, seconds := &j.pace, j.profile.size(task), max(took, time.Microsecond).Seconds()
+	if size == leastSize {
+		return
+	}
+	level, own := math.Log(seconds*w.benchmark()/size), p.workers[w.index]
+	if own == nil {
+		if own = new(moving); p.workers == nil {
+			p.workers = map[int]*moving{}
+		}
+		p.workers[w.index] = own
+	} else {
+		p.noise.add(surprise(level, own), jobWindow)
+	}
+	if p.level.count > 0 {
+		p.spread.add(surprise(level, &p.level), jobWindow)
+	}
+	own.add(level, workerWindow)
+	p.level.add(level, jobWindow)
+	p.work.add(seconds*w.benchmark()*j.factor(own), meanWindow)
+	p.size.add(size, meanWindow)
+}
+
+// surprise estimates a variance from one more value, allowing for the mean's own error.
+func surprise(value float64, m *moving) float64 {
+	return (value - m.mean) * (value - m.mean) * m.count / (m.count + 1)
+}
+
+// factor is how much faster a worker is at the job than its benchmark says. Its own record
+// counts by how far workers differ beyond the noise, so uneven tasks do not pass for uneven
+// machines.
+func (j *job) factor(own *moving) float64 {
+	p, share := &j.pace, unsizedNoise
+	if j.profile.Sizes != nil {
+		share = sizedNoise
+	}
+	noise := (p.noise.mean*p.noise.count + p.spread.mean*share) / (p.noise.count + 1)
+	if own == nil || p.spread.mean <= noise {
+		return 1
+	}
+	signal := (p.spread.mean - noise) * own.count
+	return math.Exp((p.level.mean - own.mean) * signal / (signal + noise))
+}
+
+func (w *worker) benchmark() float64 { return max(w.Machine.Benchmark, 1) }
+
+// estimated reports whether there is anything to go by for a job's run times.
+func (j *job) estimated() bool { return j.Samples > 0 || j.profile.Sizes != nil }
+
+// cost is the seconds that a unit of the job's size takes at a benchmark of 1.
+func (c *Core) cost(j *job) float64 {
+	typical := c.benchmarks / float64(len(c.workers))
+	switch {
+	case j.pace.work.count > 0:
+		return j.pace.work.mean / j.pace.size.mean
+	case j.Samples > 0 && j.profile.Sizes == nil:
+		return j.Mean.Seconds() * typical
+	}
+	return max(typical, j.leastCost)
+}
+
+// guessCost raises the cost of a job that has finished no task, by those that are running.
+func (c *Core) guessCost(j *job) {
+	if j.pace.work.count > 0 || j.profile.Times != nil {
+		return
+	}
+	for _, r := range j.live {
+		a := r.attempts[0]
+		if cost := c.ran(a).Seconds() * a.worker.benchmark() / j.profile.size(a.Task); cost > c.cost(j) {
+			j.leastCost = max(j.leastCost, cost)
+		}
+	}
+}
+
+// speed is how much of a job's size a slot of a worker gets through in a second.
+func (c *Core) speed(j *job, w *worker) float64 {
+	return w.benchmark() * j.factor(j.pace.workers[w.index]) / c.cost(j)
+}
+
+// expected is how long a task should take on a worker.
+func (c *Core) expected(j *job, task uint32, w *worker) float64 {
+	if times := j.profile.Times[w.Name]; times != nil {
+		return times[task]
+	}
+	return j.profile.size(task) / c.speed(j, w)
+}
+
+// left is how much longer an attempt should hold its resources.
+func (c *Core) left(a *attempt) float64 {
+	if a.Dropped || a.Doomed {
+		return 0
+	}
+	ran, whole := c.ran(a).Seconds(), c.expected(a.job, a.Task, a.worker)
+	left := whole - ran
+	if left < 0 {
+		left = min(-left, ran*overrun)
+	}
+	if limit := a.job.Spec.Run.TimeLimit.Seconds(); limit > ran {
+		left = min(left, limit-ran)
+	}
+	return left
+}
+
+func (j *job) view() policy.Job {
+	work := j.profile.total
+	if work == 0 {
+		work = float64(j.indices.Count()) * max(j.Spec.Run.TimeLimit.Seconds(), 1)
+	}
+	return policy.Job{
+		ID: j.ID, Owner: j.Spec.Owner, Priority: j.Spec.Priority, Turn: j.turn, Needs: j.Spec.Run.Needs, MeanDuration: j.Mean, Work: work,
+	}
+}
+
+func (j *job) viewTask(task uint32) policy.Task {
+	return policy.Task{Position: int(task), Size: j.profile.size(task)}
+}
+
+func (c *Core) viewWorker(j *job, w *worker, room int) policy.Worker {
+	m := &w.Machine
+	own := float64(m.Capacity.CPUs-w.free.CPUs) / float64(max(m.Cores, 1))
+	return policy.Worker{
+		Name: w.Name, Site: w.site, Sequence: w.sequence, Capacity: m.Capacity, Free: w.free, Room: room,
+		Benchmark: m.Benchmark, Speed: c.speed(j, w), Load: max(w.vitals.Load-own, 0), FreeMemory: w.vitals.FreeMemory, Cache: m.Cache,
+	}
+}

@@ -1,0 +1,133 @@
+package core
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"sheaf/policy"
+)
+
+// This file keeps narrow tasks from starving wide ones. A job that finds too little room on a
+// worker reserves it, and later jobs may then start there only what will not delay that job.
+// Reservations are worked out afresh in each round.
+
+// maxReserving is how many jobs try to reserve in one round.
+const maxReserving = 16
+
+// reservation is a job's claim on a worker.
+type reservation struct {
+	job *job
+	// due is the seconds until the job's task fits, and spare what it will then leave over.
+	due   float64
+	spare policy.Resources
+}
+
+// reserve claims the partly free workers where a job's waiting tasks will fit soonest.
+func (c *Core) reserve(j *job) {
+	needs, first := j.Spec.Run.Needs, len(c.reserved)
+	for i := range c.idle.EachSet() {
+		if w := c.workers[i]; w.reserved.job == nil && j.class.score(w) != unfit && w.free.Holds(needs) == 0 && j.wants(w) {
+			w.reserved, c.reserved = c.reservationOn(j, w), append(c.reserved, w)
+		}
+	}
+	mine := c.reserved[first:]
+	if len(mine) < 2 || c.config.Order.Backfill() == policy.NoBackfill {
+		return
+	}
+	slices.SortStableFunc(mine, func(a, b *worker) int {
+		return cmp.Or(cmp.Compare(a.reserved.due, b.reserved.due), cmp.Compare(b.free.CPUs, a.free.CPUs))
+	})
+	keep := min(len(mine), j.readySoon(), j.allowance())
+	for _, w := range mine[keep:] {
+		w.reserved = reservation{}
+	}
+	c.reserved = c.reserved[:first+keep]
+}
+
+func (c *Core) clearReservations() {
+	for _, w := range c.reserved {
+		w.reserved = reservation{}
+	}
+	c.reserved = c.reserved[:0]
+}
+
+// release is resources that an attempt gives back after so many seconds.
+type release struct {
+	after float64
+	what  policy.Resources
+}
+
+// releases lists what a worker's running attempts give back, the earliest first. It is valid
+// until the next call.
+func (c *Core) releases(w *worker, left func(*attempt) float64) []release {
+	list := c.scratch.releases[:0]
+	for _, a := range w.attempts {
+		if a.claimed {
+			list = append(list, release{left(a), a.job.Spec.Run.Needs})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b release) int { return cmp.Compare(a.after, b.after) })
+	c.scratch.releases = list
+	return list
+}
+
+func (c *Core) reservationOn(j *job, w *worker) reservation {
+	r, needs := reservation{job: j, spare: w.free}, j.Spec.Run.Needs
+	for _, next := range c.releases(w, c.leftAtMost) {
+		if next.after > r.due && r.spare.Holds(needs) > 0 {
+			break
+		}
+		r.due, r.spare = next.after, r.spare.Plus(next.what)
+	}
+	// Its other tasks will want the rest.
+	for range min(r.spare.Holds(needs), j.readySoon()) {
+		r.spare = r.spare.Minus(needs)
+	}
+	return r
+}
+
+// leftAtMost is how long the order's rule expects an attempt to stay. One of which nothing is
+// known is taken to be halfway.
+func (c *Core) leftAtMost(a *attempt) float64 {
+	limit := a.job.Spec.Run.TimeLimit
+	switch {
+	case a.Dropped || a.spare(): // copies give way
+		return 0
+	case c.config.Order.Backfill() == policy.ByEstimate && a.job.estimated():
+		return c.left(a)
+	case limit > 0:
+		return max(limit-c.ran(a), 0).Seconds()
+	}
+	return c.ran(a).Seconds()
+}
+
+// takesAtMost is how long the order's rule expects any of a job's tasks to run on a worker.
+func (c *Core) takesAtMost(j *job, w *worker) float64 {
+	longest := math.Inf(1)
+	if limit := j.Spec.Run.TimeLimit; limit > 0 {
+		longest = limit.Seconds()
+	}
+	if c.config.Order.Backfill() == policy.ByEstimate && j.estimated() {
+		longest = min(longest, cmp.Or(j.profile.largest, 1)/c.speed(j, w))
+	}
+	return longest
+}
+
+// backfillRoom is how many of a job's tasks may start on a worker that another has reserved.
+func (c *Core) backfillRoom(j *job, w *worker) int {
+	switch {
+	case c.config.Order.Backfill() == policy.NoBackfill:
+		return 0
+	case c.takesAtMost(j, w) <= w.reserved.due:
+		return math.MaxInt
+	}
+	return w.reserved.spare.Holds(j.Spec.Run.Needs)
+}
+
+// backfill accounts for a task that starts on a reserved worker.
+func (c *Core) backfill(j *job, w *worker) {
+	if c.takesAtMost(j, w) > w.reserved.due {
+		w.reserved.spare = w.reserved.spare.Minus(j.Spec.Run.Needs)
+	}
+}
