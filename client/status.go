@@ -31,6 +31,12 @@ type Job struct {
 	Host     string `json:"host,omitempty"`
 	Priority int    `json:"priority"`
 	Policy   string `json:"policy"`
+	// These are as in [JobSpec].
+	CPUs       int     `json:"cpus"`
+	Memory     int64   `json:"memory,omitempty"`
+	GPUs       int     `json:"gpus,omitempty"`
+	TimeLimit  Seconds `json:"time_limit,omitempty"`
+	MaxRunning int     `json:"max_running,omitempty"`
 
 	// Held counts the waiting tasks that are held, Resumed the succeeded ones that
 	// were done in an earlier job, and Skipped the cancelled ones that were left
@@ -119,6 +125,8 @@ type Task struct {
 	State State `json:"state"`
 	// Item is the task's values, joined with spaces.
 	Item Text `json:"item,omitempty"`
+	// Size is nil unless the job gives sizes.
+	Size *float64 `json:"size,omitempty"`
 	// ExitCode is nil unless a process ran to an end. It is 128 plus the number of
 	// a fatal signal, and 127 for a command that was not found.
 	ExitCode *int   `json:"exit_code"`

@@ -92,11 +92,16 @@ type JobSpec struct {
 	Require []string `json:"require,omitempty"`
 	Prefer  []string `json:"prefer,omitempty"`
 
-	Retries     int    `json:"retries,omitempty"`
-	MaxFailures int    `json:"max_failures,omitempty"`
-	MaxRunning  int    `json:"max_running,omitempty"`
-	Priority    int    `json:"priority,omitempty"`
-	Policy      string `json:"policy,omitempty"`
+	Retries     int `json:"retries,omitempty"`
+	MaxFailures int `json:"max_failures,omitempty"`
+	MaxRunning  int `json:"max_running,omitempty"`
+	Priority    int `json:"priority,omitempty"`
+	// Policy defaults to the server's.
+	Policy string `json:"policy,omitempty"`
+	// Size is each task's work, in any unit or as a duration, and Power the speed that it asks
+	// for: low, medium, high or a number. Either may have placeholders, or name a column.
+	Size  Text `json:"size,omitempty"`
+	Power Text `json:"power,omitempty"`
 	// OnLost is "rerun", the default, "wait" or "fail".
 	OnLost string `json:"on_lost,omitempty"`
 

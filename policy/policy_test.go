@@ -7,7 +7,11 @@ import (
 
 func idle(cpus, gpus int, benchmark float64) Worker {
 	has := Resources{CPUs: cpus, GPUs: gpus}
-	return Worker{Capacity: has, Free: has, Room: cpus, Benchmark: benchmark}
+	return Worker{Capacity: has, Free: has, Room: cpus, Benchmark: benchmark, Speed: benchmark}
+}
+
+func named(name string) Policy {
+	return Builtin()[slices.IndexFunc(Builtin(), func(p Policy) bool { return p.Name == name })]
 }
 
 func TestPlacements(t *testing.T) {
@@ -26,7 +30,7 @@ func TestPlacements(t *testing.T) {
 	} {
 		var got []int
 		round := Round{Job: Job{Needs: Resources{CPUs: 1}}, Tasks: make([]Task, c.tasks), Workers: c.workers}
-		for i, choice := range Placements()[c.policy].Place(round) {
+		for i, choice := range named(c.policy).Placement.Place(round) {
 			if got = append(got, choice.Worker); choice.Task != i || choice.Reason == "" {
 				t.Errorf("%s %s: choice %d is %+v", c.policy, c.name, i, choice)
 			}
@@ -39,7 +43,7 @@ func TestPlacements(t *testing.T) {
 
 func TestFIFOServesPriorityThenAge(t *testing.T) {
 	want := []Job{{ID: 4, Priority: 1}, {ID: 2}, {ID: 3}, {ID: 1, Priority: -1}}
-	if got := slices.SortedFunc(slices.Values([]Job{want[3], want[2], want[1], want[0]}), FIFO().Compare); !slices.Equal(got, want) {
+	if got := slices.SortedFunc(slices.Values([]Job{want[3], want[2], want[1], want[0]}), named("fifo").Order.Compare); !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -58,10 +57,11 @@ func (f *jobFlags) addTo(command *cobra.Command) {
 	flags.Var((*positive)(&s.MaxRunning), "max-running", "run at most N tasks at once")
 	flags.IntVar(&s.Priority, "priority", 0, "jobs with a higher `N` go first")
 	flags.StringVar(&s.Name, "name", "", "call the job `NAME`")
-	policies := slices.Sorted(maps.Keys(policy.Placements()))
-	flags.StringVar(&s.Policy, "policy", "", "place tasks by the policy `NAME`: "+strings.Join(policies, ", ")+" (default "+policy.Default+")")
+	flags.StringVar(&s.Policy, "policy", "", "place tasks by the policy `NAME`, from sheaf policies (default: the grid's, or "+policy.Default+")")
+	flags.StringVar((*string)(&s.Size), "size", "", "each task's work, so that long ones start first: a `NUMBER`, a duration, a column or a placeholder")
+	flags.StringVar((*string)(&s.Power), "power", "", "the speed that each task asks for, under pf and midsfn: a `COLUMN` of low, medium, high or numbers")
 	flags.StringVar(&s.OnLost, "on-lost", "", "`ACTION` for a task whose worker falls silent: rerun, wait or fail (default rerun)")
-	completeWords(command, "policy", policies...)
+	completePolicies(command, "policy", func(p listedPolicy) bool { return p.Job })
 	completeWords(command, "on-lost", string(spec.Rerun), string(spec.Wait), string(spec.Fail))
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -112,8 +112,20 @@ func (f *jobFlags) prepare(command []string) (*draft, error) {
 		})
 	}
 	d.env = append(d.env, named...)
-	d.sources, err = f.sources.read(command)
+	d.sources, err = f.sources.read(slices.Concat(command, hintNames(d.spec.Size, d.spec.Power)))
 	return d, err
+}
+
+// hintNames writes hints as a command would name their columns, which helps to find a table's header.
+func hintNames(hints ...client.Text) (names []string) {
+	for _, hint := range hints {
+		if text := string(hint); parameterName.MatchString(text) {
+			names = append(names, "{"+text+"}")
+		} else {
+			names = append(names, text)
+		}
+	}
+	return names
 }
 
 // submitTo sends a draft to a shared grid, with the submitter's environment.

@@ -41,6 +41,9 @@ and report when it is back.`,
 			if _, _, err := net.SplitHostPort(config.Listen); err != nil && config.Listen != "" {
 				return usage("--listen %s: write HOST:PORT, or :PORT for every interface", config.Listen)
 			}
+			if err := server.CheckPolicy(config.Policy, config.Order); err != nil {
+				return usage("%w", err)
+			}
 			if verbose {
 				slog.SetLogLoggerLevel(slog.LevelDebug)
 			}
@@ -52,6 +55,10 @@ and report when it is back.`,
 	flags.StringSliceVar(&config.Advertise, "advertise", nil, "put `HOST[:PORT]` in tokens, instead of this machine's addresses (repeatable)")
 	flags.Var(&slots, "slots", "also run a worker that offers N CPUs")
 	flags.Var((*duration)(&config.Keep), "keep", "forget jobs, with their logs and files, this long after they end (default 30d, or as last time)")
+	flags.StringVar(&config.Policy, "policy", "", "place the jobs that name no policy by `NAME`, from sheaf policies (default auto, or as last time)")
+	flags.StringVar(&config.Order, "order", "", "serve jobs in the order `NAME`: fifo, fcfs, easy or max-min-max (default: the policy's own, or fifo)")
+	completePolicies(command, "policy", nil)
+	completePolicies(command, "order", isOrder)
 	flags.BoolVar(&verbose, "verbose", false, "also log the complaints of the embedded NATS and HTTP servers")
 	return command
 }
@@ -80,7 +87,8 @@ func (a *app) serve(ctx context.Context, config server.Config, slots int) (err e
 	if err != nil {
 		return err
 	}
-	slog.Info("serving", "address", s.Bound(), "state", config.Dir)
+	name, order := s.Policy()
+	slog.Info("serving", "address", s.Bound(), "state", config.Dir, "policy", name, "order", order)
 	if previous.Token == "" {
 		a.Say("\nAdd a worker with:   sheaf worker start --join %s\nThen run something:  sheaf run --range 1-10 -- echo {}\n\n",
 			"TOKEN    (from `sheaf token worker`)")
@@ -96,7 +104,7 @@ func (a *app) serve(ctx context.Context, config server.Config, slots int) (err e
 	if err != nil {
 		return err
 	}
-	name := defaultWorkerName()
+	name = defaultWorkerName()
 	return a.work(ctx, worker.Config{
 		Name: name, Dir: filepath.Join(h.Workers(name), name), Join: join, Slots: slots, DialAPI: s.DialAPI, DialBus: s.DialBus,
 	})

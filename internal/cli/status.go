@@ -104,6 +104,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	}
 	line("tasks", counts)
 	line("command", commandLine(job.Command))
+	line("policy", job.Policy)
 	line("directory", console.Inert(string(job.Dir)))
 	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.Owner)
 	line("time", strings.TrimPrefix(timing(job), "-"))

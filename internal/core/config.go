@@ -12,8 +12,9 @@ import (
 // Config is what a core is built with.
 type Config struct {
 	// Policies are those that jobs may name. They include the default.
-	Policies []policy.Policy
-	Order    policy.Order
+	Policies  []policy.Policy
+	Order     policy.Order
+	OrderName string
 	// NoPrefetch is for a shell whose round trips take no time, and NoLeases for one that
 	// tells the core of every loss itself.
 	NoPrefetch, NoLeases bool
@@ -42,7 +43,7 @@ func Configure(policies []policy.Policy, name, order string) (Config, error) {
 			continue
 		}
 		if orders = append(orders, p.Name); p.Name == cmp.Or(order, policy.DefaultOrder) {
-			config.Order = p.Order
+			config.Order, config.OrderName = p.Order, p.Name
 			return config, nil
 		}
 	}

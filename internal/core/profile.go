@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -21,6 +22,27 @@ type Hints struct {
 	Times map[string][]float64
 	// Transfers has the seconds that each of a task's parents' data takes between workers.
 	Transfers [][]float64
+}
+
+// PowerLevels splits the range of the speeds that tasks ask for into thirds. A task that asks
+// for 0 asks for none, and counts as medium.
+func PowerLevels(powers []float64) []policy.Level {
+	if powers == nil {
+		return nil
+	}
+	low, high := math.Inf(1), 0.0
+	for _, power := range powers {
+		if power > 0 {
+			low, high = min(low, power), max(high, power)
+		}
+	}
+	levels, third := make([]policy.Level, len(powers)), policy.Thirds(low, high)
+	for task, power := range powers {
+		if power > 0 {
+			levels[task] = third(power)
+		}
+	}
+	return levels
 }
 
 // leastSize stands for a size of 0.

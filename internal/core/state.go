@@ -121,7 +121,6 @@ type job struct {
 }
 
 func (j *job) ended() bool {
-	return
 	return len(j.live) == 0 && j.Ready.IsEmpty() && j.Held.IsEmpty() && j.Blocked.IsEmpty()
 }
 

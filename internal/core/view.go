@@ -194,6 +194,14 @@ func (v *TasksView) With(status Status) *roaring.Bitmap {
 	}
 }
 
+// Waiting counts the tasks that could run and have no slot.
+func (c *Core) Waiting() (n int) {
+	for _, j := range c.queue {
+		n += int(j.Ready.GetCardinality()) + j.prefetched()
+	}
+	return n
+}
+
 // LastRecord is the sequence number of the newest record.
 func (c *Core) LastRecord() uint64 { return c.lastRecord }
 

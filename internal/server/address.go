@@ -3,48 +3,23 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
-
-	"sheaf/client"
-	"sheaf/internal/codec"
-	"sheaf/internal/disk"
 )
 
 const (
-	defaultListen   = "127.0.0.1:0"
-	settingsVersion = 1
+	defaultListen = "127.0.0.1:0"
 	// maxAddresses bounds the addresses in a token.
 	maxAddresses = 8
 )
 
-// settings is the file in which a server remembers how it was started. Its workers
-// expect it where it was, and a forgotten flag must not shorten what it keeps.
-type settings struct {
-	Version   int            `json:"version"`
-	Listen    string         `json:"listen"`
-	Advertise []string       `json:"advertise,omitempty"`
-	Keep      client.Seconds `json:"keep,omitempty"`
-}
-
 // bind opens the server's port. Asked for any port, it prefers the one it had.
 func (s *Server) bind(ctx context.Context) (net.Listener, error) {
-	path, last := filepath.Join(s.config.Dir, "settings.json"), settings{}
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = cmp.Or(json.Unmarshal(data, &last), codec.CheckVersion("it", last.Version, settingsVersion))
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("reading %s: %w", path, err)
-	}
-	next := settings{settingsVersion, cmp.Or(s.config.Listen, last.Listen, defaultListen), s.config.Advertise, cmp.Or(seconds(s.config.Keep), last.Keep)}
-	s.config.Keep = cmp.Or(next.Keep.Duration(), DefaultKeep)
+	last, next := s.settings, &s.settings
+	next.Listen, next.Advertise = cmp.Or(s.config.Listen, last.Listen, defaultListen), s.config.Advertise
 	host, port, err := net.SplitHostPort(next.Listen)
 	if err != nil {
 		return nil, err
@@ -65,10 +40,7 @@ func (s *Server) bind(ctx context.Context) (net.Listener, error) {
 	_, port, _ = net.SplitHostPort(listener.Addr().String())
 	next.Listen = net.JoinHostPort(host, port)
 	s.bound, s.addresses = next.Listen, advertised(next.Advertise, host, port)
-	if data, err = json.Marshal(next); err == nil {
-		err = disk.WriteFile(path, append(data, '\n'))
-	}
-	if err != nil {
+	if err := s.remember(); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil

@@ -259,7 +259,7 @@ type outputWriter struct {
 
 func (w *watcher) outputOf(task uint32, number, stream int) *outputWriter {
 	return &outputWriter{w.lines, client.Output{
-		Index: w.Spec.Sources.Indices().At(task), Item: w.item(w.Spec, task), Attempt: number, Stream: streams[stream],
+		Index: w.Spec.Sources.Indices().At(task), Item: w.presentTask(w.Spec, task, core.IsRunning).Item, Attempt: number, Stream: streams[stream],
 	}, &w.progress(task, number).bytes[stream]}
 }
 

@@ -44,6 +44,10 @@ func (c *call) submit() error {
 			return err
 		}
 	}
+	profile, err := c.profile(c.ctx, job)
+	if err != nil {
+		return invalid(err)
+	}
 	var id int64
 	err = c.do(func() (err error) {
 		// A repeat is answered even on a full disk: its job has been accepted.
@@ -54,7 +58,9 @@ func (c *call) submit() error {
 		} else if !sameEncoding(c.core.Spec(earlier), job) {
 			return refuse(client.CodeConflict, "that Idempotency-Key was used for job %d, which is another job", earlier)
 		}
-		id, err = c.core.Submit(job, key, done)
+		if id, err = c.core.Submit(job, key, done); err == nil {
+			c.core.Inform(id, profile)
+		}
 		return invalid(err)
 	})
 	if err != nil {

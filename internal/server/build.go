@@ -42,7 +42,7 @@ func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, er
 	job = &spec.Job{
 		Name: r.Name, Owner: c.grant.Name, Host: r.Host, Typed: plain(r.Command), Shell: r.Shell, TaskInputs: r.TaskInputList,
 		Priority: r.Priority, Retries: r.Retries, MaxFailures: r.MaxFailures, MaxRunning: r.MaxRunning,
-		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, policy.Default), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
+		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, c.server.config.Policy), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
 		Run: spec.Run{
 			Env: plain(r.Env), Dir: string(r.Dir), TimeLimit: r.TimeLimit.Duration(), MaxOutput: cmp.Or(r.MaxOutput, spec.DefaultMaxOutput),
 			Needs: policy.Resources{CPUs: cmp.Or(r.CPUs, 1), Memory: r.Memory, GPUs: r.GPUs}, Inputs: r.InputList, Once: r.OnLost == string(spec.Fail),
@@ -57,7 +57,7 @@ func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, er
 	if job.Run.Command, warnings, err = spec.Compile(job.Typed, job.Shell, job.Sources); err != nil {
 		return nil, nil, invalid(err)
 	}
-	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildSnapshot(job, r.Snapshot), c.checkInputs(job)); err != nil {
+	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildSnapshot(job, r.Snapshot), c.buildHints(job, r), c.checkInputs(job)); err != nil {
 		return nil, nil, invalid(err)
 	}
 	if job.TaskInputs != "" { // the item reaches the task as a file
@@ -67,7 +67,25 @@ func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, er
 		warnings = append(warnings, "the policy replica will make no copies, because the tasks are not known to be safe to copy: "+
 			"give them --output or --sandbox, or add --replicate on")
 	}
+	if job.Power != nil && (!job.Power.Varies() || job.Policy != "pf" && job.Policy != "midsfn") {
+		warnings = append(warnings, "--power changes nothing here: it orders a job's tasks under the policies pf and midsfn, if it differs among them")
+	}
 	return job, warnings, nil
+}
+
+func (c *call) buildHints(job *spec.Job, r *client.JobSpec) (err error) {
+	if p, err := c.scheduler.Policy(job.Policy); err != nil {
+		return err
+	} else if p.GridOnly && r.Policy != "" {
+		return fmt.Errorf("%s decides which job is next, so one job cannot choose it: start the server with --policy %[1]s", p.Name)
+	}
+	if job.Size, err = spec.ParseHint(string(r.Size), job.Sources); err != nil {
+		return fmt.Errorf("--size: %w", err)
+	}
+	if job.Power, err = spec.ParseHint(string(r.Power), job.Sources); err != nil {
+		return fmt.Errorf("--power: %w", err)
+	}
+	return nil
 }
 
 func setRepeatable(job *spec.Job, replicate string, declared bool) error {

@@ -45,6 +45,11 @@ type grid struct {
 	// stopped is closed when no more rounds will run.
 	stopped chan struct{}
 	epoch   time.Time
+	// life ends when the grid closes, which waits for its thinkers.
+	life     context.Context
+	end      context.CancelFunc
+	thinkers sync.WaitGroup
+	thinking sync.Mutex
 
 	// mu is held for a whole round, so that readers see only durable state.
 	mu         sync.Mutex
@@ -67,11 +72,13 @@ type event struct {
 // or may not have taken effect.
 var errStopped = errors.New("the server is stopping, or opening its store again")
 
-func openGrid(ctx context.Context, dir string, repair bool, log *slog.Logger) (*grid, error) {
+func openGrid(ctx context.Context, dir string, scheduler core.Config, repair bool, log *slog.Logger) (*grid, error) {
 	g := &grid{
 		dir: dir, log: log, inbox: make(chan event, maxRound), stopped: make(chan struct{}),
 		epoch: time.Now(), watchers: map[int64]chan struct{}{},
 	}
+	g.scheduler = scheduler
+	g.life, g.end = context.WithCancel(context.Background())
 	g.bus = &bus.Server{KeyOf: g.keyOf, Log: log}
 	if err := g.begin(ctx, repair); err != nil {
 		close(g.stopped)
@@ -105,6 +112,8 @@ func (g *grid) close() error {
 	g.mu.Lock()
 	g.broken = true
 	g.mu.Unlock()
+	g.end()
+	g.thinkers.Wait()
 	g.bus.Stop()
 	g.lists.close()
 	return g.store.close()
@@ -179,6 +188,7 @@ func (g *grid) round(events []event) error {
 		}
 	}
 	g.announce(effects)
+	g.think(effects)
 	for _, name := range effects.Garbage {
 		_ = g.blobs.Remove(name) // or else it goes as an orphan
 	}

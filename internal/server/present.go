@@ -25,9 +25,11 @@ func seconds(d time.Duration) client.Seconds {
 }
 
 func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
+	needs := v.Spec.Run.Needs
 	job := &client.Job{
 		ID: v.ID, Name: v.Spec.Name, Owner: v.Spec.Owner, State: client.State(v.Status), Command: client.Texts(v.Spec.Typed...),
 		Dir: client.Text(v.Spec.Run.Dir), Host: v.Spec.Host, Priority: v.Spec.Priority, Policy: v.Spec.Policy,
+		CPUs: needs.CPUs, Memory: needs.Memory, GPUs: needs.GPUs, TimeLimit: seconds(v.Spec.Run.TimeLimit), MaxRunning: v.Spec.MaxRunning,
 		Tasks: client.Counts{
 			Total: v.Total, Waiting: v.Waiting, Running: v.Running, Succeeded: v.Succeeded, Failed: v.Failed, Cancelled: v.Cancelled,
 		},
@@ -49,20 +51,22 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	return job
 }
 
-// item is a task's values as they are shown. One that cannot be read is empty.
-func (g *grid) item(job *spec.Job, task uint32) client.Text {
-	values, _ := job.Sources.Values(task, g.lists.row)
-	return client.Text(spec.Item(values))
+// presentTask shows a task by its values. Those that cannot be read are left out.
+func (g *grid) presentTask(job *spec.Job, position uint32, status core.Status) *client.Task {
+	task := &client.Task{Index: job.Sources.Indices().At(position), State: client.State(status)}
+	values, err := job.Sources.Values(position, g.lists.row)
+	if task.Item = client.Text(spec.Item(values)); err == nil && job.Size != nil {
+		size, _ := spec.ParseSize(job.Size.Expand(task.Index, values)) // it was checked at submission
+		task.Size = &size
+	}
+	return task
 }
 
 // presentAttempt shows a task by an attempt that has ended.
 func (g *grid) presentAttempt(job *spec.Job, r *core.Record, status core.Status) *client.Task {
-	result := &r.Result
-	task := &client.Task{
-		Index: job.Sources.Indices().At(r.Task), State: client.State(status), Item: g.item(job, r.Task),
-		Worker: r.Worker, Attempts: r.Number + r.Later, Outcome: outcomes[result.Outcome], Error: describeFailure(result),
-		Ended: instant(r.Ended), Duration: seconds(result.Duration), CPU: seconds(result.CPU),
-	}
+	task, result := g.presentTask(job, r.Task, status), &r.Result
+	task.Worker, task.Attempts, task.Outcome, task.Error = r.Worker, r.Number+r.Later, outcomes[result.Outcome], describeFailure(result)
+	task.Ended, task.Duration, task.CPU = instant(r.Ended), seconds(result.Duration), seconds(result.CPU)
 	if result.Outcome != wire.Lost && result.Outcome != wire.WorkerError {
 		task.ExitCode, task.Started = &result.ExitCode, task.Ended.Add(-result.Duration).Truncate(time.Microsecond)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"sheaf/client"
+	"sheaf/internal/core"
 	"sheaf/internal/disk"
 	"sheaf/internal/trust"
 )
@@ -43,12 +44,17 @@ type Config struct {
 	Advertise []string
 	// Keep is how long jobs are kept after they have ended. It too is remembered.
 	Keep time.Duration
-	Log  *slog.Logger
+	// Policy is for the jobs that name none, and Order is the job order, if not the policy's
+	// own. They too are remembered.
+	Policy, Order string
+	Log           *slog.Logger
 }
 
 // Server is a running server.
 type Server struct {
 	config    Config
+	settings  settings
+	scheduler core.Config
 	lock      io.Closer
 	http      *http.Server
 	inside    *pipeListener
@@ -75,7 +81,10 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	if s.lock, err = disk.Lock(config.Dir); err != nil {
 		return nil, err
 	}
-	if s.grid, err = s.open(ctx); err != nil {
+	if err = s.recall(); err == nil {
+		s.grid, err = s.open(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.lock.Close())
 	}
 	s.authority = s.grid.registry.Authority
@@ -98,7 +107,7 @@ func Repair(ctx context.Context, dir string, log *slog.Logger) error {
 		return err
 	}
 	defer lock.Close()
-	g, err := openGrid(ctx, dir, true, log)
+	g, err := openGrid(ctx, dir, core.DefaultConfig(), true, log)
 	if err != nil {
 		return err
 	}
@@ -118,7 +127,7 @@ func (s *Server) open(ctx context.Context) (*grid, error) {
 	for warned := false; ; warned = true {
 		full := s.checkSpace(noSpace)
 		if full == nil {
-			g, err := openGrid(ctx, s.config.Dir, false, s.config.Log)
+			g, err := openGrid(ctx, s.config.Dir, s.scheduler, false, s.config.Log)
 			if full = s.checkSpace(noSpace); err == nil || full == nil {
 				return g, err
 			}

@@ -48,8 +48,9 @@ type store struct {
 	blobs   *blob.Store
 	history *history.Index
 
-	core     *core.Core
-	registry trust.Registry
+	scheduler core.Config
+	core      *core.Core
+	registry  trust.Registry
 
 	segments []history.Segment
 	// unpacked holds the records that only the journal keeps durable.
@@ -124,7 +125,7 @@ func (s *store) restore(name string) error {
 		}
 		s.checkpoint, s.checkpointSize = name, int64(len(data))
 	}
-	restored, err := core.Restore(core.DefaultConfig(), c.Core)
+	restored, err := core.Restore(s.scheduler, c.Core)
 	s.core, s.registry, s.segments = restored, c.Trust, c.Segments
 	return err
 }

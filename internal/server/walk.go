@@ -124,13 +124,10 @@ func (g *grid) present(s *selection, st stretch) *client.Task {
 		task.Snapshot = snapshot
 		return task
 	}
-	indices := s.Spec.Sources.Indices()
-	task := &client.Task{Index: indices.At(st.first), State: client.State(st.status)}
-	if st.count > 1 {
-		task.Count, task.Step = int64(st.count), indices.Step
-		return task
+	if indices := s.Spec.Sources.Indices(); st.count > 1 {
+		return &client.Task{Index: indices.At(st.first), State: client.State(st.status), Count: int64(st.count), Step: indices.Step}
 	}
-	task.Item = g.item(s.Spec, st.first)
+	task := g.presentTask(s.Spec, st.first, st.status)
 	if a := st.live; a != nil {
 		task.Worker, task.Attempts, task.Reason, task.Copies, task.Snapshot = a.Worker, a.Number+len(a.Copies), a.Reason, a.Copies, snapshot
 		if !a.Running {

@@ -3,17 +3,204 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"math"
+	"time"
 
+	"sheaf/internal/core"
 	"sheaf/internal/lab/model"
+	"sheaf/policy"
+)
+
+const (
+	// horizon is where simulated time ends: about 100 years.
+	horizon = 3e9
+	// A run is given up once this many things have happened to machines, and as many again for
+	// each machine, while no task has ended or saved its progress.
+	patience        = 2_000_000
+	patiencePerHost = 1000
 )
 
 // Check refuses options that name no policy, order or kind of replication.
-func (o Options) Check() error { return nil }
+func (o Options) Check() error {
+	_, err := o.configure()
+	return err
+}
+
+func (o Options) configure() (core.Config, error) {
+	if o.Replicate != "" && o.Replicate != "auto" && o.Replicate != "on" && o.Replicate != "off" {
+		return core.Config{}, fmt.Errorf("replicate is %q, and must be auto, on or off", o.Replicate)
+	}
+	return core.Configure(policy.Builtin(), o.Policy, o.Order)
+}
+
+// run is one simulation. Its clock counts from the world's start.
+type run struct {
+	world  *model.World
+	config core.Config
+	core   *core.Core
+	policy string
+	copies bool
+
+	now    time.Duration
+	events agenda
+	// due is when the core next runs a round. Dirty says that it has been told something since its last.
+	due   time.Duration
+	dirty bool
+
+	machines []*machine
+	named    map[string]*machine
+	jobs     []*job // those submitted, by id less 1
+	pipe     pipe
+	meter    meter
+	// left counts the tasks that have yet to end, and fruitless the events since one did.
+	left, fruitless int
+}
 
 // Run simulates a world until every task has ended. The same world and options always give
 // the same result. Any error but the context's is the fault of the world or the options.
 func Run(ctx context.Context, world *model.World, o Options) (*Result, error) {
-	return nil, errors.New("not built")
+	config, err := o.configure()
+	if err == nil {
+		err = checkFit(world)
+	}
+	if err != nil {
+		return nil, err
+	}
+	config.NoLeases, config.NoPrefetch = true, world.Latency == 0 || world.Interval > 0
+	r := &run{world: world, config: config, core: core.New(config), policy: cmp.Or(o.Policy, policy.Default), named: map[string]*machine{}, due: never}
+	own, _ := config.Policy(r.policy)
+	r.copies = o.Replicate == "on" || o.Replicate != "off" && own.Replication != nil
+	r.pipe.run = r
+	r.meter.begin(r, o.Trace)
+	for i := range world.Machines {
+		r.addMachine(&world.Machines[i])
+	}
+	r.at(world.Jobs[0].At, r.submitNext)
+	if err := r.loop(ctx); err != nil {
+		return nil, err
+	}
+	return r.meter.result(), nil
+}
+
+// checkFit refuses at once a job that no machine could ever run.
+func checkFit(world *model.World) error {
+	if len(world.Jobs) == 0 || len(world.Machines) == 0 {
+		return errors.New("a simulation needs at least one job and one machine")
+	}
+	fits, widest := map[policy.Resources]bool{}, 0
+	for i := range world.Jobs {
+		j := &world.Jobs[i]
+		needs := policy.Resources{CPUs: j.CPUs, Memory: j.Memory}
+		for k := 0; k < len(world.Machines) && !fits[needs]; k++ {
+			fits[needs], widest = capacity(&world.Machines[k]).Holds(needs) > 0, max(widest, world.Machines[k].Slots)
+		}
+		switch {
+		case !fits[needs] && j.CPUs > widest:
+			return fmt.Errorf("%s needs %d CPUs for a task, and the largest machine has %d slots", describe(j), j.CPUs, widest)
+		case !fits[needs]:
+			return fmt.Errorf("%s needs more memory for a task than any machine with enough slots has", describe(j))
+		}
+	}
+	return nil
+}
+
+func describe(j *model.Job) string {
+	switch {
+	case j.Origin != "":
+		return j.Origin + ": the job"
+	case j.Name != "":
+		return "the job " + j.Name
+	}
+	return "the job"
+}
+
+// loop lets everything happen that is due at a moment, and then gives the core a round.
+func (r *run) loop(ctx context.Context) error {
+	for turn := 0; r.left > 0; turn++ {
+		if turn%1024 == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		next := min(r.events.next(), r.due)
+		if next == never || r.fruitless > patience+patiencePerHost*len(r.machines) {
+			return r.stuck(next != never)
+		}
+		r.meter.advance(next)
+		r.now = next
+		r.core.SetTime(core.Time{Mono: r.now, Wall: r.now.Microseconds() + 1})
+		for r.events.next() == r.now {
+			r.events.pop()()
+			r.fruitless++
+		}
+		if r.dirty {
+			r.due = min(r.due, r.tick(r.now))
+		}
+		if r.due == r.now {
+			if err := r.round(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return r.meter.err
+}
+
+// tick is the first moment from a time on at which the scheduler runs.
+func (r *run) tick(t time.Duration) time.Duration {
+	if every := span(r.world.Interval); every > 0 && t < never-every {
+		return (t + every - 1) / every * every
+	}
+	return t
+}
+
+func (r *run) round(ctx context.Context) error {
+	effects := r.core.Flush()
+	r.dirty, r.due = false, r.tick(max(r.core.Deadline(), r.now))
+	r.fruitless++
+	for _, o := range effects.Orders {
+		r.named[o.Worker].send(o.Orders)
+	}
+	r.meter.sample()
+	// Searches take no simulated time: their budget is small beside a plan that is worth one.
+	for _, q := range effects.Questions {
+		for q.Advance() && ctx.Err() == nil {
+		}
+		r.core.Advise(q)
+		r.dirty = true
+	}
+	if r.dirty {
+		r.due = r.now
+	}
+	return ctx.Err()
+}
+
+func (r *run) stuck(endless bool) error {
+	why := "no machine that could run them will ever be there again, or have any speed"
+	if endless {
+		why = "none ends or saves its progress, because machines leave or stall too often for tasks this long"
+	}
+	return fmt.Errorf("the pool never finishes the work: after %s, %d of %d tasks are left, and %s",
+		r.now.Round(time.Second), r.left, r.meter.Tasks, why)
+}
+
+const never time.Duration = math.MaxInt64
+
+// span converts seconds. What lies past the horizon never comes.
+func span(seconds float64) time.Duration {
+	if !(seconds < horizon) {
+		return never
+	}
+	return time.Duration(math.Round(max(seconds, 0) * float64(time.Second)))
+}
+
+// at has something happen so many seconds from the start, or now if that is past.
+func (r *run) at(seconds float64, do func()) { r.events.push(max(span(seconds), r.now), do) }
+
+// after has something happen so many seconds from now.
+func (r *run) after(seconds float64, do func()) {
+	if d := span(seconds); d < span(horizon-1)-r.now {
+		r.events.push(r.now+d, do)
+	}
 }

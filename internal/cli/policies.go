@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"sheaf/policy"
+)
+
+type listedPolicy struct {
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+	// Job and Order say whether it can be a job's policy, and a grid's job order.
+	Job     bool   `json:"job"`
+	Order   bool   `json:"order"`
+	Summary string `json:"summary"`
+}
+
+func listPolicies() (list []listedPolicy) {
+	for _, p := range policy.Builtin() {
+		kind := "slot"
+		switch _, searches := p.Planner.(policy.Searcher); {
+		case p.GridOnly:
+			kind = "order"
+		case searches:
+			kind = "search"
+		case p.Planner != nil:
+			kind = "plan"
+		}
+		list = append(list, listedPolicy{p.Name, kind, !p.GridOnly, p.Order != nil, p.Summary})
+	}
+	return list
+}
+
+// completePolicies makes a flag complete to the policies that pass a test, which may be nil.
+func completePolicies(command *cobra.Command, flag string, keep func(listedPolicy) bool) {
+	var words []string
+	for _, p := range listPolicies() {
+		if keep == nil || keep(p) {
+			words = append(words, cobra.CompletionWithDesc(p.Name, p.Summary))
+		}
+	}
+	completeWords(command, flag, words...)
+}
+
+func isOrder(p listedPolicy) bool { return p.Order }
+
+func (a *app) policiesCommand() *cobra.Command {
+	return a.reporting(&cobra.Command{
+		Use: "policies", Short: "List the scheduling policies", Args: cobra.NoArgs,
+		Long: `List the scheduling policies. Each can be tried with ` + "`sheaf lab`" + `, and given as --policy to
+a server, whose default it then is. All but the orders can be given to a job.
+
+  slot     fills the slots that are free now
+  plan     queues tasks for workers, so a task may wait for a better one
+  search   plans, and looks for better plans in the background
+  order    decides which job is next`,
+		RunE: a.action(func(context.Context, []string) error {
+			if a.json {
+				return printEach(a, listPolicies())
+			}
+			table := a.Table("POLICY", "KIND", "RULE")
+			for _, p := range listPolicies() {
+				table.Row(p.Name, p.Kind, p.Summary)
+			}
+			table.End()
+			return nil
+		}),
+	})
+}

@@ -1,0 +1,109 @@
+// Package realjob turns a job that ran on a grid into a workload and a pool for the simulator.
+package realjob
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"sheaf/client"
+	"sheaf/internal/lab/model"
+	"sheaf/internal/spec"
+)
+
+// enoughTasks is how many tasks without sizes show a worker's speed better than its benchmark does.
+const enoughTasks = 10
+
+// Job is a real job as the simulator takes it.
+type Job struct {
+	Job model.Job
+	// Machines are the workers that ran its tasks. Their slots' mean speed is 1.
+	Machines []model.Machine
+	Policy   string
+	// Took is the seconds that it really took.
+	Took float64
+	// Omitted counts its tasks that did not succeed, and so have no length.
+	Omitted int64
+}
+
+// record is one worker's successes.
+type record struct {
+	tasks         int
+	size, seconds float64
+}
+
+// Read takes each task's length from its successful attempt. Policies are told the sizes that
+// the job gave, and no more.
+func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
+	job, err := c.Job(ctx, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case !job.State.Ended():
+		return nil, fmt.Errorf("job %d has not ended, so its tasks' lengths are not known: `sheaf wait %[1]d` first", id)
+	case job.Tasks.Succeeded > spec.MaxDescribed:
+		return nil, fmt.Errorf("job %d has over %d tasks, which is the simulator's limit", id, spec.MaxDescribed)
+	}
+	workers, err := c.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	out := &Job{Policy: job.Policy, Took: job.Ended.Sub(job.Started).Seconds(), Job: model.Job{
+		Name: fmt.Sprint(id), CPUs: job.CPUs, Memory: job.Memory, Requested: float64(job.TimeLimit), MaxRunning: job.MaxRunning,
+	}}
+	records, ranOn := map[string]*record{}, []string(nil)
+	for task, err := range c.Tasks(ctx, id, client.TasksOptions{State: client.Succeeded}) {
+		if err != nil {
+			return nil, err
+		}
+		if task.Worker == "" { // it was done in an earlier job
+			continue
+		}
+		if records[task.Worker] == nil {
+			records[task.Worker] = &record{}
+		}
+		r, size := records[task.Worker], 1.0
+		if task.Size != nil {
+			size, out.Job.Sizes = *task.Size, append(out.Job.Sizes, *task.Size)
+		}
+		r.tasks, r.size, r.seconds = r.tasks+1, r.size+size, r.seconds+float64(task.Duration)
+		out.Job.Work, ranOn = append(out.Job.Work, float64(task.Duration)), append(ranOn, task.Worker)
+	}
+	if out.Omitted = job.Tasks.Total - int64(len(ranOn)); len(ranOn) == 0 {
+		return nil, fmt.Errorf("no task of job %d succeeded, so there is nothing to simulate", id)
+	}
+	workers = slices.DeleteFunc(workers, func(w client.Worker) bool { return records[w.Name] == nil })
+	speeds := out.describe(workers, records, job.GPUs)
+	for task, worker := range ranOn {
+		out.Job.Work[task] *= speeds[worker]
+	}
+	return out, nil
+}
+
+// describe makes the machines, and returns their speeds.
+func (j *Job) describe(workers []client.Worker, records map[string]*record, gpus int) map[string]float64 {
+	var size, work, speeds, benchmarks, slots float64
+	for _, w := range workers {
+		size, work = size+records[w.Name].size, work+records[w.Name].seconds*max(w.Benchmark, 1)
+	}
+	for _, w := range workers {
+		m := model.Machine{Name: w.Name, Slots: max(w.Slots, j.Job.CPUs), Memory: w.Memory, Cache: w.Cache, Labels: w.Labels, Benchmark: max(w.Benchmark, 1)}
+		if gpus > 0 { // the simulator has none, so they limit the slots
+			m.Slots = min(m.Slots, max(w.GPUs/gpus, 1)*j.Job.CPUs)
+		}
+		if r := records[w.Name]; r.size*r.seconds > 0 && (j.Job.Sizes != nil || r.tasks >= enoughTasks) {
+			m.Speed = r.size / r.seconds * work / size
+		} else {
+			m.Speed = m.Benchmark
+		}
+		speeds, benchmarks, slots = speeds+m.Speed*float64(m.Slots), benchmarks+m.Benchmark*float64(m.Slots), slots+float64(m.Slots)
+		j.Machines = append(j.Machines, m)
+	}
+	byName := map[string]float64{}
+	for i := range j.Machines {
+		m := &j.Machines[i]
+		m.Speed, m.Benchmark = m.Speed*slots/speeds, m.Benchmark*slots/benchmarks
+		byName[m.Name] = m.Speed
+	}
+	return byName
+}

@@ -1,0 +1,244 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"sheaf/internal/core"
+	"sheaf/internal/wire"
+	"sheaf/policy"
+)
+
+// attempt is a task's run on a machine: it fetches its inputs, starts up, computes with pauses
+// to save, and sends its output. It holds its slot throughout.
+type attempt struct {
+	id      wire.AttemptID
+	machine *machine
+	job     *job
+	task    int
+	copy    bool
+
+	// started is when it took its slot, and fetched when it had its inputs.
+	started, fetched time.Duration
+	// done is its progress as of since, from resumed on. It has whole to do.
+	resumed, done, whole float64
+	since                time.Duration
+	computing            bool
+	// version rises to void the events that it was waiting for.
+	version  int
+	transfer *transfer
+	leaving  bool
+	over     bool
+}
+
+func (m *machine) newAttempt(assignment wire.Assignment) *attempt {
+	r := m.run
+	a := &attempt{id: assignment.Attempt, machine: m, job: r.jobs[assignment.Job-1], task: int(assignment.Position), fetched: never}
+	a.whole = a.job.work(a.task, m)
+	if assignment.Resume || assignment.Number > 1 {
+		assigned, snapshot, _ := r.core.Attempt(m.Name, a.id)
+		// A snapshot's work is that of the task's fastest machine, and so a share of the whole.
+		if a.copy = assigned.Copy; assignment.Resume && a.job.Work[a.task] > 0 {
+			a.resumed = min(snapshot.Work.Seconds()/a.job.Work[a.task], 1) * a.whole
+		}
+	}
+	a.done = a.resumed
+	return a
+}
+
+func (a *attempt) needs() policy.Resources {
+	return policy.Resources{CPUs: a.job.CPUs, Memory: a.job.Memory}
+}
+
+// then makes a next step that is void once the attempt has moved on.
+func (a *attempt) then(step func()) func() {
+	a.version++
+	version := a.version
+	return func() {
+		if a.version == version {
+			step()
+		}
+	}
+}
+
+// wait takes a step after some seconds, or at once.
+func (a *attempt) wait(seconds float64, step func()) {
+	if seconds <= 0 {
+		step()
+	} else {
+		a.machine.run.after(seconds, a.then(step))
+	}
+}
+
+// move takes a step once some bytes have crossed the network.
+func (a *attempt) move(bytes float64, step func()) {
+	if bytes == 0 {
+		step()
+	} else if t := a.machine.run.pipe.send(bytes, a.then(step)); t != nil {
+		a.transfer = t
+	}
+}
+
+func (a *attempt) start() {
+	m, r := a.machine, a.machine.run
+	m.free, m.held, a.started = m.free.Minus(a.needs()), append(m.held, a), r.now
+	if !r.config.NoPrefetch {
+		m.news.Started = append(m.news.Started, a.id)
+	}
+	r.meter.started(a)
+	waiting, known := m.inputs[a.job]
+	if a.job.Input == 0 || known && waiting == nil {
+		a.fetch()
+		return
+	}
+	if m.inputs == nil {
+		m.inputs = map[*job][]*attempt{}
+	}
+	if m.inputs[a.job] = append(waiting, a); !known {
+		inputs := m.inputs // of this stay
+		r.pipe.send(a.job.Input, func() {
+			waiting, inputs[a.job] = inputs[a.job], nil
+			for _, a := range waiting {
+				if !a.over {
+					a.fetch()
+				}
+			}
+		})
+	}
+}
+
+// fetch gets what only this attempt needs: its input, its snapshot and its parents' data.
+func (a *attempt) fetch() {
+	r, j := a.machine.run, a.job
+	bytes, pushed := j.TaskInput, 0.0
+	if a.resumed > 0 {
+		bytes += j.Snapshot.Bytes
+	}
+	if j.Parents != nil {
+		for _, edge := range j.Parents[a.task] {
+			if parent := &j.tasks[edge.Parent]; parent.machine != a.machine && r.world.Network.Push {
+				pushed = max(pushed, (parent.ended-r.now).Seconds()+edge.Bytes/r.edgeRate())
+			} else if parent.machine != a.machine {
+				bytes += edge.Bytes
+			}
+		}
+	}
+	if bytes == 0 && pushed <= 0 {
+		a.startUp()
+	} else {
+		a.wait(pushed, func() { a.move(bytes, a.startUp) })
+	}
+}
+
+func (a *attempt) startUp() {
+	a.fetched = a.machine.run.now
+	a.wait(a.job.Startup, a.compute)
+}
+
+func (a *attempt) compute() {
+	r := a.machine.run
+	a.computing, a.since = true, r.now
+	if a.retime(); a.job.Snapshot != nil && a.job.Snapshot.Every > 0 {
+		a.saveLater()
+	}
+}
+
+// catchUp counts the progress since it was last counted.
+func (a *attempt) catchUp() {
+	if now := a.machine.run.now; a.computing {
+		a.done, a.since = min(a.done+a.machine.rate()*(now-a.since).Seconds(), a.whole), now
+	}
+}
+
+// retime expects the end of the computing at the machine's present speed.
+func (a *attempt) retime() {
+	if !a.computing {
+		return
+	}
+	seconds := 0.0
+	if left := a.whole - a.done; left > a.whole*1e-12 {
+		seconds = left / a.machine.rate()
+	}
+	a.version++
+	version := a.version
+	a.machine.run.after(seconds, func() {
+		if a.version == version {
+			a.done, a.computing = a.whole, false
+			a.move(a.job.Output, a.finish)
+		}
+	})
+}
+
+func (a *attempt) finish() {
+	a.end(wire.Succeeded)
+	a.machine.startQueued()
+	a.machine.report()
+}
+
+func (a *attempt) saveLater() {
+	before := a.done
+	a.machine.run.after(a.job.Snapshot.Every, func() {
+		if !a.computing {
+			return
+		}
+		if a.catchUp(); a.done == before { // it is suspended
+			a.saveLater()
+			return
+		}
+		a.computing = false
+		done := a.done
+		a.wait(a.job.Snapshot.Pause, func() {
+			a.machine.run.pipe.send(a.job.Snapshot.Bytes, func() { a.saved(done) })
+			a.compute()
+		})
+	})
+}
+
+// saved hands the core a snapshot that has arrived.
+func (a *attempt) saved(done float64) {
+	r := a.machine.run
+	work := span(done / a.whole * a.job.Work[a.task])
+	if !a.over && r.core.Save(a.machine.Name, a.id, core.Snapshot{Blob: "snapshot", Work: work}) == nil {
+		r.fruitless, r.dirty = 0, true
+	}
+}
+
+// evict stops the attempt for its machine's owner, after a snapshot if it has progress to save.
+func (a *attempt) evict() {
+	if a.catchUp(); a.leaving || a.done == a.whole && a.fetched != never && !a.computing {
+		return
+	}
+	if a.leaving, a.computing = true, false; a.job.Snapshot == nil || a.done == a.resumed {
+		a.end(wire.Evicted)
+		return
+	}
+	a.version++
+	a.wait(a.job.Snapshot.Pause, func() {
+		a.move(a.job.Snapshot.Bytes, func() {
+			a.saved(a.done)
+			a.end(wire.Evicted)
+			a.machine.report()
+		})
+	})
+}
+
+// end frees the slot, and adds the result to the machine's next report.
+func (a *attempt) end(outcome wire.Outcome) {
+	m, r := a.machine, a.machine.run
+	a.catchUp()
+	a.over, a.computing, a.version = true, false, a.version+1
+	r.pipe.cancel(a.transfer)
+	i := slices.Index(m.held, a)
+	m.free, m.held = m.free.Plus(a.needs()), slices.Delete(m.held, i, i+1)
+	m.news.Results = append(m.news.Results, wire.Result{Attempt: a.id, Outcome: outcome, Duration: max(r.now-a.fetched, 0)})
+	accepted := outcome == wire.Succeeded && a.job.tasks[a.task].machine == nil
+	if accepted && r.copies { // one that has given way may end before it hears of that
+		_, _, err := r.core.Attempt(m.Name, a.id)
+		accepted = err == nil
+	}
+	if accepted {
+		a.job.tasks[a.task].ended, a.job.tasks[a.task].machine = r.now, m
+		r.left, r.fruitless = r.left-1, 0
+	}
+	r.meter.ended(a, outcome, accepted)
+}

@@ -1,0 +1,70 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"sheaf/client"
+	"sheaf/internal/codec"
+	"sheaf/internal/core"
+	"sheaf/internal/disk"
+	"sheaf/policy"
+)
+
+const settingsVersion = 1
+
+// settings is the file in which a server remembers how it was started. Its workers
+// expect it where it was, and a forgotten flag must not shorten what it keeps.
+type settings struct {
+	Version   int            `json:"version"`
+	Listen    string         `json:"listen"`
+	Advertise []string       `json:"advertise,omitempty"`
+	Keep      client.Seconds `json:"keep,omitempty"`
+	Policy    string         `json:"policy,omitempty"`
+	Order     string         `json:"order,omitempty"`
+}
+
+func (s *Server) settingsPath() string { return filepath.Join(s.config.Dir, "settings.json") }
+
+// recall reads the last start's settings, and fills in from them what this one was not given.
+// The addresses are left to bind.
+func (s *Server) recall() error {
+	last, c := &s.settings, &s.config
+	data, err := os.ReadFile(s.settingsPath())
+	if err == nil {
+		err = cmp.Or(json.Unmarshal(data, last), codec.CheckVersion("it", last.Version, settingsVersion))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("reading %s: %w", s.settingsPath(), err)
+	}
+	last.Version, last.Keep = settingsVersion, cmp.Or(seconds(c.Keep), last.Keep)
+	if c.Policy != "" { // which may bring its own order
+		last.Policy, last.Order = c.Policy, ""
+	}
+	last.Order = cmp.Or(c.Order, last.Order)
+	c.Keep, c.Policy = cmp.Or(last.Keep.Duration(), DefaultKeep), cmp.Or(last.Policy, policy.Default)
+	s.scheduler, err = core.Configure(policy.Builtin(), c.Policy, last.Order)
+	return err
+}
+
+func (s *Server) remember() error {
+	data, err := json.Marshal(s.settings)
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(s.settingsPath(), append(data, '\n'))
+}
+
+// CheckPolicy refuses a policy or a job order that a server could not be started with.
+func CheckPolicy(name, order string) error {
+	_, err := core.Configure(policy.Builtin(), name, order)
+	return err
+}
+
+// Policy names the grid's default policy, and its job order.
+func (s *Server) Policy() (name, order string) { return s.config.Policy, s.scheduler.OrderName }
