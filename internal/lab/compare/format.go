@@ -29,7 +29,7 @@ func (e Estimate) Duration() string {
 	case spread == 0 && e.Mean < day && isShort(e.Mean):
 		return clock(e.Mean, true)
 	}
-	seconds := e.Mean < day && spread < clockFrom
+	seconds := e.Mean < day && spread < 3*minute
 	grain := 1.0
 	if !seconds {
 		grain = minute
