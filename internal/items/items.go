@@ -76,6 +76,11 @@ func (t *Table) Rows(yield func([]string) bool) {
 	_ = t.rows(func(_ int, row []string) bool { return yield(row) }) // check has seen the errors
 }
 
+// Numbered yields each row with the number of the line on which it starts.
+func (t *Table) Numbered(yield func(line int, row []string) bool) {
+	_ = t.rows(yield) // check has seen the errors
+}
+
 func (t *Table) check(unit string) error {
 	var bad error
 	count := 0
