@@ -117,7 +117,7 @@ func TestRefusals(t *testing.T) {
 		{workflow, "[]", "it has no schemaVersion"},
 		{workflow, `{"schemaVersion": "2.0", "workflow": 1}`, `its schemaVersion is "2.0"`},
 		{workflow, oldWorkflow(""), "it has no tasks"},
-		{workflow, oldWorkflow("\n" + `{"name": "a", "runtime": "1"}`), "line 2: workflow.tasks.runtime needs a number"},
+		{workflow, oldWorkflow("\n" + `{"name": "a", "runtime": "1"}`), "line 2: WfFormat needs a number"},
 		{workflow, oldWorkflow(`{"name": "a"}`), `task "a" has no run time`},
 		{workflow, oldWorkflow(`{"name": "a", "runtime": 1}, {"name": "a"}`), `two tasks have the id "a"`},
 		{workflow, oldWorkflow(`{"name": "a", "runtime": 1, "parents": ["b"]}`), `task "a" has the parent "b"`},

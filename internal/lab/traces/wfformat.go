@@ -76,7 +76,7 @@ func decodeWorkflow(data []byte) (name string, steps []step, err error) {
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		wanted := map[reflect.Kind]string{reflect.Float64: "a number", reflect.String: "a string", reflect.Slice: "an array", reflect.Struct: "an object"}
-		return "", nil, fmt.Errorf("line %d: %s needs %s here", line(wrong.Offset), wrong.Field, wanted[wrong.Type.Kind()])
+		return "", nil, fmt.Errorf("line %d: WfFormat needs %s here", line(wrong.Offset), wanted[wrong.Type.Kind()])
 	} else if err != nil {
 		return "", nil, err
 	}
