@@ -129,7 +129,7 @@ func readCase(v value, given *replacements) *Case {
 		for i, group := range all {
 			c.pool = append(c.pool, readWorkers(group, names[i]))
 		}
-		v.usedIf("start", c.timed(), "the pool changes with time")
+		v.usedIf("start", c.timed() || c.base.Start == 0, "the pool changes with time")
 	}
 	if given.jobs == nil {
 		all, names := groups(v.get("jobs"))

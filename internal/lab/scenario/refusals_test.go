@@ -17,6 +17,7 @@ func TestBadScenariosAreRefusedInPlainWords(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "it is empty"},
 		{"a: 1\nb: c: d", "line 2: mapping values are not allowed in this context (it is not valid YAML)"},
+		{"pool:\n\t- {}", "spaces and not tabs"},
 		{"- a", "line 1: the scenario is a list"},
 		{aliases, "counting each use of an alias"},
 		{"a: &a [*a]", "line 1: the anchor a contains itself"},

@@ -37,7 +37,11 @@ func parseYAML(r io.Reader) (*yaml.Node, error) {
 			_, err = expand(root, map[*yaml.Node]int{})
 			return root, err
 		case err != nil:
-			return nil, fmt.Errorf("%s (it is not valid YAML)", strings.TrimPrefix(err.Error(), "yaml: "))
+			hint := ""
+			if bytes.Contains(data, []byte("\n\t")) {
+				hint = ", which is indented with spaces and not tabs"
+			}
+			return nil, fmt.Errorf("%s (it is not valid YAML%s)", strings.TrimPrefix(err.Error(), "yaml: "), hint)
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document begins, and a file holds one scenario: list variants under cases", document.Line)

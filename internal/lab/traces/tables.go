@@ -115,6 +115,8 @@ func ParseAvailability(r io.Reader) (*Availability, error) {
 			return nil, fmt.Errorf("line %d: %w", line, err)
 		case name == "":
 			return nil, fmt.Errorf("line %d: the worker has no name", line)
+		case strings.EqualFold(name, "total"):
+			return nil, fmt.Errorf("line %d looks like a row of totals: remove it, or rename the worker", line)
 		case down < up:
 			return nil, fmt.Errorf("line %d: down (%s) comes before up (%s)", line, row[at[2]], row[at[1]])
 		case !known && len(index) == MaxMachines:

@@ -130,6 +130,7 @@ func TestRefusals(t *testing.T) {
 		{speeds, "time;a\n0;1,5\n", `line 2: in column a, the speed is "1,5"`},
 		{up, "worker,up\na,1\n", "it has no column named down"},
 		{up, "worker,up,down\na,2,1\n", "line 2: down (1) comes before up (2)"},
+		{up, "worker,up,down\na,1,2\nTotal,1,2\n", "line 3 looks like a row of totals"},
 		{up, "worker,up,down\na,-2,1\n", `line 2: up is "-2"`},
 	} {
 		path := write(t, c.text)
