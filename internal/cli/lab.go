@@ -1,8 +1,186 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+	"sheaf/internal/disk"
+	"sheaf/internal/lab/compare"
+	"sheaf/internal/lab/model"
+	"sheaf/internal/lab/realjob"
+	"sheaf/internal/lab/report"
+	"sheaf/internal/lab/scenario"
+	"sheaf/internal/lab/sim"
+	"sheaf/internal/units"
+)
 
 func (a *app) labCommand() *cobra.Command {
 	return parent("lab", "Try policies and pools in the simulator",
 		a.labSimulateCommand(), a.labCompareCommand(), a.labMapCommand(), a.labPetriCommand())
+}
+
+const worldHelp = `The workload and the pool come from a scenario file, from flags, or from a job that has
+run on the grid. Flags replace the part that they give.`
+
+// labFlags are the flags that simulate and compare share.
+type labFlags struct {
+	overrides        scenario.Overrides
+	job              positive
+	start            string
+	order, replicate string
+	seed             uint64
+	report           string
+	// real is the job that --job names, once it has been read.
+	real *realjob.Job
+}
+
+func (a *app) addLabFlags(command *cobra.Command, f *labFlags) {
+	flags, o := command.Flags(), &f.overrides
+	flags.SortFlags = false
+	flags.Var((*positive)(&o.Tasks), "tasks", "the workload: N independent tasks")
+	flags.StringVar(&o.Length, "length", "", "their `LENGTH` at speed 1, such as 20, 5m or 'lognormal(5m, 1)'")
+	flags.StringVar(&o.SWF, "swf", "", "the workload: a log in the Standard Workload Format, `FILE`")
+	flags.StringVar(&o.Workflow, "workflow", "", "the workload: a WfFormat `FILE`")
+	flags.Var(&f.job, "job", "the workload and the pool: those of the grid's job N, which has ended")
+	flags.IntSliceVar(&o.Slots, "slots", nil, "the pool: one machine of speed 1 with `N` slots; compare takes several, as in 8,16,32")
+	flags.StringVar(&o.Speeds, "speeds", "", "the pool: a table of speeds over time, `FILE`")
+	flags.StringVar(&o.Availability, "availability", "", "the pool: a table of worker,up,down, `FILE`")
+	flags.StringVar(&f.start, "start", "", "begin at this `TIME` of the pool's timelines, such as 7d; what lies before is history")
+	flags.StringVar(&f.order, "order", "", "serve jobs in the order `NAME` (default: the policy's own, or fifo)")
+	flags.StringVar(&f.replicate, "replicate", "", "`WHEN` to copy running tasks: on, off or auto, which is under replica and auto only")
+	flags.Uint64Var(&f.seed, "seed", 1, "make the random draws from the seed `N`")
+	flags.StringVar(&f.report, "report", "", "also write a page with Gantt charts and plots to `FILE.html`")
+	a.addGridFlag(command)
+	completePolicies(command, "order", isOrder)
+	completeWords(command, "replicate", "auto", "on", "off")
+	command.Args = cobra.MaximumNArgs(1)
+}
+
+// study reads everything that the flags and arguments name.
+func (a *app) study(ctx context.Context, f *labFlags, args []string) (*scenario.Study, error) {
+	if f.start != "" {
+		start, err := units.Duration(f.start)
+		if f.overrides.Start = &start; err != nil {
+			return nil, usage("--start: %w", err)
+		}
+	}
+	if _, err := os.Stat(filepath.Dir(f.report)); err != nil {
+		return nil, usage("--report: %w", err)
+	}
+	if err := a.readJob(ctx, f); err != nil {
+		return nil, err
+	}
+	study, err := scenario.Load(cmp.Or(args...), f.overrides)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok && cause == err { //nolint:errorlint // only one that nothing has explained
+		err = fmt.Errorf("%s: %w", cause.Path, cause.Err)
+	}
+	if err != nil {
+		return nil, usage("%w", err)
+	}
+	for _, warning := range study.Warnings {
+		a.warn("%s", warning)
+	}
+	return study, nil
+}
+
+func (a *app) readJob(ctx context.Context, f *labFlags) error {
+	switch o := &f.overrides; {
+	case f.job == 0 && a.grid != "":
+		return usage("--grid needs --job")
+	case f.job == 0:
+		return nil
+	case o.Tasks > 0 || o.Length+o.SWF+o.Workflow != "":
+		return usage("--job gives the workload, so leave out --tasks, --length, --swf and --workflow")
+	}
+	c, err := client.Open(a.grid)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if f.real, err = realjob.Read(ctx, c, int64(f.job)); err != nil {
+		return err
+	}
+	f.overrides.Jobs, f.overrides.Machines = []model.Job{f.real.Job}, f.real.Machines
+	a.note("job %d really took %s, under %s on %s", f.job, console.Duration(time.Duration(f.real.Took*float64(time.Second))),
+		f.real.Policy, console.Count(int64(len(f.real.Machines)), "worker"))
+	if f.real.Omitted > 0 {
+		a.warn("the simulation leaves out %s that did not succeed in it", console.Count(f.real.Omitted, "task"))
+	}
+	return nil
+}
+
+// trial is one case under one policy.
+type trial struct {
+	*scenario.Case
+	options sim.Options
+}
+
+func (f *labFlags) trial(c *scenario.Case, policy string) (trial, error) {
+	t := trial{c, sim.Options{Policy: policy, Order: cmp.Or(f.order, c.Order), Replicate: cmp.Or(f.replicate, c.Replicate)}}
+	if err := t.options.Check(); err != nil {
+		return t, usage("%w", err)
+	}
+	return t, nil
+}
+
+func (t trial) run(ctx context.Context, seed uint64, trace bool) (*sim.Result, error) {
+	world, err := t.World(seed)
+	if err != nil {
+		return nil, err
+	}
+	t.options.Trace = trace
+	return sim.Run(ctx, world, t.options)
+}
+
+// runTrials runs each trial on some seeds, and writes the report if one is wanted.
+func (a *app) runTrials(ctx context.Context, f *labFlags, study *scenario.Study, trials []trial, seeds int) ([]compare.Row, error) {
+	config := compare.Config{
+		FirstSeed: f.seed, Seeds: seeds, Traces: f.report != "", Progress: a.runsProgress(),
+		Run: func(ctx context.Context, i int, seed uint64, trace bool) (*sim.Result, error) {
+			return trials[i].run(ctx, seed, trace)
+		},
+	}
+	for _, t := range trials {
+		config.Entries = append(config.Entries, compare.Entry{Case: t.Name, Policy: t.options.Policy})
+	}
+	rows, err := compare.Run(ctx, config)
+	if a.Status(""); err != nil {
+		return nil, usage("%w", err)
+	}
+	if f.report == "" {
+		return rows, nil
+	}
+	page, err := os.CreateTemp(filepath.Dir(f.report), ".sheaf-report-")
+	if err != nil {
+		return rows, fmt.Errorf("--report: %w", err)
+	}
+	defer disk.Discard(page)
+	if err := errors.Join(page.Chmod(0o644), report.Write(page, cmp.Or(study.Title, "Sheaf lab"), study.Description, rows)); err != nil {
+		return rows, err
+	}
+	return rows, disk.Commit(page, f.report)
+}
+
+// runsProgress draws a bar for several runs.
+func (a *app) runsProgress() func(done, total int) {
+	began, drawn := time.Now(), time.Time{}
+	return func(done, total int) {
+		if time.Since(began) < progressDelay || time.Since(drawn) < redrawEvery || done == total {
+			return
+		}
+		drawn = time.Now()
+		counts := client.Counts{Total: int64(total), Succeeded: int64(done), Waiting: int64(total - done)}
+		left := time.Since(began) / time.Duration(done) * time.Duration(total-done)
+		a.Status(fmt.Sprintf("%s  %d/%d runs · %s left", bar(counts, max(min(a.Columns(console.Stderr)/3, 30), 2), a.Err), done, total, formatLeft(left)))
+	}
 }

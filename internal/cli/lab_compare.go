@@ -1,5 +1,142 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
 
-func (a *app) labCompareCommand() *cobra.Command { return &cobra.Command{Use: "compare"} }
+	"github.com/spf13/cobra"
+
+	"sheaf/internal/console"
+	"sheaf/internal/lab/compare"
+	"sheaf/internal/lab/scenario"
+	"sheaf/policy"
+)
+
+// defaultSeeds is for a world with random draws.
+const defaultSeeds = 20
+
+// usualRivals are compared unless others are named: one of each family.
+var usualRivals = []string{policy.Default, "fcfs", "replica", "lsfn", "mct", "min-min", "max-min", "sufferage", "heft"}
+
+func (a *app) labCompareCommand() *cobra.Command {
+	var f labFlags
+	var names []string
+	var seeds positive
+	var wide bool
+	command := &cobra.Command{
+		Use:   "compare [SCENARIO.yaml]",
+		Short: "Compare policies and pools over many seeds",
+		Long: "Simulate each case of a scenario under each policy, over many seeds, and give the means\n" +
+			"with their 95% confidence intervals.\n\n" + worldHelp,
+		Example: `  sheaf lab compare office.yaml --report office.html
+  sheaf lab compare --job 12                               # which policy?
+  sheaf lab compare --job 12 --policy auto --slots 16,32,64   # how many slots?`,
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			study, err := a.study(ctx, &f, args)
+			if err != nil {
+				return err
+			}
+			trials, err := f.trials(study, names)
+			if err != nil {
+				return err
+			}
+			count := 1
+			if slices.ContainsFunc(study.Cases, (*scenario.Case).Random) {
+				count = cmp.Or(int(seeds), study.Seeds, defaultSeeds)
+			} else if seeds > 1 {
+				a.note("nothing here is random, so one seed says it all")
+			}
+			if count > scenario.MaxSeeds {
+				return usage("--seeds is over the limit of %d", scenario.MaxSeeds)
+			}
+			rows, err := a.runTrials(ctx, &f, study, trials, count)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return printEach(a, rows)
+			}
+			a.printComparison(study, rows, wide)
+			return nil
+		}),
+	}
+	flags := command.Flags()
+	flags.StringSliceVar(&names, "policy", nil, "compare the policies `A,B,...`, or all (default: the scenario's, or one of each family)")
+	flags.Var(&seeds, "seeds", "run N seeds, from --seed on (default: the scenario's, or 20)")
+	flags.BoolVar(&wide, "wide", false, "show every figure")
+	completePolicies(command, "policy", nil)
+	a.addLabFlags(command, &f)
+	return a.reporting(command)
+}
+
+// trials pairs each case with the named policies, or else with its own or the scenario's.
+func (f *labFlags) trials(study *scenario.Study, named []string) (trials []trial, err error) {
+	if slices.Equal(named, []string{"all"}) {
+		named = nil
+		for _, p := range listPolicies() {
+			if p.Name != policy.DefaultOrder {
+				named = append(named, p.Name)
+			}
+		}
+	}
+	for _, c := range study.Cases {
+		names := usualRivals
+		switch {
+		case len(named) > 0:
+			names = named
+		case c.Policy != "":
+			names = []string{c.Policy}
+		case len(study.Policies) > 0:
+			names = study.Policies
+		case f.real != nil && !slices.Contains(names, f.real.Policy):
+			names = append([]string{f.real.Policy}, names...)
+		}
+		for i, name := range names {
+			if name == "" || slices.Contains(names[:i], name) {
+				return nil, usage("--policy %s: name each policy once, with commas between", strings.Join(names, ","))
+			}
+			t, err := f.trial(c, name)
+			if trials = append(trials, t); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return trials, nil
+}
+
+func (a *app) printComparison(study *scenario.Study, rows []compare.Row, wide bool) {
+	columns := slices.DeleteFunc(compare.Columns(), func(c compare.Column) bool { return !c.Main && !wide })
+	skip := 0
+	if len(study.Cases) == 1 {
+		skip = 1
+	}
+	header := []string{"CASE", "POLICY"}
+	for _, column := range columns {
+		header = append(header, strings.ToUpper(column.Title))
+	}
+	if study.Title != "" {
+		a.Printf("%s\n\n", a.Out.Paint(console.Bold, console.Inert(study.Title)))
+	}
+	table := a.Table(header[skip:]...)
+	for _, row := range rows {
+		cells := []string{console.Inert(row.Case), row.Policy}
+		if row.Error == "" && row.Relative.Mean == 1 {
+			cells[1] = a.Out.Paint(console.Green, row.Policy)
+		}
+		for _, column := range columns {
+			cells = append(cells, column.Value(row))
+		}
+		table.Row(cells[skip:]...)
+	}
+	table.End()
+	if rows[0].Seeds > 1 {
+		a.Printf("\nMeans of %d seeds, with their 95%% confidence intervals.\n", rows[0].Seeds)
+	}
+	for _, row := range rows {
+		if row.Error != "" {
+			a.warn("%s: %s", strings.TrimPrefix(row.Case+", "+row.Policy, ", "), row.Error)
+		}
+	}
+}

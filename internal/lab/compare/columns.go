@@ -5,6 +5,8 @@ type Column struct {
 	Title, Help string
 	// Main marks the few that fit a terminal beside the case and the policy.
 	Main bool
+	// Relative marks one that means nothing for a row alone.
+	Relative bool
 	// Value is "-" for a row that failed or lacks the figure.
 	Value func(Row) string
 }
@@ -14,34 +16,34 @@ type Column struct {
 func Columns() []Column {
 	columns := []Column{
 		{"makespan", "When the last task ended.",
-			true, func(r Row) string { return r.Makespan.Duration() }},
+			true, false, func(r Row) string { return r.Makespan.Duration() }},
 		{"vs best", "The makespan over that of the best row of its case, seed by seed. " +
 			"If each case has one row, the best of all rows counts.",
-			true, func(r Row) string { return r.Relative.Number() }},
+			true, true, func(r Row) string { return r.Relative.Number() }},
 		{"lower bound", "No schedule could end sooner. It may be out of any schedule's reach.",
-			false, func(r Row) string { return r.LowerBound.Duration() }},
+			false, false, func(r Row) string { return r.LowerBound.Duration() }},
 		{"utilisation", "The share of the slots' time that tasks held them.",
-			true, func(r Row) string { return percent(r.Utilisation) }},
+			true, false, func(r Row) string { return percent(r.Utilisation) }},
 		{"waste", "The work done beyond what the tasks needed, by copies and lost attempts, as time on a slot of speed 1.",
-			true, func(r Row) string { return r.Waste.Duration() }},
+			true, false, func(r Row) string { return r.Waste.Duration() }},
 		{"copies", "The copies of running tasks that were started.",
-			false, func(r Row) string { return r.Copies.Number() }},
+			false, false, func(r Row) string { return r.Copies.Number() }},
 		{"evictions", "The attempts that ended because their machine left or its owner came.",
-			false, func(r Row) string { return r.Evictions.Number() }},
+			false, false, func(r Row) string { return r.Evictions.Number() }},
 		{"mean wait", "From when a task could run until it first started.",
-			true, func(r Row) string { return r.MeanWait.Duration() }},
+			true, false, func(r Row) string { return r.MeanWait.Duration() }},
 		{"max wait", "The longest wait of any task.",
-			false, func(r Row) string { return r.MaxWait.Duration() }},
+			false, false, func(r Row) string { return r.MaxWait.Duration() }},
 		{"response", "From when a task could run until it ended, on average.",
-			false, func(r Row) string { return r.ResponseTime.Duration() }},
+			false, false, func(r Row) string { return r.ResponseTime.Duration() }},
 		{"slowdown", "The mean bounded slowdown: a task's response time over its run time or 10 s, whichever is longer, and at least 1.",
-			false, func(r Row) string { return r.MeanBoundedSlowdown.Number() }},
+			false, false, func(r Row) string { return r.MeanBoundedSlowdown.Number() }},
 		{"TPCC", "Total processor cycle consumption: the work that the pool could have done until the makespan, in seconds on a slot of speed 1.",
-			false, func(r Row) string { return r.TPCC.Number() }},
+			false, false, func(r Row) string { return r.TPCC.Number() }},
 		{"balance", "1 over the variance of the workers' mean queue lengths. Higher is more even, and there is none if they are all equal.",
-			false, func(r Row) string { return level(r.BalanceLevel) }},
+			false, false, func(r Row) string { return level(r.BalanceLevel) }},
 		{"efficiency", "The balance over the response time. Higher is better.",
-			false, func(r Row) string { return level(r.EfficiencyLevel) }},
+			false, false, func(r Row) string { return level(r.EfficiencyLevel) }},
 	}
 	for i, c := range columns {
 		columns[i].Value = func(r Row) string {

@@ -117,7 +117,9 @@ func (r *runner) rows() ([]Row, error) {
 		}
 		rows[i].Case, rows[i].Policy, rows[i].Seeds = r.Entries[i].Case, r.Entries[i].Policy, r.Seeds
 	}
-	if failed == len(rows) {
+	if failed == 1 && len(rows) == 1 && r.Seeds == 1 {
+		return nil, errors.Unwrap(r.series[0].err)
+	} else if failed == len(rows) {
 		name := strings.TrimPrefix(rows[0].Case+", "+rows[0].Policy, ", ")
 		return nil, fmt.Errorf("%s: %w", name, r.series[0].err)
 	}

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	version  = 1
-	maxSeeds = 100_000
+	version = 1
+	// MaxSeeds bounds a comparison.
+	MaxSeeds = 100_000
 	// maxHistory bounds the changes that drawn timelines make before the start.
 	maxHistory = 100_000_000
 )
@@ -115,7 +116,7 @@ func (l *loader) read(given *replacements) (*Study, error) {
 	root.allow(slices.Concat([]string{"version", "title", "description", "policies", "seeds"}, caseKeys, []string{"cases"})...)
 	study := &Study{
 		Title: root.get("title").text(), Description: root.get("description").text(),
-		Seeds: root.get("seeds").whole(1, maxSeeds),
+		Seeds: root.get("seeds").whole(1, MaxSeeds),
 	}
 	for _, policy := range root.get("policies").list("an item of policies") {
 		if slices.Contains(study.Policies, policy.text()) {

@@ -94,7 +94,7 @@ func (r *run) hints(j *model.Job) core.Hints {
 		for _, m := range r.machines {
 			times := make([]float64, len(j.Times))
 			for task := range times {
-				times[task] = j.Times[task][m.index] / cmp.Or(m.Benchmark, m.Speed, 1)
+				times[task] = j.Times[task][m.index] / cmp.Or(m.Speed, 1)
 				h.Sizes[task] += times[task] / float64(len(r.machines))
 			}
 			h.Times[m.Name] = times

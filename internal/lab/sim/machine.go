@@ -11,8 +11,12 @@ import (
 	"sheaf/policy"
 )
 
-// benchmarkScale gives a machine of speed 1 a benchmark like a real one's.
-const benchmarkScale = 1000
+const (
+	// benchmarkScale gives a machine of speed 1 a benchmark like a real one's.
+	benchmarkScale = 1000
+	// usualMemory is reported as free by a machine whose memory is not stated, and so no limit.
+	usualMemory = 8 << 30
+)
 
 // machine is a simulated worker. It follows the rules of a real one, but sends no heartbeats,
 // which would be most of a long run's events.
@@ -132,7 +136,7 @@ func (m *machine) setUp(up bool) {
 		m.news.Hello = &wire.Hello{Machine: wire.Machine{
 			Capacity: capacity(m.Machine), Cores: math.MaxInt32, Cache: m.Cache, Labels: m.Labels, Benchmark: cmp.Or(m.Benchmark, m.speed) * benchmarkScale,
 		}}
-		m.news.Vitals = &wire.Vitals{FreeMemory: m.Memory, Load: m.Load}
+		m.news.Vitals = &wire.Vitals{FreeMemory: cmp.Or(m.Memory, usualMemory), Load: m.Load}
 		m.report()
 		return
 	}

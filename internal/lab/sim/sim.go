@@ -63,6 +63,14 @@ type run struct {
 // Run simulates a world until every task has ended. The same world and options always give
 // the same result. Any error but the context's is the fault of the world or the options.
 func Run(ctx context.Context, world *model.World, o Options) (*Result, error) {
+	r, err := simulate(ctx, world, o)
+	if err != nil {
+		return nil, err
+	}
+	return r.meter.result(), nil
+}
+
+func simulate(ctx context.Context, world *model.World, o Options) (*run, error) {
 	config, err := o.configure()
 	if err == nil {
 		err = checkFit(world)
@@ -80,10 +88,7 @@ func Run(ctx context.Context, world *model.World, o Options) (*Result, error) {
 		r.addMachine(&world.Machines[i])
 	}
 	r.at(world.Jobs[0].At, r.submitNext)
-	if err := r.loop(ctx); err != nil {
-		return nil, err
-	}
-	return r.meter.result(), nil
+	return r, r.loop(ctx)
 }
 
 // checkFit refuses at once a job that no machine could ever run.
