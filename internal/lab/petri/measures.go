@@ -1,6 +1,9 @@
 package petri
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Flow is the traffic through the whole model, a class or a resource.
 type Flow struct {
@@ -148,10 +151,15 @@ func (m *Model) margins(tallies []*tally) Measures {
 
 // settled reports whether the batches look independent, as the margins assume. Queues
 // that are still filling make each batch resemble the one before. Independent batches
-// reach a correlation of 0.5 about once in a thousand runs.
+// reach a correlation of 0.5 about once in a thousand runs. A drift too slow to show in
+// the whole run is ruled out by wanting each batch to outlast the slowest transition.
 func (m *Model) settled(tallies []*tally) bool {
 	means := make([]float64, len(tallies))
+	slowest := min(slices.Min(m.params.Arrival), slices.Min(m.params.Service))
 	for i, t := range tallies {
+		if t.time*slowest < 1 {
+			return false
+		}
 		means[i] = m.measure(t, m.classes).MeanTokens
 	}
 	return covariation(means, 1) <= 0.5*covariation(means, 0)

@@ -24,7 +24,8 @@ const (
 
 // Limits on a model.
 const (
-	MaxResources = 1000
+	// MaxResources keeps a simulation to seconds: each arrival weighs every resource.
+	MaxResources = 200
 	MaxRoom      = 1_000_000
 
 	minRate, maxRate = 1e-9, 1e9

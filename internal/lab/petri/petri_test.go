@@ -220,6 +220,13 @@ func TestFillingQueuesAreNotSettled(t *testing.T) {
 	}
 }
 
+func TestUnseenClassIsNotSettled(t *testing.T) {
+	r := solve(t, Params{Arrival: []float64{1, 1e-5}, Service: []float64{2}, Room: 2, Policy: System}, Options{Simulate: true, Events: MinEvents})
+	if r.Simulation.Settled || r.Classes[1].Rejection != nil {
+		t.Errorf("got %+v and %+v", r.Simulation, r.Classes[1])
+	}
+}
+
 func TestEqualResourcesHaveNoBalanceLevel(t *testing.T) {
 	for _, policy := range policies {
 		for _, simulate := range []bool{false, true} {
