@@ -77,8 +77,8 @@ func (a *app) labMapCommand() *cobra.Command {
 		Long: `Map tasks to machines so that the last ends early, given a matrix of their run times.
 
 FILE begins with a line TASKS MACHINES. Each task's time on each machine follows, task
-by task, separated by any white space. It can have 65,536 tasks or machines, and
-4,194,304 times in all.
+by task, separated by any white space. It can have 16,384 tasks or machines, and
+1,048,576 times in all.
 
 The heuristics uda, met, mct, min-min, max-min, sufferage and xsufferage make one
 mapping. The searches ga, sa, gsa, tabu, astar and refine improve on min-min's until

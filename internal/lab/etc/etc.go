@@ -2,6 +2,8 @@
 package etc
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -17,84 +19,108 @@ import (
 
 // Limits of one file.
 const (
-	maxSide  = 1 << 16 // tasks, or machines
-	maxTimes = 1 << 22
-	maxBytes = 256 << 20
-	maxTime  = 1e100 // so that sums and products stay finite
+	maxSide  = 1 << 14 // tasks, or machines
+	maxTimes = 1 << 20
+	maxLine  = 32 << 20 // bytes
+	maxTime  = 1e100    // so that sums and products stay finite
 )
 
-// Read reads a line `TASKS MACHINES`, on which a third number is ignored, and then each
-// task's time on each machine, task by task, separated by any white space. It refuses over
-// 65,536 tasks or machines, 4,194,304 times or 256 MiB.
+// Read reads a line `TASKS MACHINES`, on which a third whole number is ignored, and then
+// each task's time on each machine, task by task, separated by any white space. A header
+// that promises over 16,384 tasks or machines, or 1,048,576 times, is refused at once.
 func Read(r io.Reader) (*mapping.Problem, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxBytes {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxBytes>>20)
-	}
-	var p *mapping.Problem
+	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxLine)
+	lines.Split(splitLines)
+	var m matrix
 	number, last := 0, 0
-	for line := range strings.Lines(string(data)) {
-		if number++; strings.TrimSpace(line) == "" {
-			continue
-		}
-		if last = number; p == nil {
-			p, err = header(line)
-		} else {
-			err = addTimes(p, line)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", number, err)
+	for lines.Scan() {
+		number++
+		if line := strings.TrimSpace(lines.Text()); line != "" {
+			if err := m.add(line); err != nil {
+				return nil, fmt.Errorf("line %d: %w", number, err)
+			}
+			last = number
 		}
 	}
-	switch {
-	case p == nil:
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return nil, fmt.Errorf("line %d is over the limit of %d MiB", number+1, maxLine>>20)
+	case err != nil:
+		return nil, err
+	case last == 0:
 		return nil, errors.New("it is empty: it should begin with TASKS MACHINES, such as 512 16")
-	case len(p.Times) < p.Tasks*p.Machines:
-		return nil, fmt.Errorf("line %d: it ends after %d of the %s", last, len(p.Times), promised(p))
+	case len(m.Times) < m.Tasks*m.Machines:
+		return nil, fmt.Errorf("line %d: it ends after %d of the %s", last, len(m.Times), m.promise())
+	case m.transposed():
+		return nil, fmt.Errorf("it has %d lines of %d times, but the header promises %d tasks on %d machines: swap its numbers, or give each task a line",
+			m.Machines, m.Tasks, m.Tasks, m.Machines)
 	}
-	return p, nil
+	return &m.Problem, nil
 }
 
-func promised(p *mapping.Problem) string {
-	return fmt.Sprintf("%d x %d = %d times that the header promises", p.Tasks, p.Machines, p.Tasks*p.Machines)
+// splitLines ends a line at LF, CRLF or CR.
+func splitLines(data []byte, atEOF bool) (int, []byte, error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
-func header(line string) (*mapping.Problem, error) {
-	bad := fmt.Errorf("%s is no header: write TASKS MACHINES, two whole numbers of at least 1, such as 512 16", quote(line))
-	var counts []float64
-	for field := range strings.FieldsSeq(line) {
-		count, err := strconv.ParseFloat(field, 64)
-		if err != nil || len(counts) == 3 || len(counts) < 2 && (count < 1 || count != math.Trunc(count)) {
-			return nil, bad
-		}
-		counts = append(counts, count)
-	}
-	if len(counts) < 2 {
-		return nil, bad
-	}
-	if max(counts[0], counts[1]) > maxSide || counts[0]*counts[1] > maxTimes {
-		return nil, fmt.Errorf("%s is over the limit of %d tasks or machines, and %d times in all", quote(line), maxSide, maxTimes)
-	}
-	return &mapping.Problem{Tasks: int(counts[0]), Machines: int(counts[1])}, nil
+// matrix is a problem being read.
+type matrix struct {
+	mapping.Problem
+	columns int // how many lines have had a time for each task
 }
 
-func addTimes(p *mapping.Problem, line string) error {
+func (m *matrix) promise() string {
+	return fmt.Sprintf("%d x %d = %d times that the header promises", m.Tasks, m.Machines, m.Tasks*m.Machines)
+}
+
+// transposed reports whether there was a line for each machine, which would be misread.
+func (m *matrix) transposed() bool {
+	return m.columns == m.Machines && m.Tasks != m.Machines && min(m.Tasks, m.Machines) > 1
+}
+
+func (m *matrix) add(line string) error {
+	if m.Tasks == 0 {
+		return m.header(line)
+	}
+	before := len(m.Times)
 	for field := range strings.FieldsSeq(line) {
 		switch time, err := strconv.ParseFloat(field, 64); {
-		case len(p.Times) == p.Tasks*p.Machines:
-			return fmt.Errorf("%s comes after the %s", quote(field), promised(p))
-		case err != nil && !errors.Is(err, strconv.ErrRange), math.IsNaN(time):
-			return fmt.Errorf("%s is not a time: write numbers such as 12.5, with white space between them", quote(field))
+		case errors.Is(err, strconv.ErrSyntax), math.IsNaN(time):
+			return fmt.Errorf("%.40q is not a time: write numbers such as 12.5, with white space between them", field)
+		case len(m.Times) == m.Tasks*m.Machines:
+			return fmt.Errorf("%.40q comes after the %s", field, m.promise())
 		case time < 0 || time > maxTime:
-			return fmt.Errorf("%s is out of range: a time is from 0 to %g", quote(field), maxTime)
+			return fmt.Errorf("%.40q is out of range: a time is from 0 to %g", field, maxTime)
 		default:
-			p.Times = append(p.Times, time)
+			m.Times = append(m.Times, time)
 		}
+	}
+	if len(m.Times)-before == m.Tasks {
+		m.columns++
 	}
 	return nil
 }
 
-func quote(text string) string { return fmt.Sprintf("%.40q", strings.TrimSpace(text)) }
+func (m *matrix) header(line string) error {
+	bad := fmt.Errorf("%.40q is no header: write TASKS MACHINES, two whole numbers of at least 1, such as 512 16", line)
+	var counts []float64
+	for field := range strings.FieldsSeq(line) {
+		count, err := strconv.ParseFloat(field, 64)
+		if err != nil || count != math.Trunc(count) || len(counts) == 3 {
+			return bad
+		}
+		counts = append(counts, count)
+	}
+	switch {
+	case len(counts) < 2 || min(counts[0], counts[1]) < 1:
+		return bad
+	case max(counts[0], counts[1]) > maxSide || counts[0]*counts[1] > maxTimes:
+		return fmt.Errorf("%.40q is over the limit of %d tasks or machines, and %d times in all", line, maxSide, maxTimes)
+	}
+	m.Tasks, m.Machines = int(counts[0]), int(counts[1])
+	return nil
+}
