@@ -77,11 +77,7 @@ func (a *astar) rank() int {
 	// The seed orders tasks of equal cost.
 	a.random.Shuffle(a.Tasks, func(i, j int) { a.order[i], a.order[j] = a.order[j], a.order[i] })
 	slices.SortFunc(a.order, func(t, u int) int { return cmp.Compare(a.floor[u], a.floor[t]) })
-	for m, price := range prices {
-		if a.ready[m] < a.span {
-			a.rate += price
-		}
-	}
+	a.rate = a.pricing.rateBefore(a.span)
 	a.next = a.child(&node{depth: -1, bound: a.pricing.bound()}, &node{bound: math.Inf(-1)})
 	return 40*a.Tasks + a.Machines
 }
@@ -107,7 +103,7 @@ func (a *astar) child(parent, after *node) *node {
 }
 
 func (a *astar) visit() int {
-	n, steps := a.next, 2*a.Machines+40
+	n, steps := a.next, 3*a.Machines+70
 	if a.visits < frontierVisits {
 		a.visits++
 	}
@@ -148,7 +144,7 @@ func (a *astar) resume() int {
 		a.machine[a.order[up.depth]], a.free[up.machine] = int(up.machine), max(a.free[up.machine], up.end)
 	}
 	a.next = n
-	return steps + int(n.depth) + a.Machines/4
+	return steps + 2*int(n.depth) + a.Machines/4
 }
 
 // frontier is a heap of nodes, least bound first, and deepest among equals.

@@ -69,12 +69,28 @@ func newPricing(p *Problem) *pricing {
 	for g.passes == 0 {
 		g.improve()
 	}
+	// At these prices the whole batch costs slowest on any one machine. If spreading it
+	// saves nothing, no task has a preference.
+	if g.cost == 0 || g.cost >= slowest*(1-1e-9) {
+		g.passes = pricingPasses
+	}
 	return g
 }
 
 func (g *pricing) bound() float64 { return max(g.level, g.longest) }
 
-func (g *pricing) settled() bool { return g.passes >= pricingPasses || g.cost == 0 }
+func (g *pricing) settled() bool { return g.passes >= pricingPasses }
+
+// rateBefore is the sum of the prices of the machines that are ready before a time.
+func (g *pricing) rateBefore(time float64) float64 {
+	rate := 0.0
+	for m, price := range g.prices {
+		if g.ready[m] < time {
+			rate += price
+		}
+	}
+	return rate
+}
 
 // improve does a part of a pass, and returns the steps that it took.
 func (g *pricing) improve() int {
