@@ -35,7 +35,7 @@ linters:
           list-mode: strict
           files:
             - "**/policy/*.go"
-            - "**/internal/{core,spec,wire,match,mapping,units}/*.go"
+            - "**/internal/{core,spec,wire,match,mapping,units,forecast}/*.go"
             - "**/internal/worker/state/*.go"
             - "!$test"
           allow:
@@ -57,6 +57,7 @@ linters:
             - time$
             - unicode
             - sheaf/policy$
+            - sheaf/internal/forecast$
             - sheaf/internal/mapping$
             - sheaf/internal/match$
             - sheaf/internal/units$
@@ -98,7 +99,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(policy|internal/(core|spec|wire|match|mapping|units|worker/state))/
+        path-except: ^(policy|internal/(core|spec|wire|match|mapping|units|forecast|worker/state))/
       - linters: [forbidigo]
         path: _test\.go$
 

@@ -9,17 +9,18 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"sheaf/internal/console"
 	"sheaf/internal/lab/etc"
+	"sheaf/internal/lab/sim"
 	"sheaf/internal/mapping"
 )
 
-// mapper is a policy that lab map knows: a heuristic or a search.
+// mapper is a policy that maps a whole matrix at once: a heuristic or a search. With neither,
+// it is one that the simulator has to run.
 type mapper struct {
 	name      string
 	heuristic mapping.Heuristic
@@ -40,14 +41,6 @@ var mappers = []mapper{
 	{name: "tabu", search: mapping.NewTabu},
 	{name: "astar", search: mapping.NewAStar},
 	{name: "refine", search: mapping.NewRefine},
-}
-
-func mapperNames() []string {
-	names := make([]string, len(mappers))
-	for i, m := range mappers {
-		names[i] = m.name
-	}
-	return names
 }
 
 type mapOptions struct {
@@ -82,7 +75,8 @@ by task, separated by any white space. It can have 16,384 tasks or machines, and
 
 The heuristics uda, met, mct, min-min, max-min, sufferage and xsufferage make one
 mapping. The searches ga, sa, gsa, tabu, astar and refine improve on min-min's until
-their budget is spent, or they know that nothing is better.`,
+their budget is spent, or they know that nothing is better. Any other policy runs in
+the simulator, without copies.`,
 		Example: `  sheaf lab map times.txt --policy min-min
   sheaf lab map times.txt --budget 2s --json`,
 		RunE: a.action(func(ctx context.Context, args []string) error { return a.labMap(ctx, args[0], options) }),
@@ -93,27 +87,30 @@ their budget is spent, or they know that nothing is better.`,
 	flags.Var(&options.budget, "budget", "how long to search")
 	flags.Int64Var(&options.steps, "steps", 0, "search for `N` steps instead, to repeat a result")
 	flags.Uint64Var(&options.seed, "seed", 1, "seed the search with `N`")
-	_ = command.RegisterFlagCompletionFunc("policy", cobra.FixedCompletions(mapperNames(), cobra.ShellCompDirectiveNoFileComp))
+	completePolicies(command, "policy", func(p listedPolicy) bool { return p.Job })
 	return a.reporting(command)
 }
 
 // mapper is the policy that the options name, if they suit it.
 func (o mapOptions) mapper() (mapper, error) {
-	i := slices.Index(mapperNames(), o.policy)
-	switch {
-	case i < 0:
-		return mapper{}, usage("no policy named %q maps a matrix (there are: %s)", o.policy, strings.Join(mapperNames(), ", "))
+	m := mapper{name: o.policy}
+	if i := slices.IndexFunc(mappers, func(m mapper) bool { return m.name == o.policy }); i >= 0 {
+		m = mappers[i]
+	}
+	switch err := (sim.Options{Policy: o.policy}).Check(); {
+	case err != nil:
+		return mapper{}, usage("%w", err)
 	case o.given("budget") && o.given("steps"):
 		return mapper{}, usage("give --budget or --steps, not both")
 	case o.steps < 0:
 		return mapper{}, usage("--steps cannot be negative")
 	}
 	for _, flag := range []string{"budget", "steps", "seed"} {
-		if o.given(flag) && mappers[i].search == nil {
+		if o.given(flag) && m.search == nil {
 			return mapper{}, usage("%s does not search, so --%s would do nothing: leave it out, or use --policy refine", o.policy, flag)
 		}
 	}
-	return mappers[i], nil
+	return m, nil
 }
 
 func (a *app) labMap(ctx context.Context, path string, options mapOptions) error {
@@ -130,9 +127,14 @@ func (a *app) labMap(ctx context.Context, path string, options mapOptions) error
 		return usage("%s: %w", path, err)
 	}
 	result := mapResult{Policy: policy.name, LowerBound: p.LowerBound()}
-	if policy.search == nil {
+	switch {
+	case policy.heuristic != nil:
 		result.Assignment = mapping.Assignment(policy.heuristic(p))
-	} else {
+	case policy.search == nil:
+		if result.Assignment, err = sim.Map(ctx, p, policy.name); err != nil {
+			return err
+		}
+	default:
 		search := policy.search(p, options.seed)
 		steps, over := a.advanceSearch(ctx, p, search, options, began)
 		result.Assignment, result.Steps, result.Seed, result.Optimal = search.Best(), &steps, &options.seed, &over

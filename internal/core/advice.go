@@ -45,7 +45,8 @@ func (q *Question) Advance() bool {
 func (c *Core) ask(j *job, room roomRule) {
 	searcher, ok := j.policy.Planner.(policy.Searcher)
 	p := j.plan
-	if !ok || j.asked || p.searched || len(p.planned) < 2 || p.ends-c.seconds() < worthSearching {
+	alike := len(j.profile.Sizes) < 2 && j.profile.Times == nil // so that the quick plan is the best
+	if !ok || alike || j.asked || p.searched || len(p.planned) < 2 || p.ends-c.seconds() < worthSearching {
 		return
 	}
 	p.searched = true
@@ -56,9 +57,15 @@ func (c *Core) ask(j *job, room roomRule) {
 		}
 	}
 	if cells := len(v.tasks) * v.slotCount(len(v.tasks)); len(v.workers) > 0 && cells*len(v.tasks) <= largestSearch {
-		j.asked = true
+		// A job's later searches are paid for by the tasks that have ended since the last.
+		ended, share := j.Succeeded.GetCardinality(), 1.0
+		if j.askedAt > 0 {
+			share = min(float64(ended+2-j.askedAt)/float64(len(v.tasks)), 1)
+		}
+		j.asked, j.askedAt = true, ended+1
 		c.effects.Questions = append(c.effects.Questions, &Question{
-			job: j.ID, tasks: v.tasks, workers: v.workers, searcher: searcher, round: v.round(), steps: int64(min(cells*searchStepsPerCell, searchSteps)),
+			job: j.ID, tasks: v.tasks, workers: v.workers, searcher: searcher, round: v.round(),
+			steps: int64(share * float64(min(cells*searchStepsPerCell, searchSteps))),
 		})
 	}
 }

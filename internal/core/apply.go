@@ -35,6 +35,8 @@ func (c *Core) apply(fact Fact) error {
 		return c.applySaved(fact.Saved)
 	case fact.Restricted != nil:
 		return c.applyRestricted(fact.Restricted)
+	case fact.Yielded != nil:
+		return c.applyYielded(fact.Yielded)
 	case fact.Forgotten != nil:
 		return c.applyForgotten(fact.Forgotten)
 	}

@@ -24,6 +24,7 @@ func (c *Core) applyConnected(f *Connected) {
 	w.Session, w.Link, w.Connected, w.Strays = f.Session, f.Link, true, nil
 	c.benchmarks -= w.benchmark()
 	c.describeWorker(w, f.Machine)
+	w.notePresence(f.At)
 	w.stamp++
 	c.unsettle(w)
 }
@@ -49,6 +50,7 @@ func (c *Core) applyDisconnected(f *Disconnected) error {
 		return fmt.Errorf("the unknown worker %s disconnects", f.Worker)
 	}
 	w.Connected, w.Since, w.linked = false, f.At, false
+	w.notePresence(f.At)
 	c.unsettle(w)
 	return nil
 }

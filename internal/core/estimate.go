@@ -37,7 +37,7 @@ type pace struct {
 	level, spread moving
 	// noise is the variance of levels on one worker.
 	noise   moving
-	workers map[int]*moving
+	workers []moving // by index
 }
 
 // learnPace takes in a task that ran from its beginning to its end.
@@ -46,13 +46,9 @@ func (j *job) learnPace(task uint32, w *worker, took time.Duration) {
 	if size == leastSize {
 		return
 	}
-	level, own := math.Log(seconds*w.benchmark()/size), p.workers[w.index]
-	if own == nil {
-		if own = new(moving); p.workers == nil {
-			p.workers = map[int]*moving{}
-		}
-		p.workers[w.index] = own
-	} else {
+	p.workers = append(p.workers, make([]moving, max(w.index+1-len(p.workers), 0))...)
+	level, own := math.Log(seconds*w.benchmark()/size), &p.workers[w.index]
+	if own.count > 0 {
 		p.noise.add(surprise(level, own), jobWindow)
 	}
 	if p.level.count > 0 {
@@ -60,7 +56,7 @@ func (j *job) learnPace(task uint32, w *worker, took time.Duration) {
 	}
 	own.add(level, workerWindow)
 	p.level.add(level, jobWindow)
-	p.work.add(seconds*w.benchmark()*j.factor(own), meanWindow)
+	p.work.add(seconds*w.benchmark()*j.factor(w), meanWindow)
 	p.size.add(size, meanWindow)
 }
 
@@ -72,15 +68,16 @@ func surprise(value float64, m *moving) float64 {
 // factor is how much faster a worker is at the job than its benchmark says. Its own record
 // counts by how far workers differ beyond the noise, so uneven tasks do not pass for uneven
 // machines.
-func (j *job) factor(own *moving) float64 {
+func (j *job) factor(w *worker) float64 {
 	p, share := &j.pace, unsizedNoise
 	if j.profile.Sizes != nil {
 		share = sizedNoise
 	}
 	noise := (p.noise.mean*p.noise.count + p.spread.mean*share) / (p.noise.count + 1)
-	if own == nil || p.spread.mean <= noise {
+	if w.index >= len(p.workers) || p.workers[w.index].count == 0 || p.spread.mean <= noise {
 		return 1
 	}
+	own := &p.workers[w.index]
 	signal := (p.spread.mean - noise) * own.count
 	return math.Exp((p.level.mean - own.mean) * signal / (signal + noise))
 }
@@ -117,7 +114,7 @@ func (c *Core) guessCost(j *job) {
 
 // speed is how much of a job's size a slot of a worker gets through in a second.
 func (c *Core) speed(j *job, w *worker) float64 {
-	return w.benchmark() * j.factor(j.pace.workers[w.index]) / c.cost(j)
+	return w.benchmark() * j.factor(w) / c.cost(j)
 }
 
 // expected is how long a task should take on a worker.

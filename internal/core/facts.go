@@ -24,6 +24,7 @@ type Fact struct {
 	Saved        *Saved        `cbor:"10,keyasint,omitempty"`
 	Restricted   *Restricted   `cbor:"11,keyasint,omitempty"`
 	Forgotten    *Forgotten    `cbor:"12,keyasint,omitempty"`
+	Yielded      *Yielded      `cbor:"13,keyasint,omitempty"`
 }
 
 // Submitted says that a job was accepted.
@@ -181,6 +182,13 @@ type Connected struct {
 type Disconnected struct {
 	Worker string `cbor:"1,keyasint"`
 	At     int64  `cbor:"2,keyasint"`
+}
+
+// Yielded says that a worker's owner came or went.
+type Yielded struct {
+	Worker string `cbor:"1,keyasint"`
+	At     int64  `cbor:"2,keyasint"`
+	Owned  bool   `cbor:"3,keyasint,omitempty"`
 }
 
 // Resumed says that a lost worker came back with an attempt that was adrift,

@@ -27,6 +27,9 @@ func (c *Core) Report(name string, r *wire.Report) {
 		c.effects.Orders = append(c.effects.Orders, Addressed{name, &wire.Orders{Session: r.Session, Link: max(link, r.Link)}})
 		return
 	}
+	if owned := r.Owner != ""; owned != w.Owned {
+		c.emit(Fact{Yielded: &Yielded{Worker: name, At: c.now.Wall, Owned: owned}})
+	}
 	c.stirred = c.stirred || w.owner != r.Owner
 	w.received, w.echo, w.expiry, w.leaving, w.owner = r.Seq, r.Sent, c.now.Mono+wire.Lease, r.Leaving, r.Owner
 	c.nextExpiry = min(c.nextExpiry, w.expiry)

@@ -73,13 +73,23 @@ func (c Config) Prepare(job *spec.Job, hints Hints) *Profile {
 	if len(ranks) != count || slices.IsSortedFunc(ranks, func(a, b float64) int { return cmp.Compare(b, a) }) {
 		return p
 	}
-	p.order, p.places = make([]uint32, count), make([]uint32, count)
-	for task := range p.order {
-		p.order[task] = uint32(task)
+	type ranked struct {
+		rank float64
+		task uint32
 	}
-	slices.SortFunc(p.order, func(a, b uint32) int { return cmp.Or(cmp.Compare(ranks[b], ranks[a]), cmp.Compare(a, b)) })
-	for place, task := range p.order {
-		p.places[task] = uint32(place)
+	line := make([]ranked, count)
+	for task, rank := range ranks {
+		line[task] = ranked{rank, uint32(task)}
+	}
+	slices.SortFunc(line, func(a, b ranked) int {
+		if a.rank == b.rank {
+			return cmp.Compare(a.task, b.task)
+		}
+		return cmp.Compare(b.rank, a.rank)
+	})
+	p.order, p.places = make([]uint32, count), make([]uint32, count)
+	for place, r := range line {
+		p.order[place], p.places[r.task] = r.task, uint32(place)
 	}
 	return p
 }

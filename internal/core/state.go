@@ -115,7 +115,8 @@ type job struct {
 	// leastCost is what running tasks have shown of the cost, before any has ended.
 	leastCost float64
 	plan      *plan
-	asked     bool // a search for its plan is under way
+	asked     bool   // a search for its plan is under way
+	askedAt   uint64 // one more than its successes at the last search
 	links     *graph
 	turn      int64
 }
@@ -209,6 +210,10 @@ type WorkerState struct {
 	// whose tasks then succeeded elsewhere.
 	Streak  int `cbor:"9,keyasint,omitempty"`
 	Strikes int `cbor:"10,keyasint,omitempty"`
+	// Presence has the times at which it became available and ceased to be, by turns. It is
+	// available while it is connected and not Owned.
+	Presence []int64 `cbor:"11,keyasint,omitempty"`
+	Owned    bool    `cbor:"12,keyasint,omitempty"`
 }
 
 type worker struct {
