@@ -26,7 +26,8 @@ type refiner struct {
 	rate  float64   // the sum of the prices
 	fines []float64 // for a unit of each machine's time past the target
 	// grain is the share of a machine that a task takes. Prices suppose that tasks can be
-	// split, so the larger it is, the less they are trusted.
+	// split, so the larger it is, the less they are trusted: there are more options, more
+	// heat, and higher fines from the start.
 	grain  float64
 	target float64
 }
@@ -39,7 +40,9 @@ const (
 	refineHot, refineCold = 0.3, 0.03
 	// A fine's change after each batch, and its range in shares of the price.
 	fineRise, fineFall  = 1.01, 0.997
-	leastFine, mostFine = 0.01, 4
+	leastFine, mostFine = 0.01, 32
+	// ambition is how far the target lies from the best makespan towards the lower bound.
+	ambition = 0.3
 	// swapWords is how much of a set of tasks is searched for one swap.
 	swapWords = 8
 )
@@ -87,7 +90,7 @@ func (r *refiner) prepare() int {
 		return r.Machines + 4
 	}
 	for m, price := range r.pricing.prices {
-		r.fines[m] = price * max(r.grain, leastFine)
+		r.fines[m] = price * max(32*r.grain*r.grain, leastFine)
 	}
 	r.listed, r.work = 0, r.anneal
 	r.reheat(refineHot, refineCold, 200*r.Tasks)
@@ -121,8 +124,8 @@ func (r *refiner) anneal() int {
 		r.work = r.descend
 		return 1
 	}
-	r.target = r.span - min(0.3, 0.01/r.grain)*(r.span-r.pricing.bound())
-	temperature := r.heat * min(r.slack()/float64(r.Machines), r.pricing.cost/float64(r.Tasks))
+	r.target = r.span - ambition*(r.span-r.pricing.bound())
+	temperature := r.heat * max(16*r.grain, 1) * min(r.slack()/float64(r.Machines), r.pricing.cost/float64(r.Tasks))
 	steps := r.Machines
 	for steps < batchSteps+4*r.Machines && !r.over() {
 		steps += r.try(r.options[r.below(len(r.options))], temperature)
