@@ -93,6 +93,8 @@ func (r *refiner) prepare() int {
 		r.fines[m] = price * max(32*r.grain*r.grain, leastFine)
 	}
 	r.listed, r.work = 0, r.anneal
+	// Many rounds beat a few long ones, in which the fines grow until nothing moves.
+	r.length = min(r.length, 8000*int64(r.Tasks))
 	r.reheat(refineHot, refineCold, 200*r.Tasks)
 	return r.Machines
 }
