@@ -18,6 +18,8 @@ linters:
     - unconvert
     - unparam
   settings:
+    misspell:
+      ignore-rules: [sufferage]
     errcheck:
       # Closing what was only read, or removing what is only litter.
       exclude-functions:
