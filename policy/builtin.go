@@ -1,6 +1,10 @@
 package policy
 
-import "sheaf/internal/mapping"
+import (
+	"slices"
+
+	"sheaf/internal/mapping"
+)
 
 // The policy and the job order of a grid that names no other.
 const (
@@ -10,9 +14,21 @@ const (
 
 // Builtin returns the policies that come with Sheaf.
 func Builtin() []Policy {
+	return slices.Concat(own(), published(), Reflective(Tuning{}), orders())
+}
+
+func own() []Policy {
 	return []Policy{
-		{Name: Default, Summary: "large tasks first, each to the fastest free slot; copies the late ones",
-			Ranking: upward{}, Placement: spread{}, Replication: overdue{}},
+		{Name: Default, Summary: "switches among the next three by load, speeds, sizes and the forecast",
+			Trigger: auto{}, Ranking: upward{}, Placement: spread{}, Replication: odds{}},
+		{Name: "queue", Summary: "the longest task first, to the fastest free slot", Ranking: upward{}, Placement: spread{}},
+		{Name: "fit", Summary: "each free slot gets the longest task that it should finish in time", Ranking: upward{}, Placement: fit{}},
+		{Name: "foresee", Summary: "heft, with the risk that a worker leaves counted as time", Ranking: upward{}, Planner: foresee{}},
+	}
+}
+
+func published() []Policy {
+	return []Policy{
 		{Name: "fcfs", Summary: "tasks in order, each to the first free slot; as an order, no job overtakes another",
 			Order: arrival{NoBackfill}, Placement: fcfs{}},
 		{Name: "replica", Summary: "fcfs, then every free slot copies the task with the fewest instances",
@@ -50,7 +66,11 @@ func Builtin() []Policy {
 		searching("tabu", "searches by tabu search", mapping.NewTabu),
 		searching("astar", "searches by A* with a bounded frontier; exact for a few tasks", mapping.NewAStar),
 		searching("refine", "searches by annealing on machine prices; the best plans", mapping.NewRefine),
+	}
+}
 
+func orders() []Policy {
+	return []Policy{
 		{Name: DefaultOrder, Summary: "jobs by priority, then age; later ones fill gaps by their estimates",
 			Order: arrival{ByEstimate}, GridOnly: true},
 		{Name: "easy", Summary: "fcfs with EASY backfilling: later jobs fill gaps by their time limits",

@@ -19,6 +19,12 @@ type booking struct {
 }
 
 func (heft) Plan(r Round) []Choice {
+	return earliestEnds(&r, "earliest end, longest path first", nil)
+}
+
+// earliestEnds books each task in turn. Penalty, which may be nil, is the time that a booking
+// counts for beyond its own.
+func earliestEnds(r *Round, reason string, penalty func(booking) float64) []Choice {
 	booked := make([]booking, len(r.Tasks))
 	diaries := make([][][]booking, len(r.Workers)) // by worker and slot, in order of time
 	for w := range r.Workers {
@@ -26,17 +32,22 @@ func (heft) Plan(r Round) []Choice {
 	}
 	choices := make([]Choice, len(r.Tasks))
 	for task := range r.Tasks {
-		best, bestSlot, bestAt := booking{end: math.Inf(1)}, 0, 0
+		best, least, bestSlot, bestAt := booking{}, math.Inf(1), 0, 0
 		for w := range r.Workers {
 			ready, length := inputsArrive(r.Tasks[task].Parents, booked, w), r.Time(task, w)
 			for slot, diary := range diaries[w] {
-				if start, at := firstGap(diary, max(ready, r.Workers[w].Slots[slot]), length); start+length < best.end {
-					best, bestSlot, bestAt = booking{w, start, start + length}, slot, at
+				start, at := firstGap(diary, max(ready, r.Workers[w].Slots[slot]), length)
+				b, cost := booking{w, start, start + length}, start+length
+				if penalty != nil && cost < least {
+					cost += penalty(b)
+				}
+				if cost < least {
+					best, least, bestSlot, bestAt = b, cost, slot, at
 				}
 			}
 		}
 		booked[task], diaries[best.worker][bestSlot] = best, slices.Insert(diaries[best.worker][bestSlot], bestAt, best)
-		choices[task] = Choice{task, best.worker, "earliest end, longest path first"}
+		choices[task] = Choice{task, best.worker, reason}
 	}
 	slices.SortStableFunc(choices, func(a, b Choice) int { return cmp.Compare(booked[a.Task].start, booked[b.Task].start) })
 	return choices

@@ -19,6 +19,12 @@ type Policy struct {
 	Order    Order
 	GridOnly bool
 
+	// Trigger, if set, hands the job to one policy after another. The job keeps this policy's
+	// Replication, and its Ranking unless the other has one.
+	Trigger Trigger
+	// TwoQueues puts a task that was lost or refused ahead of all others of its priority.
+	TwoQueues bool
+
 	Ranking Ranking
 	// A policy has a Placement or a Planner, and not both.
 	Placement   Placement
@@ -58,6 +64,14 @@ type Arranger interface {
 	Arrange([]Job)
 }
 
+// Trigger chooses the policy in force for a job.
+type Trigger interface {
+	// Choose names a policy, and says why in a few plain words. It is asked when the job first
+	// meets a free slot, and again as the job and the pool change. A policy that was left is not
+	// returned to for a while, whatever it says.
+	Choose(Situation) (policy, reason string)
+}
+
 // Ranking decides which of a job's tasks are offered first. Without one, they come in order
 // of position. It is called away from the scheduler, and may take time in proportion to the job.
 type Ranking interface {
@@ -70,6 +84,13 @@ type Placement interface {
 	// Place is offered the workers that have room, and as many tasks as could start. A task
 	// that it leaves out is offered again when something changes.
 	Place(Round) []Choice
+}
+
+// Picker is a [Placement] that is also offered tasks from further down the job's ranking, so
+// that it can suit a task to a worker. Its rounds have a Pool.
+type Picker interface {
+	Placement
+	Picks()
 }
 
 // Planner queues tasks for workers, busy or not, so a task can wait for a better worker

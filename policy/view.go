@@ -1,6 +1,9 @@
 package policy
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Job is what a policy sees of a job.
 type Job struct {
@@ -17,6 +20,39 @@ type Job struct {
 	// Work is the sum of its tasks' sizes or else of their time limits, in seconds.
 	// Without either, it is their number.
 	Work float64
+	// Category is the one that the job declares, or else follows from what it asks for and from
+	// its first tasks. PeakMemory is the most that one of those has used.
+	Category   Category
+	PeakMemory int64
+	// Weights is how much each kind of resource matters to it: 1 unless it says otherwise.
+	Weights [Categories]float64
+	// Sized and Powered are set if it gives its tasks' sizes and powers, and Matched if it
+	// declares a category or weights.
+	Sized, Powered, Matched bool
+	// SnapshotEvery is 0 unless its tasks save their progress.
+	SnapshotEvery time.Duration
+}
+
+// Category is a kind of resource, and the workers that are best at it and the jobs that need it most.
+type Category int8
+
+// The categories, and their number.
+const (
+	Compute Category = iota
+	Memory
+	Storage
+	GPU
+	Categories = 4
+)
+
+var categoryNames = [Categories]string{"compute", "memory", "storage", "gpu"}
+
+func (c Category) String() string { return categoryNames[c] }
+
+// ParseCategory finds a category by its name.
+func ParseCategory(name string) (Category, bool) {
+	i := slices.Index(categoryNames[:], name)
+	return Category(max(i, 0)), i >= 0
 }
 
 // Task is what a policy sees of a task.
@@ -24,7 +60,8 @@ type Task struct {
 	// Position is the task's place in its job, from 0.
 	Position int
 	// Size is its work in the job's own unit. It is positive, and 1 if the job does not say.
-	Size float64
+	Size  float64
+	Power Level
 	// Parents are given only to a [GraphPlanner].
 	Parents []Parent
 }
@@ -88,8 +125,49 @@ type Worker struct {
 	Benchmark, Speed float64
 	// Load is the load average per core that does not come from the grid's tasks.
 	Load float64
-	// FreeMemory and Cache are the machine's, in bytes.
-	FreeMemory, Cache int64
+	// FreeMemory, FreeDisk and Cache are the machine's, in bytes.
+	FreeMemory, FreeDisk, Cache int64
+	// Queued counts the tasks that it holds, and for a [Planner] those planned for it.
+	Queued int
+	Labels map[string]string
+	// Stay is the forecast chance that, if it is available so many seconds from now, it remains
+	// so until a later time. It is nil if nothing suggests that the worker will leave.
+	Stay func(from, to float64) float64
+}
+
+// Pool sums up the available workers that could run a job.
+type Pool struct {
+	Workers int
+	// Slots is how many of the job's tasks they can run at once. Speed is the sum of those
+	// slots' speeds, and Fastest the highest.
+	Slots          int
+	Speed, Fastest float64
+	// Horizon is the seconds that they need for the job's unfinished work.
+	Horizon float64
+	// Hazard is the rate, per second, at which a typical one is forecast to leave during one of
+	// the job's long tasks, and LeastHazard that of the most lasting.
+	Hazard, LeastHazard float64
+}
+
+// Situation is what a [Trigger] chooses by.
+type Situation struct {
+	Job Job
+	// Current names the policy in force. It is empty the first time.
+	Current string
+	Pool    Pool
+	// Tasks counts the job's unfinished tasks, and Load is that for each of the pool's slots.
+	Tasks int
+	Load  float64
+	// TaskTime is the seconds that a mean task takes in a mean slot, or 0 if there is no telling.
+	TaskTime float64
+	// Heterogeneity is the standard deviation of the slots' speeds over their mean, and Spread
+	// the same of the tasks' sizes, as given or as learnt.
+	Heterogeneity, Spread float64
+	// Graph is set if tasks wait for others.
+	Graph bool
+	// Forecast is the number of the pool's workers that is expected over the next six hours.
+	// Risk is the mean chance that one leaves during a long task.
+	Forecast, Risk float64
 }
 
 // Round is one batch of a job's tasks, and workers that meet the job's requirements, in the
@@ -98,6 +176,8 @@ type Round struct {
 	Job     Job
 	Tasks   []Task
 	Workers []Worker
+	// Pool is set for a [Picker].
+	Pool Pool
 	// Times, if set, has the run times that are known beforehand, by task and then by worker.
 	Times [][]float64
 }

@@ -18,10 +18,22 @@ const (
 	searchSlice        = 1 << 20
 )
 
-// Question is a search for a better plan, which is too slow for a round. A shell advances it
-// to its end, on any goroutine, and then hands it to [Core.Advise].
+// Question is a thought that is too slow for a round, such as a search or a forecast. A shell
+// advances it to its end, on any goroutine, and then hands it to [Core.Advise].
 type Question struct {
-	job     int64
+	think    func() (more bool)
+	conclude func()
+}
+
+// Advance thinks for a moment, and reports whether there is more to do.
+func (q *Question) Advance() bool { return q.think() }
+
+// Advise takes a question that has been advanced to its end.
+func (*Core) Advise(q *Question) { q.conclude() }
+
+// inquiry is a search for a better plan.
+type inquiry struct {
+	job     *job
 	tasks   []uint32
 	workers []*worker
 
@@ -31,8 +43,7 @@ type Question struct {
 	steps    int64
 }
 
-// Advance thinks for a few milliseconds, and reports whether there is more to do.
-func (q *Question) Advance() bool {
+func (q *inquiry) advance() bool {
 	if q.search == nil {
 		q.search = q.searcher.Search(q.round)
 	}
@@ -63,20 +74,18 @@ func (c *Core) ask(j *job, room roomRule) {
 			share = min(float64(ended+2-j.askedAt)/float64(len(v.tasks)), 1)
 		}
 		j.asked, j.askedAt = true, ended+1
-		c.effects.Questions = append(c.effects.Questions, &Question{
-			job: j.ID, tasks: v.tasks, workers: v.workers, searcher: searcher, round: v.round(),
+		q := &inquiry{
+			job: j, tasks: v.tasks, workers: v.workers, searcher: searcher, round: v.round(),
 			steps: int64(share * float64(min(cells*searchStepsPerCell, searchSteps))),
-		})
+		}
+		c.effects.Questions = append(c.effects.Questions, &Question{q.advance, func() { c.replan(q) }})
 	}
 }
 
-// Advise takes a question that has been advanced. Its answer replaces the job's plan if it has
+// replan takes a finished search. Its answer replaces the job's plan if it has
 // all the tasks that the plan has now, and should end sooner from how things now stand.
-func (c *Core) Advise(q *Question) {
-	j := c.job(q.job)
-	if j == nil {
-		return
-	}
+func (c *Core) replan(q *inquiry) {
+	j := q.job
 	if j.asked = false; j.plan == nil || len(j.plan.planned) == 0 {
 		return
 	}

@@ -68,7 +68,8 @@ func (c *Core) applySubmitted(f *Submitted) error {
 }
 
 func (c *Core) addJob(state JobState) *job {
-	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), policy: c.policyNamed(state.Spec.Policy), profile: unknown}
+	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), own: c.policyNamed(state.Spec.Policy), profile: unknown}
+	j.policy = j.own
 	c.jobs = append(c.jobs, j)
 	for task := range j.Blamed {
 		j.wary.Add(task)
@@ -106,6 +107,9 @@ func (c *Core) requeue(j *job, at int64) {
 		}
 	} else {
 		c.queue = slices.Insert(c.queue, i, j)
+		if j.recount(); j.Spec.MaxWait > 0 {
+			c.press(j)
+		}
 		if c.joinClass(j); j.Spec.Size != nil || j.Spec.Power != nil || j.Spec.Parents != nil {
 			c.uninformed = append(c.uninformed, j)
 		}
@@ -160,6 +164,7 @@ func (c *Core) applyChanged(f *Changed) error {
 	default:
 		return fmt.Errorf("job %d is changed by the unknown action %d", f.Job, f.Action)
 	}
+	j.recount()
 	c.requeue(j, f.At)
 	return nil
 }

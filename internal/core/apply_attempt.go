@@ -28,7 +28,7 @@ func (c *Core) applyAssigned(f *Assigned) error {
 }
 
 func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
-	a := &attempt{AttemptState: state, job: j, worker: w, resumed: j.Snapshots[state.Task].Blob != ""}
+	a := &attempt{AttemptState: state, job: j, worker: w, resumed: j.Snapshots[state.Task].Blob != "", resumedWork: j.Snapshots[state.Task].Work}
 	c.attempts[a.Attempt] = a
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
@@ -126,6 +126,11 @@ func (c *Core) applyEnded(f *Ended) error {
 	if f.Verdict == Succeeded {
 		c.discardSnapshot(j, a.Task)
 	}
+	if f.Verdict != Again {
+		j.finished, j.finishedSize = j.finished+1, j.finishedSize+j.profile.size(a.Task)
+	} else if ran || f.Charge == Doubt {
+		c.promote(j, a.Task)
+	}
 	c.noteConduct(a, f)
 	c.requeue(j, f.At)
 	return nil
@@ -156,11 +161,12 @@ func (j *job) note(a *attempt, f *Ended) {
 	}
 	if j.learn(&f.Result); f.Verdict == Succeeded && !a.resumed {
 		j.learnPace(a.Task, a.worker, f.Result.Duration)
+		j.use.add(&f.Result)
 	}
 	if f.Verdict != Succeeded || !j.Spec.Repeatable {
 		return
 	}
-	j.Recent = append(j.Recent[max(len(j.Recent)+1-maxSamples, 0):], Sample{f.Result.Duration, a.worker.Machine.Benchmark, a.Task})
+	j.Recent = append(j.Recent[max(len(j.Recent)+1-maxSamples, 0):], Sample{f.Result.Duration, a.Worker, a.Task})
 	if a.Copy {
 		j.Copies.Won++
 	} else if f.Raced {

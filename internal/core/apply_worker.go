@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -24,7 +25,7 @@ func (c *Core) applyConnected(f *Connected) {
 	w.Session, w.Link, w.Connected, w.Strays = f.Session, f.Link, true, nil
 	c.benchmarks -= w.benchmark()
 	c.describeWorker(w, f.Machine)
-	w.notePresence(f.At)
+	c.notePresence(w, f.At)
 	w.stamp++
 	c.unsettle(w)
 }
@@ -40,6 +41,7 @@ func (c *Core) addWorker(state WorkerState) *worker {
 
 func (c *Core) describeWorker(w *worker, m wire.Machine) {
 	w.Machine, w.site = m, cmp.Or(m.Labels["site"], m.Host, w.Name)
+	w.labels = maps.Clone(m.Labels)
 	w.sequence, _ = strconv.Atoi(m.Labels["sequence"])
 	c.benchmarks += w.benchmark()
 }
@@ -50,7 +52,7 @@ func (c *Core) applyDisconnected(f *Disconnected) error {
 		return fmt.Errorf("the unknown worker %s disconnects", f.Worker)
 	}
 	w.Connected, w.Since, w.linked = false, f.At, false
-	w.notePresence(f.At)
+	c.notePresence(w, f.At)
 	c.unsettle(w)
 	return nil
 }

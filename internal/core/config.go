@@ -18,6 +18,8 @@ type Config struct {
 	// NoPrefetch is for a shell whose round trips take no time, and NoLeases for one that
 	// tells the core of every loss itself.
 	NoPrefetch, NoLeases bool
+	// NoForecast keeps policies from knowing which workers may leave.
+	NoForecast bool
 }
 
 // DefaultConfig has the built-in policies, and the default order.
@@ -68,8 +70,8 @@ func (c Config) complete(name string) *policy.Policy {
 		return usual
 	}
 	p := *named
-	if p.Placement == nil && p.Planner == nil && p.Ranking == nil {
-		p.Ranking = usual.Ranking
+	if p.Placement == nil && p.Planner == nil && p.Trigger == nil {
+		p.Trigger, p.Ranking = usual.Trigger, cmp.Or(p.Ranking, usual.Ranking)
 	}
 	if p.Placement == nil { // also under a planner, for the tasks that are placed apart
 		p.Placement = usual.Placement

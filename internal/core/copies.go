@@ -32,10 +32,10 @@ func (c *Core) replicate() {
 		if c.stirred || j.changed == c.round {
 			j.rethinkAt = 0
 		}
-		if c.now.Mono >= max(j.rethinkAt, c.restUntil) {
+		if c.now.Mono >= max(j.rethinkAt, j.restUntil, c.restUntil) {
 			looked += c.copyTail(j)
 		}
-		c.wake = min(c.wake, max(j.rethinkAt, c.restUntil))
+		c.wake = min(c.wake, max(j.rethinkAt, j.restUntil, c.restUntil))
 	}
 	if looked > restAbove {
 		c.restUntil = c.now.Mono + time.Duration(looked)*restPerItem
@@ -62,7 +62,7 @@ func (c *Core) spareWorkers(k *class) []*worker {
 // copyTail asks a job's replication, and returns how many tasks and workers it showed it.
 func (c *Core) copyTail(j *job) int {
 	j.rethinkAt = never
-	tail := policy.Tail{Job: j.view(), Won: j.Copies.Won, Lost: j.Copies.Lost}
+	tail := policy.Tail{Job: j.view(), Succeeded: j.finished, Won: j.Copies.Won, Lost: j.Copies.Lost}
 	var workers []*worker
 	limit := leastOffered + 4*len(j.live)
 	for _, w := range c.spareWorkers(j.class) {
@@ -76,18 +76,20 @@ func (c *Core) copyTail(j *job) int {
 	if len(workers) == 0 {
 		return 0
 	}
+	c.surveyed(j)
+	tail.Slots = min(j.survey.slots, int(j.indices.Count()))
 	tasks := slices.DeleteFunc(slices.Sorted(maps.Keys(j.live)), func(task uint32) bool { return !j.copyable(task) })
 	for _, task := range tasks {
 		tail.Tasks = append(tail.Tasks, c.viewRace(j, task))
 	}
 	for _, s := range j.Recent {
-		tail.Samples = append(tail.Samples, policy.Sample{Size: j.profile.size(s.Task), Duration: s.Duration, Benchmark: s.Benchmark})
+		tail.Samples = append(tail.Samples, policy.Sample{Size: j.profile.size(s.Task), Duration: s.Duration, Speed: c.attemptSpeed(j, s.Task, c.named[s.Worker])})
 	}
-	choices, again := j.policy.Replication.Copy(tail)
-	if again > 0 {
-		j.rethinkAt = c.now.Mono + again
+	answer := j.own.Replication.Copy(tail)
+	if j.restUntil = c.now.Mono + min(answer.Rest, never/4); answer.Again > 0 {
+		j.rethinkAt = c.now.Mono + min(answer.Again, never/4)
 	}
-	for _, choice := range choices {
+	for _, choice := range answer.Choices {
 		if within(choice, len(tasks), len(workers)) && c.roomFor(j, workers[choice.Worker]) > 0 && j.allowance() > 0 {
 			c.assign(j, tasks[choice.Task], workers[choice.Worker], choice.Reason)
 			j.rethinkAt = 0 // the new copy may itself come to need one
@@ -100,17 +102,6 @@ func (c *Core) copyTail(j *job) int {
 func (j *job) copyable(task uint32) bool {
 	r := j.live[task]
 	return !r.spoiled && !r.attempts[0].Doomed && !j.Held.Contains(task) && j.Losses.get(task) < isolateAfter-1
-}
-
-func (c *Core) viewRace(j *job, task uint32) policy.Running {
-	r := j.live[task]
-	view := policy.Running{Task: j.viewTask(task), Copies: r.copies}
-	for _, a := range r.attempts {
-		view.Attempts = append(view.Attempts, policy.Attempt{
-			Worker: a.Worker, Benchmark: a.worker.Machine.Benchmark, Elapsed: c.ran(a), Yielding: a.worker.owner != "",
-		})
-	}
-	return view
 }
 
 func (c *Core) ran(a *attempt) time.Duration {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bits-and-blooms/bitset"
 
+	"sheaf/internal/forecast"
 	"sheaf/internal/wire"
 	"sheaf/policy"
 )
@@ -114,6 +115,11 @@ type Core struct {
 	benchmarks float64 // the sum of all workers'
 	lastTurn   int64
 	uninformed []*job
+	pressed    []*job // those that may have tasks in the high queue
+	// sight is the forecast, or nil. Moves counts workers' comings and goings.
+	sight    *forecast.Forecast
+	sightDue time.Duration
+	moves    int
 
 	// The current round.
 	round uint64
@@ -166,6 +172,7 @@ func (c *Core) Deadline() time.Duration { return min(c.nextExpiry, c.wake) }
 func (c *Core) Flush() Effects {
 	c.expireLeases()
 	c.askForProfiles()
+	c.lookAhead()
 	c.schedule()
 	c.sendOrders()
 	return c.endRound()

@@ -3,8 +3,6 @@ package core
 import (
 	"math"
 	"time"
-
-	"sheaf/policy"
 )
 
 // This file estimates run times, in seconds. A task takes its size times its job's cost,
@@ -33,8 +31,10 @@ func (m *moving) add(value, window float64) {
 
 // pace is what a job's finished tasks have shown. Levels are logarithms of a task's cost.
 type pace struct {
-	work, size    moving
-	level, spread moving
+	work, size moving
+	// allWork and allSize are their sums since the beginning.
+	allWork, allSize float64
+	level, spread    moving
 	// noise is the variance of levels on one worker.
 	noise   moving
 	workers []moving // by index
@@ -56,8 +56,10 @@ func (j *job) learnPace(task uint32, w *worker, took time.Duration) {
 	}
 	own.add(level, workerWindow)
 	p.level.add(level, jobWindow)
-	p.work.add(seconds*w.benchmark()*j.factor(w), meanWindow)
-	p.size.add(size, meanWindow)
+	work := seconds * w.benchmark() * j.factor(w)
+	p.work.add(work, jobWindow)
+	p.size.add(size, jobWindow)
+	p.allWork, p.allSize = p.allWork+work, p.allSize+size
 }
 
 // surprise estimates a variance from one more value, allowing for the mean's own error.
@@ -65,15 +67,20 @@ func surprise(value float64, m *moving) float64 {
 	return (value - m.mean) * (value - m.mean) * m.count / (m.count + 1)
 }
 
-// factor is how much faster a worker is at the job than its benchmark says. Its own record
-// counts by how far workers differ beyond the noise, so uneven tasks do not pass for uneven
-// machines.
-func (j *job) factor(w *worker) float64 {
+// noise is the variance in the logarithms of run times that sizes and workers do not explain.
+func (j *job) noise() float64 {
 	p, share := &j.pace, unsizedNoise
 	if j.profile.Sizes != nil {
 		share = sizedNoise
 	}
-	noise := (p.noise.mean*p.noise.count + p.spread.mean*share) / (p.noise.count + 1)
+	return (p.noise.mean*p.noise.count + p.spread.mean*share) / (p.noise.count + 1)
+}
+
+// factor is how much faster a worker is at the job than its benchmark says. Its own record
+// counts by how far workers differ beyond the noise, so uneven tasks do not pass for uneven
+// machines.
+func (j *job) factor(w *worker) float64 {
+	p, noise := &j.pace, j.noise()
 	if w.index >= len(p.workers) || p.workers[w.index].count == 0 || p.spread.mean <= noise {
 		return 1
 	}
@@ -139,27 +146,4 @@ func (c *Core) left(a *attempt) float64 {
 		left = min(left, limit-ran)
 	}
 	return left
-}
-
-func (j *job) view() policy.Job {
-	work := j.profile.total
-	if work == 0 {
-		work = float64(j.indices.Count()) * max(j.Spec.Run.TimeLimit.Seconds(), 1)
-	}
-	return policy.Job{
-		ID: j.ID, Owner: j.Spec.Owner, Priority: j.Spec.Priority, Turn: j.turn, Needs: j.Spec.Run.Needs, MeanDuration: j.Mean, Work: work,
-	}
-}
-
-func (j *job) viewTask(task uint32) policy.Task {
-	return policy.Task{Position: int(task), Size: j.profile.size(task)}
-}
-
-func (c *Core) viewWorker(j *job, w *worker, room int) policy.Worker {
-	m := &w.Machine
-	own := float64(m.Capacity.CPUs-w.free.CPUs) / float64(max(m.Cores, 1))
-	return policy.Worker{
-		Name: w.Name, Site: w.site, Sequence: w.sequence, Capacity: m.Capacity, Free: w.free, Room: room,
-		Benchmark: m.Benchmark, Speed: c.speed(j, w), Load: max(w.vitals.Load-own, 0), FreeMemory: w.vitals.FreeMemory, Cache: m.Cache,
-	}
 }

@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -30,7 +32,11 @@ func (c *Core) schedule() {
 func (c *Core) serve() {
 	c.clearReservations()
 	arranger, _ := c.config.Order.(policy.Arranger)
+	high := c.highQueue()
 	for i, reserving := 0, 0; i < len(c.queue) && c.idle.Any() && !c.unfinished; i++ {
+		for ; len(high) > 0 && high[0].Spec.Priority >= c.queue[i].Spec.Priority; high = high[1:] {
+			c.serveHigh(high[0])
+		}
 		if arranger != nil && c.queue[i].turn == 0 {
 			c.arrange(arranger, c.queue[i:])
 		}
@@ -73,6 +79,11 @@ type roomRule func(*job, *worker) int
 
 // place starts as many of a job's ready tasks as there is room for.
 func (c *Core) place(j *job) {
+	if !c.hasRoom(j) {
+		j.class.fullIn = c.round
+		return
+	}
+	c.reconsider(j)
 	apart, room := j.Losses.atLeast(isolateAfter), roomRule(c.roomFor)
 	if apart != nil {
 		c.offer(j, roaring.And(j.Ready, apart), nil, c.roomInIsolation)
@@ -84,9 +95,31 @@ func (c *Core) place(j *job) {
 		c.follow(j, apart, room)
 	} else {
 		c.offer(j, nil, apart, room)
+		c.holdBack(j, apart, room)
 	}
 	if j.waits() && !c.hasRoom(j) {
 		j.class.fullIn = c.round
+	}
+}
+
+// holdBack follows up a picker that has left slots idle. It may do so only while the job has
+// other tasks running, and is asked again after a while.
+func (c *Core) holdBack(j *job, except *roaring.Bitmap, room roomRule) {
+	if _, picks := j.policy.Placement.(policy.Picker); !picks || !j.waits() || !c.hasRoom(j) {
+		return
+	}
+	if len(j.live) == 0 {
+		own := j.policy
+		j.policy = c.policyNamed(policy.Default)
+		c.offer(j, nil, except, room)
+		j.policy = own
+	}
+	youngest := never
+	for _, r := range j.live {
+		youngest = min(youngest, c.ran(r.attempts[0]))
+	}
+	if youngest != never {
+		c.wake = min(c.wake, c.now.Mono+max(youngest/4, time.Minute))
 	}
 }
 
@@ -150,7 +183,7 @@ func (c *Core) offer(j *job, only, except *roaring.Bitmap, room roomRule) {
 				continue
 			}
 			task, w := uint32(offered[choice.Task].Position), workers[choice.Worker]
-			if j.Ready.Contains(task) && room(j, w) > 0 {
+			if j.Ready.Contains(task) && room(j, w) > 0 && j.allowance() > 0 {
 				c.assign(j, task, w, choice.Reason)
 			}
 		}
@@ -177,12 +210,46 @@ func (c *Core) buildRound(j *job, only, except *roaring.Bitmap, workers []*worke
 		return len(round.Tasks) < total
 	}
 	if only == nil {
-		j.inLine()(take)
+		if j.inLine()(take); len(round.Tasks) > 0 {
+			c.addChoice(j, &round, except)
+		}
 	} else {
 		only.Iterate(func(task uint32) bool { return !j.Ready.Contains(task) || take(task) })
 	}
 	c.scratch.round = round
 	return round
+}
+
+// A picker is offered tasks from these shares of the way down the rest of the ranking.
+var pickMarks = []float64{1.0 / 256, 1.0 / 64, 1.0 / 16, 1.0 / 8, 1.0 / 4, 3.0 / 8, 1.0 / 2, 3.0 / 4, 7.0 / 8, 1}
+
+// addChoice gives a picker's round the pool, and from each mark as many tasks again as it has.
+func (c *Core) addChoice(j *job, round *policy.Round, except *roaring.Bitmap) {
+	if _, picks := j.policy.Placement.(policy.Picker); !picks {
+		return
+	}
+	if round.Pool = c.viewPool(j); len(j.profile.Sizes) < 2 || j.high != nil {
+		return
+	}
+	each, line := int64(len(round.Tasks)), cmp.Or(j.line, j.Ready)
+	from := int64(round.Tasks[each-1].Position) + 1
+	if j.line != nil {
+		from = int64(j.profile.places[from-1]) + 1
+	}
+	rest := int64(line.Maximum()) + 1 - from
+	first := from
+	for _, mark := range pickMarks {
+		from = max(from, first+int64(mark*float64(rest))-each)
+		for range each {
+			task, place := j.nextInLine(from)
+			if place < 0 {
+				return
+			}
+			if from = place + 1; except == nil || !except.Contains(task) {
+				round.Tasks = append(round.Tasks, j.viewTask(task))
+			}
+		}
+	}
 }
 
 // assign gives a settled worker an attempt, and leaves it settled.

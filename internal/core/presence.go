@@ -20,12 +20,13 @@ func (c *Core) applyYielded(f *Yielded) error {
 		return fmt.Errorf("the unknown worker %s yields", f.Worker)
 	}
 	w.Owned = f.Owned
-	w.notePresence(f.At)
+	c.notePresence(w, f.At)
 	return nil
 }
 
 // notePresence adds to a worker's record if it has come or gone.
-func (w *worker) notePresence(at int64) {
+func (c *Core) notePresence(w *worker, at int64) {
+	c.moves++
 	n := len(w.Presence)
 	switch present := w.Connected && !w.Owned; {
 	case present == (n%2 == 1):

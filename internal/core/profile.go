@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -15,7 +16,7 @@ import (
 // Hints are what is known of a job's tasks before they run, by position. Any may be missing.
 // They steer policies and nothing else, so they are not journalled.
 type Hints struct {
-	// Sizes has one for each task, or one for all.
+	// Sizes and Powers have one for each task, or one for all.
 	Sizes  []float64
 	Powers []policy.Level
 	// Times has each task's seconds on a worker, by the worker's name.
@@ -51,7 +52,11 @@ const leastSize = 1e-9
 // Profile is a job's hints, made ready for the core.
 type Profile struct {
 	Hints
-	total, largest float64
+	// spread is the sizes' deviation over their mean.
+	total, largest, spread float64
+	// paths has, for a graph, the size of the longest path from each task on.
+	paths   []float64
+	ranking string
 	// order lists the tasks as the job's policy ranks them, and places is its inverse. Both
 	// are nil if that is the order of position.
 	order, places []uint32
@@ -60,18 +65,31 @@ type Profile struct {
 // Prepare takes time in proportion to the job, so a shell calls it outside its rounds. It
 // takes over the hints.
 func (c Config) Prepare(job *spec.Job, hints Hints) *Profile {
-	p, count := &Profile{Hints: hints}, int(job.Sources.Count())
+	p, count, squares := Profile{Hints: hints}, float64(job.Sources.Count()), 0.0
 	for i := range p.Sizes {
 		p.Sizes[i] = max(p.Sizes[i], leastSize)
-		p.total, p.largest = p.total+p.Sizes[i]*float64(count/len(p.Sizes)), max(p.largest, p.Sizes[i])
+		p.total, p.largest, squares = p.total+p.Sizes[i], max(p.largest, p.Sizes[i]), squares+p.Sizes[i]*p.Sizes[i]
 	}
-	ranking := c.complete(job.Policy).Ranking
-	if ranking == nil || len(p.Sizes) < 2 && p.Powers == nil && job.Parents == nil {
-		return p
+	if len(p.Sizes) == 1 {
+		p.total *= count
+	} else if len(p.Sizes) > 1 {
+		p.spread = math.Sqrt(max(squares*count/(p.total*p.total)-1, 0))
+	}
+	if usual := c.complete(policy.Default).Ranking; job.Parents != nil && usual != nil {
+		p.paths = usual.Rank(p.workload(job))
+	}
+	return p.ranked(job, c.complete(job.Policy).Ranking)
+}
+
+// ranked is the profile in the order of a ranking, which may be nil.
+func (p Profile) ranked(job *spec.Job, ranking policy.Ranking) *Profile {
+	count := int(job.Sources.Count())
+	if p.order, p.places, p.ranking = nil, nil, identify(ranking); ranking == nil || !p.varies(job) {
+		return &p
 	}
 	ranks := ranking.Rank(p.workload(job))
 	if len(ranks) != count || slices.IsSortedFunc(ranks, func(a, b float64) int { return cmp.Compare(b, a) }) {
-		return p
+		return &p
 	}
 	type ranked struct {
 		rank float64
@@ -91,11 +109,46 @@ func (c Config) Prepare(job *spec.Job, hints Hints) *Profile {
 	for place, r := range line {
 		p.order[place], p.places[r.task] = r.task, uint32(place)
 	}
-	return p
+	return &p
+}
+
+func (p *Profile) varies(job *spec.Job) bool {
+	return len(p.Sizes) > 1 || len(p.Powers) > 1 || job.Parents != nil
+}
+
+// identify tells rankings apart, whatever their types.
+func identify(ranking policy.Ranking) string { return fmt.Sprintf("%#v", ranking) }
+
+// rankedInRound is the size of job up to which ranking it again does not hold up a round.
+const rankedInRound = 4096
+
+// rerank puts a job's tasks in the order of the policy that is now in force.
+func (c *Core) rerank(j *job) {
+	ranking, old, job := cmp.Or(j.policy.Ranking, j.own.Ranking), j.profile, j.Spec
+	if !old.varies(job) || old == unknown || old.ranking == identify(ranking) {
+		return
+	}
+	if j.indices.Count() <= rankedInRound {
+		j.setProfile(old.ranked(job, ranking))
+		return
+	}
+	var p *Profile
+	c.effects.Questions = append(c.effects.Questions, &Question{
+		think: func() bool { p = old.ranked(job, ranking); return false },
+		conclude: func() {
+			if j.profile == old {
+				j.setProfile(p)
+				c.rerank(j) // the policy may have changed again
+			}
+		},
+	})
 }
 
 func (p *Profile) workload(job *spec.Job) policy.Workload {
-	w := policy.Workload{Sizes: make([]float64, job.Sources.Count()), Powers: slices.Clone(p.Powers)}
+	w := policy.Workload{Sizes: make([]float64, job.Sources.Count())}
+	if len(p.Powers) == len(w.Sizes) {
+		w.Powers = slices.Clone(p.Powers)
+	}
 	for task := range w.Sizes {
 		w.Sizes[task] = p.size(uint32(task))
 	}
@@ -121,6 +174,21 @@ func (p *Profile) size(task uint32) float64 {
 	return p.Sizes[task]
 }
 
+func (p *Profile) power(task uint32) policy.Level {
+	if p.Powers == nil {
+		return policy.Medium
+	}
+	return p.Powers[min(int(task), len(p.Powers)-1)]
+}
+
+// following is the size of the longest chain of tasks that wait for one.
+func (p *Profile) following(task uint32) float64 {
+	if int(task) >= len(p.paths) {
+		return 0
+	}
+	return max(p.paths[task]-p.size(task), 0)
+}
+
 func (p *Profile) transfer(task uint32, parent int) float64 {
 	if p.Transfers == nil {
 		return 0
@@ -135,8 +203,33 @@ func (c *Core) Inform(id int64, p *Profile) {
 	if j == nil || j.class == nil {
 		return
 	}
-	j.profile, j.line, j.plan, j.pace = p, nil, nil, pace{}
-	if p.order != nil {
+	j.pace, j.leastCost, j.survey = pace{}, 0, survey{}
+	j.setProfile(p)
+	j.recount()
+	c.rerank(j)
+}
+
+// recount adds up the tasks that have ended, after a change to many.
+func (j *job) recount() {
+	ended := roaring.FastOr(j.Succeeded, j.Failed, j.Cancelled)
+	j.finished = int(ended.GetCardinality())
+	if j.finishedSize = float64(j.finished) * j.profile.size(0); len(j.profile.Sizes) > 1 {
+		j.finishedSize = 0
+		for task := range roaring.Values(ended) {
+			j.finishedSize += j.profile.Sizes[task]
+		}
+	}
+}
+
+func (j *job) unfinished() int { return int(j.indices.Count()) - j.finished }
+
+// sizeLeft is the sum of the unfinished tasks' sizes.
+func (j *job) sizeLeft() float64 {
+	return max(cmp.Or(j.profile.total, float64(j.indices.Count()))-j.finishedSize, leastSize)
+}
+
+func (j *job) setProfile(p *Profile) {
+	if j.profile, j.line, j.plan = p, nil, nil; p.order != nil {
 		j.line = roaring.Flip(roaring.New(), 0, uint64(len(p.order)))
 	}
 }
@@ -166,21 +259,36 @@ func (j *job) makeAllReady(tasks *roaring.Bitmap) {
 	}
 }
 
-// inLine yields the ready tasks as the job's policy ranks them. They may be assigned meanwhile.
+// inLine yields the ready tasks: those of the high queue, and then all as the job's policy ranks
+// them. They may be assigned meanwhile.
 func (j *job) inLine() iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
-		if j.line == nil {
-			for next := j.Ready.NextValue(0); next >= 0 && yield(uint32(next)); {
-				next = j.Ready.NextValue(uint32(next + 1))
+		if j.high != nil {
+			for task := range roaring.Values(j.high) {
+				if j.Ready.Contains(task) && !yield(task) {
+					return
+				}
 			}
-			return
 		}
-		for next := j.line.NextValue(0); next >= 0; next = j.line.NextValue(uint32(next + 1)) {
-			if task := j.profile.order[next]; !j.Ready.Contains(task) {
-				j.line.Remove(uint32(next))
-			} else if !yield(task) {
+		for task, place := j.nextInLine(0); place >= 0; task, place = j.nextInLine(place + 1) {
+			if (j.high == nil || !j.high.Contains(task)) && !yield(task) {
 				return
 			}
 		}
 	}
+}
+
+// nextInLine finds the first ready task from a place in the ranking on. Its place is -1 if there is none.
+func (j *job) nextInLine(from int64) (task uint32, place int64) {
+	if j.line == nil {
+		place = j.Ready.NextValue(uint32(from))
+		return uint32(place), place
+	}
+	for place = j.line.NextValue(uint32(from)); place >= 0; place = j.line.NextValue(uint32(place + 1)) {
+		if task = j.profile.order[place]; j.Ready.Contains(task) {
+			break
+		}
+		j.line.Remove(uint32(place))
+	}
+	return task, place
 }

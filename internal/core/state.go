@@ -79,11 +79,11 @@ type CopyCounts struct {
 	Waste time.Duration `cbor:"4,keyasint,omitempty"`
 }
 
-// Sample is a success: how long it took, on a worker how fast.
+// Sample is a success: which task, where, and how long it took.
 type Sample struct {
-	Duration  time.Duration `cbor:"1,keyasint"`
-	Benchmark float64       `cbor:"2,keyasint"`
-	Task      uint32        `cbor:"3,keyasint,omitempty"`
+	Duration time.Duration `cbor:"1,keyasint"`
+	Worker   string        `cbor:"2,keyasint"`
+	Task     uint32        `cbor:"3,keyasint,omitempty"`
 }
 
 // race is the attempts that count for one task, the oldest first.
@@ -108,10 +108,24 @@ type job struct {
 	changed   uint64         // the last round in which its status changed
 
 	// What policies go by. All of it is dropped when the job ends.
-	policy  *policy.Policy
-	profile *Profile
-	line    *roaring.Bitmap // the places in profile.order of the ready tasks, and of some that were
-	pace    pace
+	// own is the policy that it names, and policy the one in force.
+	own, policy       *policy.Policy
+	regime            Regime
+	switchedAt        time.Duration
+	survey, chosenFor survey
+	predicted         prediction
+	// finished counts the tasks that have ended, and finishedSize adds up their sizes.
+	finished     int
+	finishedSize float64
+	use          use
+	// high is its part of the high queue, or nil. While that is served, quota bounds live.
+	high      *roaring.Bitmap
+	quota     int
+	pressed   bool
+	restUntil time.Duration // its replication is not asked before
+	profile   *Profile
+	line      *roaring.Bitmap // the places in profile.order of the ready tasks, and of some that were
+	pace      pace
 	// leastCost is what running tasks have shown of the cost, before any has ended.
 	leastCost float64
 	plan      *plan
@@ -129,10 +143,14 @@ func (j *job) prefetched() int { return len(j.live) + j.copies - j.running }
 
 // allowance is how many more attempts the job may have now.
 func (j *job) allowance() int {
-	if j.Spec.MaxRunning == 0 {
-		return spec.MaxTasks
+	n := spec.MaxTasks
+	if j.Spec.MaxRunning > 0 {
+		n = j.Spec.MaxRunning - len(j.live) - j.copies - j.dropped
 	}
-	return max(j.Spec.MaxRunning-len(j.live)-j.copies-j.dropped, 0)
+	if j.quota > 0 {
+		n = min(n, j.quota-len(j.live))
+	}
+	return max(n, 0)
 }
 
 // liveAttempts lists the job's attempts in task order.
@@ -181,11 +199,12 @@ type attempt struct {
 	reason string
 	since  time.Duration // when it was claimed
 
-	started  bool // its worker has said so
-	claimed  bool // it has started, or there is room for it to start
-	recalled bool
-	resumed  bool // from a snapshot
-	ended    bool
+	started     bool // its worker has said so
+	claimed     bool // it has started, or there is room for it to start
+	recalled    bool
+	resumed     bool // from a snapshot, with resumedWork behind it
+	resumedWork time.Duration
+	ended       bool
 }
 
 // Stray is an attempt that was adrift when its worker was lost.
@@ -225,6 +244,7 @@ type worker struct {
 	// copies counts the attempts that began as copies, and dying those that were dropped.
 	copies, dying int
 
+	labels   map[string]string // a copy, for policies
 	site     string
 	sequence int
 	reserved reservation

@@ -46,8 +46,10 @@ type JobView struct {
 	OldestSnapshot int64
 
 	Submitted, Started, Ended int64
-	// Remaining estimates the time left. It is negative if there is no telling.
-	Remaining time.Duration
+	// ETA is set only by [Core.Job].
+	ETA ETA
+	// Regime is empty until a trigger has chosen.
+	Regime Regime
 }
 
 // Job describes one job.
@@ -56,7 +58,11 @@ func (c *Core) Job(id int64) (JobView, error) {
 	if j == nil {
 		return JobView{}, ErrNoJob
 	}
-	return c.describe(j), nil
+	v := c.describe(j)
+	if v.ETA.Known = v.Status.Final(); v.Status == IsRunning || v.Status == IsWaiting {
+		v.ETA = c.eta(j)
+	}
+	return v, nil
 }
 
 // Jobs describes the jobs, from the newest to the oldest.
@@ -76,7 +82,7 @@ func (c *Core) describe(j *job) JobView {
 		ID: j.ID, Spec: j.Spec, Total: j.indices.Count(), Running: int64(j.runningTasks()), Copies: j.Copies,
 		Succeeded: size(j.Succeeded), Failed: size(j.Failed), Cancelled: size(j.Cancelled),
 		Held: size(j.Held), Inherited: j.Inherited, Skipped: size(j.Skipped),
-		Submitted: j.Submitted, Started: j.Started, Ended: j.Ended, Remaining: -1,
+		Submitted: j.Submitted, Started: j.Started, Ended: j.Ended, Regime: j.regime,
 	}
 	v.Waiting = v.Total - v.Running - v.Succeeded - v.Failed - v.Cancelled
 	for _, s := range j.Snapshots {
@@ -92,20 +98,16 @@ func (c *Core) describe(j *job) JobView {
 	switch {
 	case v.Running > 0:
 		v.Status = IsRunning
-		if j.Samples > 0 {
-			waves := float64(v.Waiting-v.Held)/float64(v.Running) + 0.5
-			v.Remaining = time.Duration(min(waves*float64(j.Mean), 1<<62))
-		}
 	case v.Waiting > v.Held:
 		v.Status = IsWaiting
 	case v.Waiting > 0:
 		v.Status = IsHeld
 	case v.Cancelled > 0 && (j.Aborted || v.Failed == 0):
-		v.Status, v.Remaining = IsCancelled, 0
+		v.Status = IsCancelled
 	case v.Failed > 0:
-		v.Status, v.Remaining = IsFailed, 0
+		v.Status = IsFailed
 	default:
-		v.Status, v.Remaining = IsSucceeded, 0
+		v.Status = IsSucceeded
 	}
 	return v
 }

@@ -147,6 +147,9 @@ func (v *window) round() policy.Round {
 	r := policy.Round{Job: j.view(), Tasks: make([]policy.Task, len(v.tasks)), Workers: make([]policy.Worker, len(v.workers))}
 	for i, w := range v.workers {
 		r.Workers[i] = v.core.viewWorker(j, w, v.room(j, w))
+		if l := j.plan.lanes[w]; l != nil {
+			r.Workers[i].Queued += len(l.steps)
+		}
 		r.Workers[i].Slots = slices.Clone(v.slots[i][:min(len(v.slots[i]), len(v.tasks))])
 	}
 	_, graphs := j.policy.Planner.(policy.GraphPlanner)

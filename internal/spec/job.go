@@ -66,6 +66,11 @@ type Job struct {
 	// Size and Power, if set, give each task's hints to the policies.
 	Size  Template `cbor:"19,keyasint,omitempty"`
 	Power Template `cbor:"20,keyasint,omitempty"`
+	// Category is empty unless declared. Weights is nil, or has one for each category.
+	Category string    `cbor:"21,keyasint,omitempty"`
+	Weights  []float64 `cbor:"22,keyasint,omitempty"`
+	// MaxWait, if set, is how long after submission its tasks move to the high queue.
+	MaxWait time.Duration `cbor:"23,keyasint,omitempty"`
 }
 
 // Run is the part of a job that a worker needs.
@@ -115,6 +120,8 @@ func (j *Job) Validate() error {
 	switch {
 	case j.Run.TimeLimit < 0:
 		return errors.New("the time limit is negative")
+	case j.MaxWait < 0:
+		return errors.New("the maximum wait is negative")
 	case j.OnLost != Rerun && j.OnLost != Wait && j.OnLost != Fail:
 		return fmt.Errorf("on-lost is %q, and must be rerun, wait or fail", j.OnLost)
 	case len(j.Name) > MaxNameBytes || !utf8.ValidString(j.Name) || strings.ContainsFunc(j.Name, unicode.IsControl):

@@ -1,0 +1,167 @@
+package core
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"sheaf/policy"
+)
+
+// This file sums up a job and its pool, and lets the job's trigger choose its policy by that.
+
+const (
+	// A survey holds for a quarter of a task's time, within these bounds, or until one part in
+	// surveyParts of the job's tasks or the grid's workers has changed.
+	shortestSurvey = time.Second
+	longestSurvey  = 5 * time.Minute
+	surveyParts    = 8
+	// A policy that was left is not returned to for two tasks' time, and at least leastDwell.
+	leastDwell = 10 * time.Second
+	// maxHandovers bounds a chain of triggers that choose each other.
+	maxHandovers = 4
+)
+
+// survey is a job's pool at one moment. Speeds are benchmarks times learnt factors, so that
+// they hold while the job's cost is being learnt.
+type survey struct {
+	until time.Duration
+	// It holds until the job has finished so many tasks, or the grid has seen so many moves.
+	finished, moves int
+
+	workers, slots         int
+	speed, fastest, uneven float64
+	// risk is the mean chance of a slot leaving during a long task, and kept the share of the
+	// pool's work that is not lost to departures.
+	hazard, leastHazard, risk, kept float64
+}
+
+// Regime is the policy in force for a job, and how it came to be.
+type Regime struct {
+	Policy, Reason string
+	// Since is Unix microseconds. Before names the policy that it replaced, if any.
+	Since  int64
+	Before string
+}
+
+// surveyed brings a job's survey up to date, and reports whether that took a new one.
+func (c *Core) surveyed(j *job) bool {
+	s := &j.survey
+	if c.now.Mono < s.until && j.finished < s.finished && c.moves < s.moves {
+		return false
+	}
+	*s = survey{finished: j.finished + j.unfinished()/surveyParts + 1, moves: c.moves + len(c.workers)/surveyParts + 1, kept: 1}
+	c.guessCost(j)
+	var hazards []float64
+	var lost float64
+	cost := c.cost(j)
+	for _, w := range c.workers {
+		if !w.available() || !w.trusted() || j.class.score(w) == unfit {
+			continue
+		}
+		slots, speed := w.Machine.Capacity.Holds(j.Spec.Run.Needs), w.benchmark()*j.factor(w)
+		s.workers, s.slots, s.fastest = s.workers+1, s.slots+slots, max(s.fastest, speed)
+		s.speed, s.uneven = s.speed+speed*float64(slots), s.uneven+speed*speed*float64(slots)
+		if c.sight != nil {
+			length := max(j.longSize()*cost/speed, leastSize)
+			stays := max(c.stayOf(w)(0, length), leastSize)
+			hazards, s.risk = append(hazards, -math.Log(stays)/length), s.risk+(1-stays)*float64(slots)
+			lost += speed * float64(slots) * j.lostShare(stays, length)
+		}
+	}
+	if s.slots > 0 {
+		s.uneven = math.Sqrt(max(s.uneven*float64(s.slots)/(s.speed*s.speed)-1, 0))
+		s.risk, s.kept = s.risk/float64(s.slots), 1-lost/s.speed
+	}
+	if slices.Sort(hazards); len(hazards) > 0 {
+		s.hazard, s.leastHazard = hazards[len(hazards)/2], hazards[0]
+	}
+	s.until = c.now.Mono + min(max(duration(c.taskTime(j)/4), shortestSurvey), longestSurvey)
+	return true
+}
+
+func duration(seconds float64) time.Duration {
+	return time.Duration(min(seconds*float64(time.Second), float64(never/4)))
+}
+
+// lostShare is how much of a slot's work is lost, if it stays for a task with the given chance.
+func (j *job) lostShare(stays, length float64) float64 {
+	x := -math.Log(stays)
+	if s := j.Spec.Run.Snapshot; s != nil {
+		x *= min(s.Every.Seconds()/length, 1)
+	}
+	if x < leastSize {
+		return 0
+	}
+	return 1 - x/math.Expm1(x)
+}
+
+// taskTime is the seconds that a mean unfinished task takes in a mean slot, or 0.
+func (c *Core) taskTime(j *job) float64 {
+	if s := &j.survey; s.slots > 0 && (j.estimated() || j.leastCost > 0) {
+		return j.sizeLeft() / float64(max(j.unfinished(), 1)) * c.cost(j) * float64(s.slots) / s.speed
+	}
+	return 0
+}
+
+// longSize is the size of the task that a slot is likely to be busy with, which is above the
+// mean if sizes vary.
+func (j *job) longSize() float64 {
+	spread := j.spread()
+	return j.sizeLeft() / float64(max(j.unfinished(), 1)) * (1 + min(spread*spread, 4))
+}
+
+// spread is the deviation of a job's sizes over their mean, as given or else as learnt.
+func (j *job) spread() float64 {
+	if len(j.profile.Sizes) > 1 {
+		return j.profile.spread
+	}
+	return math.Sqrt(math.Expm1(min(j.noise(), 9)))
+}
+
+func (c *Core) viewPool(j *job) policy.Pool {
+	s, cost := &j.survey, c.cost(j)
+	pool := policy.Pool{Workers: s.workers, Slots: s.slots, Speed: s.speed / cost, Fastest: s.fastest / cost, Hazard: s.hazard, LeastHazard: s.leastHazard}
+	if s.slots > 0 {
+		pool.Horizon = j.sizeLeft() / pool.Speed
+	}
+	return pool
+}
+
+// reconsider lets a job's trigger choose its policy, if anything has changed.
+func (c *Core) reconsider(j *job) {
+	if _, picks := j.policy.Placement.(policy.Picker); j.own.Trigger == nil && !picks {
+		return
+	}
+	if c.surveyed(j); j.own.Trigger == nil || j.chosenFor == j.survey {
+		return
+	}
+	s := &j.survey
+	j.chosenFor = *s
+	situation := policy.Situation{
+		Job: j.view(), Current: j.regime.Policy, Pool: c.viewPool(j), Tasks: j.unfinished(), Load: float64(j.unfinished()) / float64(max(s.slots, 1)),
+		TaskTime: c.taskTime(j), Heterogeneity: s.uneven, Spread: j.spread(), Graph: j.Spec.Parents != nil,
+		Forecast: c.forecastWorkers(s.workers), Risk: s.risk,
+	}
+	if s.workers == 0 {
+		return
+	}
+	chosen, reason := j.own, ""
+	for i := 0; i < maxHandovers && chosen.Trigger != nil; i++ {
+		name, why := chosen.Trigger.Choose(situation)
+		if _, err := c.config.Policy(name); err != nil {
+			return
+		}
+		if chosen = c.policyNamed(name); reason != "" {
+			why = reason + "; " + why
+		}
+		reason = why
+	}
+	dwelling := chosen.Name == j.regime.Before && c.now.Mono < j.switchedAt+max(duration(2*situation.TaskTime), leastDwell)
+	if chosen.Name != j.regime.Policy && !dwelling {
+		j.policy, j.plan, j.switchedAt = chosen, nil, c.now.Mono
+		j.regime = Regime{chosen.Name, reason, c.now.Wall, j.regime.Policy}
+		c.rerank(j)
+		c.notify(j)
+	}
+}

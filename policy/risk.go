@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// This file has the policies that go by the forecast.
+
+const (
+	// A worker suits a task if its chance of staying for it is at least this share of a typical worker's.
+	fairChance = 0.85
+	// A slot is left idle if its chance is under poorChance, and under that share of the best worker's.
+	poorChance = 0.15
+	// leastChance bounds the penalty for a worker that is sure to leave.
+	leastChance = 0.02
+)
+
+// chance is how likely a worker is to stay through a time, by a function that may be nil.
+func chance(stay func(from, to float64) float64, from, to float64) float64 {
+	if stay == nil {
+		return 1
+	}
+	return stay(from, to)
+}
+
+// atStake is how much of a task's time is lost if its worker leaves at the very end.
+func (j *Job) atStake(length float64) float64 {
+	if j.SnapshotEvery > 0 {
+		return min(length, j.SnapshotEvery.Seconds())
+	}
+	return length
+}
+
+// setback is the time that a task is expected to lose if it runs on workers that stay for it
+// with the given chance, until one does.
+func (j *Job) setback(length, stays float64) float64 {
+	if stays >= 1 || length <= 0 {
+		return 0
+	}
+	// Each stretch between snapshots takes (e^x - 1) / x of its time, for x departures in it.
+	x := -math.Log(max(stays, leastChance)) * j.atStake(length) / length
+	return length * (math.Expm1(x)/x - 1)
+}
+
+// fit gives each free slot, the best first, the longest task that it should finish before its
+// machine leaves and before the rest of the job is done.
+type fit struct{}
+
+func (fit) Picks() {}
+
+func (fit) Place(r Round) (choices []Choice) {
+	tasks, workers, merits := ordered(len(r.Tasks)), ordered(len(r.Workers)), make([]float64, len(r.Workers))
+	for w := range workers {
+		length := r.Time(0, w)
+		merits[w] = length + r.Job.setback(length, chance(r.Workers[w].Stay, 0, length))
+	}
+	slices.SortStableFunc(workers, func(a, b int) int { return cmp.Compare(merits[a], merits[b]) })
+	for _, w := range workers {
+		for range min(r.Workers[w].Room, len(tasks)) {
+			at, reason := pick(&r, tasks, w)
+			if at < 0 {
+				break
+			}
+			choices, tasks = append(choices, Choice{tasks[at], w, reason}), slices.Delete(tasks, at, at+1)
+		}
+	}
+	return choices
+}
+
+// pick finds a worker's task among some that are in the order of their ranks, or -1.
+func pick(r *Round, tasks []int, w int) (at int, reason string) {
+	reason = "the longest waiting task, on the best free slot"
+	for ; ; at = min(at+1+at/4, len(tasks)-1) {
+		length := r.Time(tasks[at], w)
+		stays, staked := chance(r.Workers[w].Stay, 0, length), r.Job.atStake(length) == length
+		typical := r.Tasks[tasks[at]].Size * float64(r.Pool.Slots) / r.Pool.Speed
+		switch last := at == len(tasks)-1; {
+		case last && staked && stays < poorChance*math.Exp(-r.Pool.LeastHazard*length):
+			return -1, ""
+		case last:
+			return at, reason
+		case staked && stays < fairChance*math.Exp(-r.Pool.Hazard*typical):
+			reason = "a shorter task, since the worker may leave"
+		case length > max(r.Pool.Horizon, r.Tasks[tasks[at]].Size/r.Pool.Fastest*(1+mixedSpeeds)):
+			reason = "a shorter task, since the worker is too slow for the longest"
+		default:
+			return at, reason
+		}
+	}
+}
+
+// foresee is heft with the time that a task may lose to a departure added to its end.
+type foresee struct{}
+
+func (foresee) PlansGraphs() {}
+
+func (foresee) Plan(r Round) []Choice {
+	return earliestEnds(&r, "earliest end, allowing for workers that may leave", func(b booking) float64 {
+		return r.Job.setback(b.end-b.start, chance(r.Workers[b.worker].Stay, b.start, b.end))
+	})
+}
+
+func ordered(n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
+}
