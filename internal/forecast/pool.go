@@ -1,0 +1,161 @@
+package forecast
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	// z80 is the half-width, in standard deviations, that holds 80% of a normal distribution.
+	z80 = 1.2816
+	// Before any history, a pool is taken to stray by this share of itself within priorDrift
+	// ticks. That belief weighs as much as priorTicks of history.
+	priorSpread = 0.25
+	priorDrift  = 12
+	priorTicks  = 4
+)
+
+// lags are the distances, in ticks, at which the past tells how a deviation fades.
+var lags = [...]int{0, 1, 2, 4, 8, 16, 28, ticksPerDay}
+
+// outlook forecasts one quantity: what is usual, plus the part of the present deviation that lasts.
+type outlook struct {
+	// usual begins now and goes on for a week, after which it repeats.
+	usual              [ticksPerWeek + 1]float64
+	present, deviation float64
+	// lasting and variance, which is that of the forecast's error, go by ticks ahead.
+	lasting, variance [ticksPerDay + 1]float64
+	// unrest scales the variance by the time of day, beginning with the present one.
+	unrest [ticksPerDay + 1]float64
+	// most is what all known machines together give.
+	most float64
+	// weights are those of the rhythms, or nil if the forecast is just the present.
+	weights []float64
+}
+
+// fitOutlooks samples the pool at every tick back from now, and forecasts the three series.
+// Until a machine has left, nothing suggests that the pool will differ from the present.
+func fitOutlooks(h History, start float64, anyLeft bool) (workers, slots, power *outlook) {
+	last := int((h.Now - start) / tick)
+	changes := make([][3]float64, last+2)
+	var most, present [3]float64
+	for _, m := range h.Machines {
+		size := [3]float64{1, float64(m.Slots), float64(m.Slots) * m.Speed}
+		add := func(to *[3]float64, sign float64) {
+			to[0], to[1], to[2] = to[0]+sign*size[0], to[1]+sign*size[1], to[2]+sign*size[2]
+		}
+		add(&most, 1)
+		for _, s := range m.Up {
+			if s.To >= h.Now {
+				add(&present, 1)
+			} else if s.To < start {
+				continue
+			} else {
+				add(&changes[max(last-int(ticks(h.Now-s.To)), 0)], -1)
+			}
+			add(&changes[max(last-int(ticks(h.Now-s.From)), 0)], 1)
+		}
+	}
+	var outlooks [3]*outlook
+	y := make([]float64, last+1)
+	for i := range outlooks {
+		sum := 0.0
+		for t := range y {
+			sum += changes[t][i]
+			y[t] = sum
+		}
+		y[last] = present[i] // free of rounding
+		outlooks[i] = fitOutlook(y, most[i], anyLeft)
+	}
+	return outlooks[0], outlooks[1], outlooks[2]
+}
+
+func fitOutlook(y []float64, most float64, anyLeft bool) *outlook {
+	o, last := &outlook{most: most, present: y[len(y)-1]}, len(y)-1
+	deviations := make([]float64, last)
+	if anyLeft && last > 0 {
+		rivals := findRhythms(y, ticksPerDay, ticksPerWeek)
+		var usual []float64
+		usual, o.weights = blend(y, rivals[:], ticksPerDay, ticksPerDay/4)
+		copy(o.usual[:], usual[last:])
+		for t := range deviations {
+			deviations[t] = y[t+1] - usual[t+1]
+		}
+	} else {
+		for t := range o.usual {
+			o.usual[t] = y[last]
+		}
+	}
+	o.deviation = y[last] - o.usual[0]
+	// The first days' deviations are from a rhythm that was not yet known.
+	deviations = deviations[max(len(deviations)-2*ticksPerWeek, min(len(deviations)/3, ticksPerWeek)):]
+	o.fitFading(deviations, slices.Max(y))
+	o.fitUnrest(deviations)
+	return o
+}
+
+// fitFading regresses deviations on earlier ones. Where there are few, the present lasts.
+func (o *outlook) fitFading(deviations []float64, peak float64) {
+	o.lasting[0] = 1
+	for i, lag := range lags[1:] {
+		var xx, xy, yy float64
+		later := deviations[min(lag, len(deviations)):]
+		for t, y := range later {
+			x := deviations[t]
+			xx, xy, yy = xx+x*x, xy+x*y, yy+y*y
+		}
+		// A deviation beyond all precedent is more likely a new state of affairs than noise.
+		before, n, novelty := lags[i], float64(len(later)), priorTicks*square(o.deviation)
+		lasting := o.lasting[before]
+		if xx+novelty > 0 {
+			lasting = min(max((xy+novelty*lasting)/(xx+novelty), 0), lasting)
+		}
+		prior := square(priorSpread*peak) * min(float64(lag)/priorDrift, 1)
+		doubt := priorTicks / (priorTicks + n*n/(n+ticksPerDay) + n*n/ticksPerDay)
+		seen := (yy - 2*lasting*xy + lasting*lasting*xx) / max(n, 1)
+		variance := max(doubt*prior+(1-doubt)*seen, o.variance[before])
+		for t := before + 1; t <= lag; t++ {
+			part := float64(t-before) / float64(lag-before)
+			o.lasting[t] = between(o.lasting[before], lasting, part)
+			o.variance[t] = between(o.variance[before], variance, part)
+		}
+	}
+}
+
+// fitUnrest finds the times of day at which the pool is harder to foresee, such as when
+// people come to work.
+func (o *outlook) fitUnrest(deviations []float64) {
+	const priorDays = 4
+	var sums, counts [ticksPerDay]float64
+	total, phase := 0.0, 0
+	for _, d := range slices.Backward(deviations) {
+		sums[phase], counts[phase], total = sums[phase]+d*d, counts[phase]+1, total+d*d
+		if phase--; phase < 0 {
+			phase = ticksPerDay - 1
+		}
+	}
+	for t := range o.unrest {
+		if o.unrest[t] = 1; total > 0 {
+			o.unrest[t] = (sums[t%ticksPerDay]*float64(len(deviations))/total + priorDays) / (counts[t%ticksPerDay] + priorDays)
+		}
+	}
+}
+
+func (o *outlook) at(ahead float64) Band {
+	t := uint(ahead)
+	part := ahead - float64(t)
+	read := func(table []float64, i uint) float64 { return between(table[i], table[i+1], part) }
+	// After the first day, what is left of the deviation dwindles over days.
+	lasting, variance := o.lasting[ticksPerDay]*square(ticksPerDay/max(ahead, ticksPerDay)), o.variance[ticksPerDay]
+	if t < ticksPerDay {
+		lasting, variance = read(o.lasting[:], t), read(o.variance[:], t)
+	}
+	mean := min(max(read(o.usual[:], t%ticksPerWeek)+lasting*o.deviation, 0), o.most)
+	if ahead == 0 {
+		mean = o.present
+	}
+	spread := z80 * math.Sqrt(variance*read(o.unrest[:], t%ticksPerDay))
+	return Band{Mean: mean, Low: max(mean-spread, 0), High: min(mean+spread, o.most)}
+}
+
+func between(a, b, part float64) float64 { return a + (b-a)*part }
