@@ -50,6 +50,11 @@ type Job struct {
 	Ended     time.Time `json:"ended,omitzero"`
 	// ETA is the estimated time left, or nil if there is no telling.
 	ETA *Seconds `json:"eta"`
+	// ETALow and ETAHigh are a range around it that is meant to hold four times in five.
+	ETALow  *Seconds `json:"eta_low"`
+	ETAHigh *Seconds `json:"eta_high"`
+	// InForce is set once a policy that chooses among others, such as auto, has chosen.
+	InForce *InForce `json:"in_force,omitempty"`
 
 	// Outputs is set if the tasks deliver files.
 	Outputs bool `json:"outputs,omitempty"`
@@ -64,6 +69,15 @@ type Job struct {
 	Unshared []string `json:"unshared,omitempty"`
 	// Warnings are set only by [Client.Submit].
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// InForce is the policy that places a job's tasks now, and why it was chosen.
+type InForce struct {
+	Policy string    `json:"policy"`
+	Reason string    `json:"reason"`
+	Since  time.Time `json:"since"`
+	// Before is the one that it replaced, if any.
+	Before string `json:"before,omitempty"`
 }
 
 // Counts are a job's tasks by state. They add up to Total.

@@ -102,6 +102,12 @@ type JobSpec struct {
 	// for: low, medium, high or a number. Either may have placeholders, or name a column.
 	Size  Text `json:"size,omitempty"`
 	Power Text `json:"power,omitempty"`
+	// Category is "compute", "memory", "storage" or "gpu", and Weights says how much each of those
+	// matters. Both are for the reflective policies.
+	Category string             `json:"category,omitempty"`
+	Weights  map[string]float64 `json:"weights,omitempty"`
+	// MaxWait is how long tasks wait before they go ahead of other jobs of the same priority.
+	MaxWait Seconds `json:"max_wait,omitempty"`
 	// OnLost is "rerun", the default, "wait" or "fail".
 	OnLost string `json:"on_lost,omitempty"`
 

@@ -1,10 +1,6 @@
 // Sheaf runs batches of command-line tasks on one machine or on many.
 package main
 
-import (
-	"os"
+import "sheaf"
 
-	"sheaf/internal/cli"
-)
-
-func main() { os.Exit(cli.Main()) }
+func main() { sheaf.Main() }

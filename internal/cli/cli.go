@@ -20,6 +20,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/console"
 	"sheaf/internal/proc"
+	"sheaf/policy"
 )
 
 // Exit statuses.
@@ -34,8 +35,10 @@ const (
 // app is what all commands share.
 type app struct {
 	*console.Console
-	grid string
-	json bool
+	// extra are the policies that this program has beside the built-in ones.
+	extra []policy.Policy
+	grid  string
+	json  bool
 	// graceful is set by a command that has something to wind up when it is
 	// interrupted. Any other just ends.
 	graceful atomic.Bool
@@ -46,9 +49,12 @@ type app struct {
 }
 
 // Main runs the program and returns its exit status.
-func Main() int {
+func Main(extra ...policy.Policy) int {
 	proc.KeepIfAsked()
-	a := &app{Console: console.New(os.Stdout, os.Stderr)}
+	a := &app{Console: console.New(os.Stdout, os.Stderr), extra: extra}
+	if err := checkExtra(extra); err != nil {
+		return a.report(context.Background(), err)
+	}
 	ctx := a.trapSignals()
 	command, err := a.root().ExecuteContextC(ctx)
 	if err != nil && !a.started {
@@ -86,7 +92,7 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 	}{
 		{"Running work:", []*cobra.Command{a.runCommand(), a.submitCommand()}},
 		{"Following it:", slices.Concat(
-			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand()},
+			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.whyCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand()},
 			a.changeCommands(), []*cobra.Command{a.forgetCommand()})},
 		{"Making a grid:", []*cobra.Command{a.serverCommand(), a.workerCommand(), a.tokenCommand(), a.loginCommand(), a.logoutCommand()}},
 		{"Choosing a policy:", []*cobra.Command{a.policiesCommand(), a.labCommand()}},

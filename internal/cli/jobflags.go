@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
+	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,10 +34,11 @@ type jobFlags struct {
 	sources sources
 	env     []string
 	envAll  bool
+	weights []string
 	files   fileFlags
 }
 
-func (f *jobFlags) addTo(command *cobra.Command) {
+func (f *jobFlags) addTo(a *app, command *cobra.Command) {
 	flags, s := command.Flags(), &f.spec
 	flags.SortFlags = false
 	flags.SetInterspersed(false) // flags after the command's name are the command's
@@ -59,9 +62,13 @@ func (f *jobFlags) addTo(command *cobra.Command) {
 	flags.StringVar(&s.Name, "name", "", "call the job `NAME`")
 	flags.StringVar(&s.Policy, "policy", "", "place tasks by the policy `NAME`, from sheaf policies (default: the grid's, or "+policy.Default+")")
 	flags.StringVar((*string)(&s.Size), "size", "", "each task's work, so that long ones start first: a `NUMBER`, a duration, a column or a placeholder")
-	flags.StringVar((*string)(&s.Power), "power", "", "the speed that each task asks for, under pf and midsfn: a `COLUMN` of low, medium, high or numbers")
+	flags.StringVar((*string)(&s.Power), "power", "", "the speed that each task asks for, under pf, midsfn and application: a `LEVEL` (low, medium, high) or a column")
+	flags.StringVar(&s.Category, "category", "", "use workers that are best at `KIND` first: compute, memory, storage or gpu")
+	flags.StringArrayVar(&f.weights, "weight", nil, "how much a kind of resource matters in choosing workers, `KIND=N` (repeatable; default 1)")
+	flags.Var(&secondsFlag{to: &s.MaxWait}, "max-wait", "after this long, waiting tasks go ahead of other jobs of the same priority")
 	flags.StringVar(&s.OnLost, "on-lost", "", "`ACTION` for a task whose worker falls silent: rerun, wait or fail (default rerun)")
-	completePolicies(command, "policy", func(p listedPolicy) bool { return p.Job })
+	a.completePolicies(command, "policy", func(p listedPolicy) bool { return p.Job })
+	completeWords(command, "category", "compute", "memory", "storage", "gpu")
 	completeWords(command, "on-lost", string(spec.Rerun), string(spec.Wait), string(spec.Fail))
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -100,6 +107,17 @@ func (f *jobFlags) prepare(command []string) (*draft, error) {
 	}
 	if err := f.files.apply(&d.spec); err != nil {
 		return nil, err
+	}
+	for _, pair := range f.weights {
+		name, number, _ := strings.Cut(pair, "=")
+		weight, err := strconv.ParseFloat(number, 64)
+		if err != nil || math.IsNaN(weight) || math.IsInf(weight, 0) {
+			return nil, usage("--weight %s: write a kind of resource and a number, such as --weight memory=3", pair)
+		}
+		if d.spec.Weights == nil {
+			d.spec.Weights = map[string]float64{}
+		}
+		d.spec.Weights[name] = weight
 	}
 	named, err := environment(f.env)
 	if err != nil {

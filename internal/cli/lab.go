@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
+	"sheaf/internal/config"
 	"sheaf/internal/console"
 	"sheaf/internal/disk"
 	"sheaf/internal/lab/compare"
@@ -22,6 +23,7 @@ import (
 	"sheaf/internal/lab/scenario"
 	"sheaf/internal/lab/sim"
 	"sheaf/internal/units"
+	"sheaf/policy"
 )
 
 func (a *app) labCommand() *cobra.Command {
@@ -34,12 +36,13 @@ run on the grid. Flags replace the part that they give.`
 
 // labFlags are the flags that simulate and compare share.
 type labFlags struct {
-	overrides        scenario.Overrides
-	job              positive
-	start            string
-	order, replicate string
-	seed             uint64
-	report           string
+	overrides                scenario.Overrides
+	job                      positive
+	start                    string
+	order, replicate         string
+	seed                     uint64
+	report, config, forecast string
+	policies                 []policy.Policy
 	// real is the job that --job names, once it has been read.
 	real *realjob.Job
 }
@@ -58,10 +61,12 @@ func (a *app) addLabFlags(command *cobra.Command, f *labFlags) {
 	flags.StringVar(&f.start, "start", "", "begin at this `TIME` of the pool's timelines, such as 7d; what lies before is history")
 	flags.StringVar(&f.order, "order", "", "serve jobs in the order `NAME` (default: the policy's own, or fifo)")
 	flags.StringVar(&f.replicate, "replicate", "", "`WHEN` to copy running tasks: on, off or auto, which is under replica and auto only")
+	flags.StringVar(&f.forecast, "forecast", "on", "`WHETHER` policies are told which workers may leave: on or off")
+	flags.StringVar(&f.config, "config", "", "try the triggers and tuning of a server's configuration `FILE`")
 	flags.Uint64Var(&f.seed, "seed", 1, "make the random draws from the seed `N`")
 	flags.StringVar(&f.report, "report", "", "also write a page with Gantt charts and plots to `FILE.html`")
 	a.addGridFlag(command)
-	completePolicies(command, "order", isOrder)
+	a.completePolicies(command, "order", isOrder)
 	completeWords(command, "replicate", "auto", "on", "off")
 	command.Args = cobra.MaximumNArgs(1)
 }
@@ -76,6 +81,13 @@ func (a *app) study(ctx context.Context, f *labFlags, args []string) (*scenario.
 	}
 	if _, err := os.Stat(filepath.Dir(f.report)); err != nil {
 		return nil, usage("--report: %w", err)
+	}
+	if f.forecast != "on" && f.forecast != "off" {
+		return nil, usage("--forecast is %q, and must be on or off", f.forecast)
+	}
+	var err error
+	if f.policies, err = config.Apply(f.config, a.policies()); err != nil {
+		return nil, usage("%w", err)
 	}
 	if err := a.readJob(ctx, f); err != nil {
 		return nil, err
@@ -125,8 +137,10 @@ type trial struct {
 	options sim.Options
 }
 
-func (f *labFlags) trial(c *scenario.Case, policy string) (trial, error) {
-	t := trial{c, sim.Options{Policy: policy, Order: cmp.Or(f.order, c.Order), Replicate: cmp.Or(f.replicate, c.Replicate)}}
+func (f *labFlags) trial(c *scenario.Case, name string) (trial, error) {
+	t := trial{c, sim.Options{
+		Policy: name, Order: cmp.Or(f.order, c.Order), Replicate: cmp.Or(f.replicate, c.Replicate), Policies: f.policies, NoForecast: f.forecast == "off",
+	}}
 	if err := t.options.Check(); err != nil {
 		return t, usage("%w", err)
 	}
@@ -144,16 +158,16 @@ func (t trial) run(ctx context.Context, seed uint64, trace bool) (*sim.Result, e
 
 // runTrials runs each trial on some seeds, and writes the report if one is wanted.
 func (a *app) runTrials(ctx context.Context, f *labFlags, study *scenario.Study, trials []trial, seeds int) ([]compare.Row, error) {
-	config := compare.Config{
+	c := compare.Config{
 		FirstSeed: f.seed, Seeds: seeds, Traces: f.report != "", Progress: a.runsProgress(),
 		Run: func(ctx context.Context, i int, seed uint64, trace bool) (*sim.Result, error) {
 			return trials[i].run(ctx, seed, trace)
 		},
 	}
 	for _, t := range trials {
-		config.Entries = append(config.Entries, compare.Entry{Case: t.Name, Policy: t.options.Policy})
+		c.Entries = append(c.Entries, compare.Entry{Case: t.Name, Policy: t.options.Policy})
 	}
-	rows, err := compare.Run(ctx, config)
+	rows, err := compare.Run(ctx, c)
 	if a.Status(""); err != nil {
 		return nil, usage("%w", err)
 	}

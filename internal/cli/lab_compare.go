@@ -66,7 +66,7 @@ func (a *app) labCompareCommand() *cobra.Command {
 	flags.StringSliceVar(&names, "policy", nil, "compare the policies `A,B,...`, or all (default: the scenario's, or one of each family)")
 	flags.Var(&seeds, "seeds", "run N seeds, from --seed on (default: the scenario's, or 20)")
 	flags.BoolVar(&wide, "wide", false, "show every figure")
-	completePolicies(command, "policy", nil)
+	a.completePolicies(command, "policy", nil)
 	a.addLabFlags(command, &f)
 	return a.reporting(command)
 }
@@ -75,7 +75,7 @@ func (a *app) labCompareCommand() *cobra.Command {
 func (f *labFlags) trials(study *scenario.Study, named []string) (trials []trial, err error) {
 	if slices.Equal(named, []string{"all"}) {
 		named = nil
-		for _, p := range listPolicies() {
+		for _, p := range f.policies {
 			if p.Name != policy.DefaultOrder {
 				named = append(named, p.Name)
 			}

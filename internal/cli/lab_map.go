@@ -17,6 +17,7 @@ import (
 	"sheaf/internal/lab/etc"
 	"sheaf/internal/lab/sim"
 	"sheaf/internal/mapping"
+	"sheaf/policy"
 )
 
 // mapper is a policy that maps a whole matrix at once: a heuristic or a search. With neither,
@@ -87,17 +88,17 @@ the simulator, without copies.`,
 	flags.Var(&options.budget, "budget", "how long to search")
 	flags.Int64Var(&options.steps, "steps", 0, "search for `N` steps instead, to repeat a result")
 	flags.Uint64Var(&options.seed, "seed", 1, "seed the search with `N`")
-	completePolicies(command, "policy", func(p listedPolicy) bool { return p.Job })
+	a.completePolicies(command, "policy", func(p listedPolicy) bool { return p.Job })
 	return a.reporting(command)
 }
 
 // mapper is the policy that the options name, if they suit it.
-func (o mapOptions) mapper() (mapper, error) {
+func (o mapOptions) mapper(policies []policy.Policy) (mapper, error) {
 	m := mapper{name: o.policy}
 	if i := slices.IndexFunc(mappers, func(m mapper) bool { return m.name == o.policy }); i >= 0 {
 		m = mappers[i]
 	}
-	switch err := (sim.Options{Policy: o.policy}).Check(); {
+	switch err := (sim.Options{Policy: o.policy, Policies: policies}).Check(); {
 	case err != nil:
 		return mapper{}, usage("%w", err)
 	case o.given("budget") && o.given("steps"):
@@ -115,7 +116,7 @@ func (o mapOptions) mapper() (mapper, error) {
 
 func (a *app) labMap(ctx context.Context, path string, options mapOptions) error {
 	began := time.Now()
-	policy, err := options.mapper()
+	m, err := options.mapper(a.policies())
 	if err != nil {
 		return err
 	}
@@ -126,16 +127,16 @@ func (a *app) labMap(ctx context.Context, path string, options mapOptions) error
 		}
 		return usage("%s: %w", path, err)
 	}
-	result := mapResult{Policy: policy.name, LowerBound: p.LowerBound()}
+	result := mapResult{Policy: m.name, LowerBound: p.LowerBound()}
 	switch {
-	case policy.heuristic != nil:
-		result.Assignment = mapping.Assignment(policy.heuristic(p))
-	case policy.search == nil:
-		if result.Assignment, err = sim.Map(ctx, p, policy.name); err != nil {
+	case m.heuristic != nil:
+		result.Assignment = mapping.Assignment(m.heuristic(p))
+	case m.search == nil:
+		if result.Assignment, err = sim.Map(ctx, p, sim.Options{Policy: m.name, Policies: a.policies()}); err != nil {
 			return err
 		}
 	default:
-		search := policy.search(p, options.seed)
+		search := m.search(p, options.seed)
 		steps, over := a.advanceSearch(ctx, p, search, options, began)
 		result.Assignment, result.Steps, result.Seed, result.Optimal = search.Best(), &steps, &options.seed, &over
 	}

@@ -35,7 +35,7 @@ func (a *app) labSimulateCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&name, "policy", "", "schedule by the policy `NAME` (default: the scenario's, the job's, or auto)")
 	command.Flags().StringVar(&caseName, "case", "", "run the scenario's case `NAME`")
-	completePolicies(command, "policy", nil)
+	a.completePolicies(command, "policy", nil)
 	a.addLabFlags(command, &f)
 	return a.reporting(command)
 }

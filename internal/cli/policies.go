@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -17,12 +19,31 @@ type listedPolicy struct {
 	Summary string `json:"summary"`
 }
 
-func listPolicies() (list []listedPolicy) {
-	for _, p := range policy.Builtin() {
+func (a *app) policies() []policy.Policy { return slices.Concat(policy.Builtin(), a.extra) }
+
+// checkExtra refuses a program's own policies if they cannot work.
+func checkExtra(extra []policy.Policy) error {
+	all := policy.Builtin()
+	for _, p := range extra {
+		switch {
+		case !parameterName.MatchString(p.Name) || p.Name == "all" || slices.ContainsFunc(all, func(other policy.Policy) bool { return other.Name == p.Name }):
+			return fmt.Errorf("this program's policy %q needs a name that is one word, and that no other has", p.Name)
+		case p.Placement != nil && p.Planner != nil:
+			return fmt.Errorf("this program's policy %s has both a Placement and a Planner", p.Name)
+		}
+		all = append(all, p)
+	}
+	return nil
+}
+
+func (a *app) listPolicies() (list []listedPolicy) {
+	for _, p := range a.policies() {
 		kind := "slot"
 		switch _, searches := p.Planner.(policy.Searcher); {
 		case p.GridOnly:
 			kind = "order"
+		case p.Trigger != nil:
+			kind = "switch"
 		case searches:
 			kind = "search"
 		case p.Planner != nil:
@@ -34,9 +55,9 @@ func listPolicies() (list []listedPolicy) {
 }
 
 // completePolicies makes a flag complete to the policies that pass a test, which may be nil.
-func completePolicies(command *cobra.Command, flag string, keep func(listedPolicy) bool) {
+func (a *app) completePolicies(command *cobra.Command, flag string, keep func(listedPolicy) bool) {
 	var words []string
-	for _, p := range listPolicies() {
+	for _, p := range a.listPolicies() {
 		if keep == nil || keep(p) {
 			words = append(words, cobra.CompletionWithDesc(p.Name, p.Summary))
 		}
@@ -52,16 +73,17 @@ func (a *app) policiesCommand() *cobra.Command {
 		Long: `List the scheduling policies. Each can be tried with ` + "`sheaf lab`" + `, and given as --policy to
 a server, whose default it then is. All but the orders can be given to a job.
 
+  switch   hands a job to one policy after another
   slot     fills the slots that are free now
   plan     queues tasks for workers, so a task may wait for a better one
   search   plans, and looks for better plans in the background
   order    decides which job is next`,
 		RunE: a.action(func(context.Context, []string) error {
 			if a.json {
-				return printEach(a, listPolicies())
+				return printEach(a, a.listPolicies())
 			}
 			table := a.Table("POLICY", "KIND", "RULE")
-			for _, p := range listPolicies() {
+			for _, p := range a.listPolicies() {
 				table.Row(p.Name, p.Kind, p.Summary)
 			}
 			table.End()

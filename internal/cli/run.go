@@ -46,7 +46,7 @@ runs on this machine's cores.
   sheaf run --local --resume .progress --each urls.txt --retries 3 -- curl -fsO {}`,
 		RunE: a.action(func(ctx context.Context, args []string) error { return a.run(ctx, &o, args) }),
 	}
-	o.job.addTo(command)
+	o.job.addTo(a, command)
 	flags := command.Flags()
 	flags.BoolVar(&o.keepOrder, "keep-order", false, "print output in task order")
 	flags.BoolVar(&o.lineBuffer, "line-buffer", false, "print lines as they are written, and not each task's output whole")
@@ -102,7 +102,7 @@ func (a *app) runHere(ctx context.Context, o *runOptions, d *draft) (err error) 
 	log.SetPrefix("sheaf: ")
 	log.SetOutput(a.Console)
 	slog.SetLogLoggerLevel(slog.LevelWarn)
-	grid, err := private.Start(ctx, private.Config{Dir: o.resume, Slots: int(o.slots), Env: d.env, Version: version(), Log: slog.Default()})
+	grid, err := private.Start(ctx, private.Config{Dir: o.resume, Slots: int(o.slots), Env: d.env, Version: version(), Extra: a.extra, Log: slog.Default()})
 	if err != nil {
 		return err
 	}

@@ -41,8 +41,11 @@ and report when it is back.`,
 			if _, _, err := net.SplitHostPort(config.Listen); err != nil && config.Listen != "" {
 				return usage("--listen %s: write HOST:PORT, or :PORT for every interface", config.Listen)
 			}
-			if err := server.CheckPolicy(config.Policy, config.Order); err != nil {
-				return usage("%w", err)
+			if config.File != "" {
+				var err error
+				if config.File, err = filepath.Abs(config.File); err != nil {
+					return err
+				}
 			}
 			if verbose {
 				slog.SetLogLoggerLevel(slog.LevelDebug)
@@ -57,8 +60,9 @@ and report when it is back.`,
 	flags.Var((*duration)(&config.Keep), "keep", "forget jobs, with their logs and files, this long after they end (default 30d, or as last time)")
 	flags.StringVar(&config.Policy, "policy", "", "place the jobs that name no policy by `NAME`, from sheaf policies (default auto, or as last time)")
 	flags.StringVar(&config.Order, "order", "", "serve jobs in the order `NAME`: fifo, fcfs, easy or max-min-max (default: the policy's own, or fifo)")
-	completePolicies(command, "policy", nil)
-	completePolicies(command, "order", isOrder)
+	flags.StringVar(&config.File, "config", "", "read triggers and tuning from the YAML `FILE` (default: as last time; an empty file has none)")
+	a.completePolicies(command, "policy", nil)
+	a.completePolicies(command, "order", isOrder)
 	flags.BoolVar(&verbose, "verbose", false, "also log the complaints of the embedded NATS and HTTP servers")
 	return command
 }
@@ -72,10 +76,12 @@ func explainInUse(err error, dir string) error {
 
 func (a *app) serve(ctx context.Context, config server.Config, slots int) (err error) {
 	h := home.Default()
-	config.Dir, config.Log = h.Server(), slog.Default()
+	config.Dir, config.Log, config.Extra = h.Server(), slog.Default(), a.extra
 	a.graceful.Store(true)
 	s, err := server.Start(ctx, config)
-	if err != nil {
+	if _, wrong := errors.AsType[server.SetupError](err); wrong {
+		return usage("%w", err)
+	} else if err != nil {
 		return explainInUse(err, config.Dir)
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()

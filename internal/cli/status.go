@@ -104,10 +104,18 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	}
 	line("tasks", counts)
 	line("command", commandLine(job.Command))
-	line("policy", job.Policy)
+	if f := job.InForce; f == nil || job.State.Ended() {
+		line("policy", job.Policy)
+	} else {
+		line("policy", fmt.Sprintf("%s: %s, because %s", job.Policy, describeInForce(f), console.Inert(f.Reason)))
+	}
 	line("directory", console.Inert(string(job.Dir)))
 	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.Owner)
-	line("time", strings.TrimPrefix(timing(job), "-"))
+	if job.ETA == nil || job.State.Ended() {
+		line("time", strings.TrimPrefix(timing(job), "-"))
+	} else {
+		line("time", describeETA(job, time.Now()))
+	}
 	line("copies", describeCopies(job))
 	if s := job.Snapshots; s != nil && s.Tasks > 0 {
 		line("snapshots", fmt.Sprintf("of %s; the oldest is %s old", console.Count(int64(s.Tasks), "task"), console.Duration(time.Since(s.Oldest))))
@@ -123,6 +131,27 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 }
 
 func (a *app) paintState(state client.State) string { return a.Out.Paint(styles[state], string(state)) }
+
+func describeInForce(f *client.InForce) string {
+	if f.Before == "" {
+		return f.Policy
+	}
+	return fmt.Sprintf("%s since %s (%s before)", f.Policy, f.Since.Local().Format(time.TimeOnly), f.Before)
+}
+
+// describeETA gives the time left with its range, and for a long one when that is.
+func describeETA(job *client.Job, now time.Time) string {
+	left := job.ETA.Duration()
+	text := fmt.Sprintf("%s left (%s to %s)", formatLeft(left), formatLeft(job.ETALow.Duration()), formatLeft(job.ETAHigh.Duration()))
+	switch end := now.Add(left).Local(); {
+	case left < 5*time.Minute:
+		return text
+	case left < 12*time.Hour:
+		return text + ", so about " + end.Format("15:04")
+	default:
+		return text + ", so about " + end.Format("Mon 2 Jan 15:04")
+	}
+}
 
 func unlessZero(n int64) string {
 	if n == 0 {

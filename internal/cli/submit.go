@@ -17,7 +17,7 @@ func (a *app) submitCommand() *cobra.Command {
 		Example: `  job=$(sheaf submit --range 1-100000 -- ./simulate --seed {})
   sheaf wait $job && sheaf logs $job > results.txt`,
 	}
-	flags.addTo(command)
+	flags.addTo(a, command)
 	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, args []string) error {
 		d, err := flags.prepare(args)
 		if err != nil {

@@ -23,7 +23,7 @@ func (c *Core) applyConnected(f *Connected) {
 	}
 	w.free = w.free.Plus(f.Machine.Capacity).Minus(w.Machine.Capacity)
 	w.Session, w.Link, w.Connected, w.Strays = f.Session, f.Link, true, nil
-	c.benchmarks -= w.benchmark()
+	c.tally(w, -1)
 	c.describeWorker(w, f.Machine)
 	c.notePresence(w, f.At)
 	w.stamp++
@@ -43,7 +43,14 @@ func (c *Core) describeWorker(w *worker, m wire.Machine) {
 	w.Machine, w.site = m, cmp.Or(m.Labels["site"], m.Host, w.Name)
 	w.labels = maps.Clone(m.Labels)
 	w.sequence, _ = strconv.Atoi(m.Labels["sequence"])
-	c.benchmarks += w.benchmark()
+	c.tally(w, 1)
+}
+
+// tally adds a worker to the sum of benchmarks, or takes it out. One that has never connected has none.
+func (c *Core) tally(w *worker, sign float64) {
+	if w.Machine.Capacity.CPUs > 0 {
+		c.benchmarks, c.measured = c.benchmarks+sign*w.benchmark(), c.measured+sign
+	}
 }
 
 func (c *Core) applyDisconnected(f *Disconnected) error {

@@ -108,14 +108,15 @@ type Core struct {
 	nextExpiry time.Duration // no lease ends before this
 	wake       time.Duration // when time alone may call for a copy or a probe
 	// Replications are not asked about other jobs' doings before restUntil.
-	restUntil  time.Duration
-	copies     int       // attempts beyond the first of each task
-	benched    []*worker // in quarantine
-	reserved   []*worker
-	benchmarks float64 // the sum of all workers'
-	lastTurn   int64
-	uninformed []*job
-	pressed    []*job // those that may have tasks in the high queue
+	restUntil time.Duration
+	copies    int       // attempts beyond the first of each task
+	benched   []*worker // in quarantine
+	reserved  []*worker
+	// benchmarks is the sum of those of the measured workers.
+	benchmarks, measured float64
+	lastTurn             int64
+	uninformed           []*job
+	pressed              []*job // those that may have tasks in the high queue
 	// sight is the forecast, or nil. Moves counts workers' comings and goings.
 	sight    *forecast.Forecast
 	sightDue time.Duration

@@ -96,7 +96,7 @@ func (j *job) estimated() bool { return j.Samples > 0 || j.profile.Sizes != nil 
 
 // cost is the seconds that a unit of the job's size takes at a benchmark of 1.
 func (c *Core) cost(j *job) float64 {
-	typical := c.benchmarks / float64(len(c.workers))
+	typical := max(c.benchmarks/max(c.measured, 1), 1)
 	switch {
 	case j.pace.work.count > 0:
 		return j.pace.work.mean / j.pace.size.mean

@@ -93,20 +93,11 @@ func (c *Core) explainReserved(j *job) string {
 	return ""
 }
 
+// explain is an obstacle in one phrase, with its remedy where that is not plain.
 func (k *class) explain(o obstacle, most policy.Resources) string {
-	needs := k.spec.Run.Needs
-	switch o.kind {
-	case fewCPUs:
-		return fmt.Sprintf("a task needs %d CPUs, and the most that a worker offers is %d", needs.CPUs, most.CPUs)
-	case littleMemory:
-		return fmt.Sprintf("a task needs %s of memory, and the most that a worker offers is %s",
-			humanize.IBytes(uint64(needs.Memory)), humanize.IBytes(uint64(most.Memory)))
-	case fewGPUs:
-		return fmt.Sprintf("a task needs GPUs (%d), and the most that a worker offers is %d", needs.GPUs, most.GPUs)
-	case failsCondition:
-		return fmt.Sprintf("the condition '%s' is not met", k.require[o.condition].Text)
+	switch reason, _ := k.explainOne(o, most); o.kind {
 	case noDirectory:
-		return fmt.Sprintf("the directory %s is not shared with the workers; send files with --input, use --sandbox, or start the workers with --shared if it is", k.spec.Run.Dir)
+		return reason + "; send files with --input, use --sandbox, or start the workers with --shared if it is"
 	case drained:
 		return "workers that fit are drained; see `sheaf worker resume`"
 	case quarantined:
@@ -114,6 +105,36 @@ func (k *class) explain(o obstacle, most policy.Resources) string {
 	case owned:
 		return "workers that fit are in use by their owners"
 	default:
-		return k.broken.Error()
+		return reason
+	}
+}
+
+// explainOne gives an obstacle and what would remove it, given the most that any worker offers.
+func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy string) {
+	needs := k.spec.Run.Needs
+	switch o.kind {
+	case fewCPUs:
+		return fmt.Sprintf("a task needs %d CPUs, and the most that a worker offers is %d", needs.CPUs, most.CPUs),
+			"Ask for fewer --cpus, or add a worker with more --slots"
+	case littleMemory:
+		return fmt.Sprintf("a task needs %s of memory, and the most that a worker offers is %s",
+			humanize.IBytes(uint64(needs.Memory)), humanize.IBytes(uint64(most.Memory))), "Ask for less --memory, or add a worker with more"
+	case fewGPUs:
+		return fmt.Sprintf("a task needs GPUs (%d), and the most that a worker offers is %d", needs.GPUs, most.GPUs),
+			"Ask for fewer --gpus, or add a worker with more"
+	case failsCondition:
+		text := k.require[o.condition].Text
+		return fmt.Sprintf("the condition '%s' is not met", text), fmt.Sprintf("Give '%s' to --prefer and not --require, or add a worker that meets it", text)
+	case noDirectory:
+		return fmt.Sprintf("the directory %s is not shared with the workers", k.spec.Run.Dir),
+			"Send files with --input, use --sandbox, or start the workers with --shared if they do see the directory"
+	case drained:
+		return "the worker is drained", "`sheaf worker resume NAME` ends a drain"
+	case quarantined:
+		return "the worker is in quarantine", "Mend the machine; `sheaf worker resume NAME` then ends its quarantine"
+	case owned:
+		return "the worker is in use by its owner", ""
+	default:
+		return k.broken.Error(), ""
 	}
 }

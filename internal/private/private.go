@@ -12,6 +12,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/server"
 	"sheaf/internal/worker"
+	"sheaf/policy"
 )
 
 // Config is what a private grid is started with.
@@ -23,6 +24,7 @@ type Config struct {
 	// environment. Neither is ever stored.
 	Env     []string
 	Version string
+	Extra   []policy.Policy
 	Log     *slog.Logger
 }
 
@@ -60,7 +62,7 @@ func Start(ctx context.Context, config Config) (_ *Grid, err error) {
 }
 
 func (g *Grid) start(ctx context.Context, config Config) (err error) {
-	g.server, err = server.Start(ctx, server.Config{Dir: filepath.Join(config.Dir, "server"), Private: true, Log: config.Log})
+	g.server, err = server.Start(ctx, server.Config{Dir: filepath.Join(config.Dir, "server"), Private: true, Extra: config.Extra, Log: config.Log})
 	if err != nil {
 		return err
 	}

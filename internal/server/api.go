@@ -34,6 +34,7 @@ var api = []route{
 	{"GET /v1/jobs", trust.UserToken, (*call).listJobs},
 	{"GET /v1/jobs/{job}", trust.UserToken, (*call).showJob},
 	{"GET /v1/jobs/{job}/tasks", trust.UserToken, (*call).listTasks},
+	{"GET /v1/jobs/{job}/why", trust.UserToken, (*call).why},
 	{"GET /v1/jobs/{job}/failures", trust.UserToken, (*call).listFailures},
 	{"GET /v1/jobs/{job}/logs", trust.UserToken, (*call).logs},
 	{"GET /v1/jobs/{job}/events", trust.UserToken, (*call).events},

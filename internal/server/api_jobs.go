@@ -14,7 +14,7 @@ import (
 const (
 	// defaultEnded is how many ended jobs a listing has, unless asked.
 	defaultEnded = 20
-	// maxExplained is how many jobs of a listing are examined for obstacles.
+	// maxExplained is how many jobs of a listing are examined for obstacles and their ends.
 	maxExplained = 100
 )
 
@@ -62,6 +62,7 @@ func (c *call) listJobs() error {
 			if view.Status.Final() {
 				ended--
 			} else if len(jobs) < maxExplained {
+				view, _ = c.core.Job(view.ID) // with its prediction
 				outlook = c.core.Outlook(view.ID)
 			}
 			jobs = append(jobs, presentJob(view, outlook))

@@ -41,7 +41,7 @@ func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, er
 	}
 	job = &spec.Job{
 		Name: r.Name, Owner: c.grant.Name, Host: r.Host, Typed: plain(r.Command), Shell: r.Shell, TaskInputs: r.TaskInputList,
-		Priority: r.Priority, Retries: r.Retries, MaxFailures: r.MaxFailures, MaxRunning: r.MaxRunning,
+		Priority: r.Priority, Retries: r.Retries, MaxFailures: r.MaxFailures, MaxRunning: r.MaxRunning, MaxWait: r.MaxWait.Duration(),
 		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, c.server.config.Policy), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
 		Run: spec.Run{
 			Env: plain(r.Env), Dir: string(r.Dir), TimeLimit: r.TimeLimit.Duration(), MaxOutput: cmp.Or(r.MaxOutput, spec.DefaultMaxOutput),
@@ -67,25 +67,7 @@ func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, er
 		warnings = append(warnings, "the policy replica will make no copies, because the tasks are not known to be safe to copy: "+
 			"give them --output or --sandbox, or add --replicate on")
 	}
-	if job.Power != nil && (!job.Power.Varies() || job.Policy != "pf" && job.Policy != "midsfn") {
-		warnings = append(warnings, "--power changes nothing here: it orders a job's tasks under the policies pf and midsfn, if it differs among them")
-	}
-	return job, warnings, nil
-}
-
-func (c *call) buildHints(job *spec.Job, r *client.JobSpec) (err error) {
-	if p, err := c.scheduler.Policy(job.Policy); err != nil {
-		return err
-	} else if p.GridOnly && r.Policy != "" {
-		return fmt.Errorf("%s decides which job is next, so one job cannot choose it: start the server with --policy %[1]s", p.Name)
-	}
-	if job.Size, err = spec.ParseHint(string(r.Size), job.Sources); err != nil {
-		return fmt.Errorf("--size: %w", err)
-	}
-	if job.Power, err = spec.ParseHint(string(r.Power), job.Sources); err != nil {
-		return fmt.Errorf("--power: %w", err)
-	}
-	return nil
+	return job, append(warnings, idleHints(job)...), nil
 }
 
 func setRepeatable(job *spec.Job, replicate string, declared bool) error {

@@ -42,8 +42,11 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	if v.Spec.Run.Snapshot != nil {
 		job.Snapshots = &client.Snapshots{Tasks: v.Snapshots, Oldest: instant(v.OldestSnapshot)}
 	}
-	if v.Remaining >= 0 {
-		job.ETA = new(seconds(v.Remaining))
+	if v.ETA.Known || v.Status.Final() {
+		job.ETA, job.ETALow, job.ETAHigh = new(seconds(v.ETA.Left)), new(seconds(v.ETA.Low)), new(seconds(v.ETA.High))
+	}
+	if r := v.Regime; r.Policy != "" {
+		job.InForce = &client.InForce{Policy: r.Policy, Reason: r.Reason, Since: instant(r.Since), Before: r.Before}
 	}
 	if outlook.Obstacle != "" && v.Waiting > 0 {
 		job.Obstacle = &client.Obstacle{Reason: outlook.Obstacle, Lasting: outlook.Lasting}

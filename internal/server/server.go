@@ -19,6 +19,7 @@ import (
 	"sheaf/internal/core"
 	"sheaf/internal/disk"
 	"sheaf/internal/trust"
+	"sheaf/policy"
 )
 
 // Free space on the server's disk.
@@ -47,7 +48,11 @@ type Config struct {
 	// Policy is for the jobs that name none, and Order is the job order, if not the policy's
 	// own. They too are remembered.
 	Policy, Order string
-	Log           *slog.Logger
+	// File is the absolute path of the configuration file, which is remembered as well.
+	File string
+	// Extra are policies beside the built-in ones.
+	Extra []policy.Policy
+	Log   *slog.Logger
 }
 
 // Server is a running server.

@@ -8,9 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"sheaf/client"
 	"sheaf/internal/codec"
+	"sheaf/internal/config"
 	"sheaf/internal/core"
 	"sheaf/internal/disk"
 	"sheaf/policy"
@@ -27,6 +29,7 @@ type settings struct {
 	Keep      client.Seconds `json:"keep,omitempty"`
 	Policy    string         `json:"policy,omitempty"`
 	Order     string         `json:"order,omitempty"`
+	Config    string         `json:"config,omitempty"`
 }
 
 func (s *Server) settingsPath() string { return filepath.Join(s.config.Dir, "settings.json") }
@@ -48,8 +51,15 @@ func (s *Server) recall() error {
 	}
 	last.Order = cmp.Or(c.Order, last.Order)
 	c.Keep, c.Policy = cmp.Or(last.Keep.Duration(), DefaultKeep), cmp.Or(last.Policy, policy.Default)
-	s.scheduler, err = core.Configure(policy.Builtin(), c.Policy, last.Order)
-	return err
+	last.Config = cmp.Or(c.File, last.Config)
+	policies, err := config.Apply(last.Config, slices.Concat(policy.Builtin(), c.Extra))
+	if err == nil {
+		s.scheduler, err = core.Configure(policies, c.Policy, last.Order)
+	}
+	if err != nil {
+		return SetupError{err}
+	}
+	return nil
 }
 
 func (s *Server) remember() error {
@@ -60,11 +70,8 @@ func (s *Server) remember() error {
 	return disk.WriteFile(s.settingsPath(), append(data, '\n'))
 }
 
-// CheckPolicy refuses a policy or a job order that a server could not be started with.
-func CheckPolicy(name, order string) error {
-	_, err := core.Configure(policy.Builtin(), name, order)
-	return err
-}
+// SetupError is a fault in a server's policy, job order or configuration file.
+type SetupError struct{ error }
 
 // Policy names the grid's default policy, and its job order.
 func (s *Server) Policy() (name, order string) { return s.config.Policy, s.scheduler.OrderName }

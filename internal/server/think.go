@@ -43,9 +43,6 @@ func (g *grid) profile(ctx context.Context, job *spec.Job) (*core.Profile, error
 			hints.Powers[task] = level
 		}
 	}
-	if !job.Power.Varies() {
-		hints.Powers = nil
-	}
 	return g.scheduler.Prepare(job, hints), nil
 }
 

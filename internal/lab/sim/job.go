@@ -16,8 +16,9 @@ import (
 // job is a job that has been submitted.
 type job struct {
 	*model.Job
-	index int
-	tasks []task
+	index    int
+	tasks    []task
+	prophecy *prophecy
 }
 
 // task is what became of one.
@@ -54,7 +55,7 @@ func (r *run) submitNext() {
 			r.at(next.At, r.submitNext)
 			return
 		}
-		r.jobs = append(r.jobs, &job{next, len(r.jobs), slices.Repeat([]task{{started: never}}, len(next.Work))})
+		r.jobs = append(r.jobs, &job{Job: next, index: len(r.jobs), tasks: slices.Repeat([]task{{started: never}}, len(next.Work))})
 		s := r.specify(next)
 		id, err := r.core.Submit(s, "", nil)
 		if err != nil {

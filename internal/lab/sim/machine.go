@@ -49,6 +49,10 @@ func capacity(m *model.Machine) policy.Resources {
 	return policy.Resources{CPUs: m.Slots, Memory: cmp.Or(m.Memory, 1<<50)}
 }
 
+func benchmark(m *model.Machine, speed float64) float64 {
+	return cmp.Or(m.Benchmark, speed) * benchmarkScale
+}
+
 func (r *run) addMachine(described *model.Machine) {
 	m := &machine{Machine: described, run: r, index: len(r.machines), speed: described.Speed, free: capacity(described)}
 	r.machines, r.named[m.Name] = append(r.machines, m), m
@@ -134,7 +138,7 @@ func (m *machine) setUp(up bool) {
 		}
 		m.session, m.seq, m.seen, m.inputs = m.stay, 0, true, nil
 		m.news.Hello = &wire.Hello{Machine: wire.Machine{
-			Capacity: capacity(m.Machine), Cores: math.MaxInt32, Cache: m.Cache, Labels: m.Labels, Benchmark: cmp.Or(m.Benchmark, m.speed) * benchmarkScale,
+			Capacity: capacity(m.Machine), Cores: math.MaxInt32, Cache: m.Cache, Labels: m.Labels, Benchmark: benchmark(m.Machine, m.speed),
 		}}
 		m.news.Vitals = &wire.Vitals{FreeMemory: cmp.Or(m.Memory, usualMemory), Load: m.Load}
 		m.report()

@@ -11,7 +11,7 @@ import (
 
 // Map runs a matrix of run times under a policy, without copies, and returns the machine of
 // each task. A machine's benchmark is the inverse of its mean time.
-func Map(ctx context.Context, p *mapping.Problem, policy string) ([]int, error) {
+func Map(ctx context.Context, p *mapping.Problem, o Options) ([]int, error) {
 	// Times are scaled so that any matrix fits the clock, by a power of two so that ties hold.
 	const longest = 1 << 26
 	total, scale := 0.0, 1.0
@@ -36,7 +36,8 @@ func Map(ctx context.Context, p *mapping.Problem, policy string) ([]int, error) 
 	for m, sum := range sums {
 		world.Machines = append(world.Machines, model.Machine{Name: strconv.Itoa(m), Slots: 1, Speed: 1, Benchmark: (slowest + 1) / (sum + 1)})
 	}
-	r, err := simulate(ctx, world, Options{Policy: policy, Replicate: "off"})
+	o.Replicate = "off"
+	r, err := simulate(ctx, world, o)
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,8 @@ type meter struct {
 	least, done, enough float64
 	// pace is the time between a trace's points of usage.
 	pace float64
+	// due has the predictions that are to be asked for.
+	due, prophecies []*prophecy
 }
 
 func (m *meter) begin(r *run, trace bool) {
@@ -85,6 +87,7 @@ func (m *meter) ended(a *attempt, outcome wire.Outcome, accepted bool) {
 	m.busy, m.done = m.busy-a.job.CPUs, m.done+(a.done-a.resumed)*cpus
 	switch {
 	case accepted:
+		m.noteEnd(a.job, a.task)
 		ready := a.job.ready(a.task)
 		wait, response := (a.job.tasks[a.task].started - ready).Seconds(), (now - ready).Seconds()
 		m.Work, m.MeanWait, m.MaxWait = m.Work+a.whole*cpus, m.MeanWait+wait, max(m.MaxWait, wait)
@@ -174,6 +177,7 @@ func (m *meter) result() *Result {
 		m.LowerBound = max(m.LowerBound, r.world.Jobs[i].At+longestPath(&r.world.Jobs[i], max(m.fastest, 1e-9)))
 	}
 	m.LowerBound = min(m.LowerBound, m.Makespan) // which rounding could otherwise pass
+	m.judgePredictions()
 	result := m.Result
 	return &result
 }

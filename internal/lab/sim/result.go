@@ -1,11 +1,17 @@
 package sim
 
+import "sheaf/policy"
+
 // Options say how the scheduler is set up for a run.
 type Options struct {
 	// Policy is any name that `sheaf policies` lists. Order, if set, replaces its job order.
 	Policy, Order string
 	// Replicate is "on", "off", or else copies are made only by a policy that is about them.
 	Replicate string
+	// Policies are those that there are. Nil means the built-in ones.
+	Policies []policy.Policy
+	// NoForecast keeps policies from knowing which machines may leave.
+	NoForecast bool
 	// Trace asks for Result.Trace.
 	Trace bool
 }
@@ -44,6 +50,11 @@ type Result struct {
 	// EfficiencyLevel is that over ResponseTime. Both are nil at zero variance.
 	BalanceLevel    *float64 `json:"balance_level"`
 	EfficiencyLevel *float64 `json:"efficiency_level"`
+	// When a quarter of a job's work has ended, the scheduler predicts its end. PredictionError is
+	// the median over the jobs of that error, as a share of the job's whole time, and
+	// PredictionHeld the share of jobs that ended within its range. Jobs of a few tasks have none.
+	PredictionError *float64 `json:"prediction_error"`
+	PredictionHeld  *float64 `json:"prediction_held"`
 
 	Trace *Trace `json:"-"`
 }

@@ -34,7 +34,11 @@ func (o Options) configure() (core.Config, error) {
 	if o.Replicate != "" && o.Replicate != "auto" && o.Replicate != "on" && o.Replicate != "off" {
 		return core.Config{}, fmt.Errorf("replicate is %q, and must be auto, on or off", o.Replicate)
 	}
-	return core.Configure(policy.Builtin(), o.Policy, o.Order)
+	policies := o.Policies
+	if policies == nil {
+		policies = policy.Builtin()
+	}
+	return core.Configure(policies, o.Policy, o.Order)
 }
 
 // run is one simulation. Its clock counts from the world's start.
@@ -78,14 +82,22 @@ func simulate(ctx context.Context, world *model.World, o Options) (*run, error) 
 	if err != nil {
 		return nil, err
 	}
+	config.NoForecast = o.NoForecast
 	config.NoLeases, config.NoPrefetch = true, world.Latency == 0 || world.Interval > 0
-	r := &run{world: world, config: config, core: core.New(config), policy: cmp.Or(o.Policy, policy.Default), named: map[string]*machine{}, due: never}
+	r := &run{world: world, config: config, policy: cmp.Or(o.Policy, policy.Default), named: map[string]*machine{}, due: never}
 	own, _ := config.Policy(r.policy)
 	r.copies = o.Replicate == "on" || o.Replicate != "off" && own.Replication != nil
 	r.pipe.run = r
 	r.meter.begin(r, o.Trace)
-	for i := range world.Machines {
-		r.addMachine(&world.Machines[i])
+	machines, err := r.recall()
+	for i := 0; i < len(machines) && err == nil; i++ {
+		r.addMachine(&machines[i])
+	}
+	if err == nil { // so that there is a forecast before there is work
+		err = r.round(ctx)
+	}
+	if err != nil {
+		return nil, err
 	}
 	r.at(world.Jobs[0].At, r.submitNext)
 	return r, r.loop(ctx)
@@ -135,7 +147,7 @@ func (r *run) loop(ctx context.Context) error {
 		}
 		r.meter.advance(next)
 		r.now = next
-		r.core.SetTime(core.Time{Mono: r.now, Wall: r.now.Microseconds() + 1})
+		r.core.SetTime(core.Time{Mono: r.now, Wall: wall(r.world.Start) + r.now.Microseconds()})
 		for r.events.next() == r.now {
 			r.events.pop()()
 			r.fruitless++
@@ -168,6 +180,7 @@ func (r *run) round(ctx context.Context) error {
 		r.named[o.Worker].send(o.Orders)
 	}
 	r.meter.sample()
+	r.meter.predict()
 	// Searches take no simulated time: their budget is small beside a plan that is worth one.
 	for _, q := range effects.Questions {
 		for q.Advance() && ctx.Err() == nil {

@@ -1,0 +1,96 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/vm"
+
+	"sheaf/policy"
+)
+
+// Limits that keep a trigger cheap.
+const (
+	maxNodes     = 1000
+	memoryBudget = 10_000
+)
+
+// facts are the names that a trigger can use.
+type facts struct {
+	Tasks         int     `expr:"tasks"`
+	Workers       int     `expr:"workers"`
+	Slots         int     `expr:"slots"`
+	Load          float64 `expr:"load"`
+	TaskTime      float64 `expr:"task_time"`
+	Heterogeneity float64 `expr:"heterogeneity"`
+	Spread        float64 `expr:"spread"`
+	Forecast      float64 `expr:"forecast"`
+	Risk          float64 `expr:"risk"`
+	Sized         bool    `expr:"sized"`
+	Graph         bool    `expr:"graph"`
+	Category      string  `expr:"category"`
+	Owner         string  `expr:"owner"`
+	Priority      int     `expr:"priority"`
+	CPUs          int     `expr:"cpus"`
+	GPUs          int     `expr:"gpus"`
+}
+
+const names = "tasks, workers, slots, load, task_time, heterogeneity, spread, forecast, risk, sized, graph, category, owner, priority, cpus and gpus"
+
+func factsOf(s *policy.Situation) *facts {
+	return &facts{
+		s.Tasks, s.Pool.Workers, s.Pool.Slots, s.Load, s.TaskTime, s.Heterogeneity, s.Spread, s.Forecast, s.Risk,
+		s.Job.Sized, s.Graph, s.Job.Category.String(), s.Job.Owner, s.Job.Priority, s.Job.Needs.CPUs, s.Job.Needs.GPUs,
+	}
+}
+
+// trigger puts a policy in force when one condition holds, and keeps it there while either does.
+type trigger struct {
+	when, while *vm.Program
+	use, reason string
+}
+
+func newTrigger(when, while at[string], use, because string) (t trigger, err error) {
+	t.use, t.reason = use, cmp.Or(because, fmt.Sprintf("the grid's trigger '%s' holds", when.value))
+	if t.when, err = compile(when); err == nil && while.value != "" {
+		t.while, err = compile(while)
+	}
+	return t, err
+}
+
+func compile(condition at[string]) (*vm.Program, error) {
+	program, err := expr.Compile(condition.value, expr.Env(&facts{}), expr.AsBool(), expr.MaxNodes(maxNodes), expr.DisableAllBuiltins())
+	if err != nil {
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		return nil, fmt.Errorf("line %d: the condition '%s' is wrong: %s; it can compare %s", condition.line, condition.value, cause, names)
+	}
+	return program, nil
+}
+
+// holds is false for a condition that is nil, or cannot be evaluated.
+func holds(condition *vm.Program, f *facts) bool {
+	if condition == nil {
+		return false
+	}
+	machine := vm.VM{MemoryBudget: memoryBudget}
+	value, err := machine.Run(condition, f)
+	return err == nil && value == true
+}
+
+// triggers chooses by the first that fires.
+type triggers struct {
+	list      []trigger
+	otherwise policy.Trigger
+}
+
+func (all triggers) Choose(s policy.Situation) (string, string) {
+	f := factsOf(&s)
+	for _, t := range all.list {
+		if holds(t.when, f) || s.Current == t.use && holds(t.while, f) {
+			return t.use, t.reason
+		}
+	}
+	return all.otherwise.Choose(s)
+}
