@@ -76,7 +76,9 @@ func (odds) Copy(t Tail) Copies {
 		return Copies{}
 	}
 	j := &judge{Tail: &t, lengths: measure(&t), kinship: 1 - unsizedLuck}
-	if t.Job.Sized {
+	if len(t.Samples) == 0 { // nothing shows yet that there is any luck
+		j.kinship = 1
+	} else if t.Job.Sized {
 		j.kinship = 1 - sizedLuck
 	}
 	contests, again := make([]*contest, len(t.Tasks)), math.Inf(1)
@@ -132,7 +134,7 @@ func (j *judge) size(task int, speed float64, again *float64) *contest {
 			continue
 		}
 		// Without a copy it would be waited for a while longer.
-		c.runners = append(c.runners, runner{fails: max(a.Elapsed.Seconds(), c.ratios[0]*r.Size/a.Speed) / 2})
+		c.runners = append(c.runners, runner{fails: max(a.Elapsed.Seconds()/2, c.ratios[0]*r.Size/a.Speed/2, leastLate)})
 		if c.trouble = "it is late on " + a.Worker; a.Yielding {
 			c.trouble = a.Worker + " is yielding to its owner"
 		}
