@@ -48,7 +48,7 @@ func (c *Core) spareWorkers(k *class) []*worker {
 	if k.spareIn != c.round {
 		k.spare, k.spareIn = k.spare[:0], c.round
 		for i := range c.idle.EachSet() {
-			if w := c.workers[i]; w.trusted() && w.dying == 0 && w.reserved.job == nil && k.score(w) != unfit {
+			if w := c.workers[i]; w.trusted() && w.dying == 0 && w.reserved.job == nil && k.score(w) != unfit && !c.awaited(w) {
 				k.spare = append(k.spare, w)
 			}
 		}
@@ -57,6 +57,14 @@ func (c *Core) spareWorkers(k *class) []*worker {
 		}
 	}
 	return k.spare
+}
+
+// awaited reports whether a copy on a worker would at once give way to a job that has left
+// the room unused.
+func (c *Core) awaited(w *worker) bool {
+	return slices.ContainsFunc(c.choosy, func(j *job) bool {
+		return j.class.score(w) != unfit && j.wants(w) && w.free.Holds(j.Spec.Run.Needs) > 0
+	})
 }
 
 // copyTail asks a job's replication, and returns how many tasks and workers it showed it.

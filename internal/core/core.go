@@ -125,6 +125,7 @@ type Core struct {
 	effects    Effects
 	touched    []*worker
 	urgent     []*job // jobs that gained ready tasks by a user's request
+	choosy     []*job // jobs that wait although there is room for them
 	scratch    scratch
 }
 
@@ -177,7 +178,7 @@ func (c *Core) endRound() Effects {
 	}
 	effects := c.effects
 	c.effects = Effects{Facts: effects.Facts[:0], Records: effects.Records[:0], Orders: effects.Orders[:0], Jobs: effects.Jobs[:0]}
-	c.touched, c.urgent = c.touched[:0], nil
+	c.touched, c.urgent, c.choosy = c.touched[:0], nil, nil
 	c.scratch.assigned, c.scratch.ended = c.scratch.assigned[:0], c.scratch.ended[:0]
 	c.round, c.stirred, c.planning, c.unfinished = c.round+1, false, 0, false
 	return effects

@@ -85,7 +85,9 @@ func (c *Core) place(j *job) {
 	} else {
 		c.offer(j, nil, apart, room)
 	}
-	if j.waits() && !c.hasRoom(j) {
+	if j.waits() && c.hasRoom(j) {
+		c.choosy = append(c.choosy, j)
+	} else if j.waits() {
 		j.class.fullIn = c.round
 	}
 }
