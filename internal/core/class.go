@@ -28,6 +28,8 @@ type class struct {
 	spareIn uint64
 	// clearedIn is the last round in which no copy was left to give way to it.
 	clearedIn uint64
+	// reservedIn is the last round in which no worker was left for it to reserve.
+	reservedIn uint64
 }
 
 // fit remembers how well a worker suits a class, until the worker's stamp rises.

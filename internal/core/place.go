@@ -38,8 +38,7 @@ func (c *Core) serve() {
 		if j.waits() && j.class.fullIn != c.round {
 			c.place(j)
 		}
-		if reserving < maxReserving && i+1 < len(c.queue) && j.waits() && c.idle.Any() {
-			c.reserve(j)
+		if reserving < maxReserving && i+1 < len(c.queue) && j.waits() && c.idle.Any() && c.reserve(j) {
 			reserving++
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // worker reserves it, and later jobs may then start there only what will not delay that job.
 // Reservations are worked out afresh in each round.
 
-// maxReserving is how many jobs try to reserve in one round.
+// maxReserving is how many jobs may reserve in one round.
 const maxReserving = 16
 
 // reservation is a job's claim on a worker.
@@ -23,8 +23,12 @@ type reservation struct {
 	spare policy.Resources
 }
 
-// reserve claims the partly free workers where a job's waiting tasks will fit soonest.
-func (c *Core) reserve(j *job) {
+// reserve claims the partly free workers where a job's waiting tasks will fit soonest, and
+// reports whether there were any.
+func (c *Core) reserve(j *job) bool {
+	if j.class.reservedIn == c.round {
+		return false
+	}
 	needs, first := j.Spec.Run.Needs, len(c.reserved)
 	for i := range c.idle.EachSet() {
 		if w := c.workers[i]; w.reserved.job == nil && j.class.score(w) != unfit && w.free.Holds(needs) == 0 && j.wants(w) {
@@ -32,8 +36,11 @@ func (c *Core) reserve(j *job) {
 		}
 	}
 	mine := c.reserved[first:]
+	if len(mine) == 0 && j.plan == nil {
+		j.class.reservedIn = c.round
+	}
 	if len(mine) < 2 || c.config.Order.Backfill() == policy.NoBackfill {
-		return
+		return len(mine) > 0
 	}
 	slices.SortStableFunc(mine, func(a, b *worker) int {
 		return cmp.Or(cmp.Compare(a.reserved.due, b.reserved.due), cmp.Compare(b.free.CPUs, a.free.CPUs))
@@ -43,6 +50,7 @@ func (c *Core) reserve(j *job) {
 		w.reserved = reservation{}
 	}
 	c.reserved = c.reserved[:first+keep]
+	return true
 }
 
 func (c *Core) clearReservations() {
