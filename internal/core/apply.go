@@ -93,6 +93,9 @@ func (c *Core) requeue(j *job, at int64) {
 	}
 	i, _ := slices.BinarySearchFunc(c.queue, j, func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) })
 	if ended {
+		if i == len(c.queue) || c.queue[i] != j { // the order has ties, or has changed its mind
+			i = slices.Index(c.queue, j)
+		}
 		c.queue = slices.Delete(c.queue, i, i+1)
 		c.leaveClass(j)
 		j.live, j.Recent, j.Blamed, j.Conduct = nil, nil, nil, nil
