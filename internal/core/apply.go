@@ -68,6 +68,9 @@ func (c *Core) applySubmitted(f *Submitted) error {
 }
 
 func (c *Core) addJob(state JobState) *job {
+	if state.Blocked == nil { // from a checkpoint that is older than graphs
+		state.Blocked, state.Stranded = roaring.New(), roaring.New()
+	}
 	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), policy: c.policyNamed(state.Spec.Policy), profile: unknown}
 	c.jobs = append(c.jobs, j)
 	for task := range j.Blamed {
