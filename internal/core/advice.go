@@ -70,14 +70,14 @@ func (c *Core) ask(j *job, room roomRule) {
 	}
 }
 
-// Advise takes a question that has been advanced. Its answer replaces the job's plan if it has
+// Advise takes a question back, advanced or not. Its answer replaces the job's plan if it has
 // all the tasks that the plan has now, and should end sooner from how things now stand.
 func (c *Core) Advise(q *Question) {
 	j := c.job(q.job)
 	if j == nil {
 		return
 	}
-	if j.asked = false; j.plan == nil || len(j.plan.planned) == 0 {
+	if j.asked = false; q.search == nil || j.plan == nil || len(j.plan.planned) == 0 {
 		return
 	}
 	old, v := j.plan, c.newWindow(j, c.roomFor)
