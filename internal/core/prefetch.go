@@ -108,7 +108,7 @@ func (c *Core) takeBack() {
 		}
 		wanted := -j.recalls
 		for i := range c.idle.EachSet() {
-			if w := c.workers[i]; j.class.score(w) != unfit {
+			if w := c.workers[i]; j.class.score(w) != unfit && j.wants(w) {
 				wanted += c.roomFor(j, w)
 			}
 		}
