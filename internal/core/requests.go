@@ -69,6 +69,9 @@ func (c *Core) Change(change Change) (int64, error) {
 		return 0, nil
 	}
 	c.change(j, change.Action, tasks, change.Tasks == nil)
+	if change.Action == Retry {
+		tasks = roaring.AndNot(tasks, j.Stranded) // they wait for a task that was not retried
+	}
 	return int64(tasks.GetCardinality()), nil
 }
 
