@@ -93,7 +93,7 @@ func (c *Core) copyTail(j *job) int {
 	}
 	choices, again := j.policy.Replication.Copy(tail)
 	if again > 0 {
-		j.rethinkAt = c.now.Mono + again
+		j.rethinkAt = c.now.Mono + min(again, never-c.now.Mono)
 	}
 	for _, choice := range choices {
 		if within(choice, len(tasks), len(workers)) && c.roomFor(j, workers[choice.Worker]) > 0 && j.allowance() > 0 {
