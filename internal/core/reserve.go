@@ -10,7 +10,7 @@ import (
 
 // This file keeps narrow tasks from starving wide ones. A job that finds too little room on a
 // worker reserves it, and later jobs may then start there only what will not delay that job.
-// Reservations are worked out afresh in each round.
+// Reservations are worked out afresh in each round, from the promises of earlier ones.
 
 // maxReserving is how many jobs may reserve in one round.
 const maxReserving = 16
@@ -39,18 +39,38 @@ func (c *Core) reserve(j *job) bool {
 	if len(mine) == 0 && j.plan == nil {
 		j.class.reservedIn = c.round
 	}
-	if len(mine) < 2 || c.config.Order.Backfill() == policy.NoBackfill {
-		return len(mine) > 0
+	if c.config.Order.Backfill() != policy.NoBackfill {
+		c.reserved = c.reserved[:first+c.keepSoonest(j, mine)]
+	}
+	return len(mine) > 0
+}
+
+// promise is the earliest time at which a worker that a job has reserved was expected to have room.
+type promise struct {
+	job int64
+	at  float64
+}
+
+// keepSoonest moves to the front the workers that a job should keep, frees the others, and
+// returns how many it keeps. It goes by their promises, and keeps those that are overdue as
+// well: a job that moved on whenever an estimate slipped would never see a worker drain.
+func (c *Core) keepSoonest(j *job, mine []*worker) int {
+	now, overdue := c.seconds(), 0
+	for _, w := range mine {
+		if at := now + w.reserved.due; w.promise.job != j.ID || at < w.promise.at || w.runs(j) {
+			w.promise = promise{j.ID, at}
+		} else if w.promise.at < now {
+			overdue++
+		}
 	}
 	slices.SortStableFunc(mine, func(a, b *worker) int {
-		return cmp.Or(cmp.Compare(a.reserved.due, b.reserved.due), cmp.Compare(b.free.CPUs, a.free.CPUs))
+		return cmp.Or(cmp.Compare(a.promise.at, b.promise.at), cmp.Compare(b.free.CPUs, a.free.CPUs))
 	})
-	keep := min(len(mine), j.readySoon(), j.allowance())
+	keep := min(len(mine), overdue+min(j.readySoon(), j.allowance()))
 	for _, w := range mine[keep:] {
-		w.reserved = reservation{}
+		w.reserved, w.promise = reservation{}, promise{}
 	}
-	c.reserved = c.reserved[:first+keep]
-	return true
+	return keep
 }
 
 func (c *Core) clearReservations() {

@@ -228,6 +228,7 @@ type worker struct {
 	site     string
 	sequence int
 	reserved reservation
+	promise  promise
 
 	vitals wire.Vitals
 	skew   time.Duration
