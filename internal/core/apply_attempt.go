@@ -235,6 +235,7 @@ func (j *job) file(task uint32, verdict Verdict) error {
 	case Again:
 		if !j.Held.Contains(task) {
 			j.makeReady(task)
+			j.plan.expect(task)
 		}
 		return nil
 	case Succeeded:

@@ -10,12 +10,15 @@ type graph struct {
 	missing []int32
 	// landed says where and when tasks succeeded since the core began.
 	landed map[uint32]landing
+	// No task waits before the place passed in the order of the profile ranked.
+	passed uint32
+	ranked *Profile
 }
 
 func (j *job) graph() *graph {
 	if j.links == nil {
 		parents := j.Spec.Parents
-		j.links = &graph{make([][]uint32, len(parents)), make([]int32, len(parents)), map[uint32]landing{}}
+		j.links = &graph{children: make([][]uint32, len(parents)), missing: make([]int32, len(parents)), landed: map[uint32]landing{}}
 		for task := range parents {
 			for _, parent := range parents[task] {
 				if j.links.children[parent] = append(j.links.children[parent], uint32(task)); !j.Succeeded.Contains(parent) {
@@ -34,6 +37,7 @@ func (j *job) admit(tasks *roaring.Bitmap) {
 		j.makeAllReady(tasks)
 		return
 	}
+	j.graph().passed = 0
 	for task := range roaring.Values(tasks) {
 		if j.graph().missing[task] == 0 {
 			j.makeReady(task)
@@ -50,7 +54,7 @@ func (c *Core) passOn(a *attempt, verdict Verdict) {
 	case Succeeded:
 		j.unblock(a.Task, landing{a.worker, c.seconds()})
 	case Again:
-		j.plan = nil // the task would join the queues behind its own children
+		j.plan, j.graph().passed = nil, 0 // the task would join the queues behind its own children
 	default:
 		j.strand(a.Task)
 	}
@@ -64,6 +68,7 @@ func (j *job) unblock(task uint32, at landing) {
 	for _, child := range g.children[task] {
 		if g.missing[child]--; g.missing[child] == 0 && j.Blocked.CheckedRemove(child) {
 			j.makeReady(child)
+			j.plan.expect(child)
 		}
 	}
 }

@@ -66,6 +66,8 @@ type plan struct {
 	size, begun int
 	// spent is set once the planner has no more to add.
 	spent bool
+	// whole is set while it is known to have every task that it could.
+	whole bool
 	// searched is set once its present tasks have been given to a search.
 	searched bool
 }
@@ -76,11 +78,25 @@ func (c *Core) newPlan() *plan {
 
 // wants reports whether a job's ready tasks might use room on a worker.
 func (j *job) wants(w *worker) bool {
-	p := j.plan
-	return p == nil || p.lanes[w] == nil || len(p.lanes[w].steps) > 0 || p.growing()
+	switch p := j.plan; {
+	case p == nil || p.lanes[w] == nil:
+		return true
+	case len(p.lanes[w].steps) == 0:
+		return p.growing()
+	default:
+		return !j.Blocked.Contains(p.lanes[w].steps[0].task)
+	}
 }
 
 func (p *plan) growing() bool { return !p.spent && len(p.planned) < maxPlanned }
+
+// expect tells a plan, if there is one, that a task has become ready.
+func (p *plan) expect(task uint32) {
+	if p != nil {
+		_, planned := p.planned[task]
+		p.whole = p.whole && planned
+	}
+}
 
 // follow starts the tasks whose turn has come, and plans more while workers run dry.
 func (c *Core) follow(j *job, except *roaring.Bitmap, room roomRule) {
@@ -106,7 +122,7 @@ func (c *Core) follow(j *job, except *roaring.Bitmap, room roomRule) {
 		c.offer(j, nil, except, room)
 	}
 	if len(idle) > 0 {
-		c.watch(j)
+		c.watch(j, idle)
 	}
 	c.ask(j, room)
 }
@@ -171,9 +187,13 @@ func (j *job) nextPlanned(w *worker, slots int, except *roaring.Bitmap) (step, b
 		copy(l.steps[1:], l.steps[:i])
 		l.steps = l.steps[1:]
 		delete(j.plan.planned, next.task)
-		if j.plan.begun++; j.Ready.Contains(next.task) && (except == nil || !except.Contains(next.task)) {
+		if j.plan.begun++; !j.Ready.Contains(next.task) {
+			continue
+		}
+		if except == nil || !except.Contains(next.task) {
 			return next, true
 		}
+		j.plan.whole = false
 	}
 	return step{}, false
 }
@@ -193,11 +213,11 @@ func (c *Core) departed(j *job, idle []*worker) bool {
 			for _, s := range l.steps {
 				delete(p.planned, s.task)
 			}
-			l.steps = nil
+			l.steps, p.whole = nil, false
 		}
 	}
 	for _, w := range idle {
-		if l := p.lanes[w]; l == nil && now >= p.made+float64(p.size)*replanPerTask {
+		if l := p.lanes[w]; l == nil && now >= p.welcomeAt() {
 			return true
 		} else if l == nil || len(l.steps) == 0 && now < l.dry {
 			off = true
@@ -210,8 +230,11 @@ func (l *lane) late() float64 { return l.steps[0].start + slack(l.steps[0].end-l
 
 func (p *plan) reviewAt() float64 { return p.made + max((p.ends-p.made)/replanParts, leastSlack) }
 
+// welcomeAt is when a plan may be made anew for a worker that it does not know.
+func (p *plan) welcomeAt() float64 { return p.made + float64(p.size)*replanPerTask }
+
 // watch asks for a round when time alone could show that a plan has failed.
-func (c *Core) watch(j *job) {
+func (c *Core) watch(j *job, idle []*worker) {
 	p, at := j.plan, math.Inf(1)
 	for _, w := range p.loaded {
 		if l := p.lanes[w]; len(l.steps) > 0 {
@@ -220,6 +243,9 @@ func (c *Core) watch(j *job) {
 	}
 	if at = max(at, p.reviewAt()); p.reviewAt() > c.seconds() && len(p.planned) > 0 {
 		at = p.reviewAt()
+	}
+	if p.welcomeAt() > c.seconds() && slices.ContainsFunc(idle, func(w *worker) bool { return p.lanes[w] == nil }) {
+		at = min(at, p.welcomeAt())
 	}
 	if at < never.Seconds()/2 {
 		c.wake = min(c.wake, max(time.Duration(at*float64(time.Second)), c.now.Mono)+time.Millisecond)
@@ -230,7 +256,8 @@ func (c *Core) watch(j *job) {
 func (c *Core) extend(j *job, except *roaring.Bitmap, room roomRule) bool {
 	_, graphs := j.policy.Planner.(policy.GraphPlanner)
 	graphs = graphs && !j.Blocked.IsEmpty()
-	if len(j.unplanned(1, except, graphs)) == 0 {
+	if j.plan.whole || len(j.unplanned(1, except, graphs)) == 0 {
+		j.plan.whole = j.plan.whole || except == nil
 		return false
 	}
 	w := c.newWindow(j, room)

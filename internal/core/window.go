@@ -202,13 +202,19 @@ func (v *window) adopt(p *plan, choices []policy.Choice) {
 // waitingInOrder yields the tasks that are ready or wait for their parents, in the order of their ranks.
 func (j *job) waitingInOrder() iter.Seq[uint32] {
 	return func(yield func(uint32) bool) {
-		for place := range uint32(len(j.Spec.Parents)) {
+		g := j.graph()
+		if g.ranked != j.profile {
+			g.passed, g.ranked = 0, j.profile
+		}
+		for place := g.passed; int(place) < len(j.Spec.Parents); place++ {
 			task := place
 			if j.profile.order != nil {
 				task = j.profile.order[place]
 			}
-			if (j.Ready.Contains(task) || j.Blocked.Contains(task)) && !yield(task) {
+			if waits := j.Ready.Contains(task) || j.Blocked.Contains(task); waits && !yield(task) {
 				return
+			} else if !waits && place == g.passed {
+				g.passed++
 			}
 		}
 	}
