@@ -10,6 +10,16 @@ func idle(cpus, gpus int, benchmark float64) Worker {
 	return Worker{Capacity: has, Free: has, Room: cpus, Benchmark: benchmark, Speed: benchmark}
 }
 
+func numbered(sequence int, w Worker) Worker {
+	w.Sequence = sequence
+	return w
+}
+
+func loaded(load float64, w Worker) Worker {
+	w.Load = load
+	return w
+}
+
 func named(name string) Policy {
 	return Builtin()[slices.IndexFunc(Builtin(), func(p Policy) bool { return p.Name == name })]
 }
@@ -27,6 +37,11 @@ func TestPlacements(t *testing.T) {
 		{"spreads over equals", "auto", 4, []Worker{idle(4, 0, 5), idle(4, 0, 5)}, []int{0, 1, 0, 1}},
 		{"fills a much faster one first", "auto", 3, []Worker{idle(2, 0, 1), idle(2, 0, 9)}, []int{1, 1, 0}},
 		{"keeps GPU machines for last", "auto", 2, []Worker{idle(2, 1, 9), idle(1, 0, 1)}, []int{1, 0}},
+		{"fills the fastest first", "lsfn", 3, []Worker{idle(2, 0, 8), idle(2, 0, 9)}, []int{1, 1, 0}},
+		{"fills the lowest number first", "sequence", 3, []Worker{numbered(2, idle(2, 0, 9)), numbered(1, idle(2, 0, 1))}, []int{1, 1, 0}},
+		{"raises the load with each task", "sequence", 4, []Worker{loaded(0.3, idle(4, 0, 9)), idle(4, 0, 1)}, []int{1, 1, 0, 1}},
+		{"goes by free power", "benchmark", 4, []Worker{idle(1, 0, 25), idle(4, 0, 10)}, []int{1, 1, 0, 1}},
+		{"counts other load", "benchmark", 1, []Worker{loaded(0.6, idle(2, 0, 20)), idle(2, 0, 10)}, []int{1}},
 	} {
 		var got []int
 		round := Round{Job: Job{Needs: Resources{CPUs: 1}}, Tasks: make([]Task, c.tasks), Workers: c.workers}
