@@ -178,9 +178,11 @@ func (c *Core) endRound() Effects {
 	}
 	effects := c.effects
 	c.effects = Effects{Facts: effects.Facts[:0], Records: effects.Records[:0], Orders: effects.Orders[:0], Jobs: effects.Jobs[:0]}
-	c.touched, c.urgent, c.choosy = c.touched[:0], nil, nil
+	if c.touched, c.choosy = c.touched[:0], nil; !c.unfinished { // or else the next round acts on them
+		c.urgent, c.stirred = nil, false
+	}
 	c.scratch.assigned, c.scratch.ended = c.scratch.assigned[:0], c.scratch.ended[:0]
-	c.round, c.stirred, c.planning, c.unfinished = c.round+1, false, 0, false
+	c.round, c.planning, c.unfinished = c.round+1, 0, false
 	return effects
 }
 
