@@ -29,7 +29,8 @@ func testJob(tasks int64) *spec.Job {
 }
 
 // TestStories runs the scripts in testdata. A line is an event, and the indented
-// lines below it are what the core decides. Tasks are written JOB.INDEX.
+// lines below it are what the core decides. Tasks are written JOB.INDEX. The line
+// "grid" begins anew, with no jobs and no workers.
 func TestStories(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
 	if len(files) == 0 {
@@ -41,7 +42,8 @@ func TestStories(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			s := &story{t: t, core: New(DefaultConfig()), actors: map[string]*actor{}, names: map[wire.AttemptID]string{}}
+			s := &story{t: t, names: map[wire.AttemptID]string{}}
+			s.begin(nil)
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, " ") {
 					s.out.WriteString(line)
@@ -66,6 +68,15 @@ type story struct {
 	out    strings.Builder
 	actors map[string]*actor
 	names  map[wire.AttemptID]string
+	// hints are by job, and questions await the line "advise".
+	hints     map[int64]Hints
+	questions []*Question
+}
+
+func (s *story) begin(o options) {
+	config, err := Configure(policy.Builtin(), "", o["order"])
+	s.must(err)
+	s.core, s.now, s.actors, s.hints, s.questions = New(config), 0, map[string]*actor{}, map[int64]Hints{}, nil
 }
 
 // actor plays a worker. It does only what the story says, and sends heartbeats.
@@ -111,8 +122,20 @@ func (s *story) play(line string) {
 	}
 	action, isChange := map[string]Action{"cancel": Cancel, "hold": Hold, "release": Release, "retry": Retry}[words[0]]
 	switch {
+	case words[0] == "grid":
+		s.begin(o)
 	case words[0] == "submit":
-		s.submit(o)
+		for range o.number("jobs", 1) {
+			s.submit(o)
+		}
+	case words[0] == "plan":
+		s.showPlan(s.core.job(int64(o.number("job", 1))))
+	case words[0] == "speeds":
+		s.showSpeeds(s.core.job(int64(o.number("job", 1))))
+	case words[0] == "presence":
+		s.showPresence()
+	case words[0] == "advise":
+		s.advise()
 	case isChange:
 		id, selection, _ := strings.Cut(words[1], ".")
 		change := Change{Job: int64(options{"": id}.number("", 0)), Action: action, Cancelled: o["cancelled"] != ""}
@@ -124,11 +147,15 @@ func (s *story) play(line string) {
 		s.must(err)
 	case words[0] == "after":
 		s.pass(words[1])
+	case words[0] == "wake":
+		s.say("after %v", s.core.Deadline()-s.now)
+		s.now = s.core.Deadline()
 	case words[0] == "restart":
 		var state State
 		s.must(codec.Unmarshal(codec.Marshal(s.core.State()), &state))
-		s.core, _ = Restore(DefaultConfig(), state)
-		s.core.SetTime(Time{s.now, 1})
+		s.core, _ = Restore(s.core.config, state)
+		s.questions = nil
+		s.core.SetTime(s.time())
 		s.core.RenewLeases()
 	case words[0] == "status":
 		for _, v := range slices.Backward(slices.Collect(s.core.Jobs())) {
@@ -144,6 +171,8 @@ func (s *story) play(line string) {
 	s.flush()
 }
 
+func (s *story) time() Time { return Time{s.now, 1 + s.now.Microseconds()} }
+
 func (s *story) must(err error) {
 	if err != nil {
 		s.t.Fatalf("%v, after:\n%s", err, s.out.String())
@@ -153,7 +182,11 @@ func (s *story) must(err error) {
 func (s *story) say(format string, args ...any) { fmt.Fprintf(&s.out, "    "+format+"\n", args...) }
 
 func (s *story) submit(o options) {
-	job := testJob(int64(o.number("tasks", 1)))
+	hints := Hints{Sizes: o.numbers("sizes"), Powers: PowerLevels(o.numbers("powers"))}
+	job := testJob(int64(o.number("tasks", max(len(hints.Sizes), len(o.parents()), 1))))
+	if job.Parents, job.Run.TimeLimit = o.parents(), time.Duration(o.number("limit", 0))*time.Second; hints.Sizes != nil {
+		job.Size = spec.Template{{}}
+	}
 	job.Run.Needs, job.Run.Dir, job.Host = o.needs(), o["dir"], o["host"]
 	job.Priority, job.Retries = o.number("priority", 0), o.number("retries", 0)
 	job.MaxRunning, job.MaxFailures = o.number("max-running", 0), o.number("max-failures", 0)
@@ -166,6 +199,8 @@ func (s *story) submit(o options) {
 		s.say("refused: %v", err)
 	} else {
 		s.say("job %d", id)
+		s.hints[id] = hints
+		s.inform(id)
 	}
 }
 
@@ -174,7 +209,7 @@ func (s *story) pass(span string) {
 	s.must(err)
 	for end := s.now + d; s.now < end; s.flush() {
 		s.now = min(s.now+time.Second, end)
-		s.core.SetTime(Time{s.now, 1})
+		s.core.SetTime(s.time())
 		for _, w := range s.core.workers {
 			if !s.actors[w.Name].silent && w.linked {
 				s.report(w.Name, &wire.Report{})
@@ -188,6 +223,7 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 	if a == nil {
 		a = &actor{attempts: map[string]wire.AttemptID{}, machine: wire.Machine{
 			Capacity: o.needs(), Benchmark: float64(o.number("speed", 100)), Host: o["host"], Shared: o.list("shared"),
+			Labels: map[string]string{"site": o["site"], "sequence": o["sequence"]},
 		}}
 		s.actors[name] = a
 	}
@@ -239,7 +275,7 @@ func (s *story) report(name string, r *wire.Report) {
 }
 
 func (s *story) flush() {
-	s.core.SetTime(Time{s.now, 1})
+	s.core.SetTime(s.time())
 	effects := s.core.Flush()
 	s.must(s.core.check())
 	for _, fact := range effects.Facts {
@@ -262,6 +298,14 @@ func (s *story) flush() {
 	}
 	for _, o := range effects.Orders {
 		s.tell(o)
+	}
+	for _, q := range effects.Questions {
+		s.say("job %d: search for a plan of %d tasks", q.job, len(q.tasks))
+		s.questions = append(s.questions, q)
+	}
+	for _, id := range effects.Uninformed {
+		s.say("job %d is informed again", id)
+		s.inform(id)
 	}
 }
 
