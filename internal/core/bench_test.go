@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -83,4 +84,50 @@ func BenchmarkManyTails(b *testing.B) {
 		c.Report(o.Worker, &wire.Report{Link: 1, Seq: c.named[o.Worker].received + 1, Results: []wire.Result{result}})
 		c.Flush()
 	}
+}
+
+// BenchmarkPlanners has each planner dispatch uneven tasks to 100 uneven workers of 4 slots,
+// one result in each round.
+func BenchmarkPlanners(b *testing.B) {
+	for _, planner := range policy.Builtin() {
+		if planner.Planner == nil && planner.Name != policy.Default {
+			continue
+		}
+		b.Run(planner.Name, func(b *testing.B) { benchmarkPolicy(b, planner.Name, nil) })
+	}
+}
+
+// BenchmarkGraphs does the same for 300 long chains, so some slots are always idle.
+func BenchmarkGraphs(b *testing.B) {
+	parents := make([][]uint32, benchmarkTasks)
+	for task := 300; task < len(parents); task++ {
+		parents[task] = []uint32{uint32(task - 300)}
+	}
+	for _, name := range []string{policy.Default, "mct", "heft"} {
+		b.Run(name, func(b *testing.B) { benchmarkPolicy(b, name, parents) })
+	}
+}
+
+const benchmarkTasks = 200_000
+
+func benchmarkPolicy(b *testing.B, name string, parents [][]uint32) {
+	p, r := newPool(b, DefaultConfig(), 100, 4), rand.New(rand.NewPCG(1, 1))
+	var j *job
+	for b.Loop() {
+		if j == nil || j.ended() {
+			b.StopTimer()
+			job, sizes := testJob(benchmarkTasks), make([]float64, benchmarkTasks)
+			for i := range sizes {
+				sizes[i] = 1 + r.Float64()
+			}
+			job.Policy, job.Parents = name, parents
+			j = p.submit(job, sizes...)
+			b.StartTimer()
+			p.flush()
+		}
+		for done := j.Succeeded.GetCardinality(); j.Succeeded.GetCardinality() == done; {
+			p.step()
+		}
+	}
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tasks/s")
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,10 +11,17 @@ import (
 )
 
 // check returns the first invariant that does not hold between rounds.
-func (c *Core) check() error {
+func (c *Core) check() error { return c.checkUnder(false) }
+
+// checkUnder leaves out, for wayward policies, the invariants that depend on good ones.
+func (c *Core) checkUnder(wayward bool) error {
 	live, copies := 0, 0
 	for _, j := range c.jobs {
-		if err := c.checkJob(j); err != nil {
+		err := c.checkJob(j)
+		if err == nil && !wayward {
+			err = c.checkBusy(j)
+		}
+		if err != nil {
 			return fmt.Errorf("job %d: %w", j.ID, err)
 		}
 		live, copies = live+len(j.live)+j.copies+j.dropped, copies+j.copies
@@ -26,7 +34,7 @@ func (c *Core) check() error {
 	if live != len(c.attempts) || copies != c.copies {
 		return fmt.Errorf("jobs have %d attempts and the core %d", live, len(c.attempts))
 	}
-	if !slices.IsSortedFunc(c.queue, func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) }) {
+	if !wayward && !slices.IsSortedFunc(c.queue, func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) }) {
 		return fmt.Errorf("the queue is out of order")
 	}
 	if len(c.classes) > len(c.queue) {
@@ -55,7 +63,7 @@ func (c *Core) checkJob(j *job) error {
 			return fmt.Errorf("attempt %d is not linked both ways", a.Attempt)
 		}
 	}
-	parts := []*roaring.Bitmap{j.Ready, j.Succeeded, j.Failed, j.Cancelled, assigned, roaring.AndNot(j.Held, assigned)}
+	parts := []*roaring.Bitmap{j.Ready, j.Succeeded, j.Failed, j.Cancelled, assigned, roaring.AndNot(j.Held, assigned), j.Blocked}
 	all, sum := roaring.New(), uint64(0)
 	for _, part := range parts {
 		all.Or(part)
@@ -80,12 +88,65 @@ func (c *Core) checkJob(j *job) error {
 	case !roaring.AndNot(j.Skipped, j.Cancelled).IsEmpty():
 		return fmt.Errorf("a skipped task is not cancelled")
 	}
-	// No slot idles while a task that fits there is ready.
+	return cmp.Or(j.checkGraph(assigned), j.checkPlan())
+}
+
+func (j *job) checkGraph(assigned *roaring.Bitmap) error {
+	if !roaring.AndNot(j.Stranded, j.Failed).IsEmpty() {
+		return fmt.Errorf("a stranded task has not failed")
+	}
+	for i, parents := range j.Spec.Parents {
+		task := uint32(i)
+		waits := slices.ContainsFunc(parents, func(p uint32) bool { return !j.Succeeded.Contains(p) })
+		hopeless := slices.ContainsFunc(parents, func(p uint32) bool { return j.Failed.Contains(p) || j.Cancelled.Contains(p) })
+		switch {
+		case waits && (j.Ready.Contains(task) || assigned.Contains(task)):
+			return fmt.Errorf("task %d does not wait for its parents", task)
+		case j.Blocked.Contains(task) && (!waits || hopeless), j.Held.Contains(task) && hopeless:
+			return fmt.Errorf("task %d waits for nothing, or in vain", task)
+		case j.Stranded.Contains(task) && !hopeless:
+			return fmt.Errorf("task %d is stranded, and no parent has failed", task)
+		}
+	}
+	return nil
+}
+
+func (j *job) checkPlan() error {
+	if j.line != nil {
+		for task := range roaring.Values(j.Ready) {
+			if !j.line.Contains(j.profile.places[task]) {
+				return fmt.Errorf("task %d is ready and not in line", task)
+			}
+		}
+	}
+	if j.plan == nil {
+		return nil
+	}
+	steps := 0
+	for w, l := range j.plan.lanes {
+		for _, s := range l.steps {
+			if steps++; j.plan.planned[s.task].worker != w || !slices.Contains(j.plan.loaded, w) {
+				return fmt.Errorf("its plan has lost track of task %d", s.task)
+			}
+		}
+	}
+	if steps != len(j.plan.planned) {
+		return fmt.Errorf("its plan has %d tasks and %d steps", len(j.plan.planned), steps)
+	}
+	return nil
+}
+
+// checkBusy demands that no slot idle while a task that fits there is ready, unless a plan
+// has every such task waiting for another.
+func (c *Core) checkBusy(j *job) error {
+	if c.wake <= c.now.Mono { // the round is to be continued
+		return nil
+	}
 	if isolated := j.Losses.atLeast(isolateAfter); j.Ready.IsEmpty() || j.allowance() == 0 || len(j.Blamed) > 0 || isolated != nil && isolated.Intersects(j.Ready) {
 		return nil
 	}
 	for _, w := range c.workers {
-		if w.takesWork() && j.class.score(w) != unfit && c.roomFor(j, w) > 0 {
+		if w.takesWork() && j.class.score(w) != unfit && c.roomFor(j, w) > 0 && !j.plansAround(w) {
 			return fmt.Errorf("has ready tasks while %s has room", w.Name)
 		}
 	}
@@ -97,12 +158,29 @@ func (c *Core) checkJob(j *job) error {
 	}
 	for _, w := range c.workers {
 		for _, a := range w.attempts {
-			if a.spare() && a.claimed && w.takesWork() && j.class.score(w) != unfit && w.free.Plus(a.job.Spec.Run.Needs).Holds(j.Spec.Run.Needs) > 0 {
+			if a.spare() && a.claimed && w.takesWork() && j.wants(w) && j.class.score(w) != unfit && w.free.Plus(a.job.Spec.Run.Needs).Holds(j.Spec.Run.Needs) > 0 {
 				return fmt.Errorf("has ready tasks while %s runs a copy", w.Name)
 			}
 		}
 	}
 	return nil
+}
+
+// plansAround reports whether a job's plan is reason to leave room on a worker unused.
+func (j *job) plansAround(w *worker) bool {
+	p := j.plan
+	if p == nil {
+		return false
+	}
+	if l := p.lanes[w]; l != nil && len(l.steps) > 0 {
+		return j.Blocked.Contains(l.steps[0].task)
+	}
+	for task := range roaring.Values(j.Ready) {
+		if _, planned := p.planned[task]; !planned {
+			return len(p.planned) >= maxPlanned
+		}
+	}
+	return true
 }
 
 func (c *Core) checkWorker(w *worker) error {

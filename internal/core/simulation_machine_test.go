@@ -230,6 +230,13 @@ func (m *machine) checkStart(a *state.Attempt, t taskID) {
 	if m.journaled[a.Attempt] == nil {
 		m.fail("attempt %d starts, and is not in the journal", a.Attempt)
 	}
+	if job := m.acked[a.Job]; job != nil && job.Parents != nil {
+		for _, parent := range job.Parents[t.task] {
+			if !m.accepted[taskID{t.job, parent}] {
+				m.fail("task %v starts before its parent %d has succeeded", t, parent)
+			}
+		}
+	}
 	// A copy may be on its way when its task's success is accepted.
 	if job := m.acked[a.Job]; m.accepted[t] && job != nil && !job.Repeatable {
 		m.fail("task %v starts after its success was accepted", t)

@@ -33,7 +33,7 @@ func (w *world) restore() *Core {
 			panic(err)
 		}
 	}
-	c, err := Restore(DefaultConfig(), s)
+	c, err := Restore(w.config, s)
 	for _, data := range w.journal[w.cut:] {
 		var facts []Fact
 		if err = cmp.Or(err, codec.Unmarshal(data, &facts)); err == nil {
@@ -84,7 +84,7 @@ func (w *world) round(event func()) bool {
 	w.core.SetTime(w.time())
 	event()
 	effects := w.core.Flush()
-	if err := w.core.check(); err != nil {
+	if err := w.core.checkUnder(w.wayward); err != nil {
 		w.fail("%v", err)
 	}
 	dies := w.dieAt != 0 && len(effects.Facts) > 0
@@ -105,6 +105,7 @@ func (w *world) round(event func()) bool {
 		m := w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.name == o.Worker })]
 		w.transmit(m, func() { m.receive(o.Orders) })
 	}
+	w.servePolicies(effects)
 	return true
 }
 
@@ -127,6 +128,7 @@ func (w *world) commit(effects Effects) {
 			if w.journaled[fact.Assigned.Attempt] = new(*fact.Assigned); w.accepted[taskID{fact.Assigned.Job, fact.Assigned.Task}] {
 				w.fail("a task that succeeded is assigned again: %+v", fact.Assigned)
 			}
+			w.checkAssigned(fact.Assigned)
 			if a := w.core.attempts[fact.Assigned.Attempt]; a != nil && !a.claimed {
 				w.seen["prefetched"]++
 			}

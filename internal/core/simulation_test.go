@@ -45,6 +45,7 @@ func TestSimulation(t *testing.T) {
 		"server crash", "checkpoint", "lost", "evicted", "returned", "resumed", "killed", "duplicate", "dropped",
 		"stale result", "recovered", "prefetched", "stopped", "exactly once",
 		"copy", "copy won", "gave way", "snapshot", "migrated", "continued", "suspended", "drained", "quarantined", "free try",
+		"reserved", "planned", "ranked", "stranded", "informed again", "advised", "stale advice", "arranged",
 	} {
 		if count >= 1000 && seen[what] < 10 {
 			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
@@ -89,19 +90,25 @@ type world struct {
 	err             error
 	// gentle worlds lose no worker, so every task must run exactly once.
 	gentle bool
+	// wayward worlds have policies that may leave slots idle, and order jobs anyhow.
+	wayward bool
 
-	core       *Core // nil while the server is down
+	config     Config
+	hints      map[string]Hints // by the job's command
+	core       *Core            // nil while the server is down
 	booted     time.Duration
 	wallShift  int64
 	journal    [][]byte
 	checkpoint []byte
 	cut        int // journal entries that the checkpoint covers
+	hurried    int // rounds in a row that asked for another at once
 	dieAt      int // 1: in the next round before its write; 2: after it
 
 	machines  []*machine
 	journaled map[wire.AttemptID]*Assigned
 	accepted  map[taskID]bool
 	starts    map[taskID]int
+	assigned  map[taskID]int
 	acked     map[int64]*spec.Job
 	meddled   map[int64]bool // cancelled or retried
 	records   uint64
@@ -115,9 +122,10 @@ func newWorld(seed uint64, seen map[string]int) *world {
 	w := &world{
 		plan: rand.New(rand.NewPCG(seed, 1)), net: rand.New(rand.NewPCG(seed, 2)), work: rand.New(rand.NewPCG(seed, 3)),
 		seen: seen, gentle: seed%4 == 0, journaled: map[wire.AttemptID]*Assigned{}, accepted: map[taskID]bool{},
-		starts: map[taskID]int{}, acked: map[int64]*spec.Job{}, meddled: map[int64]bool{},
+		starts: map[taskID]int{}, assigned: map[taskID]int{}, acked: map[int64]*spec.Job{}, meddled: map[int64]bool{},
 		best: map[taskID]time.Duration{}, blobs: map[string]time.Duration{},
 	}
+	w.config, w.hints = w.inventConfig(), map[string]Hints{}
 	w.boot()
 	for i := range 1 + w.plan.IntN(4) {
 		m := &machine{world: w, name: fmt.Sprint("w", i), spool: map[wire.AttemptID]wire.Result{}, saved: map[wire.AttemptID]*process{}}
@@ -228,21 +236,25 @@ func (w *world) inventJob() *spec.Job {
 	job.Run.TimeLimit = pick(r, 5*time.Millisecond, 200*time.Millisecond, 1500*time.Millisecond, 1500*time.Millisecond, 8*time.Second)
 	job.Priority, job.Retries = r.IntN(3), r.IntN(3)
 	job.MaxRunning, job.MaxFailures = pick(r, 0, 0, 0, 1, 5), pick(r, 0, 0, 2)
-	job.OnLost, job.Policy = pick(r, spec.Rerun, spec.Rerun, spec.Rerun, spec.Wait, spec.Fail), pick(r, "auto", "fcfs")
+	job.OnLost, job.Policy = pick(r, spec.Rerun, spec.Rerun, spec.Rerun, spec.Wait, spec.Fail), pick(r, "auto", pick(r, policy.Builtin()...).Name)
 	if !w.gentle && job.OnLost == spec.Rerun && r.IntN(3) > 0 {
-		job.Repeatable, job.Policy = true, pick(r, "auto", "auto", "replica")
+		job.Repeatable, job.Policy = true, pick(r, job.Policy, job.Policy, "replica")
 	}
 	if job.Run.Once = job.OnLost == spec.Fail; r.IntN(2) == 0 {
 		job.Run.Snapshot = &spec.Snapshot{Every: job.Run.TimeLimit / 3}
 	}
 	job.Require, job.Prefer = pick(r, nil, nil, nil, []string{"cpus >= 2"}), pick(r, nil, nil, []string{`name == "w1"`})
+	w.describe(job)
 	return job
 }
 
 // submit behaves as the client does: it repeats the request until it is answered.
 func (w *world) submit(job *spec.Job, key string) {
 	var id int64
-	if !w.round(func() { id, _ = w.core.Submit(job, key, nil) }) {
+	if !w.round(func() {
+		id, _ = w.core.Submit(job, key, nil)
+		w.inform(id, job)
+	}) {
 		w.after(time.Second, func() { w.submit(job, key) })
 		return
 	}
