@@ -86,7 +86,7 @@ func (c *Core) ask(j *job, room roomRule) {
 // all the tasks that the plan has now, and should end sooner from how things now stand.
 func (c *Core) replan(q *inquiry) {
 	j := q.job
-	if j.asked = false; j.plan == nil || len(j.plan.planned) == 0 {
+	if j.asked = false; q.search == nil || j.plan == nil || len(j.plan.planned) == 0 {
 		return
 	}
 	old, v := j.plan, c.newWindow(j, c.roomFor)

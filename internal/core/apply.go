@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -68,6 +69,7 @@ func (c *Core) applySubmitted(f *Submitted) error {
 }
 
 func (c *Core) addJob(state JobState) *job {
+	state.Blocked, state.Stranded = cmp.Or(state.Blocked, roaring.New()), cmp.Or(state.Stranded, roaring.New())
 	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), own: c.policyNamed(state.Spec.Policy), profile: unknown}
 	j.policy = j.own
 	c.jobs = append(c.jobs, j)
@@ -94,6 +96,9 @@ func (c *Core) requeue(j *job, at int64) {
 	}
 	i, _ := slices.BinarySearchFunc(c.queue, j, func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) })
 	if ended {
+		if i == len(c.queue) || c.queue[i] != j { // the order has ties, or has changed its mind
+			i = slices.Index(c.queue, j)
+		}
 		c.queue = slices.Delete(c.queue, i, i+1)
 		c.leaveClass(j)
 		j.live, j.Recent, j.Blamed, j.Conduct = nil, nil, nil, nil

@@ -44,8 +44,7 @@ func (c *Core) serve() {
 		if j.waits() && j.class.fullIn != c.round {
 			c.place(j)
 		}
-		if reserving < maxReserving && i+1 < len(c.queue) && j.waits() && c.idle.Any() {
-			c.reserve(j)
+		if reserving < maxReserving && i+1 < len(c.queue) && j.waits() && c.idle.Any() && c.reserve(j) {
 			reserving++
 		}
 	}
@@ -97,7 +96,9 @@ func (c *Core) place(j *job) {
 		c.offer(j, nil, apart, room)
 		c.holdBack(j, apart, room)
 	}
-	if j.waits() && !c.hasRoom(j) {
+	if j.waits() && c.hasRoom(j) {
+		c.choosy = append(c.choosy, j)
+	} else if j.waits() {
 		j.class.fullIn = c.round
 	}
 }

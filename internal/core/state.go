@@ -82,7 +82,7 @@ type CopyCounts struct {
 // Sample is a success: which task, where, and how long it took.
 type Sample struct {
 	Duration time.Duration `cbor:"1,keyasint"`
-	Worker   string        `cbor:"2,keyasint"`
+	Worker   string        `cbor:"4,keyasint"`
 	Task     uint32        `cbor:"3,keyasint,omitempty"`
 }
 
@@ -248,6 +248,7 @@ type worker struct {
 	site     string
 	sequence int
 	reserved reservation
+	promise  promise
 
 	vitals wire.Vitals
 	skew   time.Duration
