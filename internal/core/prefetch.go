@@ -68,13 +68,14 @@ func (c *Core) topUp(j *job, w *worker, n int) {
 
 // nextFor is the task that a busy worker should run next, if that may wait there.
 func (j *job) nextFor(w *worker) (task uint32, ok bool) {
-	if j.policy.Planner == nil {
+	switch {
+	case j.policy.Planner == nil:
 		for task = range j.inLine() {
 			break
 		}
-	} else if j.plan == nil || j.plan.lanes[w] == nil || len(j.plan.lanes[w].steps) == 0 {
+	case j.plan == nil || j.plan.lanes[w] == nil || len(j.plan.lanes[w].steps) == 0:
 		return 0, false
-	} else {
+	default:
 		task = j.plan.lanes[w].steps[0].task
 	}
 	if !j.Ready.Contains(task) || j.Doubted.Contains(task) || j.wary.Contains(task) {

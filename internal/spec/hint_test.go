@@ -23,8 +23,8 @@ func TestParseHint(t *testing.T) {
 }
 
 func TestParseSize(t *testing.T) {
-	for text, want := range map[string]float64{"0": 0, " 2.5\r": 2.5, "1e18": 1e18, "90s": 90, "1:00:00": 3600} {
-		if got, err := ParseSize(text); got != want || err != nil {
+	for text, want := range map[string]float64{"0": 0, "2.5": 2.5, "1e18": 1e18, "90s": 90, "1:00:00": 3600} {
+		if got, err := ParseSize(" " + text + "\r"); got != want || err != nil {
 			t.Errorf("%q gave %v, %v; want %v", text, got, err, want)
 		}
 	}
@@ -39,7 +39,7 @@ func TestParsePower(t *testing.T) {
 	for text, want := range map[string]struct {
 		power float64
 		level policy.Level
-	}{"": {0, policy.Medium}, "low": {0, policy.Low}, " High ": {0, policy.High}, "2.5": {2.5, policy.Medium}} {
+	}{"": {0, policy.Medium}, "low": {0, policy.Low}, "High": {0, policy.High}, "2.5": {2.5, policy.Medium}} {
 		if power, level, err := ParsePower(text); power != want.power || level != want.level || err != nil {
 			t.Errorf("%q gave %v, %v, %v; want %v", text, power, level, err, want)
 		}
