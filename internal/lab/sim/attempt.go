@@ -25,10 +25,13 @@ type attempt struct {
 	since                time.Duration
 	computing            bool
 	// version rises to void the events that it was waiting for.
-	version  int
-	transfer *transfer
-	leaving  bool
-	over     bool
+	version int
+	// transfer is what it waits for, and upload a snapshot on its way meanwhile.
+	transfer, upload *transfer
+	// noted is its progress when patience last ran out.
+	noted   float64
+	leaving bool
+	over    bool
 }
 
 func (m *machine) newAttempt(assignment wire.Assignment) *attempt {
@@ -95,15 +98,14 @@ func (a *attempt) start() {
 		m.inputs = map[*job][]*attempt{}
 	}
 	if m.inputs[a.job] = append(waiting, a); !known {
-		inputs := m.inputs // of this stay
-		r.pipe.send(a.job.Input, func() {
-			waiting, inputs[a.job] = inputs[a.job], nil
+		m.downloads = append(m.downloads, r.pipe.send(a.job.Input, func() {
+			waiting, m.inputs[a.job] = m.inputs[a.job], nil
 			for _, a := range waiting {
 				if !a.over {
 					a.fetch()
 				}
 			}
-		})
+		}))
 	}
 }
 
@@ -181,14 +183,17 @@ func (a *attempt) saveLater() {
 		if !a.computing {
 			return
 		}
-		if a.catchUp(); a.done == before { // it is suspended
+		if a.catchUp(); a.done == before || a.upload != nil { // it is suspended, or still sends the last
 			a.saveLater()
 			return
 		}
 		a.computing = false
 		done := a.done
 		a.wait(a.job.Snapshot.Pause, func() {
-			a.machine.run.pipe.send(a.job.Snapshot.Bytes, func() { a.saved(done) })
+			a.upload = a.machine.run.pipe.send(a.job.Snapshot.Bytes, func() {
+				a.upload = nil
+				a.saved(done)
+			})
 			a.compute()
 		})
 	})
@@ -199,7 +204,8 @@ func (a *attempt) saved(done float64) {
 	r := a.machine.run
 	work := span(done / a.whole * a.job.Work[a.task])
 	if !a.over && r.core.Save(a.machine.Name, a.id, core.Snapshot{Blob: "snapshot", Work: work}) == nil {
-		r.fruitless, r.dirty = 0, true
+		r.dirty = true
+		r.progressed()
 	}
 }
 
@@ -228,6 +234,7 @@ func (a *attempt) end(outcome wire.Outcome) {
 	a.catchUp()
 	a.over, a.computing, a.version = true, false, a.version+1
 	r.pipe.cancel(a.transfer)
+	r.pipe.cancel(a.upload)
 	i := slices.Index(m.held, a)
 	m.free, m.held = m.free.Plus(a.needs()), slices.Delete(m.held, i, i+1)
 	m.news.Results = append(m.news.Results, wire.Result{Attempt: a.id, Outcome: outcome, Duration: max(r.now-a.fetched, 0)})
@@ -238,7 +245,8 @@ func (a *attempt) end(outcome wire.Outcome) {
 	}
 	if accepted {
 		a.job.tasks[a.task].ended, a.job.tasks[a.task].machine = r.now, m
-		r.left, r.fruitless = r.left-1, 0
+		r.left--
+		r.progressed()
 	}
 	r.meter.ended(a, outcome, accepted)
 }

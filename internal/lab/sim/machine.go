@@ -36,6 +36,8 @@ type machine struct {
 	held, queue []*attempt
 	// inputs has the jobs whose common input it has, with nil, or is fetching for some attempts.
 	inputs map[*job][]*attempt
+	// downloads are the transfers of those, which end with its stay.
+	downloads []*transfer
 
 	session, seq uint64
 	// news is the next report, which the core does not keep.
@@ -144,6 +146,10 @@ func (m *machine) setUp(up bool) {
 	for _, a := range slices.Clone(m.held) {
 		a.end(wire.Evicted)
 	}
+	for _, t := range m.downloads {
+		r.pipe.cancel(t)
+	}
+	m.downloads = nil
 	stay := m.stay
 	r.after(m.Notice, func() {
 		if m.stay == stay {

@@ -169,13 +169,20 @@ func (m *meter) result() *Result {
 	if mean, variance := moments(queues); variance > mean*mean*evenQueues*evenQueues {
 		m.BalanceLevel, m.EfficiencyLevel = new(1/variance), new(1/variance/m.ResponseTime)
 	}
-	m.LowerBound = m.enough
-	for i := range r.world.Jobs {
-		m.LowerBound = max(m.LowerBound, r.world.Jobs[i].At+longestPath(&r.world.Jobs[i], max(m.fastest, 1e-9)))
-	}
-	m.LowerBound = min(m.LowerBound, m.Makespan) // which rounding could otherwise pass
+	m.LowerBound = min(m.lowerBound(), m.Makespan) // which rounding could otherwise pass
 	result := m.Result
 	return &result
+}
+
+// lowerBound is the later of when the pool had had the power for the work, and when the longest
+// path could have ended at the highest speed seen.
+func (m *meter) lowerBound() float64 {
+	bound := m.enough
+	for i := range m.run.world.Jobs {
+		j := &m.run.world.Jobs[i]
+		bound = max(bound, j.At+longestPath(j, max(m.fastest, 1e-9)))
+	}
+	return bound
 }
 
 func moments(values []float64) (mean, variance float64) {

@@ -15,14 +15,8 @@ import (
 	"sheaf/policy"
 )
 
-const (
-	// horizon is where simulated time ends: about 100 years.
-	horizon = 3e9
-	// A run is given up once this many things have happened to machines, and as many again for
-	// each machine, while no task has ended or saved its progress.
-	patience        = 2_000_000
-	patiencePerHost = 1000
-)
+// horizon is where simulated time ends: about 95 years.
+const horizon = 3e9
 
 // Check refuses options that name no policy, order or kind of replication.
 func (o Options) Check() error {
@@ -56,8 +50,10 @@ type run struct {
 	jobs     []*job // those submitted, by id less 1
 	pipe     pipe
 	meter    meter
-	// left counts the tasks that have yet to end, and fruitless the events since one did.
+	// left counts the tasks that have yet to end, and fruitless the events since spell,
+	// when there was last any progress.
 	left, fruitless int
+	spell           time.Duration
 }
 
 // Run simulates a world until every task has ended. The same world and options always give
@@ -130,7 +126,7 @@ func (r *run) loop(ctx context.Context) error {
 			return ctx.Err()
 		}
 		next := min(r.events.next(), r.due)
-		if next == never || r.fruitless > patience+patiencePerHost*len(r.machines) {
+		if next == never || r.hopeless() {
 			return r.stuck(next != never)
 		}
 		r.meter.advance(next)
@@ -163,7 +159,7 @@ func (r *run) tick(t time.Duration) time.Duration {
 func (r *run) round(ctx context.Context) error {
 	effects := r.core.Flush()
 	r.dirty, r.due = false, r.tick(max(r.core.Deadline(), r.now))
-	r.fruitless++
+	r.fruitless += roundCost
 	for _, o := range effects.Orders {
 		r.named[o.Worker].send(o.Orders)
 	}
@@ -179,15 +175,6 @@ func (r *run) round(ctx context.Context) error {
 		r.due = r.now
 	}
 	return ctx.Err()
-}
-
-func (r *run) stuck(endless bool) error {
-	why := "no machine that could run them will ever be there again, or have any speed"
-	if endless {
-		why = "none ends or saves its progress, because machines leave or stall too often for tasks this long"
-	}
-	return fmt.Errorf("the pool never finishes the work: after %s, %d of %d tasks are left, and %s",
-		r.now.Round(time.Second), r.left, r.meter.Tasks, why)
 }
 
 const never time.Duration = math.MaxInt64
