@@ -247,6 +247,10 @@ func (a *attempt) end(outcome wire.Outcome) {
 		a.job.tasks[a.task].ended, a.job.tasks[a.task].machine = r.now, m
 		r.left--
 		r.progressed()
+	} else if outcome == wire.Evicted && len(m.held) == 0 {
+		r.fruitless += lossCost
+	} else if outcome == wire.Killed && a.started == r.now {
+		r.undone++
 	}
 	r.meter.ended(a, outcome, accepted)
 }

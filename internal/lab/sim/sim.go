@@ -54,6 +54,8 @@ type run struct {
 	// when there was last any progress.
 	left, fruitless int
 	spell           time.Duration
+	// undone counts the attempts that have both started and been killed at this moment.
+	undone int
 }
 
 // Run simulates a world until every task has ended. The same world and options always give
@@ -129,6 +131,9 @@ func (r *run) loop(ctx context.Context) error {
 		if next == never || r.hopeless() {
 			return r.stuck(next != never)
 		}
+		if next > r.now {
+			r.undone = 0
+		}
 		r.meter.advance(next)
 		r.now = next
 		r.core.SetTime(core.Time{Mono: r.now, Wall: r.now.Microseconds() + 1})
@@ -174,7 +179,7 @@ func (r *run) round(ctx context.Context) error {
 	if r.dirty {
 		r.due = r.now
 	}
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), r.checkCircles())
 }
 
 const never time.Duration = math.MaxInt64

@@ -12,10 +12,14 @@ const (
 	// while no task has ended or saved its progress.
 	patience        = 2_000_000
 	patiencePerHost = 1000
-	// roundCost is how many events a round counts for, since it takes that much longer.
-	roundCost = 10
+	// A round counts for several events, since it takes that much longer, and a machine's loss of
+	// its attempts for many, since it is the surest sign.
+	roundCost, lossCost = 10, 200
 	// hopefulSpells is how many more such spells a steady attempt may need.
 	hopefulSpells = 100
+	// maxUndone is how many attempts may be killed in the moment of their start, besides one for
+	// each slot, before the clock moves.
+	maxUndone = 1000
 )
 
 // progressed begins a new spell of patience.
@@ -46,6 +50,16 @@ func (r *run) hopeless() bool {
 	return !hope
 }
 
+// checkCircles keeps a fault of the scheduler from hanging a run: where round trips take no
+// time, a scheduler that undoes its own choices stops the clock.
+func (r *run) checkCircles() error {
+	if r.undone <= maxUndone+r.meter.slots {
+		return nil
+	}
+	return fmt.Errorf("after %s the scheduler starts and kills the same copies for ever, which is a fault of Sheaf's: --replicate off avoids it",
+		r.now.Round(time.Second))
+}
+
 // stuck explains a run that has given up, or in which nothing more will happen.
 func (r *run) stuck(endless bool) error {
 	why := "no machine that could run them will ever be there again, or have any speed"
@@ -64,5 +78,5 @@ func (r *run) stuck(endless bool) error {
 		why = "none ends or saves its progress, because machines leave or stall too often for tasks this long"
 	}
 	return fmt.Errorf("the pool never finishes the work: after %s, %d of %d tasks are left, and %s",
-		r.now.Round(time.Second), r.left, r.meter.Tasks, why)
+		r.spell.Round(time.Second), r.left, r.meter.Tasks, why)
 }
