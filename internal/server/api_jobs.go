@@ -104,11 +104,7 @@ func change(action core.Action) func(*call) error {
 			}
 		}
 		var answer client.Change
-		err = c.do(func() (err error) {
-			answer.Changed, err = c.core.Change(change)
-			return err
-		})
-		if err != nil {
+		if answer.Changed, err = c.applyChange(job, change); err != nil {
 			return err
 		}
 		status, err := c.status(id)
@@ -118,4 +114,22 @@ func change(action core.Action) func(*call) error {
 		answer.Job = *status
 		return c.reply(answer)
 	}
+}
+
+// applyChange gives a job that a retry revives its profile in the same round, or its first tasks
+// would start in the wrong order. Should that fail, the core asks for the profile itself.
+func (c *call) applyChange(job *spec.Job, change core.Change) (changed int64, err error) {
+	var profile *core.Profile
+	if change.Action == core.Retry && (job.Size != nil || job.Power != nil || job.Parents != nil) {
+		profile, _ = c.profile(c.ctx, job)
+	}
+	err = c.do(func() (err error) {
+		before, _ := c.core.Job(change.Job)
+		ended := before.Status.Final()
+		if changed, err = c.core.Change(change); err == nil && ended && profile != nil {
+			c.core.Inform(change.Job, profile)
+		}
+		return err
+	})
+	return changed, err
 }
