@@ -21,7 +21,7 @@ import (
 // grid is one test's world: real sheaf processes, with directories of their own.
 // It is for the test's goroutine only.
 type grid struct {
-	t *testing.T
+	t testing.TB
 	// root holds everything. Commands run in dir, with home as SHEAF_HOME.
 	root, dir, home string
 	// patience bounds every wait. It is there to end a hang, not to measure.
@@ -34,6 +34,12 @@ type grid struct {
 func newGrid(t *testing.T) *grid {
 	t.Helper()
 	t.Parallel()
+	return makeGrid(t)
+}
+
+// makeGrid is newGrid for a benchmark, which runs alone.
+func makeGrid(t testing.TB) *grid {
+	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	g := &grid{
 		t: t, root: root, dir: filepath.Join(root, "work"), home: filepath.Join(root, "home"),
@@ -269,14 +275,14 @@ func numbers(n int) string {
 	return string(text)
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s:\n got %.1000q\nwant %.1000q", what, fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want))
 	}
 }
 
-func contains(t *testing.T, what, text string, phrases ...string) {
+func contains(t testing.TB, what, text string, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
 		if !strings.Contains(text, phrase) {

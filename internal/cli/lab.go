@@ -77,6 +77,9 @@ func (a *app) study(ctx context.Context, f *labFlags, args []string) (*scenario.
 	if _, err := os.Stat(filepath.Dir(f.report)); err != nil {
 		return nil, usage("--report: %w", err)
 	}
+	if info, err := os.Stat(f.report); err == nil && info.IsDir() {
+		return nil, usage("--report: %s is a directory, and a file's name is needed", f.report)
+	}
 	if err := a.readJob(ctx, f); err != nil {
 		return nil, err
 	}
