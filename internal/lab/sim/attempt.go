@@ -243,13 +243,14 @@ func (a *attempt) end(outcome wire.Outcome) {
 		_, _, err := r.core.Attempt(m.Name, a.id)
 		accepted = err == nil
 	}
-	if accepted {
+	switch {
+	case accepted:
 		a.job.tasks[a.task].ended, a.job.tasks[a.task].machine = r.now, m
 		r.left--
 		r.progressed()
-	} else if outcome == wire.Evicted && len(m.held) == 0 {
+	case outcome == wire.Evicted && len(m.held) == 0:
 		r.fruitless += lossCost
-	} else if outcome == wire.Killed && a.started == r.now {
+	case outcome == wire.Killed && a.started == r.now:
 		r.undone++
 	}
 	r.meter.ended(a, outcome, accepted)

@@ -171,7 +171,8 @@ func (r *run) round(ctx context.Context) error {
 	r.meter.sample()
 	// Searches take no simulated time: their budget is small beside a plan that is worth one.
 	for _, q := range effects.Questions {
-		for q.Advance() && ctx.Err() == nil {
+		for more := true; more; {
+			more = q.Advance() && ctx.Err() == nil
 		}
 		r.core.Advise(q)
 		r.dirty = true
