@@ -89,6 +89,9 @@ func (a *app) study(ctx context.Context, f *labFlags, args []string) (*scenario.
 	if f.policies, err = config.Apply(f.config, a.policies()); err != nil {
 		return nil, usage("%w", err)
 	}
+	if info, err := os.Stat(f.report); err == nil && info.IsDir() {
+		return nil, usage("--report: %s is a directory, and a file's name is needed", f.report)
+	}
 	if err := a.readJob(ctx, f); err != nil {
 		return nil, err
 	}
