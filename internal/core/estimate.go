@@ -31,13 +31,21 @@ func (m *moving) add(value, window float64) {
 
 // pace is what a job's finished tasks have shown. Levels are logarithms of a task's cost.
 type pace struct {
-	work, size moving
-	// allWork and allSize are their sums since the beginning.
-	allWork, allSize float64
-	level, spread    moving
+	level, spread moving
 	// noise is the variance of levels on one worker.
 	noise   moving
-	workers []moving // by index
+	workers []record // by index
+	known   []*worker
+	// cost is that of the latest tasks, and allCost that of all. They are worked out again
+	// after due more tasks, since each factor bears on them.
+	cost, allCost float64
+	due           int
+}
+
+// record is one worker's tasks. Their work is their seconds times its benchmark.
+type record struct {
+	level, work, size moving
+	allWork, allSize  float64
 }
 
 // learnPace takes in a task that ran from its beginning to its end.
@@ -46,20 +54,36 @@ func (j *job) learnPace(task uint32, w *worker, took time.Duration) {
 	if size == leastSize {
 		return
 	}
-	p.workers = append(p.workers, make([]moving, max(w.index+1-len(p.workers), 0))...)
-	level, own := math.Log(seconds*w.benchmark()/size), &p.workers[w.index]
-	if own.count > 0 {
-		p.noise.add(surprise(level, own), jobWindow)
+	p.workers = append(p.workers, make([]record, max(w.index+1-len(p.workers), 0))...)
+	own, work := &p.workers[w.index], seconds*w.benchmark()
+	level := math.Log(work / size)
+	if own.level.count > 0 {
+		p.noise.add(surprise(level, &own.level), jobWindow)
+	} else {
+		p.known = append(p.known, w)
 	}
 	if p.level.count > 0 {
 		p.spread.add(surprise(level, &p.level), jobWindow)
 	}
-	own.add(level, workerWindow)
+	own.level.add(level, workerWindow)
 	p.level.add(level, jobWindow)
-	work := seconds * w.benchmark() * j.factor(w)
-	p.work.add(work, jobWindow)
-	p.size.add(size, jobWindow)
-	p.allWork, p.allSize = p.allWork+work, p.allSize+size
+	window := max(jobWindow/float64(len(p.known)), workerWindow)
+	own.work.add(work, window)
+	own.size.add(size, window)
+	if own.allWork, own.allSize, p.due = own.allWork+work, own.allSize+size, p.due-1; p.due < 0 {
+		j.reckon()
+	}
+}
+
+func (j *job) reckon() {
+	var work, size, allWork, allSize float64
+	p := &j.pace
+	for _, w := range p.known {
+		own, factor := &p.workers[w.index], j.factor(w)
+		work, size = work+own.work.mean*own.work.count*factor, size+own.size.mean*own.size.count
+		allWork, allSize = allWork+own.allWork*factor, allSize+own.allSize
+	}
+	p.cost, p.allCost, p.due = work/size, allWork/allSize, len(p.known)/4
 }
 
 // surprise estimates a variance from one more value, allowing for the mean's own error.
@@ -81,10 +105,10 @@ func (j *job) noise() float64 {
 // machines.
 func (j *job) factor(w *worker) float64 {
 	p, noise := &j.pace, j.noise()
-	if w.index >= len(p.workers) || p.workers[w.index].count == 0 || p.spread.mean <= noise {
+	if w.index >= len(p.workers) || p.workers[w.index].level.count == 0 || p.spread.mean <= noise {
 		return 1
 	}
-	own := &p.workers[w.index]
+	own := &p.workers[w.index].level
 	signal := (p.spread.mean - noise) * own.count
 	return math.Exp((p.level.mean - own.mean) * signal / (signal + noise))
 }
@@ -98,8 +122,8 @@ func (j *job) estimated() bool { return j.Samples > 0 || j.profile.Sizes != nil 
 func (c *Core) cost(j *job) float64 {
 	typical := max(c.benchmarks/max(c.measured, 1), 1)
 	switch {
-	case j.pace.work.count > 0:
-		return j.pace.work.mean / j.pace.size.mean
+	case j.pace.cost > 0:
+		return j.pace.cost
 	case j.Samples > 0 && j.profile.Sizes == nil:
 		return j.Mean.Seconds() * typical
 	}
@@ -108,7 +132,7 @@ func (c *Core) cost(j *job) float64 {
 
 // guessCost raises the cost of a job that has finished no task, by those that are running.
 func (c *Core) guessCost(j *job) {
-	if j.pace.work.count > 0 || j.profile.Times != nil {
+	if j.pace.cost > 0 || j.profile.Times != nil {
 		return
 	}
 	for _, r := range j.live {

@@ -75,7 +75,7 @@ func (c *Core) predict(j *job) ETA {
 // fairCost is the job's cost, allowing for short tasks ending first, and the share by which it may be off.
 func (c *Core) fairCost(j *job) (cost, doubt float64) {
 	p, cost := &j.pace, c.cost(j)
-	if p.allSize == 0 {
+	if p.cost == 0 {
 		return cost, 1
 	}
 	// While few have ended, the running tasks' time beyond what a task takes is work that the
@@ -84,11 +84,11 @@ func (c *Core) fairCost(j *job) (cost, doubt float64) {
 	for _, a := range j.liveAttempts() {
 		if size := j.profile.size(a.Task); !a.Copy && !a.resumed {
 			done := c.ran(a).Seconds() * a.worker.benchmark() * j.factor(a.worker)
-			extra += done + stillToDo(done, size*cost, noise) - size*p.allWork/p.allSize
+			extra += done + stillToDo(done, size*cost, noise) - size*p.allCost
 		}
 	}
 	ended := float64(j.finished) + 1
-	all := (p.allWork + extra*ended/(ended+float64(len(j.live)))) / p.allSize
+	all := p.allCost + extra*ended/(ended+float64(len(j.live)))/max(j.finishedSize, leastSize)
 	return max(all, cost/2), math.Sqrt(math.Expm1(min(noise, 4)) / ended)
 }
 

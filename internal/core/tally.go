@@ -1,18 +1,20 @@
 package core
 
-import "github.com/RoaringBitmap/roaring/v2"
+import (
+	"sort"
+
+	"github.com/RoaringBitmap/roaring/v2"
+)
 
 // Tally is a small count for each of very many tasks. Level i holds the tasks
 // whose count is above i, so a million tasks that failed once are one run.
 type Tally []*roaring.Bitmap
 
 func (t Tally) get(task uint32) int {
-	for i, level := range t {
-		if !level.Contains(task) {
-			return i
-		}
+	if len(t) == 0 || !t[0].Contains(task) {
+		return 0
 	}
-	return len(t)
+	return sort.Search(len(t), func(i int) bool { return !t[i].Contains(task) })
 }
 
 func (t *Tally) increase(task uint32) {
