@@ -15,9 +15,11 @@ const (
 	mixedSpeeds = 0.1
 	unevenSizes = 0.1
 	notableRisk = 0.03
-	// The end of a job is planned once it has at most endLoad tasks for each slot, and endTasks in all.
-	endLoad  = 6
-	endTasks = 2048
+	// Run times that spread less than steadyTimes can be planned by without sizes.
+	steadyTimes = 0.25
+	// A job is planned once it has at most plannedTasks left and, if they are alike, endLoad for each slot.
+	endLoad      = 6
+	plannedTasks = 2048
 )
 
 // auto is the default policy's trigger.
@@ -31,7 +33,13 @@ func (auto) Choose(s Situation) (string, string) {
 	}
 	mixed, risky := s.Heterogeneity*give > mixedSpeeds, s.Risk*give > notableRisk
 	uneven := s.Job.Sized && s.Spread > unevenSizes
-	ending := s.Load <= endLoad && s.Tasks <= endTasks || s.Current == "foresee" && s.Load <= endLoad*hysteresis && s.Tasks <= endTasks
+	few := s.Tasks <= plannedTasks && (uneven || s.Load <= endLoad*give)
+	// A plan makes tasks wait for better workers, so it needs run times to go by. Where a copy
+	// can put a poor start right, those must also be good ones, and with snapshots it always can.
+	plannable := few && (s.Job.Sized || s.Job.MeanDuration > 0)
+	if s.Job.Repeatable {
+		plannable = plannable && s.Job.SnapshotEvery == 0 && (uneven || !risky && s.Spread < steadyTimes*give)
+	}
 	var causes []string
 	if mixed {
 		causes = append(causes, fmt.Sprintf("workers' speeds differ by %.0f%%", 100*s.Heterogeneity))
@@ -47,14 +55,14 @@ func (auto) Choose(s Situation) (string, string) {
 		return "queue", "there is only one worker to choose"
 	case s.TaskTime > 0 && s.TaskTime*give < briefTasks:
 		return "queue", "the tasks are too short for planning to pay"
-	case s.Graph && s.Job.Sized && s.Tasks <= endTasks:
+	case s.Graph && s.Job.Sized && s.Tasks <= plannedTasks:
 		return "foresee", "the tasks form a graph"
 	case !mixed && !risky:
 		return "queue", "the workers are alike and likely to stay"
-	case ending && s.TaskTime > 0:
-		return "foresee", "few tasks are left, and " + because
+	case plannable:
+		return "foresee", "the rest of the job can be planned, and " + because
 	case uneven || risky:
-		return "fit", "many tasks are left, and " + because
+		return "fit", because
 	}
 	return "queue", "no task is known to suit one worker better than another"
 }

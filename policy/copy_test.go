@@ -1,53 +1,91 @@
 package policy
 
 import (
+	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
 
-func tail(samples int, elapsed time.Duration, own, idle float64) Tail {
-	return Tail{
-		Tasks:   []Running{{Task: Task{Size: 1}, Attempts: []Attempt{{Worker: "busy", Benchmark: own, Elapsed: elapsed}}}},
-		Workers: []Worker{{Name: "idle", Room: 4, Benchmark: idle}},
-		Samples: slices.Repeat([]Sample{{Size: 1, Duration: 10 * time.Second, Benchmark: 100}}, samples),
+// tail has one task of a job whose tasks take 10 s at speed 0.1, and an idle worker.
+func tail(samples int, elapsed time.Duration, own, idle float64, changes ...func(*Tail)) Tail {
+	t := Tail{
+		Tasks:   []Running{{Task: Task{Size: 1}, Attempts: []Attempt{{Worker: "busy", Speed: own / 10, Elapsed: elapsed}}}},
+		Workers: []Worker{{Name: "idle", Room: 4, Speed: idle / 10}}, Slots: 20, Succeeded: samples,
+		Samples: slices.Repeat([]Sample{{Size: 1, Duration: 10 * time.Second, Speed: 0.1}}, samples),
+	}
+	for _, change := range changes {
+		change(&t)
+	}
+	return t
+}
+
+// leaving is the forecast of a worker that stays for so many seconds on average.
+func leaving(mean float64) func(from, to float64) float64 {
+	return func(from, to float64) float64 { return math.Exp((from - to) / mean) }
+}
+
+func TestDefaultCopiesWhatIsWorthIt(t *testing.T) {
+	const s = time.Second
+	for name, c := range map[string]struct {
+		tail    Tail
+		because string
+	}{
+		"on time":                   {tail(50, 4*s, 1, 1), ""},
+		"late":                      {tail(50, 13*s, 1, 1), "late on busy"},
+		"on time for a slow worker": {tail(50, 18*s, 0.5, 1), ""},
+		"just begun on a slow one":  {tail(50, s, 0.5, 1), "busy is slower"},
+		"only a slower one is idle": {tail(50, 4*s, 1, 0.5), ""},
+		"nothing to go by":          {tail(0, time.Hour, 1, 1), ""},
+		"nothing but a far faster":  {tail(0, 10*s, 1, 4), "busy is slower"},
+		"yielding":                  {tail(0, 0, 1, 1, func(t *Tail) { t.Tasks[0].Attempts[0].Yielding = true }), "yielding"},
+		"only its own worker":       {tail(50, time.Hour, 1, 1, func(t *Tail) { t.Workers[0].Name = "busy" }), ""},
+		"on time for its size":      {tail(50, 13*s, 1, 1, func(t *Tail) { t.Tasks[0].Size = 2 }), ""},
+		"copies have kept losing":   {tail(50, 13*s, 1, 1, func(t *Tail) { t.Lost = 6 }), ""},
+		"its worker may leave":      {tail(50, s, 1, 1, func(t *Tail) { t.Tasks[0].Attempts[0].Stay = leaving(30) }), "busy may leave"},
+		"its worker hardly will":    {tail(50, s, 1, 1, func(t *Tail) { t.Tasks[0].Attempts[0].Stay = leaving(1e5) }), ""},
+		"the idle one surely will":  {tail(50, s, 0.5, 1, func(t *Tail) { t.Workers[0].Stay = leaving(1) }), ""},
+		"a snapshot helps a copy":   {tail(50, 15*s, 0.5, 1, func(t *Tail) { t.Tasks[0].Saved = 7 * s }), "busy is slower"},
+		"long everywhere": {tail(50, time.Hour, 1, 1, func(t *Tail) {
+			t.Tasks[0].Attempts = append(t.Tasks[0].Attempts, Attempt{Speed: 0.1, Elapsed: 59 * time.Minute}, Attempt{Speed: 0.1, Elapsed: 58 * time.Minute})
+		}), ""},
+		"another task ends far later": {tail(50, s, 0.5, 1, func(t *Tail) {
+			t.Tasks = append(t.Tasks, Running{Task: Task{Position: 1, Size: 100}, Attempts: []Attempt{{Worker: "other", Speed: 0.2, Elapsed: s}}})
+		}), ""},
+	} {
+		answer := odds{}.Copy(c.tail)
+		if want := min(len(c.because), 1); len(answer.Choices) != want || want == 1 && !strings.Contains(answer.Choices[0].Reason, c.because) {
+			t.Errorf("%s: got %v, want %d because %q", name, answer.Choices, want, c.because)
+		}
 	}
 }
 
-func TestDefaultCopiesOnlyWhatShouldWin(t *testing.T) {
-	with := func(tail Tail, change func(*Tail)) Tail {
-		change(&tail)
-		return tail
-	}
-	for name, c := range map[string]struct {
-		tail   Tail
-		copies int
-		again  time.Duration
-	}{
-		"on time":                    {tail(5, 4*time.Second, 100, 100), 0, 8 * time.Second},
-		"late":                       {tail(5, 13*time.Second, 100, 100), 1, 0},
-		"on time for a slow worker":  {tail(5, 18*time.Second, 50, 100), 0, 6 * time.Second},
-		"just begun on a slow one":   {tail(5, time.Second, 50, 100), 1, 0},
-		"only a slower one is idle":  {tail(5, 13*time.Second, 100, 50), 0, 11 * time.Second},
-		"nothing to go by":           {tail(0, time.Hour, 100, 150), 0, 0},
-		"nothing but a far faster":   {tail(0, time.Second, 100, 300), 1, 0},
-		"yielding":                   {with(tail(0, 0, 100, 100), func(t *Tail) { t.Tasks[0].Attempts[0].Yielding = true }), 1, 0},
-		"only its own worker":        {with(tail(5, time.Hour, 100, 100), func(t *Tail) { t.Workers[0].Name = "busy" }), 0, 0},
-		"on time for its size":       {with(tail(5, 13*time.Second, 100, 100), func(t *Tail) { t.Tasks[0].Size = 2 }), 0, 11 * time.Second},
-		"copied enough":              {with(tail(5, time.Hour, 100, 100), func(t *Tail) { t.Tasks[0].Copies = 2 }), 0, 0},
-		"copies have kept on losing": {with(tail(5, 13*time.Second, 100, 100), func(t *Tail) { t.Lost = 3 }), 0, 35 * time.Second},
-	} {
-		if choices, again := (overdue{}).Copy(c.tail); len(choices) != c.copies || again != c.again {
-			t.Errorf("%s: %d copies and again after %v, want %d and %v", name, len(choices), again, c.copies, c.again)
+func TestDefaultAsksAgainWhenATaskWouldBeLate(t *testing.T) {
+	elapsed := time.Second
+	for asked := 0; len(odds{}.Copy(tail(50, elapsed, 1, 1)).Choices) == 0; asked++ {
+		if elapsed += (odds{}).Copy(tail(50, elapsed, 1, 1)).Again; asked > 100 {
+			t.Fatalf("no copy after %v", elapsed)
 		}
+	}
+	if elapsed < 10*time.Second || elapsed > 12*time.Second {
+		t.Errorf("a task of 10 s is copied after %v", elapsed)
+	}
+}
+
+func TestFirstTasksToEndDoNotPassForTypical(t *testing.T) {
+	crowd := tail(3, 11*time.Second, 1, 1)
+	crowd.Tasks = slices.Repeat(crowd.Tasks, 60)
+	if l := measure(&crowd); l.late() < 2 {
+		t.Errorf("with 3 of 63 tasks ended, one counts as late from %.1f times their length", l.late())
 	}
 }
 
 func TestReplicaRaisesTheFewestFirst(t *testing.T) {
 	race := func(instances int) Running { return Running{Attempts: make([]Attempt, instances)} }
-	choices, _ := replica{}.Copy(Tail{Tasks: []Running{race(2), race(1), race(1)}, Workers: []Worker{{Room: 1}, {Room: 3}}})
+	answer := replica{}.Copy(Tail{Tasks: []Running{race(2), race(1), race(1)}, Workers: []Worker{{Room: 1}, {Room: 3}}})
 	var got [][2]int
-	for _, c := range choices {
+	for _, c := range answer.Choices {
 		got = append(got, [2]int{c.Task, c.Worker})
 	}
 	if want := [][2]int{{1, 0}, {2, 1}, {0, 1}, {1, 1}}; !slices.Equal(got, want) {

@@ -14,16 +14,13 @@ import (
 // a soft maximum of them all, so that a task counts by how likely it is to be the last.
 type odds struct{}
 
-var (
-	// worth is the share of the job's slots that may be spent for an equal share of its time.
-	worth = 5.0
-	// softness is the scale of the soft maximum, as a share of the time that the job has left.
-	softness = 0.25
-	// A copy must bring its task's expected end forward by leastGain of the copy's own time, and by leastSaving seconds.
-	leastGain = 0.01
-)
-
 const (
+	// worth is the share of the job's slots that may be spent for an equal share of its time.
+	worth = 2.0
+	// softness is the scale of the soft maximum, as a share of the time that the job has left.
+	softness = 0.15
+	// A copy must bring its task's expected end forward by leastGain of the copy's own time, and by leastSaving seconds.
+	leastGain   = 0.01
 	leastSaving = 0.1
 	// An attempt is not stuck before it is so many seconds late.
 	leastLate = 0.25

@@ -83,7 +83,7 @@ func pick(r *Round, tasks []int, w int) (at int, reason string) {
 			return at, reason
 		case staked && stays < fairChance*math.Exp(-r.Pool.Hazard*typical):
 			reason = "a shorter task, since the worker may leave"
-		case length > max(r.Pool.Horizon, r.Tasks[tasks[at]].Size/r.Pool.Fastest*(1+mixedSpeeds)):
+		case length > max(r.Pool.Horizon, r.Pool.Horizon/2+r.Tasks[tasks[at]].Size/r.Pool.Fastest):
 			reason = "a shorter task, since the worker is too slow for the longest"
 		default:
 			return at, reason

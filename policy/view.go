@@ -29,6 +29,8 @@ type Job struct {
 	// Sized and Powered are set if it gives its tasks' sizes and powers, and Matched if it
 	// declares a category or weights.
 	Sized, Powered, Matched bool
+	// Repeatable is set if its tasks may be copied.
+	Repeatable bool
 	// SnapshotEvery is 0 unless its tasks save their progress.
 	SnapshotEvery time.Duration
 }

@@ -23,6 +23,8 @@ const (
 type Question struct {
 	think    func() (more bool)
 	conclude func()
+	// search is set if it is one.
+	search *inquiry
 }
 
 // Advance thinks for a moment, and reports whether there is more to do.
@@ -78,7 +80,7 @@ func (c *Core) ask(j *job, room roomRule) {
 			job: j, tasks: v.tasks, workers: v.workers, searcher: searcher, round: v.round(),
 			steps: int64(share * float64(min(cells*searchStepsPerCell, searchSteps))),
 		}
-		c.effects.Questions = append(c.effects.Questions, &Question{q.advance, func() { c.replan(q) }})
+		c.effects.Questions = append(c.effects.Questions, &Question{q.advance, func() { c.replan(q) }, q})
 	}
 }
 

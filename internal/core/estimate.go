@@ -29,6 +29,16 @@ func (m *moving) add(value, window float64) {
 	m.mean += (value - m.mean) / m.count
 }
 
+// trend has the sums for a least-squares slope.
+type trend struct{ n, x, y, xx, xy float64 }
+
+func (t *trend) add(x, y float64) {
+	t.n++
+	dx := x - t.x
+	t.x, t.y = t.x+dx/t.n, t.y+(y-t.y)/t.n
+	t.xx, t.xy = t.xx+dx*(x-t.x), t.xy+dx*(y-t.y)
+}
+
 // pace is what a job's finished tasks have shown. Levels are logarithms of a task's cost.
 type pace struct {
 	level, spread moving
@@ -36,6 +46,8 @@ type pace struct {
 	noise   moving
 	workers []record // by index
 	known   []*worker
+	// trend is how levels change with the logarithm of the size.
+	trend trend
 	// cost is that of the latest tasks, and allCost that of all. They are worked out again
 	// after due more tasks, since each factor bears on them.
 	cost, allCost float64
@@ -67,6 +79,9 @@ func (j *job) learnPace(task uint32, w *worker, took time.Duration) {
 	}
 	own.level.add(level, workerWindow)
 	p.level.add(level, jobWindow)
+	if len(j.profile.Sizes) > 1 {
+		p.trend.add(math.Log(size), level)
+	}
 	window := max(jobWindow/float64(len(p.known)), workerWindow)
 	own.work.add(work, window)
 	own.size.add(size, window)

@@ -17,7 +17,7 @@ const (
 	etaSteps   = 32
 	etaHorizon = 3e8
 	// leastDoubt is the share of the time left by which any prediction may be off.
-	leastDoubt = 0.05
+	leastDoubt = 0.08
 )
 
 // ETA is the time that a job has left, with a range that should hold four times in five. It
@@ -47,7 +47,7 @@ func (c *Core) predict(j *job) ETA {
 	defer func() { j.survey, j.leastCost = survey, leastCost }()
 	c.surveyed(j)
 	s := j.survey
-	if j.Samples == 0 || s.slots == 0 {
+	if j.Samples == 0 || s.slots == 0 || j.unfinished() == 0 {
 		return ETA{}
 	}
 	slots := min(s.slots, j.unfinished())
@@ -57,18 +57,19 @@ func (c *Core) predict(j *job) ETA {
 	perSlot := s.speed / float64(s.slots)
 	cost, doubt := c.fairCost(j)
 	work, longest := c.workLeft(j, cost)
-	power := perSlot * float64(slots) * s.kept
+	power := perSlot * float64(slots)
 	if j.waits() {
 		work += c.workAhead(j) * float64(slots) / float64(s.slots)
 	}
-	tail := 0.0
+	kept, tail := c.kept(j, cost, c.fluidTime(work, power, 0)), 0.0
+	power *= kept
 	if waiting := j.unfinished() - len(j.live); waiting > 0 {
-		tail = j.lastTask(min(waiting, 2*slots), slots) * cost / perSlot / s.kept
-		longest = max(longest, j.longestChain()*cost/(perSlot+s.fastest)*2/s.kept)
+		tail = j.lastTask(min(waiting, 2*slots), slots) * cost / perSlot / kept
+		longest = max(longest, j.longestChain()*cost/(perSlot+s.fastest)*2/kept)
 	}
 	end := func(band int) float64 { return max(c.fluidTime(work, power, band)+tail, longest) }
 	left := end(0)
-	doubt = math.Hypot(math.Hypot(doubt, leastDoubt)*left, max(tail, longest/2)*min(math.Sqrt(j.noise())+s.risk, 1)/2)
+	doubt = math.Hypot(math.Hypot(doubt, leastDoubt+(1-kept)/2)*left, max(tail, longest/2)*min(math.Sqrt(j.noise())+s.risk, 1))
 	return ETA{true, duration(left), duration(max(end(1)-doubt, left/4)), duration(end(-1) + 1.5*doubt)}
 }
 
@@ -89,7 +90,68 @@ func (c *Core) fairCost(j *job) (cost, doubt float64) {
 	}
 	ended := float64(j.finished) + 1
 	all := p.allCost + extra*ended/(ended+float64(len(j.live)))/max(j.finishedSize, leastSize)
-	return max(all, cost/2), math.Sqrt(math.Expm1(min(noise, 4)) / ended)
+	return max(all, cost/2) * j.drift(), math.Sqrt(math.Expm1(min(noise, 4)) / ended)
+}
+
+// drift is how much more a unit of size should cost in the tasks that are left than in those
+// that have ended. Small tasks cost more for their size: they pay the same overheads, and a task
+// whose size is understated is more likely to be among them.
+func (j *job) drift() float64 {
+	const slopeDoubt = 0.15
+	t, noise := &j.pace.trend, j.noise()
+	if t.n == 0 || j.finished == 0 || j.profile.spread == 0 {
+		return 1
+	}
+	prior, weight := -min(noise/math.Log1p(j.profile.spread*j.profile.spread), 1), noise/(slopeDoubt*slopeDoubt)+leastSize
+	slope := min(max((t.xy+prior*weight)/(t.xx+weight), -1), 0.5)
+	return math.Pow(j.sizeLeft()/float64(j.unfinished())/(j.finishedSize/float64(j.finished)), slope)
+}
+
+// kept is the share of the pool's work over the next so many seconds that departures will not undo.
+func (c *Core) kept(j *job, cost, seconds float64) float64 {
+	const moments, sample = 8, 64
+	if c.sight == nil {
+		return 1
+	}
+	var lost, all float64
+	present := c.presentPower()
+	for k := range moments {
+		from := seconds * float64(k) / moments
+		// What the pool as a whole is forecast to lose by then comes out of the workers that may leave.
+		var here, gone, lostHere, lostGone float64
+		for i := 0; i < len(c.workers); i += len(c.workers)/sample + 1 {
+			if w := c.workers[i]; w.available() && j.class.score(w) != unfit {
+				speed, stay := w.benchmark()*j.factor(w), c.stayOf(w)
+				length, power := max(j.longSize()*cost/speed, leastSize), speed*float64(w.Machine.Capacity.CPUs)
+				share, leaves := j.lostShare(max(stay(from, from+length), leastSize), length), 1-stay(0, from)
+				here, gone, lostHere, lostGone = here+power, gone+power*leaves, lostHere+power*share, lostGone+power*leaves*share
+			}
+		}
+		_, _, then := c.sight.Pool(wallSeconds(c.now.Wall) + from)
+		away := min(max(1-then.Mean/present, 0)*here/max(gone, leastSize), 1)
+		lost, all = lost+lostHere-away*lostGone, all+here-away*gone
+	}
+	return max(1-lost/max(all, leastSize), 0.05)
+}
+
+// presentPower is the sum of the available slots' benchmarks, as the forecast counts it.
+func (c *Core) presentPower() (power float64) {
+	for _, w := range c.workers {
+		power += float64(len(w.Presence)%2*w.Machine.Capacity.CPUs) * w.benchmark()
+	}
+	return max(power, 1)
+}
+
+// lostShare is how much of a slot's work is lost, if it stays for a task with the given chance.
+func (j *job) lostShare(stays, length float64) float64 {
+	x := -math.Log(stays)
+	if s := j.Spec.Run.Snapshot; s != nil {
+		x *= min(s.Every.Seconds()/length, 1)
+	}
+	if x < leastSize {
+		return 0
+	}
+	return 1 - x/math.Expm1(x)
 }
 
 // stillToDo is the expected work left of a task that has had some done, if tasks are lognormal
@@ -169,14 +231,11 @@ func (c *Core) fluidTime(work, power float64, band int) float64 {
 	if c.sight == nil || work == 0 {
 		return work / power
 	}
-	present := 0.0
-	for _, w := range c.workers {
-		present += float64(len(w.Presence)%2*w.Machine.Capacity.CPUs) * w.benchmark()
-	}
+	present := c.presentPower()
 	now, step, at := wallSeconds(c.now.Wall), min(work/power/etaSteps, forecastEvery.Seconds()), 0.0
 	for i := 1; at < etaHorizon; i++ {
 		_, _, ahead := c.sight.Pool(now + at + step/2)
-		rate := power * [...]float64{ahead.Low, ahead.Mean, ahead.High}[band+1] / max(present, 1)
+		rate := power * [...]float64{ahead.Low, ahead.Mean, ahead.High}[band+1] / present
 		if rate = max(rate, power/100); rate*step >= work {
 			return at + work/rate
 		}

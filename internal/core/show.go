@@ -51,7 +51,7 @@ func (j *job) view() policy.Job {
 	v := policy.Job{
 		ID: j.ID, Owner: s.Owner, Priority: s.Priority, Turn: j.turn, Needs: s.Run.Needs, MeanDuration: j.Mean, Work: j.profile.total,
 		Category: j.category(), PeakMemory: j.use.peak, Weights: [...]float64{1, 1, 1, 1},
-		Sized: j.profile.Sizes != nil, Powered: j.profile.Powers != nil, Matched: s.Category != "" || s.Weights != nil,
+		Repeatable: s.Repeatable, Sized: j.profile.Sizes != nil, Powered: j.profile.Powers != nil, Matched: s.Category != "" || s.Weights != nil,
 	}
 	if copy(v.Weights[:], s.Weights); v.Work == 0 {
 		v.Work = float64(j.indices.Count()) * max(s.Run.TimeLimit.Seconds(), 1)

@@ -80,7 +80,12 @@ func (w *world) servePolicies(effects Effects) {
 		later(3*time.Second, func() { w.inform(id, c.Spec(id)) })
 	}
 	for _, q := range effects.Questions {
-		q.steps = min(q.steps, 20_000) // a poor answer tests as much
+		if q.search == nil {
+			w.seen["forecast"]++
+			later(time.Second, func() { answer(c, q) })
+			continue
+		}
+		q.search.steps = min(q.search.steps, 20_000) // a poor answer tests as much
 		later(time.Second, func() { w.seen[map[bool]string{true: "advised", false: "stale advice"}[answer(c, q)]]++ })
 	}
 	if c.wake > c.now.Mono {

@@ -70,7 +70,12 @@ func (s *story) showPresence() {
 
 func (s *story) advise() {
 	for _, q := range s.questions {
-		s.say("job %d: advice %s", q.job, map[bool]string{true: "adopted", false: "ignored"}[answer(s.core, q)])
+		if q.search == nil {
+			answer(s.core, q)
+			s.say("a new forecast")
+			continue
+		}
+		s.say("job %d: advice %s", q.search.job.ID, map[bool]string{true: "adopted", false: "ignored"}[answer(s.core, q)])
 	}
 	s.questions = nil
 }
@@ -80,7 +85,11 @@ func answer(c *Core, q *Question) bool {
 	for more := true; more; {
 		more = q.Advance()
 	}
-	j := c.job(q.job)
+	if q.search == nil {
+		c.Advise(q)
+		return true
+	}
+	j := q.search.job
 	before := j.plan
 	c.Advise(q)
 	return j.plan != before

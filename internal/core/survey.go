@@ -31,9 +31,8 @@ type survey struct {
 
 	workers, slots         int
 	speed, fastest, uneven float64
-	// risk is the mean chance of a slot leaving during a long task, and kept the share of the
-	// pool's work that is not lost to departures.
-	hazard, leastHazard, risk, kept float64
+	// risk is the mean chance of a slot leaving during a long task.
+	hazard, leastHazard, risk float64
 }
 
 // Regime is the policy in force for a job, and how it came to be.
@@ -50,10 +49,9 @@ func (c *Core) surveyed(j *job) bool {
 	if c.now.Mono < s.until && j.finished < s.finished && c.moves < s.moves {
 		return false
 	}
-	*s = survey{finished: j.finished + j.unfinished()/surveyParts + 1, moves: c.moves + len(c.workers)/surveyParts + 1, kept: 1}
+	*s = survey{finished: j.finished + j.unfinished()/surveyParts + 1, moves: c.moves + len(c.workers)/surveyParts + 1}
 	c.guessCost(j)
 	var hazards []float64
-	var lost float64
 	cost := c.cost(j)
 	for _, w := range c.workers {
 		if !w.available() || !w.trusted() || j.class.score(w) == unfit {
@@ -66,12 +64,11 @@ func (c *Core) surveyed(j *job) bool {
 			length := max(j.longSize()*cost/speed, leastSize)
 			stays := max(c.stayOf(w)(0, length), leastSize)
 			hazards, s.risk = append(hazards, -math.Log(stays)/length), s.risk+(1-stays)*float64(slots)
-			lost += speed * float64(slots) * j.lostShare(stays, length)
 		}
 	}
 	if s.slots > 0 {
 		s.uneven = math.Sqrt(max(s.uneven*float64(s.slots)/(s.speed*s.speed)-1, 0))
-		s.risk, s.kept = s.risk/float64(s.slots), 1-lost/s.speed
+		s.risk /= float64(s.slots)
 	}
 	if slices.Sort(hazards); len(hazards) > 0 {
 		s.hazard, s.leastHazard = hazards[len(hazards)/2], hazards[0]
@@ -82,18 +79,6 @@ func (c *Core) surveyed(j *job) bool {
 
 func duration(seconds float64) time.Duration {
 	return time.Duration(min(seconds*float64(time.Second), float64(never/4)))
-}
-
-// lostShare is how much of a slot's work is lost, if it stays for a task with the given chance.
-func (j *job) lostShare(stays, length float64) float64 {
-	x := -math.Log(stays)
-	if s := j.Spec.Run.Snapshot; s != nil {
-		x *= min(s.Every.Seconds()/length, 1)
-	}
-	if x < leastSize {
-		return 0
-	}
-	return 1 - x/math.Expm1(x)
 }
 
 // taskTime is the seconds that a mean unfinished task takes in a mean slot, or 0.

@@ -52,11 +52,18 @@ func (p wayward) Search(r policy.Round) policy.Search { return endless(p.Plan(r)
 
 func (wayward) PlansGraphs() {}
 
-func (p wayward) Copy(t policy.Tail) ([]policy.Choice, time.Duration) {
+func (wayward) Picks() {}
+
+func (p wayward) Choose(policy.Situation) (string, string) {
+	return pick(p.Rand, "auto", "fcfs", "heft", "none"), ""
+}
+
+func (p wayward) Copy(t policy.Tail) policy.Copies {
 	clear(t.Tasks)
 	clear(t.Workers)
 	clear(t.Samples)
-	return p.choices(len(t.Tasks), len(t.Workers)), pick(p.Rand, -1, 0, time.Second, math.MaxInt64)
+	wait := func() time.Duration { return pick(p.Rand, -1, 0, time.Second, math.MaxInt64) }
+	return policy.Copies{Choices: p.choices(len(t.Tasks), len(t.Workers)), Again: wait(), Rest: wait()}
 }
 
 func (p wayward) Compare(policy.Job, policy.Job) int { return p.IntN(3) - 1 }
@@ -81,6 +88,9 @@ func TestWaywardPolicies(t *testing.T) {
 		p := wayward{rand.New(rand.NewPCG(seed, 4))}
 		for i, builtin := range w.config.Policies {
 			w.config.Policies[i] = policy.Policy{Name: builtin.Name, Ranking: p, Placement: p, Replication: p}
+			if seed%2 > 0 && i%2 == 0 {
+				w.config.Policies[i].Trigger = p
+			}
 			if seed%3 > 0 {
 				w.config.Policies[i].Planner = p
 			}
