@@ -3,6 +3,7 @@ package scenario
 import (
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -58,12 +59,26 @@ func (l *loader) refuseIdle() {
 	}
 }
 
-// trace reads the file that a value names, once however many cases name it.
-func trace[T any](v value, read func(path string) (T, error)) (result T, ok bool) {
-	path := v.text()
-	if path == "" {
+// path is the name of a file, with $NAME and ${NAME} taken from the environment, and $$ for $.
+func (v value) path() string {
+	if v.text() == "" {
 		v.must("the name of a file")
 	}
+	return os.Expand(v.text(), func(name string) string {
+		if name == "$" {
+			return name
+		}
+		set := os.Getenv(name)
+		if set == "" {
+			v.fail("%s needs the environment variable %s, which is not set", v.key, name)
+		}
+		return set
+	})
+}
+
+// trace reads the file that a value names, once however many cases name it.
+func trace[T any](v value, read func(path string) (T, error)) (result T, ok bool) {
+	path := v.path()
 	if v.l.err != nil {
 		return result, false
 	}
