@@ -56,7 +56,7 @@ func TestEveryScenarioRuns(t *testing.T) {
 				if r := run(t, c, cmp.Or(c.Policy, policy)); r.Makespan < r.LowerBound-1e-6 {
 					t.Errorf("case %q ends at %v, before its bound of %v", c.Name, r.Makespan, r.LowerBound)
 				}
-				if filepath.Dir(path) == "suite" && !c.Random() {
+				if filepath.Dir(path) != "papers" && !c.Random() {
 					t.Error("the seed does not matter")
 				}
 			}

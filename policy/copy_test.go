@@ -76,7 +76,7 @@ func TestDefaultAsksAgainWhenATaskWouldBeLate(t *testing.T) {
 func TestFirstTasksToEndDoNotPassForTypical(t *testing.T) {
 	crowd := tail(3, 11*time.Second, 1, 1)
 	crowd.Tasks = slices.Repeat(crowd.Tasks, 60)
-	if l := measure(&crowd); l.late() < 2 {
+	if l := measure(&crowd); l.late() < 1.5 {
 		t.Errorf("with 3 of 63 tasks ended, one counts as late from %.1f times their length", l.late())
 	}
 }

@@ -18,9 +18,7 @@ const (
 	leastWidth               = 0.02
 	blindWidth               = 0.8
 	sickPrior                = 0.04
-	// longPrior lies between the chances of two sick attempts and of three, so that a task
-	// which is long everywhere gets two copies.
-	longPrior = 0.0005
+	longPrior                = 0.0005
 )
 
 func survives(z float64) float64 { return math.Erfc(z/math.Sqrt2) / 2 }

@@ -26,7 +26,9 @@ const (
 	leastLate = 0.25
 	// mostAttempts bounds those of a task at one time.
 	mostAttempts = 6
-	scenarios    = 8
+	// A task that is late on more than mostStuck workers is long everywhere.
+	mostStuck = 2
+	scenarios = 8
 	// Of the variance in tasks' ratios, this share is put down to the machine and the moment.
 	sizedLuck, unsizedLuck = 0.5, 0.1
 )
@@ -144,7 +146,7 @@ func (j *judge) size(task int, speed float64, again *float64) *contest {
 // many are stuck, and the task's ratio is above what the next has reached.
 func (j *judge) diagnose(r *Running, attempts []Attempt) (stuck int, above float64) {
 	likeliest, prior := -1.0, 1.0
-	for k := 0; k <= len(attempts); k++ {
+	for k, sick := 0, 0; k <= len(attempts) && sick <= mostStuck; k++ {
 		reached, doubted := 1e-12, 1e-12
 		if k < len(attempts) && !attempts[k].Yielding {
 			reached = attempts[k].progress(r.Size)
@@ -154,7 +156,7 @@ func (j *judge) diagnose(r *Running, attempts []Attempt) (stuck int, above float
 			likeliest, stuck, above = prior*(ordinary+long), k, reached
 		}
 		if k < len(attempts) && !attempts[k].Yielding {
-			prior *= j.sick
+			prior, sick = prior*j.sick, sick+1
 		}
 	}
 	return stuck, above

@@ -83,7 +83,9 @@ func TestPlannersMapEveryTaskOnceAndRepeatably(t *testing.T) {
 			round.Tasks = append(round.Tasks, Task{Position: position, Size: 1 + 9*r.Float64()})
 		}
 		for range 1 + r.IntN(4) {
-			round.Workers = append(round.Workers, queued(1+r.Float64(), []float64{0, 2, 7}[r.IntN(3):]...))
+			w := queued(1+r.Float64(), []float64{0, 2, 7}[r.IntN(3):]...)
+			w.Capacity.CPUs = 4 // so that bounded queues have room
+			round.Workers = append(round.Workers, w)
 		}
 		return round
 	}

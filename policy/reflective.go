@@ -31,10 +31,10 @@ type balance float64
 
 func (b balance) Choose(s Situation) (string, string) {
 	name, comparison := "application", "fewer than"
-	if float64(s.Tasks) >= float64(b)*s.Forecast {
+	if float64(s.Backlog) >= float64(b)*s.Forecast {
 		name, comparison = "system", "at least"
 	}
-	return name, fmt.Sprintf("%d tasks for %.1f forecast workers is %s %g each", s.Tasks, s.Forecast, comparison, float64(b))
+	return name, fmt.Sprintf("the grid has %d unfinished tasks for %.1f forecast workers, which is %s %g each", s.Backlog, s.Forecast, comparison, float64(b))
 }
 
 // topRank is that of the best in the pool, for each resource.

@@ -160,6 +160,8 @@ type Situation struct {
 	// Tasks counts the job's unfinished tasks, and Load is that for each of the pool's slots.
 	Tasks int
 	Load  float64
+	// Backlog counts the unfinished tasks of all jobs.
+	Backlog int
 	// TaskTime is the seconds that a mean task takes in a mean slot, or 0 if there is no telling.
 	TaskTime float64
 	// Heterogeneity is the standard deviation of the slots' speeds over their mean, and Spread

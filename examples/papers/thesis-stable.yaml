@@ -3,7 +3,7 @@
 # mean length that keeps 100 resources 75% busy at 2,500 tasks a second.
 title: The reflective scheduler's rivals on a stable pool
 description: Tasks arrive at random, 250 or 2,500 a second, at 10, 50 or 100 resources.
-policies: [uda, max-min, sufferage, xsufferage]
+policies: [reflective, auto, uda, max-min, sufferage, xsufferage]
 seeds: 5
 pool:
   - {name: resource, speed: "uniform(0.5, 1.5)"}

@@ -4,7 +4,7 @@
 # mean task lengths, for a quarter as long as it stays.
 title: The reflective scheduler's rivals on a volatile pool
 description: 250 tasks a second arrive at 100 resources that come and go.
-policies: [uda, max-min, sufferage, xsufferage]
+policies: [reflective, auto, uda, max-min, sufferage, xsufferage]
 seeds: 5
 start: 1m
 pool:

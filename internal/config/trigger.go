@@ -20,6 +20,7 @@ const (
 // facts are the names that a trigger can use.
 type facts struct {
 	Tasks         int     `expr:"tasks"`
+	Backlog       int     `expr:"backlog"`
 	Workers       int     `expr:"workers"`
 	Slots         int     `expr:"slots"`
 	Load          float64 `expr:"load"`
@@ -37,11 +38,11 @@ type facts struct {
 	GPUs          int     `expr:"gpus"`
 }
 
-const names = "tasks, workers, slots, load, task_time, heterogeneity, spread, forecast, risk, sized, graph, category, owner, priority, cpus and gpus"
+const names = "tasks, backlog, workers, slots, load, task_time, heterogeneity, spread, forecast, risk, sized, graph, category, owner, priority, cpus and gpus"
 
 func factsOf(s *policy.Situation) *facts {
 	return &facts{
-		s.Tasks, s.Pool.Workers, s.Pool.Slots, s.Load, s.TaskTime, s.Heterogeneity, s.Spread, s.Forecast, s.Risk,
+		s.Tasks, s.Backlog, s.Pool.Workers, s.Pool.Slots, s.Load, s.TaskTime, s.Heterogeneity, s.Spread, s.Forecast, s.Risk,
 		s.Job.Sized, s.Graph, s.Job.Category.String(), s.Job.Owner, s.Job.Priority, s.Job.Needs.CPUs, s.Job.Needs.GPUs,
 	}
 }

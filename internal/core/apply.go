@@ -86,6 +86,14 @@ func (c *Core) addJob(state JobState) *job {
 func (c *Core) requeue(j *job, at int64) {
 	c.notify(j)
 	ended := j.ended()
+	if j.class == nil && !ended {
+		j.recount()
+	}
+	c.backlog -= j.counted
+	if j.counted = 0; !ended {
+		j.counted = j.unfinished()
+	}
+	c.backlog += j.counted
 	if !ended {
 		j.Ended = 0
 	} else if j.Ended == 0 {
@@ -112,7 +120,7 @@ func (c *Core) requeue(j *job, at int64) {
 		}
 	} else {
 		c.queue = slices.Insert(c.queue, i, j)
-		if j.recount(); j.Spec.MaxWait > 0 {
+		if j.Spec.MaxWait > 0 {
 			c.press(j)
 		}
 		if c.joinClass(j); j.Spec.Size != nil || j.Spec.Power != nil || j.Spec.Parents != nil {

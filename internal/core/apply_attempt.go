@@ -127,7 +127,7 @@ func (c *Core) applyEnded(f *Ended) error {
 		c.discardSnapshot(j, a.Task)
 	}
 	if f.Verdict != Again {
-		j.finished, j.finishedSize = j.finished+1, j.finishedSize+j.profile.size(a.Task)
+		j.finish(a.Task)
 	} else if ran || f.Charge == Doubt {
 		c.promote(j, a.Task)
 	}

@@ -115,6 +115,7 @@ type Core struct {
 	// benchmarks is the sum of those of the measured workers.
 	benchmarks, measured float64
 	lastTurn             int64
+	backlog              int // the jobs' unfinished tasks
 	uninformed           []*job
 	pressed              []*job // those that may have tasks in the high queue
 	// sight is the forecast, or nil. Moves counts workers' comings and goings.

@@ -73,6 +73,9 @@ func (c *Core) arrange(arranger policy.Arranger, jobs []*job) {
 	slices.SortFunc(jobs, func(a, b *job) int { return arranger.Compare(a.view(), b.view()) })
 }
 
+// Once maxChoosy jobs have passed over free slots in a round, later ones take those without planning.
+const maxChoosy = 64
+
 // roomRule is how many of a job's tasks an idle worker can start.
 type roomRule func(*job, *worker) int
 
@@ -90,7 +93,7 @@ func (c *Core) place(j *job) {
 	if len(j.Blamed) > 0 {
 		apart, room = c.placeElsewhere(j, apart), c.roomUnlessDoubtful
 	}
-	if j.policy.Planner != nil {
+	if j.policy.Planner != nil && len(c.choosy) < maxChoosy {
 		c.follow(j, apart, room)
 	} else {
 		c.offer(j, nil, apart, room)

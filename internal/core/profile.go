@@ -221,6 +221,10 @@ func (j *job) recount() {
 	}
 }
 
+func (j *job) finish(task uint32) {
+	j.finished, j.finishedSize = j.finished+1, j.finishedSize+j.profile.size(task)
+}
+
 func (j *job) unfinished() int { return int(j.indices.Count()) - j.finished }
 
 // sizeLeft is the sum of the unfinished tasks' sizes.

@@ -117,6 +117,7 @@ type job struct {
 	// finished counts the tasks that have ended, and finishedSize adds up their sizes.
 	finished     int
 	finishedSize float64
+	counted      int // its part of Core.backlog
 	use          use
 	// high is its part of the high queue, or nil. While that is served, quota bounds live.
 	high      *roaring.Bitmap

@@ -300,7 +300,9 @@ func (s *story) flush() {
 		s.tell(o)
 	}
 	for _, q := range effects.Questions {
-		s.say("job %d: search for a plan of %d tasks", q.job, len(q.tasks))
+		if q.search != nil {
+			s.say("job %d: search for a plan of %d tasks", q.search.job.ID, len(q.search.tasks))
+		}
 		s.questions = append(s.questions, q)
 	}
 	for _, id := range effects.Uninformed {

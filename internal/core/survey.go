@@ -126,7 +126,7 @@ func (c *Core) reconsider(j *job) {
 	situation := policy.Situation{
 		Job: j.view(), Current: j.regime.Policy, Pool: c.viewPool(j), Tasks: j.unfinished(), Load: float64(j.unfinished()) / float64(max(s.slots, 1)),
 		TaskTime: c.taskTime(j), Heterogeneity: s.uneven, Spread: j.spread(), Graph: j.Spec.Parents != nil,
-		Forecast: c.forecastWorkers(s.workers), Risk: s.risk,
+		Backlog: c.backlog, Forecast: c.forecastWorkers(s.workers), Risk: s.risk,
 	}
 	if s.workers == 0 {
 		return

@@ -25,6 +25,8 @@ type window struct {
 	// slots has, by worker, the seconds until each slot is free, the earliest first.
 	slots  [][]float64
 	places map[*worker]int
+	// ahead counts, by worker, the tasks that earlier jobs have planned.
+	ahead []int
 }
 
 // newWindow has the workers that could run a job, with what they have been assigned.
@@ -37,7 +39,27 @@ func (c *Core) newWindow(j *job, room roomRule) *window {
 			v.workers, v.slots = append(v.workers, w), append(v.slots, c.slotsOf(j, w, room))
 		}
 	}
+	v.ahead = make([]int, len(v.workers))
+	for _, other := range c.choosy {
+		if other != j && other.plan != nil {
+			v.yieldTo(other)
+		}
+	}
 	return v
+}
+
+// yieldTo books the ready tasks that a job ahead has planned, or every job would wait for the
+// same best worker.
+func (v *window) yieldTo(other *job) {
+	width := float64(other.Spec.Run.Needs.CPUs) / float64(v.job.Spec.Run.Needs.CPUs)
+	for _, w := range other.plan.loaded {
+		for _, s := range other.plan.lanes[w].steps {
+			if i, ok := v.places[w]; ok && other.Ready.Contains(s.task) {
+				occupy(v.slots[i], 0, (s.end-s.start)*width)
+				v.ahead[i]++
+			}
+		}
+	}
 }
 
 func (c *Core) slotsOf(j *job, w *worker, room roomRule) []float64 {
@@ -147,6 +169,7 @@ func (v *window) round() policy.Round {
 	r := policy.Round{Job: j.view(), Tasks: make([]policy.Task, len(v.tasks)), Workers: make([]policy.Worker, len(v.workers))}
 	for i, w := range v.workers {
 		r.Workers[i] = v.core.viewWorker(j, w, v.room(j, w))
+		r.Workers[i].Queued += v.ahead[i]
 		if l := j.plan.lanes[w]; l != nil {
 			r.Workers[i].Queued += len(l.steps)
 		}

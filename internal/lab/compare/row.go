@@ -39,9 +39,11 @@ type Row struct {
 	MaxWait             Estimate `json:"max_wait"`
 	ResponseTime        Estimate `json:"response_time"`
 	MeanBoundedSlowdown Estimate `json:"mean_bounded_slowdown"`
-	// The levels are nil if any seed has none.
+	// These are nil if any seed has none.
 	BalanceLevel    *Estimate `json:"balance_level"`
 	EfficiencyLevel *Estimate `json:"efficiency_level"`
+	PredictionError *Estimate `json:"prediction_error"`
+	PredictionHeld  *Estimate `json:"prediction_held"`
 
 	// Relative is the makespan over that of the row with the least mean makespan among its
 	// Rivals, paired by seed.
@@ -117,6 +119,8 @@ func summarise(results []*sim.Result) Row {
 		MeanBoundedSlowdown: of(func(r *sim.Result) float64 { return r.MeanBoundedSlowdown }),
 		BalanceLevel:        optional(func(r *sim.Result) *float64 { return r.BalanceLevel }),
 		EfficiencyLevel:     optional(func(r *sim.Result) *float64 { return r.EfficiencyLevel }),
+		PredictionError:     optional(func(r *sim.Result) *float64 { return r.PredictionError }),
+		PredictionHeld:      optional(func(r *sim.Result) *float64 { return r.PredictionHeld }),
 		First:               results[0],
 	}
 }

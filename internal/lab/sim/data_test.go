@@ -94,7 +94,7 @@ func TestLivePlannersGiveThePublishedMakespans(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, policy := range []string{"uda", "met", "mct", "min-min", "max-min", "sufferage"} {
-				assignment, err := Map(t.Context(), problem, policy)
+				assignment, err := Map(t.Context(), problem, Options{Policy: policy})
 				if err != nil {
 					t.Fatal(err)
 				}

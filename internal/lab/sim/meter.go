@@ -185,6 +185,13 @@ func (m *meter) lowerBound() float64 {
 	for i := range m.run.world.Jobs {
 		j := &m.run.world.Jobs[i]
 		bound = max(bound, j.At+longestPath(j, max(m.fastest, 1e-9)))
+		if j.MaxRunning > 0 {
+			busy := 0.0
+			for _, work := range j.Work {
+				busy += j.Startup + work/max(m.fastest, 1e-9)
+			}
+			bound = max(bound, j.At+busy/float64(j.MaxRunning))
+		}
 	}
 	return bound
 }
