@@ -69,6 +69,7 @@ linters:
             - github.com/bits-and-blooms/bitset$
             - github.com/dustin/go-humanize
             - github.com/expr-lang/expr
+            - gonum.org/v1/gonum/stat/distuv$
             - mvdan.cc/sh/v3/syntax$
         # Everything outside the server reaches it through its API.
         outside:

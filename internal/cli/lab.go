@@ -26,7 +26,7 @@ import (
 
 func (a *app) labCommand() *cobra.Command {
 	return parent("lab", "Try policies and pools in the simulator",
-		a.labSimulateCommand(), a.labCompareCommand(), a.labMapCommand(), a.labPetriCommand())
+		a.labSimulateCommand(), a.labCompareCommand(), a.labMapCommand(), a.labForecastCommand(), a.labPetriCommand())
 }
 
 const worldHelp = `The workload and the pool come from a scenario file, from flags, or from a job that has

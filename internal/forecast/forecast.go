@@ -1,10 +1,13 @@
 package forecast
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Forecast is what a history says of the future. It never changes, so it is safe to share.
 type Forecast struct {
-	now                   float64
+	now, start            float64
 	workers, slots, power *outlook
 	survival              survival
 }
@@ -16,7 +19,7 @@ type Band struct{ Mean, Low, High float64 }
 // It keeps no reference to the history.
 func Predict(h History) *Forecast {
 	start := max(h.Start(), h.Now-remembered)
-	f := &Forecast{now: h.Now, survival: fitSurvival(h, start)}
+	f := &Forecast{now: h.Now, start: start, survival: fitSurvival(h, start)}
 	f.workers, f.slots, f.power = fitOutlooks(h, start, f.survival.rate > 0)
 	return f
 }
@@ -43,6 +46,31 @@ func (f *Forecast) NextPeriod() float64 {
 		sum += f.workers.at(ticks(begins-f.now) + float64(i) + 0.5).Mean
 	}
 	return sum / n
+}
+
+// Basis is what the forecast of the number of workers rests on.
+type Basis struct {
+	// History is the length of what was used.
+	History float64
+	// Weights are the shares of the rival rhythms in auto's blend, by name. There are none while
+	// the forecast is just the present.
+	Weights map[string]float64
+	// HourError and DayError are the root mean square errors that far ahead, on the history.
+	// They are known if Scored.
+	HourError, DayError float64
+	Scored              bool
+}
+
+// Basis explains the forecast.
+func (f *Forecast) Basis() Basis {
+	b := Basis{History: f.now - f.start, Weights: map[string]float64{}}
+	for i, weight := range f.workers.weights {
+		b.Weights[rhythmNames[i]] = weight
+	}
+	if b.Scored = len(b.Weights) > 0 && b.History >= 2*day; b.Scored {
+		b.HourError, b.DayError = f.workers.misses[slices.Index(lags[:], hour/tick)], f.workers.misses[len(lags)-1]
+	}
+	return b
 }
 
 // ticks converts seconds, and keeps the result where it is safe to index by.

@@ -23,10 +23,12 @@ type outlook struct {
 	// usual begins now and goes on for a week, after which it repeats.
 	usual              [ticksPerWeek + 1]float64
 	present, deviation float64
-	// lasting and variance, which is that of the forecast's error, go by ticks ahead.
-	lasting, variance [ticksPerDay + 1]float64
-	// unrest scales the variance by the time of day, beginning with the present one.
+	// lasting, and reach, which is the square of the band's half-width, go by ticks ahead.
+	lasting, reach [ticksPerDay + 1]float64
+	// unrest scales the band by the time of day, beginning with the present one.
 	unrest [ticksPerDay + 1]float64
+	// misses are the root mean square errors at the lags, in the past.
+	misses [len(lags)]float64
 	// most is what all known machines together give.
 	most float64
 	// weights are those of the rhythms, or nil if the forecast is just the present.
@@ -76,7 +78,7 @@ func fitOutlook(y []float64, most float64, anyLeft bool) *outlook {
 	if anyLeft && last > 0 {
 		rivals := findRhythms(y, ticksPerDay, ticksPerWeek)
 		var usual []float64
-		usual, o.weights = blend(y, rivals[:], ticksPerDay, ticksPerDay/4)
+		usual, o.weights = blend(y, rivals[:], ticksPerDay, ticksPerDay/4, 1)
 		copy(o.usual[:], usual[last:])
 		for t := range deviations {
 			deviations[t] = y[t+1] - usual[t+1]
@@ -89,8 +91,8 @@ func fitOutlook(y []float64, most float64, anyLeft bool) *outlook {
 	o.deviation = y[last] - o.usual[0]
 	// The first days' deviations are from a rhythm that was not yet known.
 	deviations = deviations[max(len(deviations)-2*ticksPerWeek, min(len(deviations)/3, ticksPerWeek)):]
-	o.fitFading(deviations, slices.Max(y))
 	o.fitUnrest(deviations)
+	o.fitFading(deviations, slices.Max(y))
 	return o
 }
 
@@ -110,16 +112,40 @@ func (o *outlook) fitFading(deviations []float64, peak float64) {
 		if xx+novelty > 0 {
 			lasting = min(max((xy+novelty*lasting)/(xx+novelty), 0), lasting)
 		}
-		prior := square(priorSpread*peak) * min(float64(lag)/priorDrift, 1)
-		doubt := priorTicks / (priorTicks + n*n/(n+ticksPerDay) + n*n/ticksPerDay)
-		seen := (yy - 2*lasting*xy + lasting*lasting*xx) / max(n, 1)
-		variance := max(doubt*prior+(1-doubt)*seen, o.variance[before])
+		o.misses[i+1] = math.Sqrt(max(yy-2*lasting*xy+lasting*lasting*xx, 0) / max(n, 1))
+		prior := square(z80*priorSpread*peak) * min(float64(lag)/priorDrift, 1)
+		doubt := priorTicks / (priorTicks + n*n*n/square(ticksPerDay) + n/4)
+		reach := max(between(square(o.usualMiss(deviations, lag, lasting, o.misses[i+1])), prior, doubt), o.reach[before])
 		for t := before + 1; t <= lag; t++ {
 			part := float64(t-before) / float64(lag-before)
 			o.lasting[t] = between(o.lasting[before], lasting, part)
-			o.variance[t] = between(o.variance[before], variance, part)
+			o.reach[t] = between(o.reach[before], reach, part)
 		}
 	}
+}
+
+// usualMiss is the size that 80% of the past errors at a lag stayed within, allowing for the time
+// of day. A few surprises make most of a pool's variance, so a normal band would be too wide.
+func (o *outlook) usualMiss(deviations []float64, lag int, lasting, rootMeanSquare float64) float64 {
+	// The stride shares no factor with the length of a day.
+	const grades, widest, stride = 32, 2.0, 5
+	if rootMeanSquare == 0 {
+		return 0
+	}
+	var counts [grades]float64
+	left, scale := 0.0, grades/widest/rootMeanSquare
+	for t, phase := len(deviations)-1, 0; t >= lag; t, phase = t-stride, (phase+stride)%ticksPerDay {
+		miss := math.Abs(deviations[t]-lasting*deviations[t-lag]) / o.unrest[ticksPerDay-phase]
+		counts[int(min(miss*scale, grades-1))]++
+		left += 0.8
+	}
+	for grade, count := range counts {
+		if count >= left {
+			return (float64(grade) + left/count) / scale
+		}
+		left -= count
+	}
+	return widest * rootMeanSquare
 }
 
 // fitUnrest finds the times of day at which the pool is harder to foresee, such as when
@@ -136,7 +162,7 @@ func (o *outlook) fitUnrest(deviations []float64) {
 	}
 	for t := range o.unrest {
 		if o.unrest[t] = 1; total > 0 {
-			o.unrest[t] = (sums[t%ticksPerDay]*float64(len(deviations))/total + priorDays) / (counts[t%ticksPerDay] + priorDays)
+			o.unrest[t] = math.Sqrt((sums[t%ticksPerDay]*float64(len(deviations))/total + priorDays) / (counts[t%ticksPerDay] + priorDays))
 		}
 	}
 }
@@ -146,15 +172,15 @@ func (o *outlook) at(ahead float64) Band {
 	part := ahead - float64(t)
 	read := func(table []float64, i uint) float64 { return between(table[i], table[i+1], part) }
 	// After the first day, what is left of the deviation dwindles over days.
-	lasting, variance := o.lasting[ticksPerDay]*square(ticksPerDay/max(ahead, ticksPerDay)), o.variance[ticksPerDay]
+	lasting, reach := o.lasting[ticksPerDay]*square(ticksPerDay/max(ahead, ticksPerDay)), o.reach[ticksPerDay]
 	if t < ticksPerDay {
-		lasting, variance = read(o.lasting[:], t), read(o.variance[:], t)
+		lasting, reach = read(o.lasting[:], t), read(o.reach[:], t)
 	}
 	mean := min(max(read(o.usual[:], t%ticksPerWeek)+lasting*o.deviation, 0), o.most)
 	if ahead == 0 {
 		mean = o.present
 	}
-	spread := z80 * math.Sqrt(variance*read(o.unrest[:], t%ticksPerDay))
+	spread := math.Sqrt(reach) * read(o.unrest[:], t%ticksPerDay)
 	return Band{Mean: mean, Low: max(mean-spread, 0), High: min(mean+spread, o.most)}
 }
 

@@ -3,9 +3,6 @@ package forecast
 // This file has the parts from which auto is made. Each takes a series y and returns forecasts
 // of it, of which the one at t depends only on y[:t].
 
-// forever is a memory that forgets nothing.
-const forever = 1 << 30
-
 // recall forecasts each value by the mean of those a whole number of cycles earlier. Past
 // memory cycles, older values fade geometrically. The fallback gives the first cycle, and the
 // length of the result, which may run past y.
@@ -46,7 +43,8 @@ func findRhythms(y []float64, perDay, beyond int) rhythms {
 // blend is auto: the mean of rivals' forecasts, weighted by the inverse fourth power of their
 // mean square errors so far. That all but picks a clear winner, and averages near equals. Errors
 // fade over about a week. The weights change every so many steps, and the last are returned.
-func blend(y []float64, rivals [][]float64, perDay, every int) (out, weights []float64) {
+// Errors before the step settled do not count.
+func blend(y []float64, rivals [][]float64, perDay, every, settled int) (out, weights []float64) {
 	out, weights = make([]float64, len(rivals[0])), make([]float64, len(rivals))
 	squares := make([]float64, len(rivals))
 	keep := 1 - float64(every)/float64(7*perDay)
@@ -60,7 +58,7 @@ func blend(y []float64, rivals [][]float64, perDay, every int) (out, weights []f
 			weight, sum, part := weights[i], 0.0, out[from:to]
 			for t, value := range rival[from:to] {
 				part[t] += weight * value
-				if from < len(y) {
+				if from >= settled && from < len(y) {
 					sum += square(y[from+t] - value)
 				}
 			}
