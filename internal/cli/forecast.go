@@ -64,7 +64,7 @@ func (a *app) printOutlook(points []client.ForecastPoint) {
 		table.Row(append(row, a.bandBar(slots[i], most, width))...)
 	}
 	table.End()
-	a.Printf("\nSlots: █ likely at least, ▒ expected, ░ possible. The ranges hold 80%% of outcomes.\n")
+	a.Printf("\nSlots: █ likely at least, ▒ expected, ░ possible. Ranges are 80%% sure.\n")
 }
 
 func bandText(b client.Band) string {

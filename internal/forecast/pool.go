@@ -59,15 +59,19 @@ func fitOutlooks(h History, start float64, anyLeft bool) (workers, slots, power 
 		}
 	}
 	var outlooks [3]*outlook
-	y := make([]float64, last+1)
+	var before []float64
 	for i := range outlooks {
-		sum := 0.0
+		y, sum := make([]float64, last+1), 0.0
 		for t := range y {
 			sum += changes[t][i]
 			y[t] = sum
 		}
 		y[last] = present[i] // free of rounding
-		outlooks[i] = fitOutlook(y, most[i], anyLeft)
+		if slices.Equal(y, before) && most[i] == most[i-1] {
+			outlooks[i] = outlooks[i-1]
+		} else {
+			outlooks[i], before = fitOutlook(y, most[i], anyLeft), y
+		}
 	}
 	return outlooks[0], outlooks[1], outlooks[2]
 }
