@@ -48,11 +48,12 @@ func fitOutlooks(h History, start float64, anyLeft bool) (workers, slots, power 
 		}
 		add(&most, 1)
 		for _, s := range m.Up {
-			if s.To >= h.Now {
+			switch {
+			case s.To >= h.Now:
 				add(&present, 1)
-			} else if s.To < start {
+			case s.To < start:
 				continue
-			} else {
+			default:
 				add(&changes[max(last-int(ticks(h.Now-s.To)), 0)], -1)
 			}
 			add(&changes[max(last-int(ticks(h.Now-s.From)), 0)], 1)
