@@ -8,8 +8,9 @@ type Attempt struct {
 	Worker string
 	Speed  float64
 	Stay   func(from, to float64) float64
-	// Elapsed is how long it has run. It began with Resumed seconds of work from a snapshot.
-	Elapsed, Resumed time.Duration
+	// Elapsed is how long it has run, and Resumed how much of the task's size it had from a snapshot.
+	Elapsed time.Duration
+	Resumed float64
 	// Yielding is set while its machine's owner has it suspended or slowed.
 	Yielding bool
 }
@@ -21,8 +22,10 @@ type Running struct {
 	Attempts []Attempt
 	// Copies counts the copies made of it so far, also those that have failed or were lost.
 	Copies int
-	// Saved is the work in its snapshot, which a copy starts from.
-	Saved time.Duration
+	// Saved is how much of its size is in its snapshot, which a copy starts from.
+	Saved float64
+	// Reached is the most of its size that an attempt got through before it was lost, by its worker's speed.
+	Reached float64
 	// Following is the size of the longest chain of tasks that wait for it.
 	Following float64
 }

@@ -46,7 +46,7 @@ func TestDefaultCopiesWhatIsWorthIt(t *testing.T) {
 		"its worker may leave":      {tail(50, s, 1, 1, func(t *Tail) { t.Tasks[0].Attempts[0].Stay = leaving(30) }), "busy may leave"},
 		"its worker hardly will":    {tail(50, s, 1, 1, func(t *Tail) { t.Tasks[0].Attempts[0].Stay = leaving(1e5) }), ""},
 		"the idle one surely will":  {tail(50, s, 0.5, 1, func(t *Tail) { t.Workers[0].Stay = leaving(1) }), ""},
-		"a snapshot helps a copy":   {tail(50, 15*s, 0.5, 1, func(t *Tail) { t.Tasks[0].Saved = 7 * s }), "busy is slower"},
+		"a snapshot helps a copy":   {tail(50, 15*s, 0.5, 1, func(t *Tail) { t.Tasks[0].Saved = 0.7 }), "busy is slower"},
 		"long everywhere": {tail(50, time.Hour, 1, 1, func(t *Tail) {
 			t.Tasks[0].Attempts = append(t.Tasks[0].Attempts, Attempt{Speed: 0.1, Elapsed: 59 * time.Minute}, Attempt{Speed: 0.1, Elapsed: 58 * time.Minute})
 		}), ""},

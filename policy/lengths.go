@@ -28,7 +28,7 @@ func exceeded(chance float64) float64 { return math.Sqrt2 * math.Erfcinv(2*chanc
 
 // progress is the ratio that an attempt has reached.
 func (a *Attempt) progress(size float64) float64 {
-	return max((a.Elapsed+a.Resumed).Seconds(), 1e-6) * a.Speed / size
+	return (max(a.Elapsed.Seconds(), 1e-6)*a.Speed + a.Resumed) / size
 }
 
 // measure fits the lengths to the finished tasks, and to the running ones, which take at least
@@ -94,6 +94,16 @@ func (l *lengths) quantile(above, chance float64) float64 {
 		return max(math.Exp(l.centre+l.width*exceeded(ordinary*chance)), above)
 	}
 	return above / math.Sqrt(chance)
+}
+
+// suspicion is the chance that an attempt which has reached a ratio is stuck, beyond the chance
+// that one of median length has.
+func (l *lengths) suspicion(ratio float64) float64 {
+	if l.sick == 0 || ratio <= 0 {
+		return 0
+	}
+	ordinary, long := l.beyond(ratio)
+	return max(l.sick/(l.sick+ordinary+long)-2*l.sick, 0)
 }
 
 // late is the ratio from which a lone attempt is more likely stuck than not, if time will bring that.

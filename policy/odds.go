@@ -16,9 +16,9 @@ type odds struct{}
 
 const (
 	// worth is the share of the job's slots that may be spent for an equal share of its time.
-	worth = 2.0
+	worth = 4.0
 	// softness is the scale of the soft maximum, as a share of the time that the job has left.
-	softness = 0.15
+	softness = 0.3
 	// A copy must bring its task's expected end forward by leastGain of the copy's own time, and by leastSaving seconds.
 	leastGain   = 0.01
 	leastSaving = 0.1
@@ -29,6 +29,8 @@ const (
 	// A task that is late on more than mostStuck workers is long everywhere.
 	mostStuck = 2
 	scenarios = 8
+	// A new start bears this share of a lone attempt's setback, since it may get copies in turn.
+	restartRisk = 0.5
 	// Of the variance in tasks' ratios, this share is put down to the machine and the moment.
 	sizedLuck, unsizedLuck = 0.5, 0.1
 )
@@ -36,13 +38,20 @@ const (
 // draws are the standard normal's quantiles for the scenarios.
 var draws = [scenarios]float64{-1.53, -0.89, -0.49, -0.16, 0.16, 0.49, 0.89, 1.53}
 
-// runner is an attempt's prospects.
+// runner is an attempt's prospects in each scenario.
 type runner struct {
-	// ends is the seconds until it ends in each scenario, if it lasts.
-	ends  [scenarios]float64
-	lasts float64
+	// ends is the seconds until it ends, and lasts the chance that it gets there.
+	ends, lasts [scenarios]float64
 	// fails is about when it would be found not to.
-	fails float64
+	fails [scenarios]float64
+}
+
+// doubt adds a chance that the attempt is stuck, which would be plain after so many seconds.
+func (r *runner) doubt(stuck, plain float64) {
+	for k := 0; k < scenarios && stuck > 0; k++ {
+		r.fails[k] += (max(plain, r.fails[k]) - r.fails[k]) * stuck / (stuck + 1 - r.lasts[k])
+		r.lasts[k] *= 1 - stuck
+	}
 }
 
 // contest is a task and the prospects of its attempts.
@@ -51,9 +60,11 @@ type contest struct {
 	index   int
 	ratios  [scenarios]float64
 	runners []runner
-	trouble string // what is wrong with its attempts, if anything plain is
-	// restart is what it takes if they all fail, and after what follows its end.
-	restart, after float64
+	hosts   []string // their workers
+	trouble string   // what is wrong with its attempts, if anything plain is
+	// restarts is what it takes if they all fail, and after what follows its end.
+	restarts [scenarios]float64
+	after    float64
 	// weight is its term in the soft maximum, and end its expected end.
 	weight, end float64
 	// appeal is the fall in weight for each second that a copy costs, on the worker last considered.
@@ -83,7 +94,7 @@ func (odds) Copy(t Tail) Copies {
 	contests, again := make([]*contest, len(t.Tasks)), math.Inf(1)
 	workers := j.bestFirst()
 	for i := range t.Tasks {
-		contests[i] = j.size(i, t.Workers[workers[0]].Speed, &again)
+		contests[i] = j.size(i, &t.Workers[workers[0]], &again)
 	}
 	j.scale = 1
 	for _, c := range contests {
@@ -112,11 +123,11 @@ func (j *judge) bestFirst() []int {
 	return workers
 }
 
-// size works out a task's prospects, given the speed of a slot that it could start again in. It
+// size works out a task's prospects, given a worker that it could start again on. It
 // lowers again to when the task would become late.
-func (j *judge) size(task int, speed float64, again *float64) *contest {
+func (j *judge) size(task int, spare *Worker, again *float64) *contest {
 	r := &j.Tasks[task]
-	c := &contest{Running: r, index: task, after: r.Following * math.Exp(j.centre) / speed}
+	c := &contest{Running: r, index: task, after: r.Following * math.Exp(j.centre) / spare.Speed}
 	attempts := slices.Clone(r.Attempts)
 	slices.SortStableFunc(attempts, func(a, b Attempt) int { return cmp.Compare(b.progress(r.Size), a.progress(r.Size)) })
 	stuck, above := j.diagnose(r, attempts)
@@ -125,32 +136,42 @@ func (j *judge) size(task int, speed float64, again *float64) *contest {
 	}
 	for i := range attempts {
 		a := &attempts[i]
+		c.hosts = append(c.hosts, a.Worker)
 		if i >= stuck && !a.Yielding {
-			c.runners = append(c.runners, j.run(c, a, len(c.runners)))
+			prospects := j.run(c, a, len(c.runners))
 			if wait := (j.late()-a.progress(r.Size))*r.Size/a.Speed + leastLate; wait > 0 {
 				*again = min(*again, wait)
+				prospects.doubt(j.suspicion(a.progress(r.Size)-leastLate*a.Speed/r.Size), wait)
 			}
+			c.runners = append(c.runners, prospects)
 			continue
 		}
 		// Without a copy it would be waited for a while longer.
-		c.runners = append(c.runners, runner{fails: max(a.Elapsed.Seconds()/2, c.ratios[0]*r.Size/a.Speed/2, leastLate)})
+		var stalled runner
+		for k := range stalled.fails {
+			stalled.fails[k] = max(a.Elapsed.Seconds()/2, c.ratios[0]*r.Size/a.Speed/2, leastLate)
+		}
+		c.runners = append(c.runners, stalled)
 		if c.trouble = "it is late on " + a.Worker; a.Yielding {
 			c.trouble = a.Worker + " is yielding to its owner"
 		}
 	}
-	c.restart = max(c.ratios[scenarios/2]*r.Size/speed-r.Saved.Seconds(), 0)
+	fresh := j.run(c, &Attempt{Speed: spare.Speed, Stay: spare.Stay, Resumed: r.Saved}, 0)
+	for k, length := range fresh.ends {
+		c.restarts[k] = length + j.Job.setback(length, fresh.lasts[k])*restartRisk
+	}
 	return c
 }
 
 // diagnose finds the likeliest account of a task's attempts, which are in order of progress: so
 // many are stuck, and the task's ratio is above what the next has reached.
 func (j *judge) diagnose(r *Running, attempts []Attempt) (stuck int, above float64) {
-	likeliest, prior := -1.0, 1.0
+	likeliest, prior, least := -1.0, 1.0, max(min(r.Reached/r.Size, j.late()), 1e-12)
 	for k, sick := 0, 0; k <= len(attempts) && sick <= mostStuck; k++ {
-		reached, doubted := 1e-12, 1e-12
+		reached, doubted := least, least
 		if k < len(attempts) && !attempts[k].Yielding {
-			reached = attempts[k].progress(r.Size)
-			doubted = max(reached-leastLate*attempts[k].Speed/r.Size, doubted)
+			reached = max(attempts[k].progress(r.Size), least)
+			doubted = max(reached-leastLate*attempts[k].Speed/r.Size, least)
 		}
 		if ordinary, long := j.beyond(doubted); prior*(ordinary+long) > likeliest {
 			likeliest, stuck, above = prior*(ordinary+long), k, reached
@@ -174,36 +195,40 @@ func (j *judge) run(c *contest, a *Attempt, nth int) (r runner) {
 		r.ends[k] = max(ratio-reached, reached*leastWidth) * c.Size / a.Speed
 		mean += r.ends[k] / scenarios
 	}
-	r.lasts, r.fails = chance(a.Stay, 0, mean), mean/2
+	stays := math.Log(max(chance(a.Stay, 0, mean), 1e-9))
+	for k, end := range r.ends {
+		r.lasts[k], r.fails[k] = math.Exp(stays*end/mean), end/2
+	}
 	return r
 }
 
 // weigh gives a task's term in the soft maximum, and its expected end, with the given attempts.
 func (j *judge) weigh(c *contest, runners []runner) (weight, end float64) {
 	var order [mostAttempts + 2]*runner
-	live := order[:0]
-	allFail, failed := 1.0, 0.0
-	for i := range runners {
-		if r := &runners[i]; r.lasts > 0 && len(live) < len(order) {
-			live, allFail = append(live, r), allFail*(1-r.lasts)
-		}
-		failed = max(failed, runners[i].fails)
+	live := order[:min(len(runners), len(order))]
+	for i := range live {
+		live[i] = &runners[i]
 	}
 	add := func(chance, at float64) {
-		weight, end = weight+chance*math.Exp(min((at+c.after-j.top)/j.scale, 50)), end+chance*at
+		if chance > 0 {
+			weight, end = weight+chance*math.Exp(min((at+c.after-j.top)/j.scale, 50)), end+chance*at
+		}
 	}
 	for k := range scenarios {
 		slices.SortFunc(live, func(a, b *runner) int { return cmp.Compare(a.ends[k], b.ends[k]) })
-		open := 1.0 / scenarios
-		for _, r := range live {
-			add(open*r.lasts, r.ends[k])
-			open *= 1 - r.lasts
+		open, failed := 1.0/scenarios, 0.0
+		for _, r := range c.runners[:len(c.Attempts)] {
+			failed = max(failed, r.fails[k])
 		}
-	}
-	if len(live) > 0 && j.Job.SnapshotEvery > 0 { // it goes on from about where it was
-		add(allFail, min(2*failed+j.Job.atStake(c.restart)/2, failed+c.restart))
-	} else {
-		add(allFail, failed+c.restart)
+		anew := failed + c.restarts[k]
+		if j.Job.SnapshotEvery > 0 && c.trouble == "" { // it goes on from about where it was
+			anew = min(anew, 2*failed+j.Job.atStake(c.restarts[k])/2)
+		}
+		for _, r := range live {
+			add(open*r.lasts[k], r.ends[k])
+			open, anew = open*(1-r.lasts[k]), max(anew, min(r.ends[k], live[0].ends[k]+c.restarts[k]))
+		}
+		add(open, anew)
 	}
 	return weight, end
 }
@@ -235,7 +260,7 @@ func (j *judge) choose(contests []*contest, workers []int) (choices []Choice) {
 		c := contests[len(contests)-1]
 		contests = contests[:len(contests)-1]
 		at := slices.IndexFunc(workers, func(w int) bool {
-			return !slices.ContainsFunc(c.Attempts, func(a Attempt) bool { return a.Worker == j.Workers[w].Name })
+			return !slices.Contains(c.hosts, j.Workers[w].Name)
 		})
 		if at < 0 {
 			continue
@@ -248,7 +273,7 @@ func (j *judge) choose(contests []*contest, workers []int) (choices []Choice) {
 			}
 			choices = append(choices, Choice{c.index, workers[at], "copy, because " + c.cause(w)})
 			total, c.runners, c.weight, c.end = max(total+weight-c.weight, weight), with, weight, end
-			c.Attempts = append(c.Attempts, Attempt{Worker: w.Name})
+			c.hosts = append(c.hosts, w.Name)
 			if w.Room--; w.Room == 0 {
 				workers = slices.Delete(workers, at, at+1)
 			}
@@ -266,7 +291,7 @@ func (c *contest) cause(target *Worker) string {
 		return c.trouble
 	case target.Speed > first.Speed*(1+mixedSpeeds):
 		return first.Worker + " is slower"
-	case slices.ContainsFunc(c.runners, func(r runner) bool { return r.lasts < 1-leastGain }):
+	case slices.ContainsFunc(c.runners, func(r runner) bool { return r.lasts[scenarios/2] < 1-leastGain }):
 		return first.Worker + " may leave before it ends"
 	}
 	return "run times vary, and it may be the last to end"

@@ -34,7 +34,7 @@ type outcome struct {
 func main() {
 	first := flag.Uint64("seed", 1001, "the first seed")
 	seeds := flag.Int("seeds", 20, "how many seeds")
-	pattern := flag.String("scenarios", "suite/*", "a pattern for the scenarios under examples, without .yaml")
+	pattern := flag.String("scenarios", "*", "a pattern for the names of the scenarios")
 	named := flag.String("rivals", "", "the fixed policies, with commas between (default: all)")
 	flag.Parse()
 	rivals := strings.Split(*named, ",")
@@ -46,7 +46,7 @@ func main() {
 			}
 		}
 	}
-	files, err := filepath.Glob("examples/" + *pattern + ".yaml")
+	files, err := filepath.Glob("examples/suite/" + *pattern + ".yaml")
 	if err != nil || len(files) == 0 {
 		log.Fatal("no scenario matches: run this from the project's root")
 	}

@@ -28,7 +28,7 @@ func (c *Core) applyAssigned(f *Assigned) error {
 }
 
 func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
-	a := &attempt{AttemptState: state, job: j, worker: w, resumed: j.Snapshots[state.Task].Blob != "", resumedWork: j.Snapshots[state.Task].Work}
+	a := &attempt{AttemptState: state, job: j, worker: w, from: j.Snapshots[state.Task]}
 	c.attempts[a.Attempt] = a
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
@@ -130,6 +130,9 @@ func (c *Core) applyEnded(f *Ended) error {
 		j.finish(a.Task)
 	} else if ran || f.Charge == Doubt {
 		c.promote(j, a.Task)
+		if j.line != nil { // it may rank above all that is planned
+			j.plan = nil
+		}
 	}
 	c.noteConduct(a, f)
 	c.requeue(j, f.At)
@@ -153,20 +156,23 @@ func (j *job) note(a *attempt, f *Ended) {
 	if f.Verdict != Succeeded {
 		j.Attempts.increase(a.Task)
 	}
+	if f.Result.Outcome == wire.Evicted {
+		j.learnReach(a, f.Result.Duration)
+	}
 	if f.Verdict == Moot {
 		a.waste(f.Result.Duration)
 		r, outcome := a.race, f.Result.Outcome
 		r.spoiled = r.spoiled || failure(outcome) || outcome == wire.OutputLimit || outcome == wire.OutOfMemory
 		return
 	}
-	if j.learn(&f.Result); f.Verdict == Succeeded && !a.resumed {
-		j.learnPace(a.Task, a.worker, f.Result.Duration)
+	if j.learn(&f.Result); f.Verdict == Succeeded {
+		j.learnPace(a.Task, a.worker, a.before()+f.Result.Duration)
 		j.use.add(&f.Result)
 	}
 	if f.Verdict != Succeeded || !j.Spec.Repeatable {
 		return
 	}
-	j.Recent = append(j.Recent[max(len(j.Recent)+1-maxSamples, 0):], Sample{f.Result.Duration, a.Worker, a.Task})
+	j.Recent = append(j.Recent[max(len(j.Recent)+1-maxSamples, 0):], Sample{a.before() + f.Result.Duration, a.Worker, a.Task})
 	if a.Copy {
 		j.Copies.Won++
 	} else if f.Raced {

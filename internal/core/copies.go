@@ -88,11 +88,13 @@ func (c *Core) copyTail(j *job) int {
 	tail.Slots = min(j.survey.slots, int(j.indices.Count()))
 	tasks := slices.DeleteFunc(slices.Sorted(maps.Keys(j.live)), func(task uint32) bool { return !j.copyable(task) })
 	for _, task := range tasks {
-		tail.Tasks = append(tail.Tasks, c.viewRace(j, task))
+		view := c.viewRace(j, task)
+		view.Size = j.fairSize(task)
+		tail.Tasks = append(tail.Tasks, view)
 	}
 	for _, s := range j.Recent {
 		if w := c.named[s.Worker]; w != nil {
-			tail.Samples = append(tail.Samples, policy.Sample{Size: j.profile.size(s.Task), Duration: s.Duration, Speed: c.attemptSpeed(j, s.Task, w)})
+			tail.Samples = append(tail.Samples, policy.Sample{Size: j.fairSize(s.Task), Duration: s.Duration, Speed: c.attemptSpeed(j, s.Task, w)})
 		}
 	}
 	answer := j.own.Replication.Copy(tail)

@@ -19,6 +19,8 @@ const (
 	unsizedNoise = 0.9
 	// A task that runs past its estimate is expected to need this share of its time again.
 	overrun = 0.5
+	// slopeDoubt is how far a job's slope is expected to be from the one that its noise suggests.
+	slopeDoubt = 0.15
 )
 
 // moving is a mean of about the latest values.
@@ -48,6 +50,10 @@ type pace struct {
 	known   []*worker
 	// trend is how levels change with the logarithm of the size.
 	trend trend
+	// reached has, for unfinished tasks, the most work that a lost attempt had done.
+	reached map[uint32]float64
+	// lost is the work that evictions have undone.
+	lost float64
 	// cost is that of the latest tasks, and allCost that of all. They are worked out again
 	// after due more tasks, since each factor bears on them.
 	cost, allCost float64
@@ -60,8 +66,12 @@ type record struct {
 	allWork, allSize  float64
 }
 
-// learnPace takes in a task that ran from its beginning to its end.
+// before is the time that an attempt's snapshot saves it.
+func (a *attempt) before() time.Duration { return duration(a.from.Effort / a.worker.benchmark()) }
+
+// learnPace takes in a task that succeeded.
 func (j *job) learnPace(task uint32, w *worker, took time.Duration) {
+	delete(j.pace.reached, task)
 	p, size, seconds := &j.pace, j.profile.size(task), max(took, time.Microsecond).Seconds()
 	if size == leastSize {
 		return
@@ -90,6 +100,18 @@ func (j *job) learnPace(task uint32, w *worker, took time.Duration) {
 	}
 }
 
+// learnReach takes in an attempt that was lost, which shows that its task is at least so long.
+func (j *job) learnReach(a *attempt, ran time.Duration) {
+	if j.pace.reached == nil {
+		j.pace.reached = map[uint32]float64{}
+	}
+	work := (a.before() + ran).Seconds() * a.worker.benchmark() * j.factor(a.worker)
+	if j.Spec.Run.Snapshot == nil && !a.Copy {
+		j.pace.lost += work
+	}
+	j.pace.reached[a.Task] = max(j.pace.reached[a.Task], work)
+}
+
 func (j *job) reckon() {
 	var work, size, allWork, allSize float64
 	p := &j.pace
@@ -113,6 +135,27 @@ func (j *job) noise() float64 {
 		share = sizedNoise
 	}
 	return (p.noise.mean*p.noise.count + p.spread.mean*share) / (p.noise.count + 1)
+}
+
+// slope is the power of a task's size by which its cost for each unit changes. Small tasks cost
+// more for their size: they pay the same overheads, and a task whose size is understated is more
+// likely to be among them.
+func (j *job) slope() float64 {
+	t, noise := &j.pace.trend, j.noise()
+	if t.n == 0 || j.profile.spread < leastSize {
+		return 0
+	}
+	prior, weight := -min(noise/math.Log1p(j.profile.spread*j.profile.spread), 1), noise/(slopeDoubt*slopeDoubt)+leastSize
+	return min(max((t.xy+prior*weight)/(t.xx+weight), -1), 0.5)
+}
+
+// fairSize is a task's size, corrected by the slope.
+func (j *job) fairSize(task uint32) float64 {
+	size := j.profile.size(task)
+	if j.pace.trend.n == 0 || j.profile.Times != nil {
+		return size
+	}
+	return size * math.Exp((math.Log(size)-j.pace.trend.x)*j.slope())
 }
 
 // factor is how much faster a worker is at the job than its benchmark says. Its own record
@@ -177,7 +220,7 @@ func (c *Core) left(a *attempt) float64 {
 		return 0
 	}
 	ran, whole := c.ran(a).Seconds(), c.expected(a.job, a.Task, a.worker)
-	left := whole - ran
+	left := whole - ran - a.before().Seconds()
 	if left < 0 {
 		left = min(-left, ran*overrun)
 	}

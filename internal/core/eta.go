@@ -17,7 +17,7 @@ const (
 	etaSteps   = 32
 	etaHorizon = 3e8
 	// leastDoubt is the share of the time left by which any prediction may be off.
-	leastDoubt = 0.08
+	leastDoubt = 0.1
 )
 
 // ETA is the time that a job has left, with a range that should hold four times in five. It
@@ -54,37 +54,44 @@ func (c *Core) predict(j *job) ETA {
 	if j.Spec.MaxRunning > 0 {
 		slots = min(slots, j.Spec.MaxRunning)
 	}
-	perSlot := s.speed / float64(s.slots)
-	cost, doubt := c.fairCost(j)
-	work, longest := c.workLeft(j, cost)
-	power := perSlot * float64(slots)
-	if j.waits() {
+	noise := j.noise()
+	if j.profile.Sizes == nil { // the first tasks to end are more alike than the rest will be
+		noise *= min(1+float64(len(j.live))/float64(j.finished+1), 2)
+	}
+	cost, doubt := c.fairCost(j, noise)
+	perSlot, work := s.speed/float64(s.slots), j.sizeLeft()*cost
+	last, power := &stragglers{width: math.Sqrt(min(max(noise, 1e-4), 4))}, perSlot*float64(slots)
+	if work = max(work+c.addRunning(last, j, cost, work/power), 0); j.waits() {
 		work += c.workAhead(j) * float64(slots) / float64(s.slots)
 	}
-	kept, tail := c.kept(j, cost, c.fluidTime(work, power, 0)), 0.0
-	power *= kept
-	if waiting := j.unfinished() - len(j.live); waiting > 0 {
-		tail = j.lastTask(min(waiting, 2*slots), slots) * cost / perSlot / kept
-		longest = max(longest, j.longestChain()*cost/(perSlot+s.fastest)*2/kept)
+	kept := c.kept(j, cost, c.fluidTime(work, power, 0))
+	dry := c.fluidTime(work, power*kept, 0)
+	if j.unfinished() > len(j.live) {
+		// A task that has yet to start may also be unlucky in its workers.
+		last.width = math.Sqrt(last.width*last.width + (1-kept)/2)
+		j.addWaiting(last, dry, cost/perSlot/kept, float64(slots))
+		last.add(1, 0, j.longestChain()*cost/s.chainSpeed()/kept, 0)
 	}
-	end := func(band int) float64 { return max(c.fluidTime(work, power, band)+tail, longest) }
-	left := end(0)
-	doubt = math.Hypot(math.Hypot(doubt, leastDoubt+(1-kept)/2)*left, max(tail, longest/2)*min(math.Sqrt(j.noise())+s.risk, 1))
-	return ETA{true, duration(left), duration(max(end(1)-doubt, left/4)), duration(end(-1) + 1.5*doubt)}
+	left := max(last.end(0.5), dry)
+	// The doubts about the last task, the pool and the cost are independent.
+	doubt = math.Hypot(doubt, leastDoubt+(1-kept)/2) * left
+	under := math.Hypot(math.Hypot(left-max(last.end(0.1), dry), dry-c.fluidTime(work, power*kept, 1)), doubt)
+	over := math.Hypot(math.Hypot(max(last.end(0.9), dry)-left, c.fluidTime(work, power*kept, -1)-dry), 2*doubt)
+	return ETA{true, duration(left), duration(max(left-under, left/4)), duration(left + over)}
 }
 
 // fairCost is the job's cost, allowing for short tasks ending first, and the share by which it may be off.
-func (c *Core) fairCost(j *job) (cost, doubt float64) {
+func (c *Core) fairCost(j *job, noise float64) (cost, doubt float64) {
 	p, cost := &j.pace, c.cost(j)
 	if p.cost == 0 {
 		return cost, 1
 	}
 	// While few have ended, the running tasks' time beyond what a task takes is work that the
 	// finished ones do not show.
-	noise, extra := j.noise(), 0.0
+	extra := 0.0
 	for _, a := range j.liveAttempts() {
-		if size := j.profile.size(a.Task); !a.Copy && !a.resumed {
-			done := c.ran(a).Seconds() * a.worker.benchmark() * j.factor(a.worker)
+		if size := j.profile.size(a.Task); !a.Copy {
+			done := (a.before() + c.ran(a)).Seconds() * a.worker.benchmark() * j.factor(a.worker)
 			extra += done + stillToDo(done, size*cost, noise) - size*p.allCost
 		}
 	}
@@ -93,18 +100,12 @@ func (c *Core) fairCost(j *job) (cost, doubt float64) {
 	return max(all, cost/2) * j.drift(), math.Sqrt(math.Expm1(min(noise, 4)) / ended)
 }
 
-// drift is how much more a unit of size should cost in the tasks that are left than in those
-// that have ended. Small tasks cost more for their size: they pay the same overheads, and a task
-// whose size is understated is more likely to be among them.
+// drift is how much more a unit of size should cost in the tasks that are left than in those that have ended.
 func (j *job) drift() float64 {
-	const slopeDoubt = 0.15
-	t, noise := &j.pace.trend, j.noise()
-	if t.n == 0 || j.finished == 0 || j.profile.spread == 0 {
+	if j.finished == 0 {
 		return 1
 	}
-	prior, weight := -min(noise/math.Log1p(j.profile.spread*j.profile.spread), 1), noise/(slopeDoubt*slopeDoubt)+leastSize
-	slope := min(max((t.xy+prior*weight)/(t.xx+weight), -1), 0.5)
-	return math.Pow(j.sizeLeft()/float64(j.unfinished())/(j.finishedSize/float64(j.finished)), slope)
+	return math.Pow(j.sizeLeft()/float64(j.unfinished())/(j.finishedSize/float64(j.finished)), j.slope())
 }
 
 // kept is the share of the pool's work over the next so many seconds that departures will not undo.
@@ -114,7 +115,10 @@ func (c *Core) kept(j *job, cost, seconds float64) float64 {
 		return 1
 	}
 	var lost, all float64
-	present := c.presentPower()
+	present, size := c.presentPower(), j.longSize()
+	if j.line != nil { // the long tasks are given to the workers that stay
+		size = j.sizeLeft() / float64(j.unfinished())
+	}
 	for k := range moments {
 		from := seconds * float64(k) / moments
 		// What the pool as a whole is forecast to lose by then comes out of the workers that may leave.
@@ -122,7 +126,7 @@ func (c *Core) kept(j *job, cost, seconds float64) float64 {
 		for i := 0; i < len(c.workers); i += len(c.workers)/sample + 1 {
 			if w := c.workers[i]; w.available() && j.class.score(w) != unfit {
 				speed, stay := w.benchmark()*j.factor(w), c.stayOf(w)
-				length, power := max(j.longSize()*cost/speed, leastSize), speed*float64(w.Machine.Capacity.CPUs)
+				length, power := max(size*cost/speed, leastSize), speed*float64(w.Machine.Capacity.CPUs)
 				share, leaves := j.lostShare(max(stay(from, from+length), leastSize), length), 1-stay(0, from)
 				here, gone, lostHere, lostGone = here+power, gone+power*leaves, lostHere+power*share, lostGone+power*leaves*share
 			}
@@ -131,7 +135,12 @@ func (c *Core) kept(j *job, cost, seconds float64) float64 {
 		away := min(max(1-then.Mean/present, 0)*here/max(gone, leastSize), 1)
 		lost, all = lost+lostHere-away*lostGone, all+here-away*gone
 	}
-	return max(1-lost/max(all, leastSize), 0.05)
+	// Workers that have yet to come are not in that, and may be flightier, as the job's own losses show.
+	undone := j.pace.lost / (j.pace.lost + j.finishedSize*cost + leastSize)
+	if j.line != nil { // its longest tasks came first
+		undone /= 2
+	}
+	return max(1-max(lost/max(all, leastSize), undone), 0.05)
 }
 
 // presentPower is the sum of the available slots' benchmarks, as the forecast counts it.
@@ -144,10 +153,7 @@ func (c *Core) presentPower() (power float64) {
 
 // lostShare is how much of a slot's work is lost, if it stays for a task with the given chance.
 func (j *job) lostShare(stays, length float64) float64 {
-	x := -math.Log(stays)
-	if s := j.Spec.Run.Snapshot; s != nil {
-		x *= min(s.Every.Seconds()/length, 1)
-	}
+	x := -math.Log(stays) * j.atStake(length) / length
 	if x < leastSize {
 		return 0
 	}
@@ -165,30 +171,6 @@ func stillToDo(done, mean, noise float64) float64 {
 	return max(mean*math.Erfc((z-width)/math.Sqrt2)/math.Erfc(z/math.Sqrt2)-done, 0)
 }
 
-// workLeft is a job's unfinished work in seconds at a benchmark of 1, and the seconds until its
-// last running task should end.
-func (c *Core) workLeft(j *job, cost float64) (work, longest float64) {
-	work = j.sizeLeft() * cost
-	noise := j.noise()
-	for _, a := range j.liveAttempts() {
-		if a != a.race.attempts[0] {
-			continue
-		}
-		whole, soonest, least := j.profile.size(a.Task)*cost, math.Inf(1), math.Inf(1)
-		for _, a := range a.race.attempts {
-			speed := a.worker.benchmark() * j.factor(a.worker)
-			left := stillToDo((c.ran(a)+a.resumedWork).Seconds()*speed, whole, noise)
-			soonest, least = min(soonest, left/speed), min(least, left)
-		}
-		if j.Spec.Repeatable { // a copy would take over
-			soonest = min(soonest, work/j.survey.speed+max(whole, least)/j.survey.fastest)
-		}
-		after := j.profile.following(a.Task) * cost / j.survey.fastest
-		work, longest = work-whole+least, max(longest, soonest+after)
-	}
-	return max(work, 0), longest
-}
-
 // workAhead is the work of the jobs that are served first and wait for slots too.
 func (c *Core) workAhead(j *job) (work float64) {
 	for _, other := range c.queue[:min(len(c.queue), maxAhead)] {
@@ -202,23 +184,11 @@ func (c *Core) workAhead(j *job) (work float64) {
 	return work
 }
 
-// lastTask is the size by which the last task should end after the mean slot does, given how
-// many start near the end.
-func (j *job) lastTask(contenders, slots int) float64 {
-	size := j.sizeLeft() / float64(j.unfinished())
-	if j.line != nil && j.Spec.Parents == nil { // the order is known
-		size = j.profile.size(j.profile.order[len(j.profile.order)-1])
-	}
-	noise := j.noise()
-	longest := math.Exp(math.Sqrt(noise)*math.Sqrt2*math.Erfcinv(2/(float64(contenders)+1.5)) - noise/2)
-	return size * max(longest-0.5-noise/2, 0) * (1 - 1/float64(slots))
-}
-
 // longestChain is the size of the longest path from one of the next tasks in line.
 func (j *job) longestChain() (longest float64) {
 	n := 0
 	for task := range j.inLine() {
-		if longest, n = max(longest, j.profile.size(task)+j.profile.following(task)), n+1; n == leastWindow {
+		if longest, n = max(longest, j.sizeAmongRest(task)+j.profile.following(task)), n+1; n == leastWindow {
 			break
 		}
 	}

@@ -88,6 +88,8 @@ type Snapshot struct {
 	// Work is the CPU time behind it, over all the attempts that led to it.
 	Work time.Duration `cbor:"3,keyasint,omitempty"`
 	At   int64         `cbor:"4,keyasint"`
+	// Effort is the seconds behind it, each times the benchmark of the worker that spent it.
+	Effort float64 `cbor:"5,keyasint,omitempty"`
 }
 
 // Saved says that a snapshot is now its task's best.

@@ -275,6 +275,6 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	w.progressed, w.unsettled = true, false
 	orders := c.ordersFor(w)
 	orders.Assign = append(orders.Assign, wire.Assignment{
-		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: a.resumed,
+		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: a.from.Blob != "",
 	})
 }

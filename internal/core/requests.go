@@ -175,6 +175,7 @@ func (c *Core) Save(worker string, id wire.AttemptID, s Snapshot) error {
 		c.effects.Garbage = append(c.effects.Garbage, s.Blob)
 		return ErrNoAttempt
 	}
+	s.Effort = a.from.Effort + max(s.Work-a.from.Work, 0).Seconds()/float64(a.job.Spec.Run.Needs.CPUs)*a.worker.benchmark()
 	if s.At = c.now.Wall; s.Work < a.job.Snapshots[a.Task].Work {
 		c.effects.Garbage = append(c.effects.Garbage, s.Blob)
 	} else {

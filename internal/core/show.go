@@ -79,11 +79,12 @@ func (c *Core) viewWorker(j *job, w *worker, room int) policy.Worker {
 
 func (c *Core) viewRace(j *job, task uint32) policy.Running {
 	r := j.live[task]
-	view := policy.Running{Task: j.viewTask(task), Copies: r.copies, Saved: j.Snapshots[task].Work, Following: j.profile.following(task)}
+	view := policy.Running{Task: j.viewTask(task), Copies: r.copies, Saved: j.Snapshots[task].Effort / c.cost(j), Following: j.profile.following(task)}
+	view.Reached = j.pace.reached[task] / c.cost(j)
 	for _, a := range r.attempts {
 		view.Attempts = append(view.Attempts, policy.Attempt{
 			Worker: a.Worker, Speed: c.attemptSpeed(j, task, a.worker), Stay: c.stayOf(a.worker),
-			Elapsed: c.ran(a), Resumed: a.resumedWork, Yielding: a.worker.owner != "",
+			Elapsed: c.ran(a), Resumed: a.from.Effort / c.cost(j), Yielding: a.worker.owner != "",
 		})
 	}
 	return view

@@ -200,12 +200,11 @@ type attempt struct {
 	reason string
 	since  time.Duration // when it was claimed
 
-	started     bool // its worker has said so
-	claimed     bool // it has started, or there is room for it to start
-	recalled    bool
-	resumed     bool // from a snapshot, with resumedWork behind it
-	resumedWork time.Duration
-	ended       bool
+	started  bool // its worker has said so
+	claimed  bool // it has started, or there is room for it to start
+	recalled bool
+	from     Snapshot // that it began with, if any
+	ended    bool
 }
 
 // Stray is an attempt that was adrift when its worker was lost.

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"sheaf/internal/core"
@@ -22,8 +23,10 @@ type attempt struct {
 	started, fetched time.Duration
 	// done is its progress as of since, from resumed on. It has whole to do.
 	resumed, done, whole float64
-	since                time.Duration
-	computing            bool
+	// cpu is the time that its progress has taken, over all the attempts that led to it.
+	cpu       time.Duration
+	since     time.Duration
+	computing bool
 	// version rises to void the events that it was waiting for.
 	version int
 	// transfer is what it waits for, and upload a snapshot on its way meanwhile.
@@ -40,9 +43,9 @@ func (m *machine) newAttempt(assignment wire.Assignment) *attempt {
 	a.whole = a.job.work(a.task, m)
 	if assignment.Resume || assignment.Number > 1 {
 		assigned, snapshot, _ := r.core.Attempt(m.Name, a.id)
-		// A snapshot's work is that of the task's fastest machine, and so a share of the whole.
-		if a.copy = assigned.Copy; assignment.Resume && a.job.Work[a.task] > 0 {
-			a.resumed = min(snapshot.Work.Seconds()/a.job.Work[a.task], 1) * a.whole
+		if a.copy = assigned.Copy; snapshot.Blob != "" && assignment.Resume {
+			share, _ := strconv.ParseFloat(snapshot.Blob, 64)
+			a.resumed, a.cpu = share*a.whole, snapshot.Work
 		}
 	}
 	a.done = a.resumed
@@ -148,6 +151,9 @@ func (a *attempt) compute() {
 // catchUp counts the progress since it was last counted.
 func (a *attempt) catchUp() {
 	if now := a.machine.run.now; a.computing {
+		if a.machine.rate() > 0 {
+			a.cpu += now - a.since
+		}
 		a.done, a.since = min(a.done+a.machine.rate()*(now-a.since).Seconds(), a.whole), now
 	}
 }
@@ -188,11 +194,11 @@ func (a *attempt) saveLater() {
 			return
 		}
 		a.computing = false
-		done := a.done
+		done, cpu := a.done, a.cpu
 		a.wait(a.job.Snapshot.Pause, func() {
 			a.upload = a.machine.run.pipe.send(a.job.Snapshot.Bytes, func() {
 				a.upload = nil
-				a.saved(done)
+				a.saved(done, cpu)
 			})
 			a.compute()
 		})
@@ -200,10 +206,11 @@ func (a *attempt) saveLater() {
 }
 
 // saved hands the core a snapshot that has arrived.
-func (a *attempt) saved(done float64) {
+func (a *attempt) saved(done float64, cpu time.Duration) {
 	r := a.machine.run
-	work := span(done / a.whole * a.job.Work[a.task])
-	if !a.over && r.core.Save(a.machine.Name, a.id, core.Snapshot{Blob: "snapshot", Work: work}) == nil {
+	// Its content is the share of the task that is done.
+	snapshot := core.Snapshot{Blob: strconv.FormatFloat(done/a.whole, 'g', -1, 64), Work: cpu}
+	if !a.over && r.core.Save(a.machine.Name, a.id, snapshot) == nil {
 		r.dirty = true
 		r.progressed()
 	}
@@ -221,7 +228,7 @@ func (a *attempt) evict() {
 	a.version++
 	a.wait(a.job.Snapshot.Pause, func() {
 		a.move(a.job.Snapshot.Bytes, func() {
-			a.saved(a.done)
+			a.saved(a.done, a.cpu)
 			a.end(wire.Evicted)
 			a.machine.report()
 		})
