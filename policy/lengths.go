@@ -99,7 +99,7 @@ func (l *lengths) quantile(above, chance float64) float64 {
 // suspicion is the chance that an attempt which has reached a ratio is stuck, beyond the chance
 // that one of median length has.
 func (l *lengths) suspicion(ratio float64) float64 {
-	if l.sick == 0 || ratio <= 0 {
+	if l.sick <= l.long || ratio <= 0 {
 		return 0
 	}
 	ordinary, long := l.beyond(ratio)

@@ -19,6 +19,8 @@ const (
 	worth = 4.0
 	// softness is the scale of the soft maximum, as a share of the time that the job has left.
 	softness = 0.3
+	// An end that is so many of those scales before the last makes no difference.
+	beneathNotice = 2
 	// A copy must bring its task's expected end forward by leastGain of the copy's own time, and by leastSaving seconds.
 	leastGain   = 0.01
 	leastSaving = 0.1
@@ -48,7 +50,7 @@ type runner struct {
 
 // doubt adds a chance that the attempt is stuck, which would be plain after so many seconds.
 func (r *runner) doubt(stuck, plain float64) {
-	for k := 0; k < scenarios && stuck > 0; k++ {
+	for k := range scenarios {
 		r.fails[k] += (max(plain, r.fails[k]) - r.fails[k]) * stuck / (stuck + 1 - r.lasts[k])
 		r.lasts[k] *= 1 - stuck
 	}
@@ -61,6 +63,7 @@ type contest struct {
 	ratios  [scenarios]float64
 	runners []runner
 	hosts   []string // their workers
+	slow    string   // a worker where it takes longer than most
 	trouble string   // what is wrong with its attempts, if anything plain is
 	// restarts is what it takes if they all fail, and after what follows its end.
 	restarts [scenarios]float64
@@ -141,7 +144,10 @@ func (j *judge) size(task int, spare *Worker, again *float64) *contest {
 			prospects := j.run(c, a, len(c.runners))
 			if wait := (j.late()-a.progress(r.Size))*r.Size/a.Speed + leastLate; wait > 0 {
 				*again = min(*again, wait)
-				prospects.doubt(j.suspicion(a.progress(r.Size)-leastLate*a.Speed/r.Size), wait)
+				if stuck := j.suspicion(a.progress(r.Size) - leastLate*a.Speed/r.Size); stuck > 0 {
+					prospects.doubt(stuck, wait)
+					c.slow = a.Worker
+				}
 			}
 			c.runners = append(c.runners, prospects)
 			continue
@@ -211,7 +217,7 @@ func (j *judge) weigh(c *contest, runners []runner) (weight, end float64) {
 	}
 	add := func(chance, at float64) {
 		if chance > 0 {
-			weight, end = weight+chance*math.Exp(min((at+c.after-j.top)/j.scale, 50)), end+chance*at
+			weight, end = weight+chance*math.Exp(min(max((at+c.after-j.top)/j.scale, -beneathNotice), 50)), end+chance*at
 		}
 	}
 	for k := range scenarios {
@@ -291,6 +297,8 @@ func (c *contest) cause(target *Worker) string {
 		return c.trouble
 	case target.Speed > first.Speed*(1+mixedSpeeds):
 		return first.Worker + " is slower"
+	case c.slow != "":
+		return "it is taking long on " + c.slow
 	case slices.ContainsFunc(c.runners, func(r runner) bool { return r.lasts[scenarios/2] < 1-leastGain }):
 		return first.Worker + " may leave before it ends"
 	}
