@@ -63,7 +63,9 @@ func (fit) Place(r Round) (choices []Choice) {
 			if at < 0 {
 				break
 			}
-			choices, tasks = append(choices, Choice{tasks[at], w, reason}), slices.Delete(tasks, at, at+1)
+			choices = append(choices, Choice{tasks[at], w, reason})
+			copy(tasks[1:], tasks[:at]) // the front is the shorter part
+			tasks = tasks[1:]
 		}
 	}
 	return choices
