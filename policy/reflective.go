@@ -34,7 +34,7 @@ func (b balance) Choose(s Situation) (string, string) {
 	if float64(s.Backlog) >= float64(b)*s.Forecast {
 		name, comparison = "system", "at least"
 	}
-	return name, fmt.Sprintf("the grid has %d unfinished tasks for %.1f forecast workers, which is %s %g each", s.Backlog, s.Forecast, comparison, float64(b))
+	return name, fmt.Sprintf("the grid's unfinished tasks (%d) are %s %g for each forecast worker (%.1f)", s.Backlog, comparison, float64(b), s.Forecast)
 }
 
 // topRank is that of the best in the pool, for each resource.
@@ -84,6 +84,8 @@ func (a *analysis) rank(amounts ranks) ranks {
 	for kind, most := range a.most {
 		if most > 0 {
 			amounts[kind] = min(math.Ceil(topRank*amounts[kind]/most), topRank)
+		} else { // no worker reports it, so it tells none apart
+			amounts[kind] = 0
 		}
 	}
 	return amounts
@@ -116,12 +118,12 @@ type matcher struct {
 
 // standing is how a worker suits a task. Its tiers count in order, and more is better.
 type standing struct {
-	meets, ownKind, modest bool
+	meets, modest, ownKind bool
 	value                  float64
 }
 
 func (s standing) beats(other standing) bool {
-	for _, tier := range [][2]bool{{s.meets, other.meets}, {s.ownKind, other.ownKind}, {s.modest, other.modest}} {
+	for _, tier := range [][2]bool{{s.meets, other.meets}, {s.modest, other.modest}, {s.ownKind, other.ownKind}} {
 		if tier[0] != tier[1] {
 			return tier[0]
 		}
@@ -149,7 +151,9 @@ func (m matcher) Plan(r Round) (choices []Choice) {
 				s.value, s.meets = match(a.ranks[i], needs, r.Job.Weights, prices[i])
 				s.modest = s.value <= m.MaxMatch
 			}
-			if anyMeets = anyMeets || s.meets; length < float64(1+m.QueueRoom) && (best < 0 || s.beats(top)) {
+			// A free slot is room, however many tasks of other shapes the worker holds.
+			room := w.Room > 0 || length < float64(1+m.QueueRoom)
+			if anyMeets = anyMeets || s.meets; room && (best < 0 || s.beats(top)) {
 				best, top = i, s
 			}
 		}
@@ -158,6 +162,7 @@ func (m matcher) Plan(r Round) (choices []Choice) {
 		}
 		if top.meets || !anyMeets { // or else it waits for one that does
 			r.Workers[best].Queued++
+			r.Workers[best].Room--
 			choices = append(choices, Choice{task, best, m.explain(top, r.Job.Category)})
 		}
 	}
