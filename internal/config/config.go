@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"regexp"
 	"slices"
@@ -30,7 +31,7 @@ type file struct {
 	Reflective struct {
 		Balance   at[float64] `yaml:"balance"`
 		MaxMatch  at[float64] `yaml:"max-match"`
-		QueueRoom at[int]     `yaml:"queue-room"`
+		QueueRoom at[float64] `yaml:"queue-room"`
 	} `yaml:"reflective"`
 	Triggers []struct {
 		When    at[string] `yaml:"when"`
@@ -93,14 +94,34 @@ func parse(r io.Reader) (*file, error) {
 	if wrong, ok := errors.AsType[*yaml.TypeError](err); ok {
 		text := unknownKey.ReplaceAllString(wrong.Errors[0],
 			"the key $1 is unknown here (there are: reflective, with balance, max-match and queue-room; triggers, each with when, while, use and because)")
-		return nil, errors.New(strings.Join(strings.Fields(wrongKind.ReplaceAllString(text, "the value $1 is of the wrong kind for its key")), " "))
+		return nil, errors.New(strings.Join(strings.Fields(wrongKind.ReplaceAllString(text, "the value $1 is of the wrong kind for its key (numbers have no quotes, and each trigger begins with a dash)")), " "))
 	} else if err != nil && !errors.Is(err, io.EOF) {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, syntaxError(err)
 	}
-	if next := (yaml.Node{}); decoder.Decode(&next) == nil && next.Content[0].Tag != "!!null" {
-		return nil, fmt.Errorf("line %d: a second document begins, and the file holds one", next.Line)
+	return f, checkEnd(decoder)
+}
+
+var plainly = strings.NewReplacer(
+	"yaml: ", "",
+	"found character that cannot start any token", "it has a tab for indentation, or a character such as ` or @ that needs quotes",
+	"mapping values are not allowed in this context", "a colon is out of place: check the indentation here and on the line above",
+)
+
+func syntaxError(err error) error { return errors.New(plainly.Replace(err.Error())) }
+
+// checkEnd refuses further documents, but for empty ones.
+func checkEnd(decoder *yaml.Decoder) error {
+	for {
+		var next yaml.Node
+		switch err := decoder.Decode(&next); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return syntaxError(err)
+		case next.Content[0].Tag != "!!null":
+			return fmt.Errorf("line %d: a second document begins, and the file holds one", next.Line)
+		}
 	}
-	return f, nil
 }
 
 func (f *file) apply(policies []policy.Policy) ([]policy.Policy, error) {
@@ -112,12 +133,12 @@ func (f *file) apply(policies []policy.Policy) ([]policy.Policy, error) {
 		return nil, fmt.Errorf("line %d: balance must be more than 0", r.Balance.line)
 	case r.MaxMatch.line > 0 && !(r.MaxMatch.value > 0):
 		return nil, fmt.Errorf("line %d: max-match must be more than 0", r.MaxMatch.line)
-	case r.QueueRoom.line > 0 && (r.QueueRoom.value < 1 || r.QueueRoom.value > maxQueueRoom):
-		return nil, fmt.Errorf("line %d: queue-room must be from 1 to %d", r.QueueRoom.line, maxQueueRoom)
+	case r.QueueRoom.line > 0 && (r.QueueRoom.value < 1 || r.QueueRoom.value > maxQueueRoom || r.QueueRoom.value != math.Trunc(r.QueueRoom.value)):
+		return nil, fmt.Errorf("line %d: queue-room must be a whole number from 1 to %d", r.QueueRoom.line, maxQueueRoom)
 	case len(f.Triggers) > maxTriggers:
 		return nil, fmt.Errorf("there are more than the limit of %d triggers", maxTriggers)
 	}
-	tuning := policy.Tuning{Balance: f.Reflective.Balance.value, MaxMatch: f.Reflective.MaxMatch.value, QueueRoom: f.Reflective.QueueRoom.value}
+	tuning := policy.Tuning{Balance: f.Reflective.Balance.value, MaxMatch: f.Reflective.MaxMatch.value, QueueRoom: int(f.Reflective.QueueRoom.value)}
 	for _, p := range policy.Reflective(tuning) {
 		policies[find(p.Name)] = p
 	}

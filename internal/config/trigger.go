@@ -54,21 +54,28 @@ type trigger struct {
 }
 
 func newTrigger(when, while at[string], use, because string) (t trigger, err error) {
-	t.use, t.reason = use, cmp.Or(because, fmt.Sprintf("the grid's trigger '%s' holds", when.value))
+	t.use, t.reason = use, oneLine(cmp.Or(because, fmt.Sprintf("the grid's trigger '%s' holds", oneLine(when.value))))
 	if t.when, err = compile(when); err == nil && while.value != "" {
 		t.while, err = compile(while)
 	}
 	return t, err
 }
 
+// inForce reports whether a policy is the one that the trigger uses, or one that this hands jobs to.
+func (t trigger) inForce(current string) bool {
+	return current == t.use || t.use == "reflective" && (current == "system" || current == "application")
+}
+
 func compile(condition at[string]) (*vm.Program, error) {
 	program, err := expr.Compile(condition.value, expr.Env(&facts{}), expr.AsBool(), expr.MaxNodes(maxNodes), expr.DisableAllBuiltins())
 	if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, fmt.Errorf("line %d: the condition '%s' is wrong: %s; it can compare %s", condition.line, condition.value, cause, names)
+		return nil, fmt.Errorf("line %d: the condition '%s' is wrong: %s; it can compare %s", condition.line, oneLine(condition.value), cause, names)
 	}
 	return program, nil
 }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // holds is false for a condition that is nil, or cannot be evaluated.
 func holds(condition *vm.Program, f *facts) bool {
@@ -89,7 +96,7 @@ type triggers struct {
 func (all triggers) Choose(s policy.Situation) (string, string) {
 	f := factsOf(&s)
 	for _, t := range all.list {
-		if holds(t.when, f) || s.Current == t.use && holds(t.while, f) {
+		if holds(t.when, f) || t.inForce(s.Current) && holds(t.while, f) {
 			return t.use, t.reason
 		}
 	}
