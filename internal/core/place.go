@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -17,25 +16,28 @@ func (c *Core) schedule() {
 	c.wake = never
 	c.openProbes()
 	c.settleTouched()
-	c.serve()
+	high := c.highQueue()
+	c.serve(high)
 	if c.unfinished {
 		return
 	}
 	c.takeBack()
 	c.makeWay()
+	c.prefetchHigh(high)
 	c.prefetch()
 	c.giveWay()
 	c.replicate()
 }
 
-// serve gives the free slots to the jobs, in their order.
-func (c *Core) serve() {
+// serve gives the free slots to the jobs in their order, and within a priority first to the high queue.
+func (c *Core) serve(high []*job) {
 	c.clearReservations()
 	arranger, _ := c.config.Order.(policy.Arranger)
-	high := c.highQueue()
 	for i, reserving := 0, 0; i < len(c.queue) && c.idle.Any() && !c.unfinished; i++ {
 		for ; len(high) > 0 && high[0].Spec.Priority >= c.queue[i].Spec.Priority; high = high[1:] {
-			c.serveHigh(high[0])
+			if high[0].class.fullIn != c.round {
+				c.serveHigh(high[0])
+			}
 		}
 		if arranger != nil && c.queue[i].turn == 0 {
 			c.arrange(arranger, c.queue[i:])
@@ -86,6 +88,19 @@ func (c *Core) place(j *job) {
 		return
 	}
 	c.reconsider(j)
+	c.consult(j)
+	c.holdBack(j)
+	switch {
+	case !j.waits():
+	case !c.hasRoom(j):
+		j.class.fullIn = c.round
+	case !j.pressed || !slices.Contains(c.choosy, j): // the high queue gives a job two turns
+		c.choosy = append(c.choosy, j)
+	}
+}
+
+// consult puts a job's ready tasks before the policy in force, those that are placed apart first.
+func (c *Core) consult(j *job) {
 	apart, room := j.Losses.atLeast(isolateAfter), roomRule(c.roomFor)
 	if apart != nil {
 		c.offer(j, roaring.And(j.Ready, apart), nil, c.roomInIsolation)
@@ -97,25 +112,19 @@ func (c *Core) place(j *job) {
 		c.follow(j, apart, room)
 	} else {
 		c.offer(j, nil, apart, room)
-		c.holdBack(j, apart, room)
-	}
-	if j.waits() && c.hasRoom(j) {
-		c.choosy = append(c.choosy, j)
-	} else if j.waits() {
-		j.class.fullIn = c.round
 	}
 }
 
 // holdBack follows up a picker that has left slots idle. It may do so only while the job has
 // other tasks running, and is asked again after a while.
-func (c *Core) holdBack(j *job, except *roaring.Bitmap, room roomRule) {
+func (c *Core) holdBack(j *job) {
 	if _, picks := j.policy.Placement.(policy.Picker); !picks || !j.waits() || !c.hasRoom(j) {
 		return
 	}
 	if len(j.live) == 0 {
 		own := j.policy
 		j.policy = c.policyNamed(policy.Default)
-		c.offer(j, nil, except, room)
+		c.consult(j)
 		j.policy = own
 	}
 	youngest := never
@@ -213,8 +222,12 @@ func (c *Core) buildRound(j *job, only, except *roaring.Bitmap, workers []*worke
 		}
 		return len(round.Tasks) < total
 	}
+	_, picks := j.policy.Placement.(policy.Picker)
+	if picks {
+		round.Pool = c.viewPool(j)
+	}
 	if only == nil {
-		if j.inLine()(take); len(round.Tasks) > 0 {
+		if j.inLine()(take); picks && len(round.Tasks) > 0 {
 			c.addChoice(j, &round, except)
 		}
 	} else {
@@ -227,20 +240,17 @@ func (c *Core) buildRound(j *job, only, except *roaring.Bitmap, workers []*worke
 // A picker is offered tasks from these shares of the way down the rest of the ranking.
 var pickMarks = []float64{1.0 / 256, 1.0 / 64, 1.0 / 16, 1.0 / 8, 1.0 / 4, 3.0 / 8, 1.0 / 2, 3.0 / 4, 7.0 / 8, 1}
 
-// addChoice gives a picker's round the pool, and from each mark as many tasks again as it has.
+// addChoice gives a picker's round, from each mark, as many tasks again as it has.
 func (c *Core) addChoice(j *job, round *policy.Round, except *roaring.Bitmap) {
-	if _, picks := j.policy.Placement.(policy.Picker); !picks {
+	if len(j.profile.Sizes) < 2 || j.high != nil {
 		return
 	}
-	if round.Pool = c.viewPool(j); len(j.profile.Sizes) < 2 || j.high != nil {
-		return
-	}
-	each, line := int64(len(round.Tasks)), cmp.Or(j.line, j.Ready)
+	each := int64(len(round.Tasks))
 	from := int64(round.Tasks[each-1].Position) + 1
 	if j.line != nil {
 		from = int64(j.profile.places[from-1]) + 1
 	}
-	rest := int64(line.Maximum()) + 1 - from
+	rest := j.lastInLine() + 1 - from
 	first := from
 	for _, mark := range pickMarks {
 		from = max(from, first+int64(mark*float64(rest))-each)

@@ -77,6 +77,9 @@ func (c Config) Prepare(job *spec.Job, hints Hints) *Profile {
 	}
 	if usual := c.complete(policy.Default).Ranking; job.Parents != nil && usual != nil {
 		p.paths = usual.Rank(p.workload(job))
+		if slices.ContainsFunc(p.paths, func(size float64) bool { return math.IsNaN(size) || math.IsInf(size, 0) }) {
+			p.paths = nil
+		}
 	}
 	return p.ranked(job, c.complete(job.Policy).Ranking)
 }
@@ -295,4 +298,16 @@ func (j *job) nextInLine(from int64) (task uint32, place int64) {
 		j.line.Remove(uint32(place))
 	}
 	return task, place
+}
+
+// lastInLine is the place in the ranking of the last ready task, of which there must be one. It
+// does not depend on what earlier walks, such as those of views, have tidied away.
+func (j *job) lastInLine() int64 {
+	if j.line == nil {
+		return int64(j.Ready.Maximum())
+	}
+	for !j.Ready.Contains(j.profile.order[j.line.Maximum()]) {
+		j.line.Remove(j.line.Maximum())
+	}
+	return int64(j.line.Maximum())
 }

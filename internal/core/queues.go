@@ -30,16 +30,18 @@ func (c *Core) press(j *job) {
 	}
 }
 
+// patience is the time until a job has waited its maximum. It goes by the wall clock, so that it
+// outlives a restart.
+func (c *Core) patience(j *job) time.Duration {
+	return min(j.Spec.MaxWait, never/4) - time.Duration(c.now.Wall-j.Submitted)*time.Microsecond
+}
+
 // overdue reports whether a job's tasks have waited past its maximum.
-func (c *Core) overdue(j *job) bool {
-	if j.Spec.MaxWait == 0 {
-		return false
-	}
-	left := j.Spec.MaxWait - time.Duration(c.now.Wall-j.Submitted)*time.Microsecond
-	if left > 0 {
-		c.wake = min(c.wake, c.now.Mono+left)
-	}
-	return left <= 0
+func (c *Core) overdue(j *job) bool { return j.Spec.MaxWait > 0 && c.patience(j) <= 0 }
+
+// inHighQueue reports whether a job has a task there that it would start.
+func (c *Core) inHighQueue(j *job) bool {
+	return j.waits() && (c.overdue(j) || j.high != nil && j.high.Intersects(j.Ready))
 }
 
 // highQueue lists the jobs that have tasks in the high queue, in the order of service.
@@ -51,12 +53,18 @@ func (c *Core) highQueue() (jobs []*job) {
 			}
 		}
 		j.pressed = j.class != nil && (j.high != nil || j.Spec.MaxWait > 0)
-		if j.pressed && j.waits() && (c.overdue(j) || j.high != nil) {
+		if j.pressed && c.inHighQueue(j) {
 			jobs = append(jobs, j)
+		} else if j.pressed && j.Spec.MaxWait > 0 && j.waits() {
+			c.wake = min(c.wake, c.now.Mono+c.patience(j))
 		}
 		return !j.pressed
 	})
-	slices.SortFunc(jobs, func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) })
+	// The list is kept in order, so that sorting it again is quick.
+	if byOrder := func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) }; !slices.IsSortedFunc(jobs, byOrder) {
+		slices.SortFunc(jobs, byOrder)
+		slices.SortFunc(c.pressed, byOrder)
+	}
 	return jobs
 }
 
@@ -70,4 +78,30 @@ func (c *Core) serveHigh(j *job) {
 		c.reserve(j)
 	}
 	j.quota = 0
+}
+
+// prefetchHigh keeps the next free slots of busy workers for the high queue. Otherwise an earlier
+// job of short tasks would queue more behind them for as long as it lasts.
+func (c *Core) prefetchHigh(high []*job) {
+	if c.config.NoPrefetch || len(high) == 0 {
+		return
+	}
+	for _, w := range c.touched {
+		if !w.progressed || !w.takesWork() || !w.trusted() {
+			continue
+		}
+		wants := func(j *job) bool { return j.waits() && j.class.score(w) != unfit && j.wants(w) }
+		i := slices.IndexFunc(high, func(j *job) bool { return c.inHighQueue(j) && wants(j) })
+		if i < 0 {
+			continue
+		}
+		j := high[i]
+		if first := c.queue[slices.IndexFunc(c.queue, wants)]; first == j || first.Spec.Priority > j.Spec.Priority {
+			continue
+		}
+		if c.overdue(j) && j.prefetches() {
+			c.topUp(j, w, min(j.prefetchDepth(w)-w.queued, j.readySoon()/len(c.touched)+1, j.allowance()))
+		}
+		w.progressed = false
+	}
 }

@@ -15,6 +15,9 @@ const (
 	maxWindow   = 1024
 )
 
+// Booking a task of another job's plan takes as long as so many of a planner's steps.
+const stepsPerBooking = 16
+
 // window is the pool as a job's planner sees it, with some of the job's tasks.
 type window struct {
 	core    *Core
@@ -43,6 +46,7 @@ func (c *Core) newWindow(j *job, room roomRule) *window {
 	for _, other := range c.choosy {
 		if other != j && other.plan != nil {
 			v.yieldTo(other)
+			c.planning += stepsPerBooking * len(other.plan.planned)
 		}
 	}
 	return v
