@@ -112,16 +112,20 @@ func (k *class) explain(o obstacle, most policy.Resources) string {
 // explainOne gives an obstacle and what would remove it, given the most that any worker offers.
 func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy string) {
 	needs := k.spec.Run.Needs
+	lack := func(need string, everywhere bool, most any) string {
+		if everywhere {
+			return fmt.Sprintf("a task needs %s, and the most that a worker offers is %v", need, most)
+		}
+		return fmt.Sprintf("a task needs %s, which is more than the worker offers", need)
+	}
 	switch o.kind {
 	case fewCPUs:
-		return fmt.Sprintf("a task needs %d CPUs, and the most that a worker offers is %d", needs.CPUs, most.CPUs),
-			"Ask for fewer --cpus, or add a worker with more --slots"
+		return lack(fmt.Sprint(needs.CPUs, " CPUs"), most.CPUs < needs.CPUs, most.CPUs), "Ask for fewer --cpus, or add a worker with more --slots"
 	case littleMemory:
-		return fmt.Sprintf("a task needs %s of memory, and the most that a worker offers is %s",
-			humanize.IBytes(uint64(needs.Memory)), humanize.IBytes(uint64(most.Memory))), "Ask for less --memory, or add a worker with more"
+		return lack(humanize.IBytes(uint64(needs.Memory))+" of memory", most.Memory < needs.Memory, humanize.IBytes(uint64(most.Memory))),
+			"Ask for less --memory, or add a worker with more"
 	case fewGPUs:
-		return fmt.Sprintf("a task needs GPUs (%d), and the most that a worker offers is %d", needs.GPUs, most.GPUs),
-			"Ask for fewer --gpus, or add a worker with more"
+		return lack(fmt.Sprintf("GPUs (%d)", needs.GPUs), most.GPUs < needs.GPUs, most.GPUs), "Ask for fewer --gpus, or add a worker with more"
 	case failsCondition:
 		text := k.require[o.condition].Text
 		return fmt.Sprintf("the condition '%s' is not met", text), fmt.Sprintf("Give '%s' to --prefer and not --require, or add a worker that meets it", text)

@@ -35,7 +35,7 @@ type survey struct {
 	hazard, leastHazard, risk float64
 }
 
-// Regime is the policy in force for a job, and how it came to be.
+// Regime is the policy in force for a job, and the reason that it was last chosen for.
 type Regime struct {
 	Policy, Reason string
 	// Since is Unix microseconds. Before names the policy that it replaced, if any.
@@ -143,7 +143,9 @@ func (c *Core) reconsider(j *job) {
 		reason = why
 	}
 	dwelling := chosen.Name == j.regime.Before && c.now.Mono < j.switchedAt+max(duration(2*situation.TaskTime), leastDwell)
-	if chosen.Name != j.regime.Policy && !dwelling {
+	if chosen.Name == j.regime.Policy {
+		j.regime.Reason = reason
+	} else if !dwelling {
 		j.policy, j.plan, j.switchedAt = chosen, nil, c.now.Mono
 		j.regime = Regime{chosen.Name, reason, c.now.Wall, j.regime.Policy}
 		c.rerank(j)

@@ -1,0 +1,170 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sheaf/internal/match"
+	"sheaf/policy"
+)
+
+// This file finds what keeps a job's ready tasks from starting.
+
+// whyWaiting returns the main cause for which a job's tasks wait, and adds the rest to e.
+func (c *Core) whyWaiting(j *job, e *Explanation) string {
+	fit := c.ruleOut(j, e)
+	c.listAhead(j, e)
+	switch {
+	case e.Workers == 0:
+		e.remedy("Add a worker with `sheaf worker start`")
+		return "no worker is connected"
+	case len(fit) == 0 && len(e.RuledOut) == 1:
+		return "no worker can run it, because " + e.RuledOut[0].Reason
+	case len(fit) == 0:
+		return fmt.Sprintf("none of the %s can run it", count(e.Workers, "worker"))
+	case j.Ready.IsEmpty() && j.prefetched() == 0:
+		return "they depend on tasks that have yet to succeed"
+	case j.Spec.MaxRunning > 0 && j.allowance() == 0:
+		e.remedy("Submit it with a higher --max-running")
+		return fmt.Sprintf("it is at its limit of --max-running %d", j.Spec.MaxRunning)
+	}
+	if fit = slices.DeleteFunc(fit, func(w *worker) bool { return !w.available() }); len(fit) == 0 {
+		return "the workers that fit are leaving, or have yet to reconnect"
+	}
+	for _, w := range fit {
+		if w.free.Holds(j.Spec.Run.Needs) > 0 {
+			return c.whyIdle(j, w, e)
+		}
+	}
+	return c.whyBusy(j, fit, e)
+}
+
+// whyIdle is for a job that leaves room on a worker unused.
+func (c *Core) whyIdle(j *job, w *worker, e *Explanation) string {
+	isolated := j.Losses.atLeast(isolateAfter)
+	switch other := w.reserved.job; {
+	case other != nil && other != j:
+		if c.config.Order.Backfill() != policy.NoBackfill {
+			e.remedy("Tasks with a --time-limit under %s may fill the gap", about(w.reserved.due))
+		}
+		return fmt.Sprintf("the free slots of %s are kept for job %d, which is ahead and needs more", w.Name, other.ID)
+	case j.Ready.IsEmpty():
+		return "they have been sent ahead to busy workers"
+	case isolated != nil && j.Ready.AndCardinality(isolated) == j.Ready.GetCardinality() && c.roomInIsolation(j, w) == 0:
+		return fmt.Sprintf("%s has room, but tasks that were on %d lost workers do not share one", w.Name, isolateAfter)
+	case j.Ready.AndCardinality(&j.wary) == j.Ready.GetCardinality() || j.doubts(w):
+		return fmt.Sprintf("%s is free, but has been failing this job's tasks", w.Name)
+	case j.policy.Planner != nil:
+		e.remedy("With --policy queue, every free slot is used")
+		return fmt.Sprintf("%s is free, but the policy %s prefers to wait for other workers", w.Name, j.policy.Name)
+	case c.sight != nil && j.policy.Name == "fit":
+		e.remedy("With --snapshot, a task keeps its progress when its worker leaves")
+		return fmt.Sprintf("%s is free, but is forecast to leave before a task would end", w.Name)
+	}
+	return fmt.Sprintf("%s is free, but the policy %s has not used it", w.Name, j.policy.Name)
+}
+
+// whyBusy is for a job whose workers all lack room.
+func (c *Core) whyBusy(j *job, fit []*worker, e *Explanation) string {
+	var holders []int64
+	held, slots, reserved := map[int64]int{}, 0, ""
+	for _, w := range fit {
+		slots += w.Machine.Capacity.CPUs
+		for _, a := range w.attempts {
+			if a.claimed && held[a.Job] == 0 {
+				holders = append(holders, a.Job)
+			}
+			if a.claimed {
+				held[a.Job] += a.job.Spec.Run.Needs.CPUs
+			}
+		}
+		if w.reserved.job == j {
+			reserved = w.Name
+		}
+	}
+	slices.SortStableFunc(holders, func(a, b int64) int { return cmp.Compare(held[b], held[a]) })
+	var shares []string
+	for _, id := range holders[:min(len(holders), maxNamed)] {
+		shares = append(shares, fmt.Sprintf("job %d holds %d", id, held[id]))
+	}
+	e.detail("Of the %s that it could use, %s", count(slots, "slot"), strings.Join(shares, ", "))
+	if reserved != "" {
+		e.detail("Slots that come free on %s are kept for it", reserved)
+	}
+	if e.remedy("Add workers with `sheaf worker start`"); len(e.Ahead) > 0 {
+		e.remedy("A job with a --priority above %d goes before those ahead", c.job(e.Ahead[0].Job).Spec.Priority)
+	}
+	if len(fit) == 1 {
+		return fmt.Sprintf("the one worker that fits, %s, has no room for a task", fit[0].Name)
+	}
+	return fmt.Sprintf("none of the %d workers that fit has room for a task", len(fit))
+}
+
+// listAhead names the jobs that are served first, and wait for workers that this one could use.
+func (c *Core) listAhead(j *job, e *Explanation) {
+	shares, high, passed := map[*class]bool{}, c.inHighQueue(j), false
+	if high {
+		e.detail("It is in the high queue, which goes before other work of its priority")
+	}
+	for _, other := range c.queue {
+		if passed = passed || other == j; len(e.Ahead) == maxNamed || passed && (high || other.Spec.Priority < j.Spec.Priority) {
+			return
+		}
+		if other.Spec.Priority == j.Spec.Priority && (high || passed) && !c.inHighQueue(other) {
+			continue
+		}
+		if _, known := shares[other.class]; !known {
+			shares[other.class] = slices.ContainsFunc(c.workers, func(w *worker) bool {
+				return w.takesWork() && j.class.score(w) != unfit && other.class.score(w) != unfit
+			})
+		}
+		if other.waits() && shares[other.class] {
+			e.Ahead = append(e.Ahead, Rival{other.ID, int64(other.Ready.GetCardinality())})
+		}
+	}
+}
+
+// ruleOut counts the workers that each thing keeps a job off, and returns those that are left.
+func (c *Core) ruleOut(j *job, e *Explanation) (fit []*worker) {
+	var found []obstacle
+	var most policy.Resources
+	counts, k := map[obstacle]int{}, j.class
+	for _, w := range c.workers {
+		if !w.Connected {
+			continue
+		}
+		has, needs := w.Machine.Capacity, j.Spec.Run.Needs
+		e.Workers, most = e.Workers+1, policy.Resources{CPUs: max(most.CPUs, has.CPUs), Memory: max(most.Memory, has.Memory), GPUs: max(most.GPUs, has.GPUs)}
+		free := true
+		note := func(applies bool, o obstacle) {
+			if free = free && !applies; applies {
+				if counts[o]++; counts[o] == 1 {
+					found = append(found, o)
+				}
+			}
+		}
+		note(k.broken != nil, obstacle{kind: brokenCondition})
+		note(has.CPUs < needs.CPUs, obstacle{kind: fewCPUs})
+		note(has.Memory < needs.Memory, obstacle{kind: littleMemory})
+		note(has.GPUs < needs.GPUs, obstacle{kind: fewGPUs})
+		for i, condition := range k.require {
+			note(!condition.Holds(match.FactsOf(w.Name, &w.Machine, w.vitals)), obstacle{failsCondition, i})
+		}
+		note(!k.seesDirectory(w), obstacle{kind: noDirectory})
+		note(w.Restriction.Drain != 0, obstacle{kind: drained})
+		note(!w.trusted(), obstacle{kind: quarantined})
+		if note(w.owner != "", obstacle{kind: owned}); free {
+			fit = append(fit, w)
+		}
+	}
+	for _, o := range found {
+		reason, remedy := k.explainOne(o, most)
+		if e.RuledOut = append(e.RuledOut, Exclusion{reason, counts[o]}); remedy != "" {
+			e.Remedies = append(e.Remedies, remedy)
+		}
+	}
+	e.Fit = len(fit)
+	return fit
+}
