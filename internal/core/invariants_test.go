@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -15,7 +16,7 @@ func (c *Core) check() error { return c.checkUnder(false) }
 
 // checkUnder leaves out, for wayward policies, the invariants that depend on good ones.
 func (c *Core) checkUnder(wayward bool) error {
-	live, copies := 0, 0
+	live, copies, backlog := 0, 0, 0
 	for _, j := range c.jobs {
 		err := c.checkJob(j)
 		if err == nil && !wayward {
@@ -25,6 +26,12 @@ func (c *Core) checkUnder(wayward bool) error {
 			return fmt.Errorf("job %d: %w", j.ID, err)
 		}
 		live, copies = live+len(j.live)+j.copies+j.dropped, copies+j.copies
+		if !j.ended() {
+			backlog += j.unfinished()
+		}
+	}
+	if backlog != c.backlog {
+		return fmt.Errorf("the backlog is counted as %d, and is %d", c.backlog, backlog)
 	}
 	for _, w := range c.workers {
 		if err := c.checkWorker(w); err != nil {
@@ -88,7 +95,24 @@ func (c *Core) checkJob(j *job) error {
 	case !roaring.AndNot(j.Skipped, j.Cancelled).IsEmpty():
 		return fmt.Errorf("a skipped task is not cancelled")
 	}
-	return cmp.Or(j.checkGraph(assigned), j.checkPlan())
+	return cmp.Or(j.checkGraph(assigned), j.checkPlan(), j.checkFinished())
+}
+
+func (j *job) checkFinished() error {
+	if j.ended() {
+		return nil
+	}
+	finished, size := 0, 0.0
+	for task := range roaring.Values(roaring.FastOr(j.Succeeded, j.Failed, j.Cancelled)) {
+		finished, size = finished+1, size+j.profile.size(task)
+	}
+	if finished != j.finished || !(math.Abs(size-j.finishedSize) <= size*1e-9) {
+		return fmt.Errorf("counts %d finished tasks of size %g, and has %d of size %g", j.finished, j.finishedSize, finished, size)
+	}
+	if j.quota != 0 {
+		return fmt.Errorf("keeps its quota after the high queue was served")
+	}
+	return nil
 }
 
 func (j *job) checkGraph(assigned *roaring.Bitmap) error {
@@ -146,8 +170,8 @@ func (c *Core) checkBusy(j *job) error {
 		return nil
 	}
 	for _, w := range c.workers {
-		if w.takesWork() && j.class.score(w) != unfit && c.roomFor(j, w) > 0 && !j.plansAround(w) {
-			return fmt.Errorf("has ready tasks while %s has room", w.Name)
+		if w.takesWork() && j.class.score(w) != unfit && c.roomFor(j, w) > 0 && !j.plansAround(w) && !c.holdsBack(j, w) {
+			return fmt.Errorf("has ready tasks while %s has room, under %s", w.Name, j.policy.Name)
 		}
 	}
 	// Nor does it wait while copies that it could replace run on, unless room is coming.
@@ -166,6 +190,16 @@ func (c *Core) checkBusy(j *job) error {
 	return nil
 }
 
+// holdsBack reports whether a picker has reason to leave room on a worker unused: the worker
+// should leave before some ready task would end, the job is not at a standstill, and the core
+// will think again.
+func (c *Core) holdsBack(j *job, w *worker) bool {
+	if _, picks := j.policy.Placement.(policy.Picker); !picks || c.sight == nil || len(j.live) == 0 || c.wake == never {
+		return false
+	}
+	return slices.ContainsFunc(j.Ready.ToArray(), func(task uint32) bool { return c.stayOf(w)(0, c.expected(j, task, w)) < 0.15 })
+}
+
 // plansAround reports whether a job's plan is reason to leave room on a worker unused.
 func (j *job) plansAround(w *worker) bool {
 	p := j.plan
@@ -176,7 +210,9 @@ func (j *job) plansAround(w *worker) bool {
 		return j.Blocked.Contains(l.steps[0].task)
 	}
 	for task := range roaring.Values(j.Ready) {
-		if _, planned := p.planned[task]; !planned {
+		// Under application, a task waits for a worker with the power that it asks for.
+		demanding := j.policy.Name == "application" && j.profile.Powers != nil && j.profile.power(task) != policy.Low && len(j.live) > 0
+		if _, planned := p.planned[task]; !planned && !demanding {
 			return len(p.planned) >= maxPlanned
 		}
 	}

@@ -2,6 +2,8 @@ package core
 
 import (
 	"fmt"
+	"math"
+	"regexp"
 	"slices"
 	"time"
 
@@ -59,6 +61,48 @@ func (w *world) describe(job *spec.Job) {
 	w.hints[job.Typed[0]] = hints
 }
 
+// declare may give a job a maximum wait, a category and weights.
+func (w *world) declare(job *spec.Job) {
+	r := w.tune
+	job.MaxWait = pick(r, 0, 0, 0, 0, time.Millisecond, 5*time.Second, math.MaxInt64)
+	if r.IntN(8) == 0 {
+		job.Category = policy.Category(r.IntN(policy.Categories)).String()
+	}
+	if r.IntN(8) == 0 {
+		for range policy.Categories {
+			job.Weights = append(job.Weights, float64(r.IntN(4)))
+		}
+	}
+}
+
+var nonsense = regexp.MustCompile(`%!|NaN|Inf|[ (]-\d|, $`)
+
+// inquire asks about a job and one of its tasks, as a user would, and demands sane answers.
+func (w *world) inquire() {
+	c := w.core
+	if len(c.jobs) == 0 {
+		return
+	}
+	j, wake := pick(w.curious, c.jobs...), c.wake
+	v, _ := c.Job(j.ID)
+	if eta := v.ETA; eta.Low < 0 || eta.Low > eta.Left || eta.Left > eta.High {
+		w.fail("job %d is predicted to end in %+v", j.ID, eta)
+	} else if eta.Left > 0 {
+		w.seen["predicted"]++
+	}
+	whole, _ := c.Why(j.ID)
+	one, _ := c.WhyTask(j.ID, w.curious.Uint32N(uint32(v.Total)))
+	for _, e := range []*Explanation{whole, one} {
+		w.seen["explained"]++
+		if e.Summary == "" || e.Fit > e.Workers || slices.ContainsFunc(slices.Concat(e.Details, e.Remedies, []string{e.Summary}), nonsense.MatchString) {
+			w.fail("job %d is explained by %+v", j.ID, e)
+		}
+	}
+	if whole.Status != v.Status || c.wake != wake || len(c.effects.Facts)+len(c.effects.Questions)+len(c.effects.Jobs) > 0 {
+		w.fail("asking about job %d has changed something", j.ID)
+	}
+}
+
 func (w *world) inform(id int64, job *spec.Job) {
 	hints := w.hints[job.Typed[0]]
 	hints.Sizes = slices.Clone(hints.Sizes)
@@ -105,6 +149,7 @@ func (w *world) checkAssigned(f *Assigned) {
 	for what, happened := range map[string]bool{
 		"reserved": len(w.core.reserved) > 0, "planned": j.plan != nil, "ranked": j.line != nil,
 		"stranded": !j.Stranded.IsEmpty(), "arranged": j.turn > 1,
+		"switched": j.regime.Before != "", "high queue": j.high != nil, "overdue": w.core.overdue(j),
 	} {
 		if happened {
 			w.seen[what]++

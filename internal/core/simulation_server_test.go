@@ -106,6 +106,9 @@ func (w *world) round(event func()) bool {
 		w.transmit(m, func() { m.receive(o.Orders) })
 	}
 	w.servePolicies(effects)
+	if w.curious != nil && w.curious.IntN(16) == 0 {
+		w.inquire()
+	}
 	return true
 }
 

@@ -46,6 +46,7 @@ func TestSimulation(t *testing.T) {
 		"stale result", "recovered", "prefetched", "stopped", "exactly once",
 		"copy", "copy won", "gave way", "snapshot", "migrated", "continued", "suspended", "drained", "quarantined", "free try",
 		"reserved", "planned", "ranked", "stranded", "informed again", "advised", "stale advice", "arranged",
+		"forecast", "switched", "high queue", "overdue", "predicted", "explained",
 	} {
 		if count >= 1000 && seen[what] < 10 {
 			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
@@ -53,9 +54,11 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// TestSimulationRepeats also shows that asking about jobs changes no decision.
 func TestSimulationRepeats(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(40) {
 		a, b := newWorld(seed, map[string]int{}), newWorld(seed, map[string]int{})
+		b.curious = nil
 		if err := cmp.Or(a.run(), b.run()); err != nil {
 			t.Fatal(err)
 		}
@@ -83,11 +86,13 @@ type timer struct {
 // world is a server, its disk, a network and some machines, in simulated time.
 type world struct {
 	// Separate streams, so that a change to one part leaves the others' choices.
-	plan, net, work *rand.Rand
-	seen            map[string]int
-	now             time.Duration
-	timers          []timer
-	err             error
+	plan, net, work, tune *rand.Rand
+	// curious decides when users ask about their jobs. They never do if it is nil.
+	curious *rand.Rand
+	seen    map[string]int
+	now     time.Duration
+	timers  []timer
+	err     error
 	// gentle worlds lose no worker, so every task must run exactly once.
 	gentle bool
 	// wayward worlds have policies that may leave slots idle, and order jobs anyhow.
@@ -121,6 +126,7 @@ type world struct {
 func newWorld(seed uint64, seen map[string]int) *world {
 	w := &world{
 		plan: rand.New(rand.NewPCG(seed, 1)), net: rand.New(rand.NewPCG(seed, 2)), work: rand.New(rand.NewPCG(seed, 3)),
+		tune: rand.New(rand.NewPCG(seed, 5)), curious: rand.New(rand.NewPCG(seed, 6)),
 		seen: seen, gentle: seed%4 == 0, journaled: map[wire.AttemptID]*Assigned{}, accepted: map[taskID]bool{},
 		starts: map[taskID]int{}, assigned: map[taskID]int{}, acked: map[int64]*spec.Job{}, meddled: map[int64]bool{},
 		best: map[taskID]time.Duration{}, blobs: map[string]time.Duration{},
@@ -245,6 +251,7 @@ func (w *world) inventJob() *spec.Job {
 	}
 	job.Require, job.Prefer = pick(r, nil, nil, nil, []string{"cpus >= 2"}), pick(r, nil, nil, []string{`name == "w1"`})
 	w.describe(job)
+	w.declare(job)
 	return job
 }
 

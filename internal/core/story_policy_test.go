@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // This file has the words of stories about policies.
@@ -65,6 +66,46 @@ func (s *story) showPresence() {
 			line += fmt.Sprintf(" %.0f-%.0fs", span.From, span.To)
 		}
 		s.say("%s", line)
+	}
+}
+
+// inventHistory gives a worker a past of a hundred spells that each lasted so many seconds, and
+// has the core ask for a forecast.
+func (s *story) inventHistory(name string, o options) {
+	w, spell := s.core.named[name], (time.Duration(o.number("spells", 0)) * time.Second).Microseconds()
+	for range 200 {
+		w.Presence = slices.Insert(w.Presence, 0, w.Presence[0]-spell)
+	}
+	s.core.sightDue = 0
+}
+
+func (s *story) showRegime(j *job) {
+	r := j.regime
+	s.say("%s since %ds%s: %s", r.Policy, r.Since/1e6, strings.TrimSuffix(", after "+r.Before, ", after "), r.Reason)
+}
+
+// showWhy explains JOB or JOB.INDEX.
+func (s *story) showWhy(name string) {
+	var id int64
+	var index uint32
+	n, _ := fmt.Sscanf(name, "%d.%d", &id, &index)
+	e, err := s.core.Why(id)
+	if n == 2 {
+		e, err = s.core.WhyTask(id, index-1)
+	}
+	s.must(err)
+	s.say("%s", e.Summary)
+	for _, x := range e.RuledOut {
+		s.say("  rules out %d of %d: %s", x.Workers, e.Workers, x.Reason)
+	}
+	for _, rival := range e.Ahead {
+		s.say("  ahead: job %d, with %d waiting", rival.Job, rival.Waiting)
+	}
+	for _, detail := range e.Details {
+		s.say("  %s", detail)
+	}
+	for _, remedy := range e.Remedies {
+		s.say("  > %s", remedy)
 	}
 }
 

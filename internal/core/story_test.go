@@ -132,6 +132,12 @@ func (s *story) play(line string) {
 		s.showPlan(s.core.job(int64(o.number("job", 1))))
 	case words[0] == "speeds":
 		s.showSpeeds(s.core.job(int64(o.number("job", 1))))
+	case words[0] == "why":
+		s.showWhy(words[1])
+	case words[0] == "regime":
+		s.showRegime(s.core.job(int64(o.number("job", 1))))
+	case words[0] == "history":
+		s.inventHistory(words[1], o)
 	case words[0] == "presence":
 		s.showPresence()
 	case words[0] == "advise":
@@ -193,6 +199,7 @@ func (s *story) submit(o options) {
 	if job.Repeatable = o["safe"] != ""; o["snapshot"] != "" {
 		job.Run.Snapshot = &spec.Snapshot{}
 	}
+	job.MaxWait, job.Category = time.Duration(o.number("max-wait", 0))*time.Second, o["category"]
 	job.Require, job.Prefer = o.list("require"), o.list("prefer")
 	job.Policy, job.OnLost = cmp.Or(o["policy"], job.Policy), cmp.Or(spec.OnLost(o["on-lost"]), job.OnLost)
 	if id, err := s.core.Submit(job, o["key"], nil); err != nil {
@@ -223,7 +230,7 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 	if a == nil {
 		a = &actor{attempts: map[string]wire.AttemptID{}, machine: wire.Machine{
 			Capacity: o.needs(), Benchmark: float64(o.number("speed", 100)), Host: o["host"], Shared: o.list("shared"),
-			Labels: map[string]string{"site": o["site"], "sequence": o["sequence"]},
+			Labels: map[string]string{"site": o["site"], "sequence": o["sequence"], "category": o["category"]},
 		}}
 		s.actors[name] = a
 	}
