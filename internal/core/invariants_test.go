@@ -211,7 +211,7 @@ func (j *job) plansAround(w *worker) bool {
 	}
 	for task := range roaring.Values(j.Ready) {
 		// Under application, a task waits for a worker with the power that it asks for.
-		demanding := j.policy.Name == "application" && j.profile.Powers != nil && j.profile.power(task) != policy.Low && len(j.live) > 0
+		demanding := j.policy.Name == "application" && j.profile.Powers != nil && j.profile.power(task) != policy.Low && len(j.live)+len(p.planned) > 0
 		if _, planned := p.planned[task]; !planned && !demanding {
 			return len(p.planned) >= maxPlanned
 		}

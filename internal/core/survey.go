@@ -43,11 +43,11 @@ type Regime struct {
 	Before string
 }
 
-// surveyed brings a job's survey up to date, and reports whether that took a new one.
-func (c *Core) surveyed(j *job) bool {
+// surveyed brings a job's survey up to date.
+func (c *Core) surveyed(j *job) {
 	s := &j.survey
 	if c.now.Mono < s.until && j.finished < s.finished && c.moves < s.moves {
-		return false
+		return
 	}
 	*s = survey{finished: j.finished + j.unfinished()/surveyParts + 1, moves: c.moves + len(c.workers)/surveyParts + 1}
 	c.guessCost(j)
@@ -74,7 +74,6 @@ func (c *Core) surveyed(j *job) bool {
 		s.hazard, s.leastHazard = hazards[len(hazards)/2], hazards[0]
 	}
 	s.until = c.now.Mono + min(max(duration(c.taskTime(j)/4), shortestSurvey), longestSurvey)
-	return true
 }
 
 func duration(seconds float64) time.Duration {
