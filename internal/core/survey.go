@@ -35,7 +35,7 @@ type survey struct {
 	hazard, leastHazard, risk float64
 }
 
-// Regime is the policy in force for a job, and how it came to be.
+// Regime is the policy in force for a job, and the reason that it was last chosen for.
 type Regime struct {
 	Policy, Reason string
 	// Since is Unix microseconds. Before names the policy that it replaced, if any.
@@ -43,11 +43,11 @@ type Regime struct {
 	Before string
 }
 
-// surveyed brings a job's survey up to date, and reports whether that took a new one.
-func (c *Core) surveyed(j *job) bool {
+// surveyed brings a job's survey up to date.
+func (c *Core) surveyed(j *job) {
 	s := &j.survey
 	if c.now.Mono < s.until && j.finished < s.finished && c.moves < s.moves {
-		return false
+		return
 	}
 	*s = survey{finished: j.finished + j.unfinished()/surveyParts + 1, moves: c.moves + len(c.workers)/surveyParts + 1}
 	c.guessCost(j)
@@ -74,7 +74,6 @@ func (c *Core) surveyed(j *job) bool {
 		s.hazard, s.leastHazard = hazards[len(hazards)/2], hazards[0]
 	}
 	s.until = c.now.Mono + min(max(duration(c.taskTime(j)/4), shortestSurvey), longestSurvey)
-	return true
 }
 
 func duration(seconds float64) time.Duration {
@@ -143,7 +142,9 @@ func (c *Core) reconsider(j *job) {
 		reason = why
 	}
 	dwelling := chosen.Name == j.regime.Before && c.now.Mono < j.switchedAt+max(duration(2*situation.TaskTime), leastDwell)
-	if chosen.Name != j.regime.Policy && !dwelling {
+	if chosen.Name == j.regime.Policy {
+		j.regime.Reason = reason
+	} else if !dwelling {
 		j.policy, j.plan, j.switchedAt = chosen, nil, c.now.Mono
 		j.regime = Regime{chosen.Name, reason, c.now.Wall, j.regime.Policy}
 		c.rerank(j)
