@@ -35,6 +35,7 @@ const (
 	restartRisk = 0.5
 	// Of the variance in tasks' ratios, this share is put down to the machine and the moment.
 	sizedLuck, unsizedLuck = 0.5, 0.1
+	luckSamples            = 4
 )
 
 // draws are the standard normal's quantiles for the scenarios.
@@ -88,12 +89,14 @@ func (odds) Copy(t Tail) Copies {
 	if len(t.Tasks) == 0 {
 		return Copies{}
 	}
-	j := &judge{Tail: &t, lengths: measure(&t), kinship: 1 - unsizedLuck}
-	if len(t.Samples) == 0 { // nothing shows yet that there is any luck
-		j.kinship = 1
-	} else if t.Job.Sized {
-		j.kinship = 1 - sizedLuck
+	luck := unsizedLuck
+	if t.Job.Sized {
+		luck = sizedLuck
 	}
+	if len(t.Samples) < luckSamples { // too few to show that there is any
+		luck = 0
+	}
+	j := &judge{Tail: &t, lengths: measure(&t), kinship: 1 - luck}
 	contests, again := make([]*contest, len(t.Tasks)), math.Inf(1)
 	workers := j.bestFirst()
 	for i := range t.Tasks {
@@ -242,7 +245,7 @@ func (j *judge) weigh(c *contest, runners []runner) (weight, end float64) {
 // consider weighs a copy on a worker, and sets the task's appeal.
 func (j *judge) consider(c *contest, w *Worker) (with []runner, weight, end float64) {
 	copied := j.run(c, &Attempt{Speed: w.Speed, Stay: w.Stay, Resumed: c.Saved}, len(c.runners))
-	with = append(c.runners[:len(c.runners):len(c.runners)], copied)
+	with = slices.Concat(c.runners, []runner{copied})
 	weight, end = j.weigh(c, with)
 	if c.appeal = 0; c.end-end >= max(leastGain*copied.ends[scenarios/2], leastSaving) && len(c.runners) < mostAttempts {
 		// Until the task ends, one more slot is busy with it.

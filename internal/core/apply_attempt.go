@@ -12,7 +12,7 @@ import (
 const meanWindow = 32
 
 func (c *Core) applyAssigned(f *Assigned) error {
-	j, w := c.job(f.Job), c.named[f.Worker]
+	j, w := c.job(f.Job), c.workerNamed(f.Worker)
 	if j == nil || w == nil || f.Attempt <= c.lastAttempt || f.Copy != (j.live[f.Task] != nil) || !f.Copy && !j.Ready.CheckedRemove(f.Task) {
 		return fmt.Errorf("attempt %d is assigned for a task of job %d that is not ready", f.Attempt, f.Job)
 	}
@@ -23,13 +23,21 @@ func (c *Core) applyAssigned(f *Assigned) error {
 		j.Copies.Made++
 	}
 	c.lastAttempt = f.Attempt
-	c.addAttempt(AttemptState{Assigned: *f}, j, w)
+	c.addAttempt(j.begin(f), j, w)
 	return nil
 }
 
+func (j *job) begin(f *Assigned) AttemptState {
+	state := AttemptState{Assigned: *f}
+	if s, ok := j.Snapshots[f.Task]; ok {
+		state.From = new(s)
+	}
+	return state
+}
+
 func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
-	a := &attempt{AttemptState: state, job: j, worker: w, from: j.Snapshots[state.Task]}
-	c.attempts[a.Attempt] = a
+	a := &attempt{AttemptState: state, job: j, worker: w}
+	c.attempts.add(a)
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
 	if a.Copy {
@@ -50,7 +58,8 @@ func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
 		if j.live == nil {
 			j.live = map[uint32]*race{}
 		}
-		r = &race{first: [1]*attempt{a}}
+		r = &a.founded
+		r.first[0] = a
 		r.attempts, j.live[a.Task], a.race = r.first[:], r, r
 	}
 }
@@ -74,7 +83,7 @@ func (c *Core) detach(a *attempt) {
 }
 
 func (c *Core) applyDropped(f *Dropped) error {
-	a := c.attempts[f.Attempt]
+	a := c.attempts.get(f.Attempt)
 	if a == nil || a.Dropped || a.alone() {
 		return fmt.Errorf("attempt %d is dropped, but is in no race", f.Attempt)
 	}
@@ -95,7 +104,7 @@ func (a *attempt) waste(ran time.Duration) {
 }
 
 func (c *Core) applyEnded(f *Ended) error {
-	a := c.attempts[f.Result.Attempt]
+	a := c.attempts.get(f.Result.Attempt)
 	if a == nil || (f.Verdict == Moot) == a.alone() {
 		return fmt.Errorf("attempt %d ends, but is not under way as it should be", f.Result.Attempt)
 	}
@@ -193,12 +202,12 @@ func (c *Core) removeAttempt(a *attempt) {
 	if a.Copy {
 		w.copies--
 	}
-	delete(c.attempts, a.Attempt)
+	c.attempts.remove(a)
 	c.unsettle(w)
 }
 
 func (c *Core) applySaved(f *Saved) error {
-	a := c.attempts[f.Attempt]
+	a := c.attempts.get(f.Attempt)
 	if a == nil || a.Dropped {
 		return fmt.Errorf("attempt %d saves a snapshot, but is not under way", f.Attempt)
 	}

@@ -70,6 +70,7 @@ func (c *Core) awaited(w *worker) bool {
 // copyTail asks a job's replication, and returns how many tasks and workers it showed it.
 func (c *Core) copyTail(j *job) int {
 	j.rethinkAt = never
+	c.surveyed(j) // first, since it may change the speeds
 	tail := policy.Tail{Job: j.view(), Succeeded: j.finished, Won: j.Copies.Won, Lost: j.Copies.Lost}
 	var workers []*worker
 	limit := leastOffered + 4*len(j.live)
@@ -84,7 +85,6 @@ func (c *Core) copyTail(j *job) int {
 	if len(workers) == 0 {
 		return 0
 	}
-	c.surveyed(j)
 	tail.Slots = min(j.survey.slots, int(j.indices.Count()))
 	tasks := slices.DeleteFunc(slices.Sorted(maps.Keys(j.live)), func(task uint32) bool { return !j.copyable(task) })
 	for _, task := range tasks {

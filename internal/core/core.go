@@ -97,7 +97,9 @@ type Core struct {
 	classes  map[string]*class
 	workers  []*worker
 	named    map[string]*worker
-	attempts map[wire.AttemptID]*attempt
+	attempts attemptTable
+	// latest is the worker that was last assigned to, which saves looking it up again.
+	latest *worker
 
 	lastJob      int64
 	lastAttempt  wire.AttemptID
@@ -161,7 +163,7 @@ func New(config Config) *Core {
 	return &Core{
 		config: config, policies: map[string]*policy.Policy{}, round: 1,
 		keys: map[submission]int64{}, classes: map[string]*class{},
-		named: map[string]*worker{}, attempts: map[wire.AttemptID]*attempt{},
+		named: map[string]*worker{}, attempts: attemptTable{pages: map[wire.AttemptID]*attemptPage{}},
 	}
 }
 

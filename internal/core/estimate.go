@@ -67,7 +67,12 @@ type record struct {
 }
 
 // before is the time that an attempt's snapshot saves it.
-func (a *attempt) before() time.Duration { return duration(a.from.Effort / a.worker.benchmark()) }
+func (a *attempt) before() time.Duration {
+	if a.From == nil {
+		return 0
+	}
+	return duration(a.From.Effort / a.worker.benchmark())
+}
 
 // learnPace takes in a task that succeeded.
 func (j *job) learnPace(task uint32, w *worker, took time.Duration) {

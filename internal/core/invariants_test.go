@@ -38,8 +38,8 @@ func (c *Core) checkUnder(wayward bool) error {
 			return fmt.Errorf("worker %s: %w", w.Name, err)
 		}
 	}
-	if live != len(c.attempts) || copies != c.copies {
-		return fmt.Errorf("jobs have %d attempts and the core %d", live, len(c.attempts))
+	if live != c.attempts.count || copies != c.copies {
+		return fmt.Errorf("jobs have %d attempts and the core %d", live, c.attempts.count)
 	}
 	if !wayward && !slices.IsSortedFunc(c.queue, func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) }) {
 		return fmt.Errorf("the queue is out of order")
@@ -66,7 +66,7 @@ func (c *Core) checkJob(j *job) error {
 		if a.recalled {
 			recalls++
 		}
-		if a.ended || c.attempts[a.Attempt] != a || !slices.Contains(a.worker.attempts, a) {
+		if a.ended || c.attempts.get(a.Attempt) != a || !slices.Contains(a.worker.attempts, a) {
 			return fmt.Errorf("attempt %d is not linked both ways", a.Attempt)
 		}
 	}
@@ -213,7 +213,7 @@ func (j *job) plansAround(w *worker) bool {
 		// Under application, a task waits for a worker with the power that it asks for.
 		demanding := j.policy.Name == "application" && j.profile.Powers != nil && j.profile.power(task) != policy.Low && len(j.live)+len(p.planned) > 0
 		if _, planned := p.planned[task]; !planned && !demanding {
-			return len(p.planned) >= maxPlanned
+			return len(p.planned) >= min(maxPlanned, j.allowance())
 		}
 	}
 	return true

@@ -44,7 +44,7 @@ func (c *Core) takeNews(w *worker, r *wire.Report) {
 	c.unsettle(w)
 	orders := c.ordersFor(w)
 	for _, id := range r.Started {
-		if a := c.attempts[id]; a != nil && a.worker == w {
+		if a := c.attempts.get(id); a != nil && a.worker == w {
 			a.started = true
 			c.claim(a, true)
 			a.unrecall()
@@ -55,7 +55,7 @@ func (c *Core) takeNews(w *worker, r *wire.Report) {
 		orders.Done = append(orders.Done, result.Attempt)
 		// Any other result is a repeat, or comes from an attempt that was given
 		// up: one result per task is accepted.
-		if a := c.attempts[result.Attempt]; a != nil && a.worker == w {
+		if a := c.attempts.get(result.Attempt); a != nil && a.worker == w {
 			w.progressed = w.progressed || result.Outcome != wire.Returned
 			c.end(a, *result, false)
 		}
@@ -83,7 +83,7 @@ func (c *Core) greet(name string, r *wire.Report) *worker {
 	w.linked, w.sent, w.orders = true, 0, nil
 	orders := c.ordersFor(w)
 	for _, id := range r.Hello.Holding {
-		if a := c.attempts[id]; a != nil && a.worker == w {
+		if a := c.attempts.get(id); a != nil && a.worker == w {
 			a.unrecall()
 			c.restrain(a)
 		} else {

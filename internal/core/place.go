@@ -275,6 +275,7 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	if r := j.live[task]; r != nil {
 		f.Copy, f.Number = true, max(f.Number+len(r.attempts), r.attempts[len(r.attempts)-1].Number+1)
 	}
+	c.latest = w
 	c.emit(Fact{Assigned: f})
 	a := w.attempts[len(w.attempts)-1]
 	a.reason = reason
@@ -285,6 +286,6 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	w.progressed, w.unsettled = true, false
 	orders := c.ordersFor(w)
 	orders.Assign = append(orders.Assign, wire.Assignment{
-		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: a.from.Blob != "",
+		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: a.From != nil,
 	})
 }

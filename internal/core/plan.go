@@ -262,7 +262,14 @@ func (c *Core) extend(j *job, except *roaring.Bitmap, room roomRule) bool {
 	}
 	w := c.newWindow(j, room)
 	w.queue(j.plan)
-	w.tasks = j.unplanned(min(max(windowCells/w.slotCount(maxWindow), leastWindow), maxWindow), except, graphs)
+	size := min(max(windowCells/w.slotCount(maxWindow), leastWindow), maxWindow)
+	if limit := j.Spec.MaxRunning; limit > 0 && limit < w.slotCount(maxPlanned) {
+		// Not every slot can be used, so each task is planned as it may start, and gets the best.
+		if size = min(size, j.allowance()-len(j.plan.planned)); size <= 0 {
+			return false
+		}
+	}
+	w.tasks = j.unplanned(size, except, graphs)
 	before := len(j.plan.planned)
 	w.adopt(j.plan, j.policy.Planner.Plan(w.round()))
 	added := len(j.plan.planned) - before

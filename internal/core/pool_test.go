@@ -46,7 +46,7 @@ func (p *pool) flush() Effects {
 	effects := p.Flush()
 	for _, o := range effects.Orders {
 		for _, assigned := range o.Orders.Assign {
-			a := p.attempts[assigned.Attempt]
+			a := p.attempts.get(assigned.Attempt)
 			heap.Push(&p.ends, ending{a, p.now.Mono + p.takes(a)})
 		}
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -170,12 +171,13 @@ var ErrNoAttempt = errors.New("the attempt is not under way on this worker")
 // Save offers a snapshot, whose blob is durable and its own. Of a task's snapshots
 // the one with the most work behind it is kept, and the later among equals.
 func (c *Core) Save(worker string, id wire.AttemptID, s Snapshot) error {
-	a := c.attempts[id]
+	a := c.attempts.get(id)
 	if a == nil || a.Worker != worker || a.Dropped {
 		c.effects.Garbage = append(c.effects.Garbage, s.Blob)
 		return ErrNoAttempt
 	}
-	s.Effort = a.from.Effort + max(s.Work-a.from.Work, 0).Seconds()/float64(a.job.Spec.Run.Needs.CPUs)*a.worker.benchmark()
+	from := cmp.Or(a.From, &Snapshot{})
+	s.Effort = from.Effort + max(s.Work-from.Work, 0).Seconds()/float64(a.job.Spec.Run.Needs.CPUs)*a.worker.benchmark()
 	if s.At = c.now.Wall; s.Work < a.job.Snapshots[a.Task].Work {
 		c.effects.Garbage = append(c.effects.Garbage, s.Blob)
 	} else {

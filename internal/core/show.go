@@ -84,7 +84,7 @@ func (c *Core) viewRace(j *job, task uint32) policy.Running {
 	for _, a := range r.attempts {
 		view.Attempts = append(view.Attempts, policy.Attempt{
 			Worker: a.Worker, Speed: c.attemptSpeed(j, task, a.worker), Stay: c.stayOf(a.worker),
-			Elapsed: c.ran(a), Resumed: a.from.Effort / c.cost(j), Yielding: a.worker.owner != "",
+			Elapsed: c.ran(a), Resumed: a.before().Seconds() * c.speed(j, a.worker), Yielding: a.worker.owner != "",
 		})
 	}
 	return view

@@ -119,7 +119,7 @@ func (m *machine) update(run *state.Worker, event func()) {
 
 func (m *machine) deliver(report *wire.Report) {
 	for _, result := range report.Results {
-		if m.core.attempts[result.Attempt] == nil && result.Outcome == wire.Succeeded {
+		if m.core.attempts.get(result.Attempt) == nil && result.Outcome == wire.Succeeded {
 			m.seen["stale result"]++
 		}
 	}

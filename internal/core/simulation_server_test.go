@@ -69,6 +69,10 @@ func (w *world) checkReplay() {
 			text += fmt.Sprintf("%+v\n", j)
 		}
 		s.Jobs = nil
+		for i := range s.Attempts {
+			text += fmt.Sprintf("%+v", s.Attempts[i].From)
+			s.Attempts[i].From = nil
+		}
 		return text + fmt.Sprintf("%+v", s)
 	}
 	if live, replayed := describe(w.core), describe(w.restore()); live != replayed {
@@ -132,7 +136,7 @@ func (w *world) commit(effects Effects) {
 				w.fail("a task that succeeded is assigned again: %+v", fact.Assigned)
 			}
 			w.checkAssigned(fact.Assigned)
-			if a := w.core.attempts[fact.Assigned.Attempt]; a != nil && !a.claimed {
+			if a := w.core.attempts.get(fact.Assigned.Attempt); a != nil && !a.claimed {
 				w.seen["prefetched"]++
 			}
 		case fact.Saved != nil:
@@ -168,7 +172,7 @@ func (w *world) count(fact Fact) {
 		"resumed":     fact.Resumed != nil,
 		"stopped":     fact.Changed != nil && fact.Changed.Action == Stop,
 		"copy":        fact.Assigned != nil && fact.Assigned.Copy,
-		"gave way":    fact.Dropped != nil && w.core.attempts[fact.Dropped.Attempt] != nil && w.core.attempts[fact.Dropped.Attempt].racing(),
+		"gave way":    fact.Dropped != nil && w.core.attempts.get(fact.Dropped.Attempt) != nil && w.core.attempts.get(fact.Dropped.Attempt).racing(),
 		"snapshot":    fact.Saved != nil,
 		"drained":     fact.Restricted != nil && fact.Restricted.Restriction.Drain != 0,
 		"quarantined": fact.Restricted != nil && fact.Restricted.Restriction.Quarantine == 1,

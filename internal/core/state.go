@@ -190,6 +190,8 @@ type AttemptState struct {
 	// Doomed is set once the attempt's task has been cancelled.
 	Doomed  bool `cbor:"2,keyasint,omitempty"`
 	Dropped bool `cbor:"3,keyasint,omitempty"`
+	// From is the snapshot that it began with, if any.
+	From *Snapshot `cbor:"4,keyasint,omitempty"`
 }
 
 type attempt struct {
@@ -203,8 +205,9 @@ type attempt struct {
 	started  bool // its worker has said so
 	claimed  bool // it has started, or there is room for it to start
 	recalled bool
-	from     Snapshot // that it began with, if any
 	ended    bool
+
+	founded race // if it is its task's first, which saves an allocation
 }
 
 // Stray is an attempt that was adrift when its worker was lost.
@@ -235,38 +238,39 @@ type WorkerState struct {
 	Owned    bool    `cbor:"12,keyasint,omitempty"`
 }
 
+// worker has first what every task touches, so that this takes few lines of the processor's cache.
 type worker struct {
-	WorkerState
 	index    int
 	attempts []*attempt // in the order assigned
 	free     policy.Resources
 	queued   int // attempts that are not claimed
 	// copies counts the attempts that began as copies, and dying those that were dropped.
 	copies, dying int
+	stamp         uint64 // rises when what conditions see of the worker changes
+
+	linked     bool // its link is open, which no link is after a restart
+	leaving    bool
+	probing    bool // it may try a task, in quarantine
+	touched    bool // it is in Core.touched
+	unsettled  bool
+	progressed bool   // it finished or was given a task in this round
+	owner      string // why it counts as in use by its owner
+
+	received, sent uint64
+	echo, expiry   time.Duration
+	orders         *wire.Orders // to send at the end of the round
+	reserved       reservation
+
+	WorkerState
 
 	labels   map[string]string // a copy, for policies
 	site     string
 	sequence int
-	reserved reservation
 	promise  promise
-
-	vitals wire.Vitals
-	skew   time.Duration
-	stamp  uint64 // rises when what conditions see of the worker changes
-
-	linked         bool // its link is open, which no link is after a restart
-	leaving        bool
-	owner          string        // why it counts as in use by its owner
-	probeAt        time.Duration // when it may try a task, in quarantine
-	failedAt       time.Duration // when it last failed a task
-	probing        bool          // that time has come
-	received, sent uint64
-	echo, expiry   time.Duration
-	orders         *wire.Orders // to send at the end of the round
-
-	touched    bool // it is in Core.touched
-	unsettled  bool
-	progressed bool // it finished or was given a task in this round
+	vitals   wire.Vitals
+	skew     time.Duration
+	probeAt  time.Duration // when it may next be probing
+	failedAt time.Duration // when it last failed a task
 }
 
 // available reports whether the worker is there and willing, in quarantine or not.
@@ -286,6 +290,13 @@ func (c *Core) job(id int64) *job {
 		return nil
 	}
 	return c.jobs[i]
+}
+
+func (c *Core) workerNamed(name string) *worker {
+	if c.latest != nil && c.latest.Name == name {
+		return c.latest
+	}
+	return c.named[name]
 }
 
 // unsettle notes that a worker's attempts, or what they may use, have changed.

@@ -323,10 +323,10 @@ func (s *story) tell(o Addressed) {
 	for _, a := range o.Orders.Assign {
 		name, verb := fmt.Sprintf("%d.%d", a.Job, a.Index), "prefetch"
 		s.names[a.Attempt], s.actors[o.Worker].attempts[name] = name, a.Attempt
-		if s.core.attempts[a.Attempt].claimed {
+		if s.core.attempts.get(a.Attempt).claimed {
 			verb = "run"
 		}
-		if s.core.attempts[a.Attempt].Copy {
+		if s.core.attempts.get(a.Attempt).Copy {
 			verb = "copy"
 		}
 		if a.Number > 1 {

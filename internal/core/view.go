@@ -246,7 +246,7 @@ func (c *Core) Workers() []WorkerView {
 
 // Attempt finds an attempt that counts on a worker, and its task's best snapshot.
 func (c *Core) Attempt(worker string, id wire.AttemptID) (Assigned, Snapshot, error) {
-	a := c.attempts[id]
+	a := c.attempts.get(id)
 	if a == nil || a.Worker != worker || a.Dropped {
 		return Assigned{}, Snapshot{}, ErrNoAttempt
 	}
