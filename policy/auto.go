@@ -61,8 +61,10 @@ func (auto) Choose(s Situation) (string, string) {
 		return "queue", "the workers are alike and likely to stay"
 	case plannable:
 		return "foresee", "the rest of the job can be planned, and " + because
-	case uneven || risky:
+	case risky, uneven && s.Longest*give > s.Pool.Horizon/2:
 		return "fit", because
+	case uneven:
+		return "queue", "so much work is left that any worker has time for any task"
 	}
 	return "queue", "no task is known to suit one worker better than another"
 }

@@ -164,6 +164,8 @@ type Situation struct {
 	Backlog int
 	// TaskTime is the seconds that a mean task takes in a mean slot, or 0 if there is no telling.
 	TaskTime float64
+	// Longest is the seconds that the next task in line takes in the slowest slot.
+	Longest float64
 	// Heterogeneity is the standard deviation of the slots' speeds over their mean, and Spread
 	// the same of the tasks' sizes, as given or as learnt.
 	Heterogeneity, Spread float64

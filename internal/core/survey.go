@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -11,7 +12,7 @@ import (
 // This file sums up a job and its pool, and lets the job's trigger choose its policy by that.
 
 const (
-	// A survey holds for a quarter of a task's time, within these bounds, or until one part in
+	// A survey holds for a task's time, within these bounds, or until one part in
 	// surveyParts of the job's tasks or the grid's workers has changed.
 	shortestSurvey = time.Second
 	longestSurvey  = 5 * time.Minute
@@ -29,8 +30,8 @@ type survey struct {
 	// It holds until the job has finished so many tasks, or the grid has seen so many moves.
 	finished, moves int
 
-	workers, slots         int
-	speed, fastest, uneven float64
+	workers, slots                  int
+	speed, fastest, slowest, uneven float64
 	// risk is the mean chance of a slot leaving during a long task.
 	hazard, leastHazard, risk float64
 }
@@ -59,6 +60,7 @@ func (c *Core) surveyed(j *job) {
 		}
 		slots, speed := w.Machine.Capacity.Holds(j.Spec.Run.Needs), w.benchmark()*j.factor(w)
 		s.workers, s.slots, s.fastest = s.workers+1, s.slots+slots, max(s.fastest, speed)
+		s.slowest = min(cmp.Or(s.slowest, speed), speed)
 		s.speed, s.uneven = s.speed+speed*float64(slots), s.uneven+speed*speed*float64(slots)
 		if c.sight != nil {
 			length := max(j.longSize()*cost/speed, leastSize)
@@ -73,7 +75,7 @@ func (c *Core) surveyed(j *job) {
 	if slices.Sort(hazards); len(hazards) > 0 {
 		s.hazard, s.leastHazard = hazards[len(hazards)/2], hazards[0]
 	}
-	s.until = c.now.Mono + min(max(duration(c.taskTime(j)/4), shortestSurvey), longestSurvey)
+	s.until = c.now.Mono + min(max(duration(c.taskTime(j)), shortestSurvey), longestSurvey)
 }
 
 func duration(seconds float64) time.Duration {
@@ -129,6 +131,9 @@ func (c *Core) reconsider(j *job) {
 	}
 	if s.workers == 0 {
 		return
+	}
+	if next, place := j.nextInLine(0); place >= 0 {
+		situation.Longest = j.profile.size(next) * c.cost(j) / s.slowest
 	}
 	chosen, reason := j.own, ""
 	for i := 0; i < maxHandovers && chosen.Trigger != nil; i++ {

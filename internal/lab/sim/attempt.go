@@ -246,7 +246,7 @@ func (a *attempt) end(outcome wire.Outcome) {
 	m.free, m.held = m.free.Plus(a.needs()), slices.Delete(m.held, i, i+1)
 	m.news.Results = append(m.news.Results, wire.Result{Attempt: a.id, Outcome: outcome, Duration: max(r.now-a.fetched, 0)})
 	accepted := outcome == wire.Succeeded && a.job.tasks[a.task].machine == nil
-	if accepted && r.copies { // one that has given way may end before it hears of that
+	if accepted && a.job.tasks[a.task].copied { // one that has given way may end before it hears of that
 		_, _, err := r.core.Attempt(m.Name, a.id)
 		accepted = err == nil
 	}

@@ -26,6 +26,9 @@ type task struct {
 	// started is when its first attempt did, or never. The rest is set once it has ended.
 	started, ended time.Duration
 	machine        *machine
+	// work is the job's, kept here to save a trip to memory.
+	work   float64
+	copied bool
 }
 
 // work is what a task takes on a machine, at speed 1.
@@ -33,7 +36,7 @@ func (j *job) work(task int, m *machine) float64 {
 	if j.Times != nil {
 		return j.Times[task][m.index]
 	}
-	return j.Work[task]
+	return j.tasks[task].work
 }
 
 // ready is when a task could first have started.
@@ -55,7 +58,11 @@ func (r *run) submitNext() {
 			r.at(next.At, r.submitNext)
 			return
 		}
-		r.jobs = append(r.jobs, &job{Job: next, index: len(r.jobs), tasks: slices.Repeat([]task{{started: never}}, len(next.Work))})
+		j := &job{Job: next, index: len(r.jobs), tasks: make([]task, len(next.Work))}
+		for i, work := range next.Work {
+			j.tasks[i] = task{started: never, work: work}
+		}
+		r.jobs = append(r.jobs, j)
 		s := r.specify(next)
 		id, err := r.core.Submit(s, "", nil)
 		if err != nil {

@@ -36,7 +36,7 @@ func (m *meter) noteEnd(j *job, task int) {
 		}
 	}
 	p := j.prophecy
-	if p.ended, p.end = p.ended+j.Work[task], m.run.now; !p.asked && p.ended >= predictAt*p.work {
+	if p.ended, p.end = p.ended+j.tasks[task].work, m.run.now; !p.asked && p.ended >= predictAt*p.work {
 		p.asked, m.due = true, append(m.due, p)
 	}
 }

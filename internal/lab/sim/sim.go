@@ -177,6 +177,11 @@ func (r *run) round(ctx context.Context) error {
 	effects := r.core.Flush()
 	r.dirty, r.due = false, r.tick(max(r.core.Deadline(), r.now))
 	r.fruitless += roundCost
+	for _, fact := range effects.Facts {
+		if f := fact.Assigned; f != nil && f.Copy {
+			r.jobs[f.Job-1].tasks[f.Task].copied = true
+		}
+	}
 	for _, o := range effects.Orders {
 		r.named[o.Worker].send(o.Orders)
 	}
