@@ -128,6 +128,9 @@ func (a *app) readJob(ctx context.Context, f *labFlags) error {
 	f.overrides.Jobs, f.overrides.Machines = []model.Job{f.real.Job}, f.real.Machines
 	a.note("job %d really took %s, under %s on %s", f.job, console.Duration(time.Duration(f.real.Took*float64(time.Second))),
 		f.real.Policy, console.Count(int64(len(f.real.Machines)), "worker"))
+	if !f.real.Copyable && f.replicate == "" {
+		a.note("its tasks could not be copied, nor are they here unless --replicate says so")
+	}
 	if f.real.Omitted > 0 {
 		a.warn("the simulation leaves out %s that did not succeed in it", console.Count(f.real.Omitted, "task"))
 	}
@@ -144,6 +147,9 @@ func (f *labFlags) trial(c *scenario.Case, name string) (trial, error) {
 	t := trial{c, sim.Options{
 		Policy: name, Order: cmp.Or(f.order, c.Order), Replicate: cmp.Or(f.replicate, c.Replicate), Policies: f.policies, NoForecast: f.forecast == "off",
 	}}
+	if f.real != nil && !f.real.Copyable && t.options.Replicate == "" {
+		t.options.Replicate = "off"
+	}
 	if err := t.options.Check(); err != nil {
 		return t, usage("%w", err)
 	}

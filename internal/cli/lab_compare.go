@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -106,11 +107,35 @@ func (f *labFlags) trials(study *scenario.Study, named []string) (trials []trial
 	return trials, nil
 }
 
+// comparisonWidth is how many columns of a terminal the table takes.
+func comparisonWidth(rows []compare.Row, columns []compare.Column, cases bool) int {
+	widest := func(title string, cell func(compare.Row) string) int {
+		width := len(title)
+		for _, row := range rows {
+			width = max(width, console.Width(cell(row)))
+		}
+		return width
+	}
+	width := widest("policy", func(r compare.Row) string { return r.Policy })
+	if cases {
+		width += 2 + widest("case", func(r compare.Row) string { return console.Inert(r.Case) })
+	}
+	for _, c := range columns {
+		width += 2 + widest(c.Title, c.Value)
+	}
+	return width
+}
+
 func (a *app) printComparison(study *scenario.Study, rows []compare.Row, wide bool) {
-	columns := slices.DeleteFunc(compare.Columns(), func(c compare.Column) bool { return !c.Main && !wide })
+	columns := slices.DeleteFunc(compare.Columns(rows...), func(c compare.Column) bool { return !c.Main && !wide })
 	skip := 0
 	if len(study.Cases) == 1 {
 		skip = 1
+	}
+	var omitted []string
+	for room := a.Columns(console.Stdout); !wide && room > 0 && len(columns) > 2 && comparisonWidth(rows, columns, skip == 0) > room; {
+		last := len(columns) - 1
+		columns, omitted = columns[:last], slices.Insert(omitted, 0, columns[last].Title)
 	}
 	header := []string{"CASE", "POLICY"}
 	for _, column := range columns {
@@ -131,8 +156,18 @@ func (a *app) printComparison(study *scenario.Study, rows []compare.Row, wide bo
 		table.Row(cells[skip:]...)
 	}
 	table.End()
+	var notes string
 	if rows[0].Seeds > 1 {
-		a.Printf("\nMeans of %d seeds, with their 95%% confidence intervals.\n", rows[0].Seeds)
+		notes += fmt.Sprintf("Means of %d seeds, with their 95%% confidence intervals.\n", rows[0].Seeds)
+	}
+	if len(study.Cases) > 1 && len(compare.Rivals(rows)) == 1 {
+		notes += "VS BEST compares across the cases, since each has one row.\n"
+	}
+	if omitted != nil {
+		notes += "No room for " + strings.Join(omitted, ", ") + "; --wide shows every figure.\n"
+	}
+	if notes != "" {
+		a.Printf("\n%s", notes)
 	}
 	for _, row := range rows {
 		if row.Error != "" {

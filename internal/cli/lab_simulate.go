@@ -73,5 +73,8 @@ func (a *app) simulate(ctx context.Context, f *labFlags, study *scenario.Study, 
 			a.Printf("%s  %s\n", a.Out.Paint(console.Dim, column.Title+strings.Repeat(" ", max(11-len(column.Title), 0))), column.Value(rows[0]))
 		}
 	}
+	if miss, held := result.PredictionError, result.PredictionHeld; miss != nil && held != nil {
+		a.Printf("%s  off by %.1f%% after a quarter of the work; %.0f%% of jobs in range\n", a.Out.Paint(console.Dim, "prediction "), 100**miss, 100**held)
+	}
 	return nil
 }

@@ -149,7 +149,7 @@ func progressLine(job *client.Job, pace []string, width int, palette console.Pal
 		}
 	}
 	if job.Obstacle != nil {
-		parts = append(parts, palette.Paint(console.Yellow, "waiting for a worker that fits"))
+		parts = append(parts, palette.Paint(console.Yellow, "waiting for a worker that may take it"))
 	} else if job.State == client.Waiting {
 		parts = append(parts, "waiting for a free slot")
 	}

@@ -1,5 +1,10 @@
 package compare
 
+import (
+	"fmt"
+	"slices"
+)
+
 // Column is one figure in a table of rows.
 type Column struct {
 	Title, Help string
@@ -12,30 +17,30 @@ type Column struct {
 }
 
 // Columns lists the figures that tables show, in order. Titles are in lower case, but for
-// abbreviations.
-func Columns() []Column {
+// abbreviations. Given a table's rows, each column writes their times alike.
+func Columns(rows ...Row) []Column {
 	columns := []Column{
 		{"makespan", "When the last task ended.",
-			true, false, func(r Row) string { return r.Makespan.Duration() }},
+			true, false, times(rows, func(r Row) Estimate { return r.Makespan })},
 		{"vs best", "The makespan over that of the best row of its case, seed by seed. " +
 			"If each case has one row, the best of all rows counts.",
-			true, true, func(r Row) string { return r.Relative.Number() }},
+			true, true, func(r Row) string { return r.Relative.coarse(3, "") }},
 		{"lower bound", "No schedule could end sooner. It may be out of any schedule's reach.",
-			false, false, func(r Row) string { return r.LowerBound.Duration() }},
+			false, false, times(rows, func(r Row) Estimate { return r.LowerBound })},
 		{"utilisation", "The share of the slots' time that tasks held them.",
 			true, false, func(r Row) string { return percent(r.Utilisation) }},
 		{"waste", "The work done beyond what the tasks needed, by copies and lost attempts, as time on a slot of speed 1.",
-			true, false, func(r Row) string { return r.Waste.Duration() }},
+			true, false, times(rows, func(r Row) Estimate { return r.Waste })},
 		{"copies", "The copies of running tasks that were started.",
 			false, false, func(r Row) string { return r.Copies.Number() }},
 		{"evictions", "The attempts that ended because their machine left or its owner came.",
 			false, false, func(r Row) string { return r.Evictions.Number() }},
 		{"mean wait", "From when a task could run until it first started.",
-			true, false, func(r Row) string { return r.MeanWait.Duration() }},
+			true, false, times(rows, func(r Row) Estimate { return r.MeanWait })},
 		{"max wait", "The longest wait of any task.",
-			false, false, func(r Row) string { return r.MaxWait.Duration() }},
+			false, false, times(rows, func(r Row) Estimate { return r.MaxWait })},
 		{"response", "From when a task could run until it ended, on average.",
-			false, false, func(r Row) string { return r.ResponseTime.Duration() }},
+			false, false, times(rows, func(r Row) Estimate { return r.ResponseTime })},
 		{"slowdown", "The mean bounded slowdown: a task's response time over its run time or 10 s, whichever is longer, and at least 1.",
 			false, false, func(r Row) string { return r.MeanBoundedSlowdown.Number() }},
 		{"TPCC", "Total processor cycle consumption: the work that the pool could have done until the makespan, in seconds on a slot of speed 1.",
@@ -66,5 +71,22 @@ func level(e *Estimate) string {
 }
 
 func percent(share Estimate) string {
-	return Estimate{Mean: 100 * share.Mean, CI: new(100 * share.spread())}.withUnit("%")
+	return Estimate{Mean: 100 * share.Mean, CI: new(100 * share.spread())}.coarse(2, "%")
+}
+
+// coarse stops at so many decimals if the spread is too small to show in them.
+func (e Estimate) coarse(places int, unit string) string {
+	if spread := e.spread(); spread > 0 && decimals(spread, 1) > places {
+		return fmt.Sprintf("%.*f%s", places, e.Mean, unit)
+	}
+	return e.withUnit(unit)
+}
+
+// times writes a column of times, with minutes throughout if any row needs them.
+func times(rows []Row, figure func(Row) Estimate) func(Row) string {
+	from := float64(clockFrom)
+	if slices.ContainsFunc(rows, func(r Row) bool { return figure(r).Mean >= clockFrom }) {
+		from = minute
+	}
+	return func(r Row) string { return figure(r).duration(from) }
 }

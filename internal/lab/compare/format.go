@@ -21,10 +21,13 @@ func (e Estimate) Number() string { return e.withUnit("") }
 
 // Duration writes an estimate of seconds as in "18.25s", "12m04s ±3s" or "2d03h10m ±25m".
 // One without spread is as exact as by Number, if it is under a day.
-func (e Estimate) Duration() string {
+func (e Estimate) Duration() string { return e.duration(clockFrom) }
+
+// duration writes seconds alone for a mean below from.
+func (e Estimate) duration(from float64) string {
 	spread := e.spread()
 	switch {
-	case e.Mean < clockFrom:
+	case e.Mean < from:
 		return e.withUnit("s")
 	case spread == 0 && e.Mean < day && isShort(e.Mean):
 		return clock(e.Mean, true)

@@ -20,6 +20,8 @@ type Job struct {
 	// Machines are the workers that ran its tasks. Their slots' mean speed is 1.
 	Machines []model.Machine
 	Policy   string
+	// Copyable says that its tasks were safe to copy.
+	Copyable bool
 	// Took is the seconds that it really took.
 	Took float64
 	// Omitted counts its tasks that did not succeed, and so have no length.
@@ -48,7 +50,7 @@ func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := &Job{Policy: job.Policy, Took: job.Ended.Sub(job.Started).Seconds(), Job: model.Job{
+	out := &Job{Policy: job.Policy, Copyable: job.Copies != nil, Took: job.Ended.Sub(job.Started).Seconds(), Job: model.Job{
 		Name: fmt.Sprint(id), CPUs: job.CPUs, Memory: job.Memory, Requested: float64(job.TimeLimit), MaxRunning: job.MaxRunning,
 	}}
 	records, ranOn := map[string]*record{}, []string(nil)

@@ -77,7 +77,7 @@ func Write(w io.Writer, title, description string, rows []compare.Row) error {
 	p := page{
 		Title: title, Description: description,
 		Style: template.CSS(style), StyleHash: base64.StdEncoding.EncodeToString(hash[:]),
-		Columns: compare.Columns(), Activities: activities[:],
+		Columns: compare.Columns(rows...), Activities: activities[:],
 	}
 	p.addTable(rows)
 	p.addTimelines(rows)
