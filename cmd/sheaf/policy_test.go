@@ -146,3 +146,12 @@ func TestLabReplaysARealJob(t *testing.T) {
 	g.start("wait", failed).exits(1)
 	g.start("lab", "simulate", "--job", failed).exits(1, "no task of job 2 succeeded")
 }
+
+func TestMaxWaitPassesAJobAhead(t *testing.T) {
+	g := startGrid(t)
+	first := g.submit(sh("echo first >>starts")...)
+	urgent := g.submit(sh("echo urgent >>starts", "--max-wait", "1ms")...)
+	g.startWorker("w", 1)
+	g.ok("wait", first, urgent)
+	g.startsWere("", "urgent first")
+}

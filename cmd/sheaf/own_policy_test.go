@@ -1,0 +1,24 @@
+//go:build linux
+
+package main
+
+import (
+	"os/exec"
+	"testing"
+)
+
+func TestExampleBringsItsOwnPolicy(t *testing.T) {
+	g := newGrid(t)
+	program := g.path("own-policy")
+	if out, err := exec.Command("go", "build", "-o", program, "../../examples/own-policy").CombinedOutput(); err != nil {
+		t.Fatalf("building the example: %v\n%s", err, out)
+	}
+	own := func(args ...string) string {
+		cmd := g.command(args...)
+		cmd.Path = program
+		return g.launch(cmd).exits(0).stdout()
+	}
+	contains(t, "the policies", own("policies"), "\npack ")
+	equal(t, "the output", own("run", "--policy", "pack", "--range", "1-9", "--keep-order", "--", "echo", "{}"), numbers(9))
+	contains(t, "the simulation", own("lab", "simulate", "--policy", "pack", "--tasks", "4", "--length", "1", "--slots", "2"), "pack: 4 tasks")
+}
