@@ -36,7 +36,7 @@ func (j *job) begin(f *Assigned) AttemptState {
 }
 
 func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
-	a := &attempt{AttemptState: state, job: j, worker: w}
+	a := &attempt{AttemptState: state, job: j, worker: w, size: j.profile.size(state.Task)}
 	c.attempts.add(a)
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
@@ -136,7 +136,7 @@ func (c *Core) applyEnded(f *Ended) error {
 		c.discardSnapshot(j, a.Task)
 	}
 	if f.Verdict != Again {
-		j.finish(a.Task)
+		j.finish(a.size)
 	} else if ran || f.Charge == Doubt {
 		c.promote(j, a.Task)
 		if j.line != nil { // it may rank above all that is planned
@@ -175,13 +175,16 @@ func (j *job) note(a *attempt, f *Ended) {
 		return
 	}
 	if j.learn(&f.Result); f.Verdict == Succeeded {
-		j.learnPace(a.Task, a.worker, a.before()+f.Result.Duration)
+		j.learnPace(a, a.before()+f.Result.Duration)
 		j.use.add(&f.Result)
 	}
 	if f.Verdict != Succeeded || !j.Spec.Repeatable {
 		return
 	}
-	j.Recent = append(j.Recent[max(len(j.Recent)+1-maxSamples, 0):], Sample{a.before() + f.Result.Duration, a.Worker, a.Task})
+	if len(j.Recent) == maxSamples {
+		j.Recent = slices.Delete(j.Recent, 0, maxSamples/8)
+	}
+	j.Recent = append(j.Recent, Sample{a.before() + f.Result.Duration, a.Worker, a.Task})
 	if a.Copy {
 		j.Copies.Won++
 	} else if f.Raced {

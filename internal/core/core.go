@@ -147,6 +147,7 @@ type scratch struct {
 	hungry   []*worker
 	idle     []*worker
 	releases []release
+	orders   []*wire.Orders // to be used again
 	// The round's most frequent facts.
 	assigned []Assigned
 	ended    []Ended

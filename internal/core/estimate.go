@@ -75,9 +75,9 @@ func (a *attempt) before() time.Duration {
 }
 
 // learnPace takes in a task that succeeded.
-func (j *job) learnPace(task uint32, w *worker, took time.Duration) {
-	delete(j.pace.reached, task)
-	p, size, seconds := &j.pace, j.profile.size(task), max(took, time.Microsecond).Seconds()
+func (j *job) learnPace(a *attempt, took time.Duration) {
+	delete(j.pace.reached, a.Task)
+	p, w, size, seconds := &j.pace, a.worker, a.size, max(took, time.Microsecond).Seconds()
 	if size == leastSize {
 		return
 	}

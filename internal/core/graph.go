@@ -80,7 +80,7 @@ func (j *job) strand(task uint32) {
 			if j.Blocked.CheckedRemove(child) || j.Held.CheckedRemove(child) {
 				j.Failed.Add(child)
 				j.Stranded.Add(child)
-				j.finish(child)
+				j.finish(j.profile.size(child))
 				due = append(due, child)
 			}
 		}

@@ -197,10 +197,20 @@ func (a *attempt) unrecall() {
 
 func (c *Core) ordersFor(w *worker) *wire.Orders {
 	if w.orders == nil {
-		w.orders = &wire.Orders{}
+		if last := len(c.scratch.orders) - 1; last >= 0 {
+			w.orders, c.scratch.orders = c.scratch.orders[last], c.scratch.orders[:last]
+		} else {
+			w.orders = &wire.Orders{}
+		}
 		c.touch(w)
 	}
 	return w.orders
+}
+
+// Recycle takes back orders that nothing refers to any more. A shell need not.
+func (c *Core) Recycle(o *wire.Orders) {
+	*o = wire.Orders{Assign: o.Assign[:0], Done: o.Done[:0]}
+	c.scratch.orders = append(c.scratch.orders, o)
 }
 
 func (c *Core) sendOrders() {

@@ -208,6 +208,9 @@ func (c *Core) Inform(id int64, p *Profile) {
 	}
 	j.pace, j.leastCost, j.survey = pace{}, 0, survey{}
 	j.setProfile(p)
+	for _, a := range j.liveAttempts() {
+		a.size = p.size(a.Task)
+	}
 	j.recount()
 	c.rerank(j)
 }
@@ -224,8 +227,8 @@ func (j *job) recount() {
 	}
 }
 
-func (j *job) finish(task uint32) {
-	j.finished, j.finishedSize = j.finished+1, j.finishedSize+j.profile.size(task)
+func (j *job) finish(size float64) {
+	j.finished, j.finishedSize = j.finished+1, j.finishedSize+size
 }
 
 func (j *job) unfinished() int { return int(j.indices.Count()) - j.finished }

@@ -198,7 +198,8 @@ type attempt struct {
 	AttemptState
 	job    *job
 	worker *worker
-	race   *race // until it is dropped
+	race   *race   // until it is dropped
+	size   float64 // its task's, kept here to save a trip to memory
 	reason string
 	since  time.Duration // when it was claimed
 

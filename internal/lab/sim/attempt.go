@@ -21,6 +21,8 @@ type attempt struct {
 
 	// started is when it took its slot, and fetched when it had its inputs.
 	started, fetched time.Duration
+	// first is when its task first started.
+	first time.Duration
 	// done is its progress as of since, from resumed on. It has whole to do.
 	resumed, done, whole float64
 	// cpu is the time that its progress has taken, over all the attempts that led to it.
@@ -137,7 +139,11 @@ func (a *attempt) fetch() {
 
 func (a *attempt) startUp() {
 	a.fetched = a.machine.run.now
-	a.wait(a.job.Startup, a.compute)
+	if a.job.Startup == 0 { // which spares a closure
+		a.compute()
+	} else {
+		a.wait(a.job.Startup, a.compute)
+	}
 }
 
 func (a *attempt) compute() {
@@ -245,10 +251,10 @@ func (a *attempt) end(outcome wire.Outcome) {
 	i := slices.Index(m.held, a)
 	m.free, m.held = m.free.Plus(a.needs()), slices.Delete(m.held, i, i+1)
 	m.news.Results = append(m.news.Results, wire.Result{Attempt: a.id, Outcome: outcome, Duration: max(r.now-a.fetched, 0)})
-	accepted := outcome == wire.Succeeded && a.job.tasks[a.task].machine == nil
-	if accepted && a.job.tasks[a.task].copied { // one that has given way may end before it hears of that
+	accepted := outcome == wire.Succeeded
+	if accepted && a.job.copied[a.task] { // one that has given way may end before it hears of that
 		_, _, err := r.core.Attempt(m.Name, a.id)
-		accepted = err == nil
+		accepted = err == nil && a.job.tasks[a.task].machine == nil
 	}
 	switch {
 	case accepted:

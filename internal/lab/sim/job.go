@@ -16,8 +16,10 @@ import (
 // job is a job that has been submitted.
 type job struct {
 	*model.Job
-	index    int
-	tasks    []task
+	index int
+	tasks []task
+	// copied has the tasks that have had a copy.
+	copied   map[int]bool
 	prophecy *prophecy
 }
 
@@ -27,8 +29,7 @@ type task struct {
 	started, ended time.Duration
 	machine        *machine
 	// work is the job's, kept here to save a trip to memory.
-	work   float64
-	copied bool
+	work float64
 }
 
 // work is what a task takes on a machine, at speed 1.
@@ -37,6 +38,13 @@ func (j *job) work(task int, m *machine) float64 {
 		return j.Times[task][m.index]
 	}
 	return j.tasks[task].work
+}
+
+func (j *job) noteCopy(task int) {
+	if j.copied == nil {
+		j.copied = map[int]bool{}
+	}
+	j.copied[task] = true
 }
 
 // ready is when a task could first have started.

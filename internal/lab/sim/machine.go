@@ -218,6 +218,7 @@ func (m *machine) report() {
 // send takes the core's orders, which arrive after the round trip.
 func (m *machine) send(orders *wire.Orders) {
 	if len(orders.Assign)+len(orders.Recall)+len(orders.Abort) == 0 {
+		m.run.core.Recycle(orders)
 		return
 	}
 	if m.run.world.Latency == 0 {
@@ -228,6 +229,7 @@ func (m *machine) send(orders *wire.Orders) {
 }
 
 func (m *machine) obey(orders *wire.Orders) {
+	defer m.run.core.Recycle(orders)
 	if !m.up || orders.Session != m.session {
 		return
 	}

@@ -80,6 +80,7 @@ func (m *meter) started(a *attempt) {
 	}
 	t := &a.job.tasks[a.task]
 	t.started = min(t.started, m.run.now)
+	a.first = t.started
 }
 
 func (m *meter) ended(a *attempt, outcome wire.Outcome, accepted bool) {
@@ -87,9 +88,9 @@ func (m *meter) ended(a *attempt, outcome wire.Outcome, accepted bool) {
 	m.busy, m.done = m.busy-a.job.CPUs, m.done+(a.done-a.resumed)*cpus
 	switch {
 	case accepted:
-		m.noteEnd(a.job, a.task)
+		m.noteEnd(a.job, a.whole)
 		ready := a.job.ready(a.task)
-		wait, response := (a.job.tasks[a.task].started - ready).Seconds(), (now - ready).Seconds()
+		wait, response := (a.first - ready).Seconds(), (now - ready).Seconds()
 		m.Work, m.MeanWait, m.MaxWait = m.Work+a.whole*cpus, m.MeanWait+wait, max(m.MaxWait, wait)
 		m.ResponseTime, a.machine.queued = m.ResponseTime+response, a.machine.queued+response
 		m.MeanBoundedSlowdown += max(1, response/max((now-a.started).Seconds(), slowdownFloor))

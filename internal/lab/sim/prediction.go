@@ -25,18 +25,18 @@ type prophecy struct {
 }
 
 // noteEnd counts a task that has ended.
-func (m *meter) noteEnd(j *job, task int) {
+func (m *meter) noteEnd(j *job, work float64) {
 	if len(j.Work) < leastPredicted {
 		return
 	}
 	if j.prophecy == nil {
 		j.prophecy = &prophecy{job: j}
-		for _, work := range j.Work {
-			j.prophecy.work += work
+		for _, each := range j.Work {
+			j.prophecy.work += each
 		}
 	}
 	p := j.prophecy
-	if p.ended, p.end = p.ended+j.tasks[task].work, m.run.now; !p.asked && p.ended >= predictAt*p.work {
+	if p.ended, p.end = p.ended+work, m.run.now; !p.asked && p.ended >= predictAt*p.work {
 		p.asked, m.due = true, append(m.due, p)
 	}
 }

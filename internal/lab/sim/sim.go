@@ -179,7 +179,7 @@ func (r *run) round(ctx context.Context) error {
 	r.fruitless += roundCost
 	for _, fact := range effects.Facts {
 		if f := fact.Assigned; f != nil && f.Copy {
-			r.jobs[f.Job-1].tasks[f.Task].copied = true
+			r.jobs[f.Job-1].noteCopy(int(f.Task))
 		}
 	}
 	for _, o := range effects.Orders {
