@@ -36,8 +36,7 @@ func (j *job) begin(f *Assigned) AttemptState {
 }
 
 func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
-	a := &attempt{AttemptState: state, job: j, worker: w, size: j.profile.size(state.Task)}
-	c.attempts.add(a)
+	a := c.attempts.add(attempt{AttemptState: state, job: j, worker: w, size: j.profile.size(state.Task)})
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
 	if a.Copy {

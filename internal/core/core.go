@@ -188,6 +188,7 @@ func (c *Core) endRound() Effects {
 	for _, w := range c.touched {
 		w.touched, w.progressed = false, false
 	}
+	c.attempts.endRound()
 	effects := c.effects
 	c.effects = Effects{Facts: effects.Facts[:0], Records: effects.Records[:0], Orders: effects.Orders[:0], Jobs: effects.Jobs[:0]}
 	if c.touched, c.choosy = c.touched[:0], nil; !c.unfinished { // or else the next round acts on them

@@ -47,7 +47,7 @@ type pace struct {
 	// noise is the variance of levels on one worker.
 	noise   moving
 	workers []record // by index
-	known   []*worker
+	known   []int    // those that have a record
 	// trend is how levels change with the logarithm of the size.
 	trend trend
 	// reached has, for unfinished tasks, the most work that a lost attempt had done.
@@ -87,7 +87,7 @@ func (j *job) learnPace(a *attempt, took time.Duration) {
 	if own.level.count > 0 {
 		p.noise.add(surprise(level, &own.level), jobWindow)
 	} else {
-		p.known = append(p.known, w)
+		p.known = append(p.known, w.index)
 	}
 	if p.level.count > 0 {
 		p.spread.add(surprise(level, &p.level), jobWindow)
@@ -120,12 +120,12 @@ func (j *job) learnReach(a *attempt, ran time.Duration) {
 func (j *job) reckon() {
 	var work, size, allWork, allSize float64
 	p := &j.pace
-	for _, w := range p.known {
-		own, factor := &p.workers[w.index], j.factor(w)
+	for _, i := range p.known {
+		own, factor := &p.workers[i], j.factorAt(i)
 		work, size = work+own.work.mean*own.work.count*factor, size+own.size.mean*own.size.count
 		allWork, allSize = allWork+own.allWork*factor, allSize+own.allSize
 	}
-	p.cost, p.allCost, p.due = work/size, allWork/allSize, len(p.known)/4
+	p.cost, p.allCost, p.due = work/size, allWork/allSize, len(p.known)/2
 }
 
 // surprise estimates a variance from one more value, allowing for the mean's own error.
@@ -166,12 +166,14 @@ func (j *job) fairSize(task uint32) float64 {
 // factor is how much faster a worker is at the job than its benchmark says. Its own record
 // counts by how far workers differ beyond the noise, so uneven tasks do not pass for uneven
 // machines.
-func (j *job) factor(w *worker) float64 {
+func (j *job) factor(w *worker) float64 { return j.factorAt(w.index) }
+
+func (j *job) factorAt(index int) float64 {
 	p, noise := &j.pace, j.noise()
-	if w.index >= len(p.workers) || p.workers[w.index].level.count == 0 || p.spread.mean <= noise {
+	if p.spread.mean <= noise || index >= len(p.workers) || p.workers[index].level.count == 0 {
 		return 1
 	}
-	own := &p.workers[w.index].level
+	own := &p.workers[index].level
 	signal := (p.spread.mean - noise) * own.count
 	return math.Exp((p.level.mean - own.mean) * signal / (signal + noise))
 }

@@ -41,7 +41,11 @@ type attempt struct {
 
 func (m *machine) newAttempt(assignment wire.Assignment) *attempt {
 	r := m.run
-	a := &attempt{id: assignment.Attempt, machine: m, job: r.jobs[assignment.Job-1], task: int(assignment.Position), fetched: never}
+	a := m.spare
+	if m.spare = nil; a == nil {
+		a = new(attempt)
+	}
+	*a = attempt{id: assignment.Attempt, machine: m, job: r.jobs[assignment.Job-1], task: int(assignment.Position), fetched: never, version: a.version}
 	a.whole = a.job.work(a.task, m)
 	if assignment.Resume || assignment.Number > 1 {
 		assigned, snapshot, _ := r.core.Attempt(m.Name, a.id)
@@ -184,9 +188,13 @@ func (a *attempt) retime() {
 }
 
 func (a *attempt) finish() {
+	m := a.machine
 	a.end(wire.Succeeded)
-	a.machine.startQueued()
-	a.machine.report()
+	if a.job.Snapshot == nil && a.job.Input == 0 { // only events that its version voids still name it
+		m.spare = a
+	}
+	m.startQueued()
+	m.report()
 }
 
 func (a *attempt) saveLater() {
@@ -258,7 +266,9 @@ func (a *attempt) end(outcome wire.Outcome) {
 	}
 	switch {
 	case accepted:
-		a.job.tasks[a.task].ended, a.job.tasks[a.task].machine = r.now, m
+		if j := a.job; j.Parents != nil || j.Times != nil || j.copied[a.task] { // or else nothing reads it
+			j.tasks[a.task].ended, j.tasks[a.task].machine = r.now, m
+		}
 		r.left--
 		r.progressed()
 	case outcome == wire.Evicted && len(m.held) == 0:

@@ -25,7 +25,8 @@ type job struct {
 
 // task is what became of one.
 type task struct {
-	// started is when its first attempt did, or never. The rest is set once it has ended.
+	// started is when its first attempt did, or never. The others are set once it has ended, if
+	// it has copies or its job has a graph or a matrix.
 	started, ended time.Duration
 	machine        *machine
 	// work is the job's, kept here to save a trip to memory.

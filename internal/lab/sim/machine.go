@@ -34,6 +34,8 @@ type machine struct {
 	free  policy.Resources
 	// held has the attempts that have started, and queue those that wait for room.
 	held, queue []*attempt
+	// spare is one that has ended, whose memory is used again.
+	spare *attempt
 	// inputs has the jobs whose common input it has, with nil, or is fetching for some attempts.
 	inputs map[*job][]*attempt
 	// downloads are the transfers of those, which end with its stay.
@@ -211,7 +213,7 @@ func (m *machine) report() {
 		n.Owner = "its owner is there"
 	}
 	m.run.core.Report(m.Name, n)
-	m.run.dirty = true
+	m.run.dirty, m.run.reporter = true, m
 	*n = wire.Report{Started: n.Started[:0], Results: n.Results[:0]}
 }
 

@@ -51,7 +51,8 @@ type run struct {
 
 	machines []*machine
 	named    map[string]*machine
-	jobs     []*job // those submitted, by id less 1
+	reporter *machine // the last to report, which most orders are for
+	jobs     []*job   // those submitted, by id less 1
 	pipe     pipe
 	meter    meter
 	// left counts the tasks that have yet to end, and fruitless the events since spell,
@@ -183,7 +184,10 @@ func (r *run) round(ctx context.Context) error {
 		}
 	}
 	for _, o := range effects.Orders {
-		r.named[o.Worker].send(o.Orders)
+		if r.reporter == nil || r.reporter.Name != o.Worker {
+			r.reporter = r.named[o.Worker]
+		}
+		r.reporter.send(o.Orders)
 	}
 	r.meter.sample()
 	r.meter.predict()
