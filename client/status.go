@@ -62,7 +62,7 @@ type Job struct {
 	Copies    *Copies    `json:"copies,omitempty"`
 	Snapshots *Snapshots `json:"snapshots,omitempty"`
 
-	// Obstacle, if set, is why no present worker can run the job.
+	// Obstacle, if set, is why no present worker can take the job.
 	Obstacle *Obstacle `json:"obstacle,omitempty"`
 	// Unshared names the workers that could run the job if they were known to see
 	// its directory.
@@ -121,7 +121,7 @@ const (
 	OutcomeWorkerError Outcome = "worker_error"
 )
 
-// Obstacle is why no present worker can run a job.
+// Obstacle is why no present worker can take a job, other than being full.
 type Obstacle struct {
 	Reason string `json:"reason"`
 	// Lasting is set if only another worker would help.

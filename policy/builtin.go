@@ -19,7 +19,7 @@ func Builtin() []Policy {
 
 func own() []Policy {
 	return []Policy{
-		{Name: Default, Summary: "switches among the next three by load, speeds, sizes and the forecast",
+		{Name: Default, Summary: "switches among queue, fit and foresee by load, speeds, sizes and the forecast",
 			Trigger: auto{}, Ranking: upward{}, Placement: spread{}, Replication: odds{}},
 		{Name: "queue", Summary: "the longest task first, to the fastest free slot", Ranking: upward{}, Placement: spread{}},
 		{Name: "fit", Summary: "each free slot gets the longest task that it should finish in time", Ranking: upward{}, Placement: fit{}},

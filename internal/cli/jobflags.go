@@ -163,7 +163,11 @@ func (a *app) submitTo(ctx context.Context, c *client.Client, d *draft, quiet bo
 }
 
 func (a *app) warnOfObstacle(job *client.Job) {
-	a.warn("job %d waits, because no present worker can run it: %s", job.ID, job.Obstacle.Reason)
+	if job.Obstacle.Lasting {
+		a.warn("job %d waits, because no present worker can run it: %s", job.ID, job.Obstacle.Reason)
+	} else {
+		a.warn("job %d waits: %s", job.ID, job.Obstacle.Reason)
+	}
 }
 
 func (a *app) send(ctx context.Context, c *client.Client, d *draft) (*client.Job, error) {

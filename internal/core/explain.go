@@ -125,7 +125,10 @@ func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy st
 		return lack(humanize.IBytes(uint64(needs.Memory))+" of memory", most.Memory < needs.Memory, humanize.IBytes(uint64(most.Memory))),
 			"Ask for less --memory, or add a worker with more"
 	case fewGPUs:
-		return lack(fmt.Sprintf("GPUs (%d)", needs.GPUs), most.GPUs < needs.GPUs, most.GPUs), "Ask for fewer --gpus, or add a worker with more"
+		if most.GPUs == 0 {
+			return fmt.Sprintf("a task needs %s, and no worker has any", count(needs.GPUs, "GPU")), "Leave out --gpus, or add a worker that has them"
+		}
+		return lack(count(needs.GPUs, "GPU"), most.GPUs < needs.GPUs, most.GPUs), "Ask for fewer --gpus, or add a worker with more"
 	case failsCondition:
 		text := k.require[o.condition].Text
 		return fmt.Sprintf("the condition '%s' is not met", text), fmt.Sprintf("Give '%s' to --prefer and not --require, or add a worker that meets it", text)

@@ -50,7 +50,7 @@ func (e *Explanation) remedy(format string, args ...any) {
 }
 
 func count[N int | int64 | uint64](n N, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, noun+"s")
 }
 
 func about(seconds float64) string {
@@ -135,9 +135,11 @@ func (a *attempt) why() string {
 }
 
 func (j *job) tellPolicy(e *Explanation) {
-	if r := j.regime; r.Policy != "" && !e.Status.Final() {
+	switch r := j.regime; {
+	case e.Status.Final() || e.Status == IsHeld:
+	case r.Policy != "":
 		e.detail("Its policy %s has chosen %s, because %s", j.Spec.Policy, r.Policy, r.Reason)
-	} else if !e.Status.Final() {
+	case j.own.Trigger == nil && (e.Fit > 0 || e.Status == IsRunning):
 		e.detail("Its policy is %s: %s", j.own.Name, j.own.Summary)
 	}
 }

@@ -14,8 +14,9 @@ import (
 
 // whyWaiting returns the main cause for which a job's tasks wait, and adds the rest to e.
 func (c *Core) whyWaiting(j *job, e *Explanation) string {
-	fit := c.ruleOut(j, e)
+	fit, remedies := c.ruleOut(j, e)
 	c.listAhead(j, e)
+	defer func() { e.Remedies = append(e.Remedies, remedies...) }() // after those of the main cause
 	switch {
 	case e.Workers == 0:
 		e.remedy("Add a worker with `sheaf worker start`")
@@ -47,7 +48,7 @@ func (c *Core) whyIdle(j *job, w *worker, e *Explanation) string {
 	switch other := w.reserved.job; {
 	case other != nil && other != j:
 		if c.config.Order.Backfill() != policy.NoBackfill {
-			e.remedy("Tasks with a --time-limit under %s may fill the gap", about(w.reserved.due))
+			e.remedy("Tasks with a --time-limit may fill the gap, which is guessed to last about %s", about(w.reserved.due))
 		}
 		return fmt.Sprintf("the free slots of %s are kept for job %d, which is ahead and needs more", w.Name, other.ID)
 	case j.Ready.IsEmpty():
@@ -126,8 +127,9 @@ func (c *Core) listAhead(j *job, e *Explanation) {
 	}
 }
 
-// ruleOut counts the workers that each thing keeps a job off, and returns those that are left.
-func (c *Core) ruleOut(j *job, e *Explanation) (fit []*worker) {
+// ruleOut counts the workers that each thing keeps a job off. It returns those that are left, and
+// what would let the job use the others.
+func (c *Core) ruleOut(j *job, e *Explanation) (fit []*worker, remedies []string) {
 	var found []obstacle
 	var most policy.Resources
 	counts, k := map[obstacle]int{}, j.class
@@ -162,9 +164,12 @@ func (c *Core) ruleOut(j *job, e *Explanation) (fit []*worker) {
 	for _, o := range found {
 		reason, remedy := k.explainOne(o, most)
 		if e.RuledOut = append(e.RuledOut, Exclusion{reason, counts[o]}); remedy != "" {
-			e.Remedies = append(e.Remedies, remedy)
+			if len(fit) > 0 { // more workers are then the remedy for something else
+				remedy, _, _ = strings.Cut(remedy, ", or add a worker")
+			}
+			remedies = append(remedies, remedy)
 		}
 	}
 	e.Fit = len(fit)
-	return fit
+	return fit, remedies
 }
