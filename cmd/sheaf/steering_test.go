@@ -92,7 +92,7 @@ func TestSubmitWarnsWhenNothingFits(t *testing.T) {
 	for flag, cause := range map[string]string{
 		"--cpus=4":                "needs 4 CPUs",
 		"--memory=2G":             "needs 2.0 GiB of memory",
-		"--gpus=1":                "needs GPUs",
+		"--gpus=1":                "needs 1 GPU",
 		`--require=name == "big"`: `'name == "big"' is not met`,
 	} {
 		job := strings.TrimSpace(g.run("submit", flag, "--", "true").exits(0, "warning:", cause).stdout())
