@@ -20,8 +20,6 @@ type Running struct {
 	Task
 	// Attempts are those that are running, the oldest first.
 	Attempts []Attempt
-	// Copies counts the copies made of it so far, also those that have failed or were lost.
-	Copies int
 	// Saved is how much of its size is in its snapshot, which a copy starts from.
 	Saved float64
 	// Reached is the most of its size that an attempt got through before it was lost, by its worker's speed.

@@ -19,18 +19,27 @@ type booking struct {
 }
 
 func (heft) Plan(r Round) []Choice {
-	return earliestEnds(&r, "earliest end, longest path first", nil)
+	return byStart(earliestEnds(&r, nil), "earliest end, longest path first")
+}
+
+// byStart turns each task's booking into a choice.
+func byStart(booked []booking, reason string) []Choice {
+	choices := make([]Choice, len(booked))
+	for task, b := range booked {
+		choices[task] = Choice{task, b.worker, reason}
+	}
+	slices.SortStableFunc(choices, func(a, b Choice) int { return cmp.Compare(booked[a.Task].start, booked[b.Task].start) })
+	return choices
 }
 
 // earliestEnds books each task in turn. Penalty, which may be nil, is the time that a booking
 // counts for beyond its own.
-func earliestEnds(r *Round, reason string, penalty func(booking) float64) []Choice {
+func earliestEnds(r *Round, penalty func(booking) float64) []booking {
 	booked := make([]booking, len(r.Tasks))
 	diaries := make([][][]booking, len(r.Workers)) // by worker and slot, in order of time
 	for w := range r.Workers {
 		diaries[w] = make([][]booking, min(len(r.Workers[w].Slots), len(r.Tasks)))
 	}
-	choices := make([]Choice, len(r.Tasks))
 	for task := range r.Tasks {
 		best, least, bestSlot, bestAt := booking{}, math.Inf(1), 0, 0
 		for w := range r.Workers {
@@ -47,10 +56,8 @@ func earliestEnds(r *Round, reason string, penalty func(booking) float64) []Choi
 			}
 		}
 		booked[task], diaries[best.worker][bestSlot] = best, slices.Insert(diaries[best.worker][bestSlot], bestAt, best)
-		choices[task] = Choice{task, best.worker, reason}
 	}
-	slices.SortStableFunc(choices, func(a, b Choice) int { return cmp.Compare(booked[a.Task].start, booked[b.Task].start) })
-	return choices
+	return booked
 }
 
 // inputsArrive is when a worker has all the parents' data.

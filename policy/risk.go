@@ -96,12 +96,37 @@ func pick(r *Round, tasks []int, w int) (at int, reason string) {
 // foresee is heft with the time that a task may lose to a departure added to its end.
 type foresee struct{}
 
-func (foresee) PlansGraphs() {}
-
 func (foresee) Plan(r Round) []Choice {
-	return earliestEnds(&r, "earliest end, allowing for workers that may leave", func(b booking) float64 {
+	booked := earliestEnds(&r, func(b booking) float64 {
 		return r.Job.setback(b.end-b.start, chance(r.Workers[b.worker].Stay, b.start, b.end))
 	})
+	useIdle(&r, booked)
+	return byStart(booked, "earliest end, allowing for workers that may leave")
+}
+
+// useIdle gives the slots that were shunned only for their risk the tasks that would start last.
+// Such a task stakes little on the try: if it is lost before its turn, it is where it would have been.
+func useIdle(r *Round, booked []booking) {
+	const tries = 8
+	late := slices.DeleteFunc(ordered(len(booked)), func(task int) bool { return booked[task].start == 0 || len(r.Tasks[task].Parents) > 0 })
+	slices.SortStableFunc(late, func(a, b int) int { return cmp.Compare(booked[b].start, booked[a].start) })
+	used := make([]int, len(r.Workers))
+	for _, b := range booked {
+		used[b.worker]++
+	}
+	for w := range r.Workers {
+		for room := r.Workers[w].Room - used[w]; room > 0 && r.Workers[w].Stay != nil; room-- {
+			i := slices.IndexFunc(late[:min(len(late), tries)], func(task int) bool {
+				length, b := r.Time(task, w), booked[task]
+				stays := r.Workers[w].Stay(0, length)
+				return stays >= poorChance && stays*length+(1-stays)*(b.end+max(length-b.start, 0)) < b.end
+			})
+			if i < 0 {
+				break
+			}
+			booked[late[i]], late = booking{w, 0, r.Time(late[i], w)}, slices.Delete(late, i, i+1)
+		}
+	}
 }
 
 func ordered(n int) []int {

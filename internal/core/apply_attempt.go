@@ -52,7 +52,7 @@ func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
 			i = len(r.attempts)
 		}
 		r.attempts, a.race = slices.Insert(r.attempts, i, a), r
-		r.copies, j.copies, c.copies = r.copies+1, j.copies+1, c.copies+1
+		j.copies, c.copies = j.copies+1, c.copies+1
 	default:
 		if j.live == nil {
 			j.live = map[uint32]*race{}
@@ -87,7 +87,6 @@ func (c *Core) applyDropped(f *Dropped) error {
 		return fmt.Errorf("attempt %d is dropped, but is in no race", f.Attempt)
 	}
 	a.job.Attempts.increase(a.Task)
-	a.race.copies--
 	a.waste(f.Ran)
 	c.detach(a)
 	return nil
@@ -116,8 +115,6 @@ func (c *Core) applyEnded(f *Ended) error {
 	}
 	if ran && counted {
 		j.note(a, f)
-	} else if counted {
-		a.race.copies--
 	}
 	if c.removeAttempt(a); counted {
 		j.charge(a.Task, f.Charge)

@@ -121,9 +121,10 @@ type Core struct {
 	uninformed           []*job
 	pressed              []*job // those that may have tasks in the high queue
 	// sight is the forecast, or nil. Moves counts workers' comings and goings.
-	sight    *forecast.Forecast
-	sightDue time.Duration
-	moves    int
+	sight     *forecast.Forecast
+	sightDue  time.Duration
+	sightSpan float64 // the seconds of history behind it
+	moves     int
 
 	// The current round.
 	round uint64

@@ -181,7 +181,7 @@ func (j *job) factorAt(index int) float64 {
 func (w *worker) benchmark() float64 { return max(w.Machine.Benchmark, 1) }
 
 // estimated reports whether there is anything to go by for a job's run times.
-func (j *job) estimated() bool { return j.Samples > 0 || j.profile.Sizes != nil }
+func (j *job) estimated() bool { return j.Samples > 0 || j.profile.Sizes != nil && !j.profile.Relative }
 
 // cost is the seconds that a unit of the job's size takes at a benchmark of 1.
 func (c *Core) cost(j *job) float64 {
@@ -189,7 +189,7 @@ func (c *Core) cost(j *job) float64 {
 	switch {
 	case j.pace.cost > 0:
 		return j.pace.cost
-	case j.Samples > 0 && j.profile.Sizes == nil:
+	case j.Samples > 0 && (j.profile.Sizes == nil || j.profile.Relative):
 		return j.Mean.Seconds() * typical
 	}
 	return max(typical, j.leastCost)

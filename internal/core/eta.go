@@ -42,12 +42,15 @@ func (c *Core) eta(j *job) ETA {
 }
 
 func (c *Core) predict(j *job) ETA {
+	if j.Samples == 0 || j.profile.Sizes != nil && j.pace.cost == 0 || j.unfinished() == 0 {
+		return ETA{}
+	}
 	// A view must not change what the scheduler goes by.
 	survey, leastCost := j.survey, j.leastCost
 	defer func() { j.survey, j.leastCost = survey, leastCost }()
 	c.surveyed(j)
 	s := j.survey
-	if j.Samples == 0 || s.slots == 0 || j.unfinished() == 0 {
+	if s.slots == 0 {
 		return ETA{}
 	}
 	slots := min(s.slots, j.unfinished())
@@ -111,7 +114,7 @@ func (j *job) drift() float64 {
 // kept is the share of the pool's work over the next so many seconds that departures will not undo.
 func (c *Core) kept(j *job, cost, seconds float64) float64 {
 	const moments, sample = 8, 64
-	if c.sight == nil {
+	if c.sight == nil || c.presentPower() < 1 {
 		return 1
 	}
 	var lost, all float64
@@ -143,12 +146,11 @@ func (c *Core) kept(j *job, cost, seconds float64) float64 {
 	return max(1-max(lost/max(all, leastSize), undone), 0.05)
 }
 
-// presentPower is the sum of the available slots' benchmarks, as the forecast counts it.
-func (c *Core) presentPower() (power float64) {
-	for _, w := range c.workers {
-		power += float64(len(w.Presence)%2*w.Machine.Capacity.CPUs) * w.benchmark()
-	}
-	return max(power, 1)
+// presentPower is what the forecast, which may be minutes old, takes the pool's power to be now.
+// Only its changes from there are used.
+func (c *Core) presentPower() float64 {
+	_, _, now := c.sight.Pool(wallSeconds(c.now.Wall))
+	return now.Mean
 }
 
 // lostShare is how much of a slot's work is lost, if it stays for a task with the given chance.
@@ -198,7 +200,7 @@ func (j *job) longestChain() (longest float64) {
 // fluidTime is how long some work takes at a power that follows the forecast: its mean, or for a
 // band of 1 or -1 its top or bottom.
 func (c *Core) fluidTime(work, power float64, band int) float64 {
-	if c.sight == nil || work == 0 {
+	if c.sight == nil || c.presentPower() < 1 || work == 0 {
 		return work / power
 	}
 	present := c.presentPower()

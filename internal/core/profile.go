@@ -18,6 +18,8 @@ type Hints struct {
 	// Sizes and Powers have one for each task, or one for all.
 	Sizes  []float64
 	Powers []policy.Level
+	// Relative is set if the sizes are not seconds, and so say only how tasks compare.
+	Relative bool
 	// Times has each task's seconds on a worker, by the worker's name.
 	Times map[string][]float64
 	// Transfers has the seconds that each of a task's parents' data takes between workers.
@@ -53,6 +55,8 @@ type Profile struct {
 	Hints
 	// spread is the sizes' deviation over their mean.
 	total, largest, spread float64
+	// unit is what the sizes have been divided by, so that relative ones are 1 on average.
+	unit float64
 	// paths has, for a graph, the size of the longest path from each task on.
 	paths   []float64
 	ranking string
@@ -64,9 +68,16 @@ type Profile struct {
 // Prepare takes time in proportion to the job, so a shell calls it outside its rounds. It
 // takes over the hints.
 func (c Config) Prepare(job *spec.Job, hints Hints) *Profile {
-	p, count, squares := Profile{Hints: hints}, float64(job.Sources.Count()), 0.0
+	p, count, squares := Profile{Hints: hints, unit: 1}, float64(job.Sources.Count()), 0.0
+	if p.Relative {
+		mean := 0.0
+		for _, size := range p.Sizes {
+			mean += size / float64(len(p.Sizes))
+		}
+		p.unit = cmp.Or(mean, 1)
+	}
 	for i := range p.Sizes {
-		p.Sizes[i] = max(p.Sizes[i], leastSize)
+		p.Sizes[i] = max(p.Sizes[i]/p.unit, leastSize)
 		p.total, p.largest, squares = p.total+p.Sizes[i], max(p.largest, p.Sizes[i]), squares+p.Sizes[i]*p.Sizes[i]
 	}
 	if len(p.Sizes) == 1 {

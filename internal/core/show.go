@@ -49,7 +49,7 @@ func (j *job) category() policy.Category {
 func (j *job) view() policy.Job {
 	s := j.Spec
 	v := policy.Job{
-		ID: j.ID, Owner: s.Owner, Priority: s.Priority, Turn: j.turn, Needs: s.Run.Needs, MeanDuration: j.Mean, Work: j.profile.total,
+		ID: j.ID, Owner: s.Owner, Priority: s.Priority, Turn: j.turn, Needs: s.Run.Needs, MeanDuration: j.Mean, Work: j.profile.total * j.profile.unit,
 		Category: j.category(), PeakMemory: j.use.peak, Weights: [...]float64{1, 1, 1, 1},
 		Repeatable: s.Repeatable, Sized: j.profile.Sizes != nil, Powered: j.profile.Powers != nil, Matched: s.Category != "" || s.Weights != nil,
 	}
@@ -79,7 +79,7 @@ func (c *Core) viewWorker(j *job, w *worker, room int) policy.Worker {
 
 func (c *Core) viewRace(j *job, task uint32) policy.Running {
 	r := j.live[task]
-	view := policy.Running{Task: j.viewTask(task), Copies: r.copies, Saved: j.Snapshots[task].Effort / c.cost(j), Following: j.profile.following(task)}
+	view := policy.Running{Task: j.viewTask(task), Saved: j.Snapshots[task].Effort / c.cost(j), Following: j.profile.following(task)}
 	view.Reached = j.pace.reached[task] / c.cost(j)
 	for _, a := range r.attempts {
 		view.Attempts = append(view.Attempts, policy.Attempt{

@@ -1,29 +1,50 @@
 package core
 
 import (
-	"slices"
 	"time"
 
 	"sheaf/internal/forecast"
 )
 
-// forecastEvery is how long a forecast is used.
-const forecastEvery = 15 * time.Minute
+const (
+	// forecastEvery is how long a forecast is used.
+	forecastEvery = 15 * time.Minute
+	// There is no forecast until workers have been away leastAbsences times, each for shortestAbsence.
+	// A restart or an upgrade says nothing about what is to come.
+	leastAbsences   = 5
+	shortestAbsence = time.Minute
+)
 
-// lookAhead asks for a new forecast when one is due. A grid that no worker has ever left needs none.
+// absences counts the times that workers have been away, up to leastAbsences.
+func (c *Core) absences() (n int) {
+	for _, w := range c.workers {
+		for i := 1; i < len(w.Presence) && n < leastAbsences; i += 2 {
+			back := c.now.Wall
+			if i+1 < len(w.Presence) {
+				back = w.Presence[i+1]
+			}
+			if back-w.Presence[i] >= shortestAbsence.Microseconds() {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// lookAhead asks for a new forecast when one is due.
 func (c *Core) lookAhead() {
 	if c.config.NoForecast || c.now.Mono < c.sightDue {
 		return
 	}
-	c.sightDue = c.now.Mono + forecastEvery
-	if !slices.ContainsFunc(c.workers, func(w *worker) bool { return len(w.Presence) > 1 }) {
+	if c.sightDue = c.now.Mono + forecastEvery; c.absences() < leastAbsences {
+		c.sight = nil
 		return
 	}
 	history := c.History()
 	var sight *forecast.Forecast
 	c.effects.Questions = append(c.effects.Questions, &Question{
 		think:    func() bool { sight = forecast.Predict(history); return false },
-		conclude: func() { c.sight, c.stirred = sight, true },
+		conclude: func() { c.sight, c.sightSpan, c.stirred = sight, history.Now-history.Start(), true },
 	})
 }
 
@@ -33,12 +54,13 @@ func (c *Core) stayOf(w *worker) func(from, to float64) float64 {
 	if c.sight == nil {
 		return nil
 	}
-	sight, index, now := c.sight, w.index, wallSeconds(c.now.Wall)
+	sight, index, now, span := c.sight, w.index, wallSeconds(c.now.Wall), c.sightSpan
 	since := now
 	if n := len(w.Presence); n%2 == 1 {
 		since = min(wallSeconds(w.Presence[n-1]), now)
 	}
-	return func(from, to float64) float64 { return sight.Stay(index, since, now+from, now+to) }
+	// A short history says nothing about a much longer stay.
+	return func(from, to float64) float64 { return sight.Stay(index, since, now+from, now+min(to, from+span/2)) }
 }
 
 // forecastWorkers scales a number of present workers by the forecast for the next period.
@@ -46,9 +68,9 @@ func (c *Core) forecastWorkers(present int) float64 {
 	if c.sight == nil {
 		return float64(present)
 	}
-	all := 0
-	for _, w := range c.workers {
-		all += len(w.Presence) % 2
+	now, _, _ := c.sight.Pool(wallSeconds(c.now.Wall))
+	if now.Mean < 0.5 {
+		return float64(present)
 	}
-	return c.sight.NextPeriod() * float64(present) / float64(max(all, 1))
+	return float64(present) * c.sight.NextPeriod() / now.Mean
 }

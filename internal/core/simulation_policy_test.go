@@ -46,7 +46,7 @@ func (w *world) describe(job *spec.Job) {
 		}
 	}
 	if unit := pick(r, 0, 1e-6, 1, 1, 1e9); unit > 0 {
-		job.Size = spec.Template{{}}
+		job.Size, hints.Relative = spec.Template{{}}, unit != 1
 		for range pick(r, 1, count, count, count) {
 			hints.Sizes = append(hints.Sizes, float64(r.IntN(10))*unit)
 		}

@@ -89,7 +89,6 @@ type Sample struct {
 // race is the attempts that count for one task, the oldest first.
 type race struct {
 	attempts []*attempt
-	copies   int  // made of it, but for those that were never given their chance
 	spoiled  bool // one of them failed, so more would only fail too
 	first    [1]*attempt
 }

@@ -51,14 +51,15 @@ func (c *call) submit() error {
 	var id int64
 	err = c.do(func() (err error) {
 		// A repeat is answered even on a full disk: its job has been accepted.
-		if earlier, repeated := c.core.Submitted(job.Owner, key); !repeated {
+		earlier, repeated := c.core.Submitted(job.Owner, key)
+		if !repeated {
 			if err := c.server.checkSpace(lowSpace); err != nil {
 				return err
 			}
 		} else if !sameEncoding(c.core.Spec(earlier), job) {
 			return refuse(client.CodeConflict, "that Idempotency-Key was used for job %d, which is another job", earlier)
 		}
-		if id, err = c.core.Submit(job, key, done); err == nil {
+		if id, err = c.core.Submit(job, key, done); err == nil && !repeated {
 			c.core.Inform(id, profile)
 		}
 		return invalid(err)

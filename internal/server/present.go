@@ -59,7 +59,7 @@ func (g *grid) presentTask(job *spec.Job, position uint32, status core.Status) *
 	task := &client.Task{Index: job.Sources.Indices().At(position), State: client.State(status)}
 	values, err := job.Sources.Values(position, g.lists.row)
 	if task.Item = client.Text(spec.Item(values)); err == nil && job.Size != nil {
-		size, _ := spec.ParseSize(job.Size.Expand(task.Index, values)) // it was checked at submission
+		size, _, _ := spec.ParseSize(job.Size.Expand(task.Index, values)) // it was checked at submission
 		task.Size = &size
 	}
 	return task

@@ -38,6 +38,7 @@ func (s *Server) settingsPath() string { return filepath.Join(s.config.Dir, "set
 // The addresses are left to bind.
 func (s *Server) recall() error {
 	last, c := &s.settings, &s.config
+	given := c.Policy+c.Order+c.File != ""
 	data, err := os.ReadFile(s.settingsPath())
 	if err == nil {
 		err = cmp.Or(json.Unmarshal(data, last), codec.CheckVersion("it", last.Version, settingsVersion))
@@ -55,6 +56,9 @@ func (s *Server) recall() error {
 	policies, err := config.Apply(last.Config, slices.Concat(policy.Builtin(), c.Extra))
 	if err == nil {
 		s.scheduler, err = core.Configure(policies, c.Policy, last.Order)
+	}
+	if err != nil && !given {
+		err = fmt.Errorf("%w (that is remembered from the last start: --policy, --order and --config replace it)", err)
 	}
 	if err != nil {
 		return SetupError{err}

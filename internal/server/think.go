@@ -26,7 +26,8 @@ func (g *grid) profile(ctx context.Context, job *spec.Job) (*core.Profile, error
 			return nil, err
 		}
 		if job.Size != nil {
-			size, err := spec.ParseSize(job.Size.Expand(indices.At(task), values))
+			size, timed, err := spec.ParseSize(job.Size.Expand(indices.At(task), values))
+			hints.Relative = hints.Relative || !timed && size > 0
 			if hints.Sizes = append(hints.Sizes, size); err != nil {
 				return nil, fmt.Errorf("--size, for task %d: %w", indices.At(task), err)
 			}

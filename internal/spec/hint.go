@@ -29,16 +29,16 @@ func ParseHint(text string, sources Sources) (Template, error) {
 	return t, err
 }
 
-// ParseSize reads a task's size: a number, or a duration, which counts as its seconds.
-func ParseSize(text string) (float64, error) {
+// ParseSize reads a task's size: a number in any unit, or a duration, which is timed in seconds.
+func ParseSize(text string) (size float64, timed bool, err error) {
 	text = strings.TrimSpace(text)
 	if size, err := strconv.ParseFloat(text, 64); err == nil && size >= 0 && size <= largestHint {
-		return size, nil
+		return size, false, nil
 	}
 	if d, err := units.Duration(text); err == nil {
-		return d.Seconds(), nil
+		return d.Seconds(), true, nil
 	}
-	return 0, fmt.Errorf("%q is not a size: it needs a number from 0 to %g, such as 2.5, or a duration such as 90s", text, largestHint)
+	return 0, false, fmt.Errorf("%q is not a size: it needs a number from 0 to %g, such as 2.5, or a duration such as 90s", text, largestHint)
 }
 
 // ParsePower reads the speed that a task asks for: a number, or else 0 and a level.

@@ -24,12 +24,12 @@ func TestParseHint(t *testing.T) {
 
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]float64{"0": 0, "2.5": 2.5, "1e18": 1e18, "90s": 90, "1:00:00": 3600} {
-		if got, err := ParseSize(" " + text + "\r"); got != want || err != nil {
+		if got, _, err := ParseSize(" " + text + "\r"); got != want || err != nil {
 			t.Errorf("%q gave %v, %v; want %v", text, got, err, want)
 		}
 	}
 	for _, text := range []string{"", "-1", "NaN", "Inf", "1e19", "large"} {
-		if got, err := ParseSize(text); err == nil {
+		if got, _, err := ParseSize(text); err == nil {
 			t.Errorf("%q gave %v", text, got)
 		}
 	}
