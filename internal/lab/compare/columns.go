@@ -63,11 +63,15 @@ func Columns(rows ...Row) []Column {
 
 const absent = "-"
 
+// level writes few digits, since levels are inverse variances and differ by orders of magnitude.
 func level(e *Estimate) string {
-	if e == nil {
+	switch {
+	case e == nil:
 		return absent
+	case e.spread() == 0:
+		return Significant(e.Mean, 3)
 	}
-	return e.Number()
+	return Significant(e.Mean, 2) + " ±" + Significant(e.spread(), 1)
 }
 
 func percent(share Estimate) string {

@@ -75,6 +75,13 @@ func (e Estimate) withUnit(unit string) string {
 	return fmt.Sprintf("%.*f%s", decimals(size, 4), e.Mean, unit)
 }
 
+// Significant rounds to so many significant digits, and drops zeros that end a fraction. Only
+// a number below 1e-4, or from a million up, gets an exponent.
+func Significant(x float64, digits int) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64) // it was just written
+	return strconv.FormatFloat(rounded, 'g', -1, 64)
+}
+
 // decimals says how many it takes to show that many significant digits of x.
 func decimals(x float64, digits int) int {
 	if x == 0 {
