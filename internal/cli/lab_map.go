@@ -212,5 +212,11 @@ func (a *app) printMapping(p *mapping.Problem, r mapResult) {
 	table.End()
 }
 
-// matrixTime writes a time whose unit only the matrix's author knows.
-func matrixTime(t float64) string { return strconv.FormatFloat(t, 'g', 10, 64) }
+// matrixTime writes a time whose unit only the matrix's author knows, to five digits. A longer
+// whole part is kept, since that is how published makespans are recognised.
+func matrixTime(t float64) string {
+	if t >= 1e4 && t < 1e12 {
+		return strconv.FormatFloat(t, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(t, 'g', 5, 64)
+}

@@ -13,8 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/internal/console"
+	"sheaf/internal/lab/compare"
 	"sheaf/internal/lab/petri"
 )
+
+// petriDigits is how many significant digits the tables show. JSON has them all.
+const petriDigits = 4
 
 // petriNumbers is a flag for a list of numbers. Repeating it adds to the list.
 type petriNumbers []float64
@@ -164,14 +168,14 @@ func (a *app) printPetri(r *petri.Result) {
 	}
 	columns := [][]string{
 		{"mean tokens", "throughput", "response time", "rejection", "balance level", "efficiency level"},
-		petriMeasures("%.7g", r.Measures),
+		petriMeasures("", petriDigits, r.Measures),
 	}
 	if r.Simulation != nil {
-		columns = append(columns, petriMeasures("±%.2g", r.Simulation.Margin))
+		columns = append(columns, petriMeasures("±", 2, r.Simulation.Margin))
 	}
 	if len(r.Classes) > 1 {
 		for _, c := range r.Classes {
-			header, columns = append(header, strings.ToUpper(c.Name)), append(columns, petriMeasures("%.7g", c.Measures))
+			header, columns = append(header, strings.ToUpper(c.Name)), append(columns, petriMeasures("", petriDigits, c.Measures))
 		}
 	}
 	table := a.Table(header...)
@@ -189,21 +193,21 @@ func (a *app) printPetri(r *petri.Result) {
 	a.Printf("\n")
 	table = a.Table("RESOURCE", "SERVICE", "MEAN TOKENS", "THROUGHPUT", "RESPONSE TIME", "UTILISATION")
 	for j, each := range r.Resources {
-		cells := petriCells("%.7g", &each.Service, &each.MeanTokens, &each.Throughput, each.ResponseTime, &each.Utilisation)
+		cells := petriCells("", petriDigits, &each.Service, &each.MeanTokens, &each.Throughput, each.ResponseTime, &each.Utilisation)
 		table.Row(append([]string{strconv.Itoa(j)}, cells...)...)
 	}
 	table.End()
 }
 
-func petriMeasures(format string, m petri.Measures) []string {
-	return petriCells(format, &m.MeanTokens, &m.Throughput, m.ResponseTime, m.Rejection, m.BalanceLevel, m.EfficiencyLevel)
+func petriMeasures(prefix string, digits int, m petri.Measures) []string {
+	return petriCells(prefix, digits, &m.MeanTokens, &m.Throughput, m.ResponseTime, m.Rejection, m.BalanceLevel, m.EfficiencyLevel)
 }
 
-func petriCells(format string, values ...*float64) []string {
+func petriCells(prefix string, digits int, values ...*float64) []string {
 	cells := slices.Repeat([]string{"-"}, len(values))
 	for i, value := range values {
 		if value != nil {
-			cells[i] = fmt.Sprintf(format, *value)
+			cells[i] = prefix + compare.Significant(*value, digits)
 		}
 	}
 	return cells
