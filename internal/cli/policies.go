@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"sheaf/internal/console"
 	"sheaf/policy"
 )
 
@@ -82,12 +84,42 @@ a server, whose default it then is. All but the orders can be given to a job.
 			if a.json {
 				return printEach(a, a.listPolicies())
 			}
-			table := a.Table("POLICY", "KIND", "RULE")
-			for _, p := range a.listPolicies() {
-				table.Row(p.Name, p.Kind, p.Summary)
-			}
-			table.End()
+			a.printPolicies(a.listPolicies(), a.Columns(console.Stdout))
 			return nil
 		}),
 	})
+}
+
+// printPolicies wraps the rules to fit in room columns, unless that is 0. No other command
+// shows a rule, so none may be cut short.
+func (a *app) printPolicies(list []listedPolicy, room int) {
+	const narrowest = 20
+	names, kinds := len("POLICY"), len("KIND")
+	for _, p := range list {
+		names, kinds = max(names, len(p.Name)), max(kinds, len(p.Kind))
+	}
+	table := a.Table("POLICY", "KIND", "RULE")
+	for _, p := range list {
+		lines := []string{p.Summary}
+		if room > 0 {
+			lines = wrap(p.Summary, max(room-names-kinds-4, narrowest))
+		}
+		table.Row(p.Name, p.Kind, lines[0])
+		for _, line := range lines[1:] {
+			table.Row("", "", line)
+		}
+	}
+	table.End()
+}
+
+// wrap breaks a text between words, into at least one line.
+func wrap(text string, width int) (lines []string) {
+	line := ""
+	for word := range strings.FieldsSeq(text) {
+		if line != "" && console.Width(line)+1+console.Width(word) > width {
+			lines, line = append(lines, line), ""
+		}
+		line = strings.TrimPrefix(line+" "+word, " ")
+	}
+	return append(lines, line)
 }

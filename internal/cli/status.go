@@ -139,10 +139,13 @@ func describeInForce(f *client.InForce) string {
 	return fmt.Sprintf("%s since %s (%s before)", f.Policy, f.Since.Local().Format(time.TimeOnly), f.Before)
 }
 
-// describeETA gives the time left with its range, and for a long one when that is.
+// describeETA gives the time left with its range if that shows, and for a long one when that is.
 func describeETA(job *client.Job, now time.Time) string {
 	left := job.ETA.Duration()
-	text := fmt.Sprintf("%s left (%s to %s)", formatLeft(left), formatLeft(job.ETALow.Duration()), formatLeft(job.ETAHigh.Duration()))
+	text := formatLeft(left) + " left"
+	if low, high := formatLeft(job.ETALow.Duration()), formatLeft(job.ETAHigh.Duration()); low != high {
+		text += fmt.Sprintf(" (%s to %s)", low, high)
+	}
 	switch end := now.Add(left).Local(); {
 	case left < 5*time.Minute:
 		return text
