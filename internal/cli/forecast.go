@@ -54,7 +54,7 @@ func (a *app) printOutlook(points []client.ForecastPoint) {
 			continue
 		}
 		rows = append(rows, []string{when, bandText(p.Workers), bandText(p.Slots)})
-		slots, most = append(slots, p.Slots), max(most, p.Slots.High)
+		slots, most = append(slots, p.Slots), max(most, math.Round(p.Slots.High))
 	}
 	// The chart takes what the widest figures leave of the line.
 	figures := len("Mon 15:04") + 2*(max(len(bandText(client.Band{Mean: most, Low: most - 1, High: most})), len("WORKERS"))+2) + 2
@@ -74,8 +74,9 @@ func bandText(b client.Band) string {
 	return fmt.Sprintf("%.0f (%.0f-%.0f)", math.Round(b.Mean), math.Round(b.Low), math.Round(b.High))
 }
 
+// bandBar draws whole slots, as bandText writes them, so that equal figures get equal bars.
 func (a *app) bandBar(b client.Band, most float64, width int) string {
-	cells := func(value float64) int { return int(math.Round(value / max(most, 1) * float64(width))) }
+	cells := func(value float64) int { return int(math.Round(math.Round(value) / max(most, 1) * float64(width))) }
 	low, mean, high := cells(b.Low), cells(b.Mean), cells(b.High)
 	return a.Out.Paint(console.Green, strings.Repeat("█", max(low, 0))+strings.Repeat("▒", max(mean-low, 0))+strings.Repeat("░", max(high-mean, 0)))
 }
@@ -91,7 +92,7 @@ func forecastBasis(f *client.Forecast) string {
 		text += "; a weekly rhythm takes 2 weeks to show"
 	}
 	if len(f.Forecasters) == 0 {
-		return text + "\nForecaster:  the present, until there is a record of workers leaving\n"
+		return text + "\nForecaster:  the present, until a worker has left and 30 minutes are on record\n"
 	}
 	text += "\nForecaster:  auto, blending " + weightsText(f.Forecasters)
 	if f.HourError == nil || f.DayError == nil {
