@@ -21,4 +21,14 @@ func TestExampleBringsItsOwnPolicy(t *testing.T) {
 	contains(t, "the policies", own("policies"), "\npack ")
 	equal(t, "the output", own("run", "--policy", "pack", "--range", "1-9", "--keep-order", "--", "echo", "{}"), numbers(9))
 	contains(t, "the simulation", own("lab", "simulate", "--policy", "pack", "--tasks", "4", "--length", "1", "--slots", "2"), "pack: 4 tasks")
+
+	// The plain build can still replay a job that ran under it.
+	server := g.command("server", "start", "--slots", "1", "--policy", "pack")
+	server.Path = program
+	g.launch(server).says("policy=pack")
+	job := g.submit("--", "true")
+	g.ok("wait", job)
+	for _, command := range []string{"simulate", "compare"} {
+		contains(t, "the replay", g.run("lab", command, "--job", job).exits(0, "this build lacks pack").stdout(), "auto")
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,7 @@ type labFlags struct {
 	seed                     uint64
 	report, config, forecast string
 	policies                 []policy.Policy
-	// real is the job that --job names, once it has been read.
+	// real is the job that --job names, once it has been read. Its policy is one of policies.
 	real *realjob.Job
 }
 
@@ -128,6 +129,10 @@ func (a *app) readJob(ctx context.Context, f *labFlags) error {
 	f.overrides.Jobs, f.overrides.Machines = []model.Job{f.real.Job}, f.real.Machines
 	a.note("job %d really took %s, under %s on %s", f.job, console.Duration(time.Duration(f.real.Took*float64(time.Second))),
 		f.real.Policy, console.Count(int64(len(f.real.Machines)), "worker"))
+	if !slices.ContainsFunc(f.policies, func(p policy.Policy) bool { return p.Name == f.real.Policy }) {
+		a.note("this build lacks %s; to try that too, use the server's build", f.real.Policy)
+		f.real.Policy = policy.Default
+	}
 	if !f.real.Copyable && f.replicate == "" {
 		a.note("its tasks could not be copied, nor are they here unless --replicate says so")
 	}
@@ -167,8 +172,9 @@ func (t trial) run(ctx context.Context, seed uint64, trace bool) (*sim.Result, e
 
 // runTrials runs each trial on some seeds, and writes the report if one is wanted.
 func (a *app) runTrials(ctx context.Context, f *labFlags, study *scenario.Study, trials []trial, seeds int) ([]compare.Row, error) {
+	progress, stop := a.showRuns(seeds * len(trials))
 	c := compare.Config{
-		FirstSeed: f.seed, Seeds: seeds, Traces: f.report != "", Progress: a.runsProgress(),
+		FirstSeed: f.seed, Seeds: seeds, Traces: f.report != "", Progress: progress,
 		Run: func(ctx context.Context, i int, seed uint64, trace bool) (*sim.Result, error) {
 			return trials[i].run(ctx, seed, trace)
 		},
@@ -177,7 +183,7 @@ func (a *app) runTrials(ctx context.Context, f *labFlags, study *scenario.Study,
 		c.Entries = append(c.Entries, compare.Entry{Case: t.Name, Policy: t.options.Policy})
 	}
 	rows, err := compare.Run(ctx, c)
-	if a.Status(""); err != nil {
+	if stop(); err != nil {
 		return nil, usage("%w", err)
 	}
 	if f.report == "" {
@@ -192,18 +198,4 @@ func (a *app) runTrials(ctx context.Context, f *labFlags, study *scenario.Study,
 		return rows, err
 	}
 	return rows, disk.Commit(page, f.report)
-}
-
-// runsProgress draws a bar for several runs.
-func (a *app) runsProgress() func(done, total int) {
-	began, drawn := time.Now(), time.Time{}
-	return func(done, total int) {
-		if time.Since(began) < progressDelay || time.Since(drawn) < redrawEvery || done == total {
-			return
-		}
-		drawn = time.Now()
-		counts := client.Counts{Total: int64(total), Succeeded: int64(done), Waiting: int64(total - done)}
-		left := time.Since(began) / time.Duration(done) * time.Duration(total-done)
-		a.Status(fmt.Sprintf("%s  %d/%d runs · %s left", bar(counts, max(min(a.Columns(console.Stderr)/3, 30), 2), a.Err), done, total, formatLeft(left)))
-	}
 }

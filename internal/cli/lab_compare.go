@@ -59,7 +59,7 @@ func (a *app) labCompareCommand() *cobra.Command {
 			if a.json {
 				return printEach(a, rows)
 			}
-			a.printComparison(study, rows, wide)
+			a.printComparison(study, rows, wide, a.Columns(console.Stdout))
 			return nil
 		}),
 	}
@@ -126,14 +126,16 @@ func comparisonWidth(rows []compare.Row, columns []compare.Column, cases bool) i
 	return width
 }
 
-func (a *app) printComparison(study *scenario.Study, rows []compare.Row, wide bool) {
+// printComparison drops the last figures until the table fits in room columns, unless it is
+// wide or room is 0.
+func (a *app) printComparison(study *scenario.Study, rows []compare.Row, wide bool, room int) {
 	columns := slices.DeleteFunc(compare.Columns(rows...), func(c compare.Column) bool { return !c.Main && !wide })
 	skip := 0
 	if len(study.Cases) == 1 {
 		skip = 1
 	}
 	var omitted []string
-	for room := a.Columns(console.Stdout); !wide && room > 0 && len(columns) > 2 && comparisonWidth(rows, columns, skip == 0) > room; {
+	for !wide && room > 0 && len(columns) > 2 && comparisonWidth(rows, columns, skip == 0) > room {
 		last := len(columns) - 1
 		columns, omitted = columns[:last], slices.Insert(omitted, 0, columns[last].Title)
 	}
