@@ -70,3 +70,17 @@ func TestHoldsIsBoundByTheScarcestResource(t *testing.T) {
 		}
 	}
 }
+
+func TestOptionalAbilitiesAreDeclared(t *testing.T) {
+	for _, name := range []string{"heft", "foresee"} {
+		if _, ok := named(name).Planner.(GraphPlanner); !ok {
+			t.Errorf("%s does not plan graphs", name)
+		}
+	}
+	if _, ok := named("fit").Placement.(Picker); !ok {
+		t.Error("fit is offered no choice")
+	}
+	if _, ok := named("refine").Planner.(Searcher); !ok {
+		t.Error("refine does not search in the background")
+	}
+}

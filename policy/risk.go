@@ -96,6 +96,8 @@ func pick(r *Round, tasks []int, w int) (at int, reason string) {
 // foresee is heft with the time that a task may lose to a departure added to its end.
 type foresee struct{}
 
+func (foresee) PlansGraphs() {}
+
 func (foresee) Plan(r Round) []Choice {
 	booked := earliestEnds(&r, func(b booking) float64 {
 		return r.Job.setback(b.end-b.start, chance(r.Workers[b.worker].Stay, b.start, b.end))

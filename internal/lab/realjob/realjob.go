@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"sheaf/client"
 	"sheaf/internal/lab/model"
 	"sheaf/internal/spec"
@@ -78,6 +80,9 @@ func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
 	speeds := out.describe(workers, records, job.GPUs)
 	for task, worker := range ranOn {
 		out.Job.Work[task] *= speeds[worker]
+	}
+	if sizes := floats.Sum(out.Job.Sizes); sizes > 0 { // the simulator's are seconds
+		floats.Scale(floats.Sum(out.Job.Work)/sizes, out.Job.Sizes)
 	}
 	return out, nil
 }
