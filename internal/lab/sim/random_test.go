@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"testing"
 
@@ -91,6 +92,9 @@ func TestEveryPolicyIsSoundOnRandomWorlds(t *testing.T) {
 			worlds := uint64(20)
 			if _, searches := p.Planner.(policy.Searcher); searches {
 				worlds = 3
+			}
+			if os.Getenv("SHEAF_LONG") != "" {
+				worlds *= 50
 			}
 			for n := range worlds {
 				seed := uint64(i)<<32 + n
