@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"sheaf/internal/mapping"
 )
 
 // This file has the policies that go by the forecast.
@@ -103,7 +105,32 @@ func (foresee) Plan(r Round) []Choice {
 		return r.Job.setback(b.end-b.start, chance(r.Workers[b.worker].Stay, b.start, b.end))
 	})
 	useIdle(&r, booked)
+	if searched := searchOpening(&r, booked); searched != nil {
+		return searched
+	}
 	return byStart(booked, "earliest end, allowing for workers that may leave")
+}
+
+// searchOpening looks for a better first plan for a job with hardly more tasks than slots. Such a
+// job is decided by its first moves, while a longer one evens itself out. It returns nil if it
+// finds none, or if risks or parents are in play, which a search does not weigh.
+func searchOpening(r *Round, booked []booking) []Choice {
+	slots := 0
+	for i := range r.Workers {
+		if slots += r.Workers[i].Room; r.Workers[i].Stay != nil {
+			return nil
+		}
+	}
+	if r.Job.MeanDuration > 0 || len(r.Tasks) > 2*slots || len(r.Tasks) > affordable(r) ||
+		slices.ContainsFunc(r.Tasks, func(t Task) bool { return len(t.Parents) > 0 }) {
+		return nil
+	}
+	s := searcher{"a search", mapping.NewTabu}.search(r, len(r.Tasks))
+	s.Advance(quickSteps)
+	if last := slices.MaxFunc(booked, func(a, b booking) int { return cmp.Compare(a.end, b.end) }); s.Makespan(s.Search.Best()) > last.end*(1-leastGain) {
+		return nil
+	}
+	return s.Best()
 }
 
 // useIdle gives the slots that were shunned only for their risk the tasks that would start last.

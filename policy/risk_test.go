@@ -60,3 +60,20 @@ func TestForeseeCountsTheRiskAsTime(t *testing.T) {
 		}
 	}
 }
+
+func TestForeseeSearchesTheOpeningOfASmallJob(t *testing.T) {
+	// Longest first ends at 7, with 3+2+2 on one worker. The best is 3+3 and 2+2+2.
+	round := func(mean time.Duration) Round {
+		workers := []Worker{{Speed: 1, Room: 2, Slots: []float64{0}}, {Speed: 1, Room: 1, Slots: []float64{0}}}
+		return Round{Job: Job{MeanDuration: mean}, Tasks: sized(3, 3, 2, 2, 2), Workers: workers}
+	}
+	for mean, want := range map[time.Duration]float64{0: 6, time.Second: 7} {
+		r, loads := round(mean), [2]float64{}
+		for _, choice := range (foresee{}).Plan(round(mean)) {
+			loads[choice.Worker] += r.Time(choice.Task, choice.Worker)
+		}
+		if got := max(loads[0], loads[1]); got != want {
+			t.Errorf("with a mean duration of %v the plan ends at %v, want %v", mean, got, want)
+		}
+	}
+}

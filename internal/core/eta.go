@@ -57,10 +57,8 @@ func (c *Core) predict(j *job) ETA {
 	if j.Spec.MaxRunning > 0 {
 		slots = min(slots, j.Spec.MaxRunning)
 	}
-	noise := j.noise()
-	if j.profile.Sizes == nil { // the first tasks to end are more alike than the rest will be
-		noise *= min(1+float64(len(j.live))/float64(j.finished+1), 2)
-	}
+	// The first tasks to end are more alike than the rest will be.
+	noise := j.noise() * min(1+float64(len(j.live))/float64(j.finished+1), 2)
 	cost, doubt := c.fairCost(j, noise)
 	perSlot, work := s.speed/float64(s.slots), j.sizeLeft()*cost
 	last, power := &stragglers{width: math.Sqrt(min(max(noise, 1e-4), 4))}, perSlot*float64(slots)
@@ -70,10 +68,14 @@ func (c *Core) predict(j *job) ETA {
 	kept := c.kept(j, cost, c.fluidTime(work, power, 0))
 	dry := c.fluidTime(work, power*kept, 0)
 	if j.unfinished() > len(j.live) {
+		chain := j.longestChain() * cost / s.chainSpeed() / kept
+		if j.Spec.Parents != nil { // slots idle while a graph narrows, so both of its bounds count
+			chain = math.Hypot(max(chain, last.end(0.5)), dry)
+		}
 		// A task that has yet to start may also be unlucky in its workers.
 		last.width = math.Sqrt(last.width*last.width + (1-kept)/2)
 		j.addWaiting(last, dry, cost/perSlot/kept, float64(slots))
-		last.add(1, 0, j.longestChain()*cost/s.chainSpeed()/kept, 0)
+		last.add(1, 0, chain, 0)
 	}
 	left := max(last.end(0.5), dry)
 	// The doubts about the last task, the pool and the cost are independent.
