@@ -29,6 +29,16 @@ func (w *world) inventConfig() Config {
 	return config
 }
 
+// inventPast is a grid whose first worker has come and gone enough for there to be a forecast.
+func (w *world) inventPast() State {
+	past := WorkerState{Name: "w0"}
+	for at := -30 * time.Minute; at < -2*time.Minute; at += 2 * time.Minute {
+		up := w.time().Wall + at.Microseconds()
+		past.Presence = append(past.Presence, up, up+between(w.tune, time.Second, 30*time.Second).Microseconds())
+	}
+	return State{Workers: []WorkerState{past}}
+}
+
 // describe may give a job a graph and hints. The hints say nothing true about its tasks.
 func (w *world) describe(job *spec.Job) {
 	r, count := w.plan, int(job.Sources.Count())

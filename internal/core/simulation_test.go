@@ -132,6 +132,9 @@ func newWorld(seed uint64, seen map[string]int) *world {
 		best: map[taskID]time.Duration{}, blobs: map[string]time.Duration{},
 	}
 	w.config, w.hints = w.inventConfig(), map[string]Hints{}
+	if seed%5 == 1 {
+		w.checkpoint = codec.Marshal(w.inventPast())
+	}
 	w.boot()
 	for i := range 1 + w.plan.IntN(4) {
 		m := &machine{world: w, name: fmt.Sprint("w", i), spool: map[wire.AttemptID]wire.Result{}, saved: map[wire.AttemptID]*process{}}

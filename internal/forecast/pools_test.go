@@ -126,6 +126,9 @@ func recorded(t testing.TB, name string) History {
 
 // eachPool runs a test on the made pools and the recorded ones.
 func eachPool(t *testing.T, test func(t *testing.T, name string, h History)) {
+	if testing.Short() {
+		t.Skip("it replays weeks of history")
+	}
 	for _, m := range makers {
 		t.Run(m.name, func(t *testing.T) { test(t, m.name, made(m.make, 60)) })
 	}

@@ -82,13 +82,6 @@ func trace[T any](v value, read func(path string) (T, error)) (result T, ok bool
 	if v.l.err != nil {
 		return result, false
 	}
-	path = os.Expand(path, func(name string) string {
-		text, set := os.LookupEnv(name)
-		if !set {
-			v.fail("%s needs the environment variable %s, which is not set", v.key, name)
-		}
-		return text
-	})
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(v.l.path), path)
 	}
