@@ -102,7 +102,7 @@ func (p *plan) expect(task uint32) {
 func (c *Core) follow(j *job, except *roaring.Bitmap, room roomRule) {
 	c.offerPreferred(j, except, room)
 	idle := c.startPlanned(j, except, room)
-	if len(idle) == 0 || j.Ready.IsEmpty() || j.allowance() == 0 {
+	if len(idle) == 0 || !j.waits() {
 		return
 	}
 	if j.plan == nil || c.departed(j, idle) {
@@ -278,6 +278,12 @@ func (c *Core) extend(j *job, except *roaring.Bitmap, room roomRule) bool {
 	return added > 0
 }
 
+// unseen reports whether a task is not in a plan, not under way, and has not succeeded.
+func (j *job) unseen(p *plan, task uint32) bool {
+	_, planned := p.planned[task]
+	return !planned && j.live[task] == nil && !j.Succeeded.Contains(task)
+}
+
 // unplanned lists up to n tasks that a plan lacks, in the order of their ranks. With graphs,
 // these include tasks whose parents have all been seen to.
 func (j *job) unplanned(n int, except *roaring.Bitmap, graphs bool) (tasks []uint32) {
@@ -290,10 +296,7 @@ func (j *job) unplanned(n int, except *roaring.Bitmap, graphs bool) (tasks []uin
 			continue
 		}
 		if graphs {
-			if slices.ContainsFunc(j.Spec.Parents[task], func(parent uint32) bool {
-				_, planned := j.plan.planned[parent]
-				return !planned && !taken[parent] && j.live[parent] == nil && !j.Succeeded.Contains(parent)
-			}) {
+			if slices.ContainsFunc(j.Spec.Parents[task], func(parent uint32) bool { return !taken[parent] && j.unseen(j.plan, parent) }) {
 				continue
 			}
 			taken[task] = true

@@ -24,7 +24,7 @@ func (c *Core) prefetch() {
 		if len(hungry) == 0 {
 			return
 		}
-		if j.Ready.IsEmpty() || j.allowance() == 0 {
+		if !j.waits() {
 			continue
 		}
 		// The last tasks of a job are shared out, not queued on the first worker.
@@ -41,7 +41,7 @@ func (c *Core) prefetch() {
 			if share > 0 {
 				c.topUp(j, w, min(j.prefetchDepth(w)-w.queued, share, j.allowance()))
 			}
-			return !j.Ready.IsEmpty() && j.allowance() > 0
+			return j.waits()
 		})
 	}
 }
@@ -104,7 +104,7 @@ func (c *Core) takeBack() {
 		return
 	}
 	for _, j := range c.queue {
-		if j.prefetched() <= j.recalls || j.class.fullIn == c.round || !j.Ready.IsEmpty() && j.allowance() > 0 {
+		if j.prefetched() <= j.recalls || j.class.fullIn == c.round || j.waits() {
 			continue
 		}
 		wanted := -j.recalls
@@ -148,7 +148,7 @@ func (c *Core) recallLast(j *job, n int) {
 // before theirs and has just become ready.
 func (c *Core) makeWay() {
 	for _, j := range c.urgent {
-		if j.Ready.IsEmpty() || j.allowance() == 0 || c.queue[len(c.queue)-1] == j {
+		if !j.waits() || c.queue[len(c.queue)-1] == j {
 			continue
 		}
 		for _, w := range c.workers {

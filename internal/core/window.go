@@ -203,10 +203,7 @@ func (v *window) adopt(p *plan, choices []policy.Choice) {
 			p.lanes[w] = &lane{}
 		}
 	}
-	unseen := func(parent uint32) bool {
-		_, planned := p.planned[parent]
-		return !planned && j.live[parent] == nil && !j.Succeeded.Contains(parent)
-	}
+	unseen := func(parent uint32) bool { return j.unseen(p, parent) }
 	for _, choice := range choices {
 		if !within(choice, len(v.tasks), len(v.workers)) {
 			continue
