@@ -65,11 +65,11 @@ type Output struct {
 }
 
 // Watch follows a job from its beginning until the chosen tasks have ended. It
-// fails if the server cannot be reached at first, and outlasts any later outage.
+// outlasts an outage, unless this client has never reached the server.
 func (c *Client) Watch(ctx context.Context, job int64, o WatchOptions) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		w := &watch{
-			client: c, job: job, options: o, seen: map[streamKey]*progress{}, asked: map[string]bool{},
+			client: c, job: job, options: o, connected: true, seen: map[streamKey]*progress{}, asked: map[string]bool{},
 			failed: map[int64]bool{}, failedEarlier: map[int64]bool{},
 		}
 		for {
@@ -77,7 +77,7 @@ func (c *Client) Watch(ctx context.Context, job int64, o WatchOptions) iter.Seq2
 			switch refusal, _ := errors.AsType[*Error](err); {
 			case err == nil:
 				return
-			case !w.begun || !errors.Is(err, ErrUnreachable) && (refusal == nil || refusal.Code != CodeDiskFull):
+			case !c.api.Reached() || !errors.Is(err, ErrUnreachable) && (refusal == nil || refusal.Code != CodeDiskFull):
 				yield(Event{}, err)
 				return
 			case w.connected:
@@ -110,10 +110,10 @@ type watch struct {
 	job     int64
 	options WatchOptions
 
-	begun, connected bool
-	cursor           uint64
-	seen             map[streamKey]*progress // until the task ends or fails
-	asked            map[string]bool
+	connected bool
+	cursor    uint64
+	seen      map[streamKey]*progress // until the task ends or fails
+	asked     map[string]bool
 	// An ordered watch has passed the failed tasks. The server sends one that then
 	// succeeds after all, but knows only those of the current request.
 	failed, failedEarlier map[int64]bool
@@ -147,7 +147,7 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 		if err != nil {
 			return err
 		}
-		w.begun, w.connected = true, true
+		w.connected = true
 		switch {
 		case event.Output != nil && !w.trim(event.Output):
 			continue

@@ -56,6 +56,18 @@ func (f *follower) wait(ctx context.Context) error {
 	if f.target.tasks == "" {
 		return f.summarize(ctx, job)
 	}
+	for {
+		if err := f.judgeTasks(ctx, job); !errors.Is(err, client.ErrUnreachable) {
+			return err
+		}
+		if _, err := f.follow(ctx); err != nil { // it returns when the server is back
+			return err
+		}
+	}
+}
+
+// judgeTasks names one of the chosen tasks that did not succeed, and then returns errTasksFailed.
+func (f *follower) judgeTasks(ctx context.Context, job *client.Job) error {
 	for _, state := range []client.State{client.Failed, client.Cancelled} {
 		for task, err := range f.client.Tasks(ctx, job.ID, client.TasksOptions{Tasks: f.target.tasks, State: state}) {
 			if err != nil {

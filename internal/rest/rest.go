@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"sheaf/internal/trust"
@@ -73,6 +74,7 @@ type Client struct {
 	token     string
 	addresses []string
 	refusal   func(code, message string) error
+	reached   atomic.Bool
 }
 
 // NewClient returns a client. If dial is nil, it dials the token's addresses.
@@ -103,6 +105,9 @@ type refused struct{ error }
 
 // Close releases idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// Reached reports whether the server has ever granted one of this client's requests.
+func (c *Client) Reached() bool { return c.reached.Load() }
 
 // Request is a request. At most one of JSON and Body is set.
 type Request struct {
@@ -160,6 +165,7 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 		data, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
 		return nil, c.problem(data, response.Status)
 	}
+	c.reached.Store(true)
 	return &stream{ctx, c, response}, nil
 }
 
