@@ -3,6 +3,7 @@ package policy
 import (
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -90,5 +91,30 @@ func TestReplicaRaisesTheFewestFirst(t *testing.T) {
 	}
 	if want := [][2]int{{1, 0}, {2, 1}, {0, 1}, {1, 1}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestManySmallRisksAreCoveredTogether(t *testing.T) {
+	// Each of the tasks takes 10 s, and has just begun.
+	copies := func(tasks, idle int, meanStay float64) int {
+		tail := tail(50, 0, 1, 1)
+		tail.Tasks, tail.Workers, tail.Slots = nil, nil, tasks+idle
+		for i := range tasks {
+			tail.Tasks = append(tail.Tasks, Running{Task: Task{Position: i, Size: 1}, Attempts: []Attempt{{Worker: "busy", Speed: 0.1, Stay: leaving(meanStay)}}})
+		}
+		for i := range idle {
+			tail.Workers = append(tail.Workers, Worker{Name: strconv.Itoa(i), Room: 1, Speed: 0.1, Stay: leaving(meanStay)})
+		}
+		tail.Job.Sized, tail.Samples = true, tail.Samples[:luckSamples-1]
+		return len(odds{}.Copy(tail).Choices)
+	}
+	if n := copies(200, 500, 500); n < 190 || n > 220 {
+		t.Errorf("200 tasks that each have a 2%% chance of losing their worker got %d copies, want about one each", n)
+	}
+	if n := copies(200, 500, 1e6); n != 0 {
+		t.Errorf("tasks that will hardly lose a worker got %d copies", n)
+	}
+	if n := copies(200, 5, 500); n != 0 {
+		t.Errorf("5 spare slots cannot save 200 tasks, yet there are %d copies", n)
 	}
 }

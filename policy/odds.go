@@ -83,6 +83,9 @@ type judge struct {
 	kinship float64
 	// The soft maximum is taken around top, on this scale.
 	top, scale float64
+	// risky is set if workers may leave. A smaller gain then counts, since many add up.
+	risky     bool
+	leastGain float64
 }
 
 func (odds) Copy(t Tail) Copies {
@@ -97,6 +100,9 @@ func (odds) Copy(t Tail) Copies {
 		luck = 0
 	}
 	j := &judge{Tail: &t, lengths: measure(&t), kinship: 1 - luck}
+	if j.leastGain, j.risky = leastGain, t.Workers[0].Stay != nil; j.risky {
+		j.leastGain /= math.Sqrt(float64(len(t.Tasks)))
+	}
 	contests, again := make([]*contest, len(t.Tasks)), math.Inf(1)
 	workers := j.bestFirst()
 	for i := range t.Tasks {
@@ -213,15 +219,20 @@ func (j *judge) run(c *contest, a *Attempt, nth int) (r runner) {
 
 // weigh gives a task's term in the soft maximum, and its expected end, with the given attempts.
 func (j *judge) weigh(c *contest, runners []runner) (weight, end float64) {
+	j.outcomes(c, runners, func(chance, at float64) {
+		if chance > 0 {
+			weight, end = weight+chance*math.Exp(min(max((at+c.after-j.top)/j.scale, -beneathNotice), 50)), end+chance*at
+		}
+	})
+	return weight, end
+}
+
+// outcomes passes on each time at which a task with the given attempts may end, and its chance.
+func (j *judge) outcomes(c *contest, runners []runner, add func(chance, at float64)) {
 	var order [mostAttempts + 2]*runner
 	live := order[:min(len(runners), len(order))]
 	for i := range live {
 		live[i] = &runners[i]
-	}
-	add := func(chance, at float64) {
-		if chance > 0 {
-			weight, end = weight+chance*math.Exp(min(max((at+c.after-j.top)/j.scale, -beneathNotice), 50)), end+chance*at
-		}
 	}
 	for k := range scenarios {
 		slices.SortFunc(live, func(a, b *runner) int { return cmp.Compare(a.ends[k], b.ends[k]) })
@@ -239,7 +250,6 @@ func (j *judge) weigh(c *contest, runners []runner) (weight, end float64) {
 		}
 		add(open, anew)
 	}
-	return weight, end
 }
 
 // consider weighs a copy on a worker, and sets the task's appeal.
@@ -247,7 +257,7 @@ func (j *judge) consider(c *contest, w *Worker) (with []runner, weight, end floa
 	copied := j.run(c, &Attempt{Speed: w.Speed, Stay: w.Stay, Resumed: c.Saved}, len(c.runners))
 	with = slices.Concat(c.runners, []runner{copied})
 	weight, end = j.weigh(c, with)
-	if c.appeal = 0; c.end-end >= max(leastGain*copied.ends[scenarios/2], leastSaving) && len(c.runners) < mostAttempts {
+	if c.appeal = 0; c.end-end >= max(j.leastGain*copied.ends[scenarios/2], leastSaving) && len(c.runners) < mostAttempts {
 		// Until the task ends, one more slot is busy with it.
 		c.appeal = (c.weight - weight) / max(end, leastSaving)
 	}
@@ -255,6 +265,7 @@ func (j *judge) consider(c *contest, w *Worker) (with []runner, weight, end floa
 }
 
 // choose gives the best idle slot to the task that gains most, for as long as that is worth it.
+// If workers may leave it goes on, and keeps as many more as gain most together.
 func (j *judge) choose(contests []*contest, workers []int) (choices []Choice) {
 	total := 0.0
 	for _, c := range contests {
@@ -265,6 +276,8 @@ func (j *judge) choose(contests []*contest, workers []int) (choices []Choice) {
 	// Later workers are no better, so an old appeal is an upper bound.
 	byAppeal := func(a, b *contest) int { return cmp.Or(cmp.Compare(a.appeal, b.appeal), cmp.Compare(b.index, a.index)) }
 	slices.SortFunc(contests, byAppeal)
+	var together *cover
+	all, kept, most := slices.Clone(contests), 0, 0.0
 	for len(contests) > 0 && len(workers) > 0 && contests[len(contests)-1].appeal > 0 {
 		c := contests[len(contests)-1]
 		contests = contests[:len(contests)-1]
@@ -277,8 +290,16 @@ func (j *judge) choose(contests []*contest, workers []int) (choices []Choice) {
 		w := &j.Workers[workers[at]]
 		with, weight, end := j.consider(c, w)
 		if len(contests) == 0 || c.appeal >= contests[len(contests)-1].appeal {
-			if c.appeal*j.scale/total*worth*float64(j.Slots) < 1 {
-				break
+			if together == nil && c.appeal*j.scale/total*worth*float64(j.Slots) < 1 {
+				if !j.risky {
+					break
+				}
+				together = j.cover(all)
+			}
+			if together == nil {
+				kept++
+			} else if gain := together.add(c, with, end); gain > most {
+				kept, most = len(choices)+1, gain
 			}
 			choices = append(choices, Choice{c.index, workers[at], "copy, because " + c.cause(w)})
 			total, c.runners, c.weight, c.end = max(total+weight-c.weight, weight), with, weight, end
@@ -290,7 +311,7 @@ func (j *judge) choose(contests []*contest, workers []int) (choices []Choice) {
 		i, _ := slices.BinarySearchFunc(contests, c, byAppeal)
 		contests = slices.Insert(contests, i, c)
 	}
-	return choices
+	return choices[:kept]
 }
 
 func (c *contest) cause(target *Worker) string {

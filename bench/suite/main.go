@@ -32,7 +32,7 @@ type outcome struct {
 }
 
 func main() {
-	first := flag.Uint64("seed", 2001, "the first seed")
+	first := flag.Uint64("seed", 3001, "the first seed")
 	seeds := flag.Int("seeds", 20, "how many seeds")
 	pattern := flag.String("scenarios", "*", "a pattern for the names of the scenarios")
 	named := flag.String("rivals", "", "the fixed policies, with commas between (default: all)")
