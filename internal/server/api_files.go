@@ -125,7 +125,7 @@ func (c *call) uploadInputs() error {
 			if err := spec.CheckPath(string(f.Path)); err != nil || strings.ContainsRune(f.Blob, 0) {
 				return nil, errors.Join(err, errors.New("a file is not valid"))
 			}
-			inputs[i] = spec.File{Path: string(f.Path), Mode: f.Mode, Blob: f.Blob, Size: f.Size}
+			inputs[i] = spec.File{Path: string(f.Path), Mode: f.Mode, Content: spec.Content{Blob: f.Blob, Size: f.Size}, Size: f.Size}
 		}
 		return spec.EncodeFiles(inputs), nil
 	})
@@ -145,7 +145,7 @@ func (g *grid) eachInput(id string, visit func(spec.File) error) (int64, error) 
 		}
 		inputs, err := spec.DecodeFiles(row)
 		for _, file := range inputs {
-			if err == nil && file.Blob != "" {
+			if err == nil && !file.IsDir() {
 				err = visit(file)
 			}
 		}

@@ -113,7 +113,7 @@ func (c *call) getInput() error {
 	}
 	id := c.r.PathValue("blob")
 	own, err := c.taskInputs(job, task)
-	needed := id == job.Run.Inputs || slices.ContainsFunc(own, func(f spec.File) bool { return f.Blob == id })
+	needed := id == job.Run.Inputs || slices.ContainsFunc(own, func(f spec.File) bool { return f.Content.Blob == id })
 	if err == nil && !needed && job.Run.Inputs != "" {
 		needed, err = c.common.has(c.grid, job.Run.Inputs, id)
 	}
@@ -142,7 +142,7 @@ func (i *commonInputs) has(g *grid, list, id string) (bool, error) {
 	defer i.mu.Unlock()
 	if i.lists[list] == nil {
 		blobs := map[string]bool{}
-		if _, err := g.eachInput(list, func(f spec.File) error { blobs[f.Blob] = true; return nil }); err != nil {
+		if _, err := g.eachInput(list, func(f spec.File) error { blobs[f.Content.Blob] = true; return nil }); err != nil {
 			return false, err
 		}
 		if i.lists == nil || len(i.lists) == remembered {

@@ -197,12 +197,12 @@ func (c *call) checkInputs(job *spec.Job) error {
 			continue
 		}
 		rows, err := c.eachInput(list.id, func(f spec.File) error {
-			if !checked[f.Blob] {
-				if info, err := c.blobs.Stat(f.Blob); err != nil || info.Size() != f.Size {
+			if !checked[f.Content.Blob] {
+				if info, err := c.blobs.Stat(f.Content.Blob); err != nil || info.Size() != f.Size {
 					return fmt.Errorf("the input %s is not at the server: submit the job again", f.Path)
 				}
 			}
-			checked[f.Blob] = true
+			checked[f.Content.Blob] = true
 			return nil
 		})
 		if err != nil {

@@ -83,7 +83,7 @@ func (g *grid) blobsOf(job *spec.Job, set map[string]bool) error {
 	}
 	for _, list := range []string{job.Run.Inputs, job.TaskInputs} {
 		if list != "" && !set[list] {
-			if _, err := g.eachInput(list, func(f spec.File) error { set[f.Blob] = true; return nil }); err != nil {
+			if _, err := g.eachInput(list, func(f spec.File) error { set[f.Content.Blob] = true; return nil }); err != nil {
 				return err
 			}
 		}

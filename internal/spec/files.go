@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -24,17 +23,6 @@ const (
 	leastSnapshotEvery   = 100 * time.Millisecond
 	mostSnapshotGrace    = time.Hour
 )
-
-// File is a file or directory that is put into a sandbox.
-type File struct {
-	// Path is relative, with forward slashes.
-	Path string `cbor:"1,keyasint"`
-	// Mode holds the permission bits.
-	Mode uint32 `cbor:"2,keyasint,omitempty"`
-	// Blob is empty for a directory.
-	Blob string `cbor:"3,keyasint,omitempty"`
-	Size int64  `cbor:"4,keyasint,omitempty"`
-}
 
 // Output is a pattern of files that a task must leave in its sandbox.
 type Output struct {
@@ -105,31 +93,4 @@ func ParsePaths(patterns []string, sources Sources) ([]Template, error) {
 		}
 	}
 	return templates, nil
-}
-
-// EncodeFiles gives files as a row of a list: one cell, in which each field of each
-// file ends in a NUL byte.
-func EncodeFiles(files []File) []string {
-	var row []byte
-	for _, f := range files {
-		row = fmt.Appendf(row, "%s\x00%o\x00%s\x00%d\x00", f.Path, f.Mode, f.Blob, f.Size)
-	}
-	return []string{string(row)}
-}
-
-// DecodeFiles reads a row that EncodeFiles wrote, and checks its paths.
-func DecodeFiles(row []string) (files []File, err error) {
-	fields := strings.Split(strings.Join(row, ""), "\x00")
-	if len(fields)%4 != 1 || len(fields)/4 > MaxFiles {
-		return nil, fmt.Errorf("a list of inputs is malformed, or has over %d files for a task", MaxFiles)
-	}
-	for f := range slices.Chunk(fields[:len(fields)-1], 4) {
-		mode, err1 := strconv.ParseUint(f[1], 8, 9)
-		size, err2 := strconv.ParseUint(f[3], 10, 63)
-		if err := errors.Join(CheckPath(f[0]), err1, err2); err != nil {
-			return nil, err
-		}
-		files = append(files, File{f[0], uint32(mode), f[2], int64(size)})
-	}
-	return files, nil
 }

@@ -71,6 +71,8 @@ type Job struct {
 	Weights  []float64 `cbor:"22,keyasint,omitempty"`
 	// MaxWait, if set, is how long after submission its tasks move to the high queue.
 	MaxWait time.Duration `cbor:"23,keyasint,omitempty"`
+	// LeastOwn is the least [OwnSize] among its tasks.
+	LeastOwn int64 `cbor:"24,keyasint,omitempty"`
 }
 
 // Run is the part of a job that a worker needs.
@@ -90,6 +92,28 @@ type Run struct {
 	// Once says that an attempt that is interrupted fails its task, so a worker
 	// should rather suspend it than evict it.
 	Once bool `cbor:"10,keyasint,omitempty"`
+	// Bundles are like Inputs, but their files are read-only.
+	Bundles []Bundle `cbor:"11,keyasint,omitempty"`
+	// Bulk is the [CommonBulk] of Inputs and Bundles.
+	Bulk Bulk `cbor:"12,keyasint,omitzero"`
+}
+
+// Bundle is a named list of files, as it was when a job was submitted.
+type Bundle struct {
+	Name string `cbor:"1,keyasint"`
+	// List has one row, whose paths all start with the name.
+	List string `cbor:"2,keyasint"`
+}
+
+// CommonLists names the lists of the files that every task gets.
+func (r *Run) CommonLists() (lists []string) {
+	if r.Inputs != "" {
+		lists = append(lists, r.Inputs)
+	}
+	for _, b := range r.Bundles {
+		lists = append(lists, b.List)
+	}
+	return lists
 }
 
 // Sandboxed reports whether each attempt runs in a private directory.

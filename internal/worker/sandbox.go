@@ -62,10 +62,10 @@ func (w *Worker) openSandbox(a *attempt) (*sandbox, error) {
 // place copies an input, and never links it, so that the task cannot spoil the cache.
 // Where the file system can, the copy shares its blocks.
 func (w *Worker) place(a *attempt, box *sandbox, file spec.File) error {
-	if file.Blob == "" {
+	if file.IsDir() {
 		return files.Create(box.root, file.Path, fs.FileMode(file.Mode)|fs.ModeDir, nil)
 	}
-	content, err := w.cached(a, file.Blob)
+	content, err := w.cached(a, file.Content.Blob)
 	if err != nil {
 		return err
 	}
