@@ -37,7 +37,7 @@ linters:
           list-mode: strict
           files:
             - "**/policy/*.go"
-            - "**/internal/{core,spec,wire,match,mapping,units,forecast}/*.go"
+            - "**/internal/{core,spec,wire,match,mapping,units,forecast,swarm}/*.go"
             - "**/internal/worker/state/*.go"
             - "!$test"
           allow:
@@ -64,6 +64,7 @@ linters:
             - sheaf/internal/match$
             - sheaf/internal/units$
             - sheaf/internal/spec$
+            - sheaf/internal/swarm$
             - sheaf/internal/wire$
             - github.com/RoaringBitmap/roaring/v2$
             - github.com/bits-and-blooms/bitset$
@@ -102,7 +103,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(policy|internal/(core|spec|wire|match|mapping|units|forecast|worker/state))/
+        path-except: ^(policy|internal/(core|spec|wire|match|mapping|units|forecast|swarm|worker/state))/
       - linters: [forbidigo]
         path: _test\.go$
 

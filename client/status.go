@@ -56,6 +56,10 @@ type Job struct {
 	// InForce is set once a policy that chooses among others, such as auto, has chosen.
 	InForce *InForce `json:"in_force,omitempty"`
 
+	// Transfer is what it has taken to bring inputs to workers. Fetching counts the running tasks that
+	// still wait for theirs.
+	Transfer Transfer `json:"transfer"`
+	Fetching int64    `json:"fetching,omitempty"`
 	// Outputs is set if the tasks deliver files.
 	Outputs bool `json:"outputs,omitempty"`
 	// Copies is nil unless the tasks may be copied, and Snapshots unless they take any.
@@ -88,6 +92,16 @@ type Counts struct {
 	Succeeded int64 `json:"succeeded"`
 	Failed    int64 `json:"failed"`
 	Cancelled int64 `json:"cancelled"`
+}
+
+// Transfer is what it took to bring inputs to workers.
+type Transfer struct {
+	// FromServer and FromPeers are the bytes that crossed the network, after compression.
+	FromServer int64 `json:"from_server"`
+	FromPeers  int64 `json:"from_peers"`
+	// Wait is the time that attempts spent in their slots before their inputs were in place. It is
+	// added when they end, and is no part of their durations.
+	Wait Seconds `json:"wait"`
 }
 
 // Copies is what came of a job's copies.
@@ -161,6 +175,8 @@ type Task struct {
 	Ended    time.Time `json:"ended,omitzero"`
 	Duration Seconds   `json:"duration,omitempty"`
 	CPU      Seconds   `json:"cpu,omitempty"`
+	// Transfer is nil unless the attempt had to fetch or wait for inputs.
+	Transfer *Transfer `json:"transfer,omitempty"`
 }
 
 // Failure is a group of tasks that failed in the same way.
@@ -196,7 +212,7 @@ type Worker struct {
 	OS         string            `json:"os"`
 	Arch       string            `json:"arch"`
 	Cores      int               `json:"cores"`
-	Cache      int64             `json:"cache"`
+	CPUCache   int64             `json:"cpu_cache"`
 	GPUModel   string            `json:"gpu_model,omitempty"`
 	Benchmark  float64           `json:"benchmark"`
 	FreeMemory int64             `json:"free_memory"`
@@ -206,6 +222,13 @@ type Worker struct {
 	Labels     map[string]string `json:"labels,omitempty"`
 	Shared     []string          `json:"shared,omitempty"`
 	Version    string            `json:"version"`
+	// CacheUsed is the size of the inputs that it keeps, and CacheLimit the most that it would.
+	CacheUsed  int64 `json:"cache_used"`
+	CacheLimit int64 `json:"cache_limit"`
+	// Bandwidth is the bytes a second at which it has lately got inputs, or 0 before it has got enough to tell.
+	Bandwidth int64 `json:"bandwidth"`
+	// Serves is the address at which it passes inputs on to other workers, if it does.
+	Serves string `json:"serves,omitempty"`
 	// Skew is how far its clock is ahead of the server's.
 	Skew Seconds `json:"skew"`
 }

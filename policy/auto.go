@@ -17,6 +17,8 @@ const (
 	notableRisk = 0.03
 	// Run times that spread less than steadyTimes can be planned by without sizes.
 	steadyTimes = 0.25
+	// Workers differ in what they have of the inputs once that is worth farFetch of a task's time.
+	farFetch = 0.25
 	// A job is planned once it has at most plannedTasks left and, if they are alike, endLoad for each slot.
 	endLoad      = 6
 	plannedTasks = 2048
@@ -40,6 +42,8 @@ func (auto) Choose(s Situation) (string, string) {
 	if s.Job.Repeatable {
 		plannable = plannable && s.Job.SnapshotEvery == 0 && (uneven || !risky && s.Spread < steadyTimes*give)
 	}
+	// Only a plan lets tasks wait for the workers that have their inputs.
+	far := s.TaskTime > 0 && s.Tasks <= plannedTasks && s.Fetch*give > max(farFetch*s.TaskTime, s.Pool.Horizon/2, briefTasks)
 	var causes []string
 	if mixed {
 		causes = append(causes, fmt.Sprintf("workers' speeds differ by %.0f%%", 100*s.Heterogeneity))
@@ -53,6 +57,8 @@ func (auto) Choose(s Situation) (string, string) {
 		return "application", "the job gives a category or weights"
 	case s.Pool.Workers <= 1:
 		return "queue", "there is only one worker to choose"
+	case far:
+		return "foresee", fmt.Sprintf("some workers need %.0f s longer than others to get the inputs", s.Fetch)
 	case s.TaskTime > 0 && s.TaskTime*give < briefTasks:
 		return "queue", "the tasks are too short for planning to pay"
 	case s.Graph && s.Job.Sized && s.Tasks <= plannedTasks:

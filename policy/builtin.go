@@ -20,10 +20,10 @@ func Builtin() []Policy {
 func own() []Policy {
 	return []Policy{
 		{Name: Default, Summary: "switches among queue, fit and foresee by load, speeds, sizes and the forecast",
-			Trigger: auto{}, Ranking: upward{}, Placement: spread{}, Replication: odds{}},
-		{Name: "queue", Summary: "the longest task first, to the fastest free slot", Ranking: upward{}, Placement: spread{}},
-		{Name: "fit", Summary: "each free slot gets the longest task that it should finish in time", Ranking: upward{}, Placement: fit{}},
-		{Name: "foresee", Summary: "heft, with the risk that a worker leaves counted as time", Ranking: upward{}, Planner: foresee{}},
+			Trigger: auto{}, Ranking: upward{}, Placement: spread{}, Replication: odds{}, MindsData: true},
+		{Name: "queue", Summary: "the longest task first, to the fastest free slot", Ranking: upward{}, Placement: spread{}, MindsData: true},
+		{Name: "fit", Summary: "each free slot gets the longest task that it should finish in time", Ranking: upward{}, Placement: fit{}, MindsData: true},
+		{Name: "foresee", Summary: "heft, with the risk that a worker leaves counted as time", Ranking: upward{}, Planner: foresee{}, MindsData: true},
 	}
 }
 
@@ -54,8 +54,8 @@ func published() []Policy {
 			Ranking: largest{}, Planner: batch{mapping.MaxMin, false, "earliest end, long tasks first"}},
 		{Name: "sufferage", Summary: "the task that loses most on its second-best worker first",
 			Ranking: largest{}, Planner: batch{mapping.XSufferage, false, "it would lose most on another worker"}},
-		{Name: "xsufferage", Summary: "the task that loses most at its second-best site first",
-			Ranking: largest{}, Planner: batch{mapping.XSufferage, true, "it would lose most at another site"}},
+		{Name: "xsufferage", Summary: "the task that loses most at its second-best site first, transfers included",
+			Ranking: largest{}, Planner: batch{mapping.XSufferage, true, "it would lose most at another site"}, MindsData: true},
 		{Name: "fpltf", Summary: "the largest task first, to the best worker by speed, free memory and load",
 			Ranking: largest{}, Planner: fpltf{}},
 		{Name: "heft", Summary: "for graphs: the longest path first, to the earliest end, filling gaps", Ranking: upward{}, Planner: heft{}},

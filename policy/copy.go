@@ -11,6 +11,8 @@ type Attempt struct {
 	// Elapsed is how long it has run, and Resumed how much of the task's size it had from a snapshot.
 	Elapsed time.Duration
 	Resumed float64
+	// Fetch is the seconds until it has its inputs, and begins to run.
+	Fetch float64
 	// Yielding is set while its machine's owner has it suspended or slowed.
 	Yielding bool
 }

@@ -129,7 +129,7 @@ func (j *judge) bestFirst() []int {
 	workers, times := ordered(len(j.Workers)), make([]float64, len(j.Workers))
 	for w := range workers {
 		length := size * math.Exp(j.centre) / j.Workers[w].Speed
-		times[w] = length + j.Job.setback(length, chance(j.Workers[w].Stay, 0, length))
+		times[w] = j.Workers[w].Fetch + length + j.Job.setback(length, chance(j.Workers[w].Stay, 0, length))
 	}
 	slices.SortStableFunc(workers, func(a, b int) int { return cmp.Compare(times[a], times[b]) })
 	return workers
@@ -171,7 +171,7 @@ func (j *judge) size(task int, spare *Worker, again *float64) *contest {
 			c.trouble = a.Worker + " is yielding to its owner"
 		}
 	}
-	fresh := j.run(c, &Attempt{Speed: spare.Speed, Stay: spare.Stay, Resumed: r.Saved}, 0)
+	fresh := j.run(c, &Attempt{Speed: spare.Speed, Stay: spare.Stay, Fetch: spare.Fetch, Resumed: r.Saved}, 0)
 	for k, length := range fresh.ends {
 		c.restarts[k] = length + j.Job.setback(length, fresh.lasts[k])*restartRisk
 	}
@@ -207,7 +207,7 @@ func (j *judge) run(c *contest, a *Attempt, nth int) (r runner) {
 			luck := j.width * math.Sqrt(1-j.kinship*j.kinship) * draws[(k*(2*nth+1)+3*nth)%scenarios]
 			ratio *= math.Exp(luck - (1-j.kinship)*min(math.Log(ratio)-j.centre, 3*j.width))
 		}
-		r.ends[k] = max(ratio-reached, reached*leastWidth) * c.Size / a.Speed
+		r.ends[k] = a.Fetch + max(ratio-reached, reached*leastWidth)*c.Size/a.Speed
 		mean += r.ends[k] / scenarios
 	}
 	stays := math.Log(max(chance(a.Stay, 0, mean), 1e-9))
@@ -254,7 +254,7 @@ func (j *judge) outcomes(c *contest, runners []runner, add func(chance, at float
 
 // consider weighs a copy on a worker, and sets the task's appeal.
 func (j *judge) consider(c *contest, w *Worker) (with []runner, weight, end float64) {
-	copied := j.run(c, &Attempt{Speed: w.Speed, Stay: w.Stay, Resumed: c.Saved}, len(c.runners))
+	copied := j.run(c, &Attempt{Speed: w.Speed, Stay: w.Stay, Fetch: w.Fetch, Resumed: c.Saved}, len(c.runners))
 	with = slices.Concat(c.runners, []runner{copied})
 	weight, end = j.weigh(c, with)
 	if c.appeal = 0; c.end-end >= max(j.leastGain*copied.ends[scenarios/2], leastSaving) && len(c.runners) < mostAttempts {
@@ -319,6 +319,8 @@ func (c *contest) cause(target *Worker) string {
 	switch {
 	case c.trouble != "":
 		return c.trouble
+	case first.Fetch > target.Fetch:
+		return first.Worker + " is still fetching its inputs"
 	case target.Speed > first.Speed*(1+mixedSpeeds):
 		return first.Worker + " is slower"
 	case c.slow != "":

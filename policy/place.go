@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"container/heap"
+	"slices"
 )
 
 // fcfs is the plain work queue: tasks in order, each to the first free slot.
@@ -28,8 +29,15 @@ func fill(r Round, reason string) []Choice {
 type spread struct{}
 
 func (spread) Place(r Round) []Choice {
-	return bestFirst(r, "fastest free slot", func(w *Worker) merit {
+	reason, size := "fastest free slot", r.Tasks[0].Size
+	if slices.ContainsFunc(r.Workers, func(w Worker) bool { return w.Fetch != r.Workers[0].Fetch }) {
+		reason = "fastest free slot, counting the inputs that each lacks"
+	}
+	return bestFirst(r, reason, func(w *Worker) merit {
 		m := merit{0, w.Speed * (1 + w.idle()) / 2}
+		if w.Fetch > 0 {
+			m[1] = size / (size/m[1] + w.Fetch)
+		}
 		if r.Job.Needs.GPUs == 0 && w.Free.GPUs > 0 {
 			m[0] = -1
 		}

@@ -24,6 +24,10 @@ type Policy struct {
 	Trigger Trigger
 	// TwoQueues puts a task that was lost or refused ahead of all others of its priority.
 	TwoQueues bool
+	// MindsData counts the time to fetch inputs, at each worker's measured bandwidth, in what the
+	// policy is shown. A free slot then first takes a task whose own inputs it has, unless there
+	// is a Planner, and a task that is still fetching may move to an idle worker that has them.
+	MindsData bool
 
 	Ranking Ranking
 	// A policy has a Placement or a Planner, and not both.

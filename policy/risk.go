@@ -56,7 +56,7 @@ func (fit) Place(r Round) (choices []Choice) {
 	tasks, workers, merits := ordered(len(r.Tasks)), ordered(len(r.Workers)), make([]float64, len(r.Workers))
 	for w := range workers {
 		length := r.Time(0, w)
-		merits[w] = length + r.Job.setback(length, chance(r.Workers[w].Stay, 0, length))
+		merits[w] = r.Workers[w].Fetch + length + r.Job.setback(length, chance(r.Workers[w].Stay, 0, length))
 	}
 	slices.SortStableFunc(workers, func(a, b int) int { return cmp.Compare(merits[a], merits[b]) })
 	for _, w := range workers {

@@ -125,6 +125,9 @@ type Worker struct {
 	// Benchmark is the speed of one core; more is faster. Speed is how much of this job's size
 	// a slot gets through in a second. It follows the benchmark until tasks have finished.
 	Benchmark, Speed float64
+	// Fetch is the seconds that it needs to get the job's common inputs, which Slots allow for. In a
+	// [Tail], it includes a mean task's own.
+	Fetch float64
 	// Load is the load average per core that does not come from the grid's tasks.
 	Load float64
 	// FreeMemory, FreeDisk and Cache are the machine's, in bytes.
@@ -174,6 +177,8 @@ type Situation struct {
 	// Forecast is the number of the pool's workers that is expected over the next six hours.
 	// Risk is the mean chance that one leaves during a long task.
 	Forecast, Risk float64
+	// Fetch is how many seconds sooner one worker can have the job's common inputs than another.
+	Fetch float64
 }
 
 // Round is one batch of a job's tasks, and workers that meet the job's requirements, in the
@@ -184,7 +189,8 @@ type Round struct {
 	Workers []Worker
 	// Pool is set for a [Picker].
 	Pool Pool
-	// Times, if set, has the run times that are known beforehand, by task and then by worker.
+	// Times, if set, has the run times by task and then by worker: those that are known beforehand, or
+	// those that include fetching each task's own inputs.
 	Times [][]float64
 }
 

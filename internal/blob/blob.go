@@ -2,7 +2,6 @@
 package blob
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -19,11 +18,7 @@ import (
 )
 
 // Store is a directory of blobs. It is safe for concurrent use.
-type Store struct {
-	dir string
-	// Volatile saves the syncs, for a cache whose user verifies what it finds.
-	Volatile bool
-}
+type Store struct{ dir string }
 
 // Open opens or creates a store, and removes what interrupted writes left.
 func Open(dir string) (*Store, error) {
@@ -37,6 +32,15 @@ func Open(dir string) (*Store, error) {
 func (s *Store) incoming() string { return filepath.Join(s.dir, "incoming") }
 
 var wellFormed = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// IsName reports whether some text could be the name of a blob.
+func IsName(text string) bool { return wellFormed.MatchString(text) }
+
+// Name is the name of a blob with some content.
+func Name(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
 
 func (s *Store) path(id string) (string, error) {
 	if !wellFormed.MatchString(id) {
@@ -75,9 +79,6 @@ func (s *Store) put(expected string, write func(io.Writer) error) (string, error
 		disk.Discard(f)
 		return "", ErrMismatch
 	}
-	if s.Volatile {
-		return id, cmp.Or(f.Close(), os.Rename(f.Name(), filepath.Join(s.dir, id)))
-	}
 	return id, disk.Commit(f, filepath.Join(s.dir, id))
 }
 
@@ -105,7 +106,7 @@ func (s *Store) Read(id string) ([]byte, error) {
 		return nil, err
 	}
 	data, err := os.ReadFile(path)
-	if sum := sha256.Sum256(data); err == nil && hex.EncodeToString(sum[:]) != id {
+	if err == nil && Name(data) != id {
 		return nil, fmt.Errorf("%s is damaged: its content does not match its hash", path)
 	}
 	return data, err

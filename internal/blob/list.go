@@ -2,13 +2,12 @@ package blob
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"os"
-	"path/filepath"
 
 	"sheaf/internal/codec"
 )
@@ -58,7 +57,8 @@ func (s *Store) PutList(rows iter.Seq2[[]string, error]) (string, error) {
 type List struct {
 	Rows    int64
 	Columns int
-	file    *os.File
+	name    string
+	data    io.ReaderAt
 	offsets int64 // where they start
 }
 
@@ -68,47 +68,57 @@ func (s *Store) OpenList(id string) (*List, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ReadList(file)
-}
-
-// ReadList takes over a list's open file.
-func ReadList(file *os.File) (*List, error) {
-	var trailer listTrailer
-	id := filepath.Base(file.Name())
-	end, err := file.Seek(-int64(binary.Size(trailer)), io.SeekEnd)
-	if err == nil {
-		err = binary.Read(file, binary.BigEndian, &trailer)
-	}
-	if err != nil || trailer.Magic != listMagic || trailer.Rows < 0 || trailer.Rows > end/8 {
-		err = fmt.Errorf("the blob %s is damaged, or is not a list", id)
-	} else {
-		err = codec.CheckVersion("the list "+id, int(trailer.Version), listVersion)
-	}
+	info, err := file.Stat()
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &List{Rows: trailer.Rows, Columns: int(trailer.Columns), file: file, offsets: end - 8*(trailer.Rows+1)}, nil
+	list, err := readList(id, file, info.Size())
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return list, nil
+}
+
+// ParseList reads a list from memory. It need not be closed.
+func ParseList(id string, data []byte) (*List, error) {
+	return readList(id, bytes.NewReader(data), int64(len(data)))
+}
+
+func readList(id string, data io.ReaderAt, size int64) (*List, error) {
+	var trailer listTrailer
+	end := size - int64(binary.Size(trailer))
+	err := binary.Read(io.NewSectionReader(data, max(end, 0), size), binary.BigEndian, &trailer)
+	if err != nil || trailer.Magic != listMagic || trailer.Rows < 0 || trailer.Rows > end/8 {
+		return nil, fmt.Errorf("the blob %s is damaged, or is not a list", id)
+	}
+	list := &List{Rows: trailer.Rows, Columns: int(trailer.Columns), name: id, data: data, offsets: end - 8*(trailer.Rows+1)}
+	return list, codec.CheckVersion("the list "+id, int(trailer.Version), listVersion)
 }
 
 // Row reads a row, counted from 0.
 func (l *List) Row(i int64) ([]string, error) {
 	var bounds [16]byte
-	if _, err := l.file.ReadAt(bounds[:], l.offsets+8*i); err != nil {
+	if _, err := l.data.ReadAt(bounds[:], l.offsets+8*i); err != nil {
 		return nil, err
 	}
 	start, end := binary.BigEndian.Uint64(bounds[:]), binary.BigEndian.Uint64(bounds[8:])
 	var row []string
 	if start <= end && end <= uint64(l.offsets) {
 		data := make([]byte, end-start)
-		if _, err := l.file.ReadAt(data, int64(start)); err != nil {
+		if _, err := l.data.ReadAt(data, int64(start)); err != nil {
 			return nil, err
 		}
 		if codec.Unmarshal(data, &row) == nil && len(row) == l.Columns {
 			return row, nil
 		}
 	}
-	return nil, fmt.Errorf("row %d of %s is damaged", i+1, l.file.Name())
+	return nil, fmt.Errorf("row %d of the list %s is damaged", i+1, l.name)
 }
 
 // Close releases the list.
-func (l *List) Close() error { return l.file.Close() }
+func (l *List) Close() error {
+	if file, ok := l.data.(io.Closer); ok {
+		return file.Close()
+	}
+	return nil
+}

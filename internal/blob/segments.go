@@ -30,7 +30,7 @@ func (l *List) Segment(i int64) (Segment, error) {
 			return Segment{row[0], int64(offset), int64(size)}, nil
 		}
 	}
-	return Segment{}, fmt.Errorf("%s lists no segment %d", l.file.Name(), i)
+	return Segment{}, fmt.Errorf("the list %s has no segment %d", l.name, i)
 }
 
 // Segments reads a whole list of segments.

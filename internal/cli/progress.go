@@ -148,6 +148,10 @@ func progressLine(job *client.Job, pace []string, width int, palette console.Pal
 			parts = append(parts, palette.Paint(styles[state.state], humanize.Comma(state.n)+" "+string(state.state)))
 		}
 	}
+	if job.Fetching > 0 {
+		moved := humanize.IBytes(uint64(job.Transfer.FromServer + job.Transfer.FromPeers))
+		parts = append(parts, fmt.Sprintf("%s fetching inputs (%s so far)", humanize.Comma(job.Fetching), moved))
+	}
 	if job.Obstacle != nil {
 		parts = append(parts, palette.Paint(console.Yellow, "waiting for a worker that may take it"))
 	} else if job.State == client.Waiting {

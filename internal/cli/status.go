@@ -116,6 +116,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	} else {
 		line("time", describeETA(job, time.Now()))
 	}
+	line("inputs", describeTransfer(job))
 	line("copies", describeCopies(job))
 	if s := job.Snapshots; s != nil && s.Tasks > 0 {
 		line("snapshots", fmt.Sprintf("of %s; the oldest is %s old", console.Count(int64(s.Tasks), "task"), console.Duration(time.Since(s.Oldest))))
@@ -131,6 +132,20 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 }
 
 func (a *app) paintState(state client.State) string { return a.Out.Paint(styles[state], string(state)) }
+
+// describeTransfer says where a job's inputs came from, if any have moved.
+func describeTransfer(job *client.Job) string {
+	var parts []string
+	if t := job.Transfer; t.FromPeers > 0 {
+		parts = append(parts, humanize.IBytes(uint64(t.FromServer))+" from the server and "+humanize.IBytes(uint64(t.FromPeers))+" from other workers")
+	} else if t.FromServer > 0 {
+		parts = append(parts, humanize.IBytes(uint64(t.FromServer))+" from the server")
+	}
+	if job.Fetching > 0 {
+		parts = append(parts, console.Count(job.Fetching, "task")+" still fetching")
+	}
+	return strings.Join(parts, "; ")
+}
 
 func describeInForce(f *client.InForce) string {
 	if f.Before == "" {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -38,7 +39,7 @@ func (a *app) workerStartCommand() *cobra.Command {
 		Use:   "start",
 		Short: "Run a worker in the foreground",
 		Long: `Run a worker in the foreground. It dials out to the server, so it needs no open port.
-Tasks run under this account.
+If other workers can reach it, it passes large inputs on to them. Tasks run under this account.
 
 A worker that has joined once needs no token. Ctrl-C hands its tasks back, to run
 elsewhere without using up their retries.`,
@@ -57,6 +58,8 @@ elsewhere without using up their retries.`,
 	flags.StringArrayVar(&labels, "label", nil, "a `KEY=VALUE` that jobs can --require or --prefer (repeatable)")
 	flags.StringArrayVar(&config.Env, "env", nil, "give every task a variable, `NAME[=VALUE]` (repeatable)")
 	flags.StringArrayVar(&config.Shared, "shared", nil, "declare that `PATH` is the same here as where jobs are submitted (repeatable)")
+	flags.Var((*size)(&config.Cache), "cache", "keep up to `SIZE` of inputs (default half of the free disk)")
+	flags.StringVar(&config.Listen, "listen", "", "pass inputs on to other workers at `HOST:PORT`, or off (default any port, on the network that reaches the server)")
 	harvest.addTo(command)
 	flags.StringVar(&config.Dir, "dir", "", "keep the worker's state in `DIR` (default under SHEAF_HOME)")
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {
@@ -81,6 +84,9 @@ func completeWorker(config *worker.Config, labels []string) (err error) {
 	}
 	if config.Slots > spec.MaxCount || config.GPUs != nil && (*config.GPUs < 0 || *config.GPUs > maxGPUs) {
 		return usage("a worker can offer up to %d slots, and from 0 to %d GPUs", spec.MaxCount, maxGPUs)
+	}
+	if _, _, err := net.SplitHostPort(config.Listen); err != nil && config.Listen != "" && config.Listen != worker.NoListen {
+		return usage("--listen %s: write HOST:PORT, :PORT or %s", config.Listen, worker.NoListen)
 	}
 	if config.Env, err = environment(config.Env); err != nil {
 		return err

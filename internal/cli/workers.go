@@ -26,7 +26,7 @@ func (a *app) workerListCommand() *cobra.Command {
 		if a.json {
 			return printEach(a, workers)
 		}
-		table := a.Table("NAME", "STATE", "SLOTS", "MEMORY", "GPUS", "SPEED", "LOAD", "PLATFORM", "NOTES")
+		table := a.Table("NAME", "STATE", "SLOTS", "MEMORY", "GPUS", "SPEED", "LOAD", "CACHE", "PLATFORM", "NOTES")
 		for _, w := range workers {
 			table.Row(a.workerRow(w)...)
 		}
@@ -56,12 +56,16 @@ func (a *app) workerRow(w client.Worker) []string {
 	case "quarantined":
 		style = console.Red
 	}
+	cache := "-"
+	if w.CacheUsed > 0 {
+		cache = humanize.IBytes(uint64(w.CacheUsed))
+	}
 	if w.Reason != "" {
 		labels = slices.Insert(labels, 0, "("+w.Reason+")")
 	}
 	return []string{
 		w.Name, a.Out.Paint(style, w.State), fmt.Sprintf("%d/%d", w.SlotsUsed, w.Slots), humanize.IBytes(uint64(w.Memory)),
-		unlessZero(int64(w.GPUs)), fmt.Sprintf("%.0f", w.Benchmark), load, console.Inert(w.OS + "/" + w.Arch), console.Inert(strings.Join(labels, " ")),
+		unlessZero(int64(w.GPUs)), fmt.Sprintf("%.0f", w.Benchmark), load, cache, console.Inert(w.OS + "/" + w.Arch), console.Inert(strings.Join(labels, " ")),
 	}
 }
 

@@ -29,6 +29,7 @@ type facts struct {
 	Spread        float64 `expr:"spread"`
 	Forecast      float64 `expr:"forecast"`
 	Risk          float64 `expr:"risk"`
+	Fetch         float64 `expr:"fetch"`
 	Sized         bool    `expr:"sized"`
 	Graph         bool    `expr:"graph"`
 	Category      string  `expr:"category"`
@@ -42,7 +43,7 @@ const names = "tasks, backlog, workers, slots, load, task_time, heterogeneity, s
 
 func factsOf(s *policy.Situation) *facts {
 	return &facts{
-		s.Tasks, s.Backlog, s.Pool.Workers, s.Pool.Slots, s.Load, s.TaskTime, s.Heterogeneity, s.Spread, s.Forecast, s.Risk,
+		s.Tasks, s.Backlog, s.Pool.Workers, s.Pool.Slots, s.Load, s.TaskTime, s.Heterogeneity, s.Spread, s.Forecast, s.Risk, s.Fetch,
 		s.Job.Sized, s.Graph, s.Job.Category.String(), s.Job.Owner, s.Job.Priority, s.Job.Needs.CPUs, s.Job.Needs.GPUs,
 	}
 }

@@ -111,6 +111,8 @@ func (c *Core) requeue(j *job, at int64) {
 		c.leaveClass(j)
 		j.live, j.Recent, j.Blamed, j.Conduct = nil, nil, nil, nil
 		j.profile, j.line, j.pace, j.plan, j.links, j.turn = unknown, nil, pace{}, nil, nil, 0
+		j.stocks = nil
+		j.rescued.Clear()
 		j.wary.Clear()
 		for _, task := range slices.Sorted(maps.Keys(j.Snapshots)) {
 			c.discardSnapshot(j, task)
@@ -123,7 +125,7 @@ func (c *Core) requeue(j *job, at int64) {
 		if j.Spec.MaxWait > 0 {
 			c.press(j)
 		}
-		if c.joinClass(j); j.Spec.Size != nil || j.Spec.Power != nil || j.Spec.Parents != nil {
+		if c.joinClass(j); j.Spec.Size != nil || j.Spec.Power != nil || j.Spec.Parents != nil || j.Spec.HasInputs() {
 			c.uninformed = append(c.uninformed, j)
 		}
 	}

@@ -107,6 +107,9 @@ func (c *Core) applyEnded(f *Ended) error {
 		return fmt.Errorf("attempt %d ends, but is not under way as it should be", f.Result.Attempt)
 	}
 	j, ran, counted := a.job, f.Result.Outcome != wire.Returned, !a.Dropped
+	if f.Result.Inputs != nil {
+		j.Transfer = j.Transfer.Plus(*f.Result.Inputs)
+	}
 	if f.Adrift {
 		a.worker.Strays = append(a.worker.Strays, Stray{a.Assigned, ran})
 	}
@@ -194,6 +197,9 @@ func (c *Core) removeAttempt(a *attempt) {
 	}
 	c.claim(a, false)
 	w := a.worker
+	if a.wanted {
+		c.swarm.Release(w.index, a.Attempt)
+	}
 	i := slices.Index(w.attempts, a)
 	w.attempts, w.queued = slices.Delete(w.attempts, i, i+1), w.queued-1
 	a.ended = true

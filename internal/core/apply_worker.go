@@ -59,6 +59,7 @@ func (c *Core) applyDisconnected(f *Disconnected) error {
 		return fmt.Errorf("the unknown worker %s disconnects", f.Worker)
 	}
 	w.Connected, w.Since, w.linked = false, f.At, false
+	c.swarm.Leave(w.index)
 	c.notePresence(w, f.At)
 	c.unsettle(w)
 	return nil

@@ -44,7 +44,7 @@ const unfit = -1
 
 func (c *Core) joinClass(j *job) {
 	s := j.Spec
-	key := fmt.Sprintf("%v %q %q %q %q %q", s.Run.Needs, s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared)
+	key := fmt.Sprintf("%v %v %q %q %q %q %q", s.Run.Needs, s.Run.Bulk.With(s.LeastOwn), s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared)
 	k := c.classes[key]
 	if k == nil {
 		k = &class{key: key, spec: s, shared: j.Shared}
@@ -101,6 +101,8 @@ const (
 	fewCPUs
 	littleMemory
 	fewGPUs
+	smallCache
+	fullDisk
 	failsCondition
 	noDirectory
 	// These keep a worker that fits from taking any work.
@@ -120,6 +122,8 @@ func (k *class) obstacle(w *worker) obstacle {
 		return obstacle{kind: littleMemory}
 	case has.GPUs < needs.GPUs:
 		return obstacle{kind: fewGPUs}
+	case w.shortage(k.spec, k.spec.LeastOwn) != 0:
+		return obstacle{kind: w.shortage(k.spec, k.spec.LeastOwn)}
 	}
 	for i, condition := range k.require {
 		if !condition.Holds(match.FactsOf(w.Name, &w.Machine, w.vitals)) {

@@ -71,7 +71,7 @@ func (c Config) complete(name string) *policy.Policy {
 	}
 	p := *named
 	if p.Placement == nil && p.Planner == nil && p.Trigger == nil {
-		p.Trigger, p.Ranking = usual.Trigger, cmp.Or(p.Ranking, usual.Ranking)
+		p.Trigger, p.Ranking, p.MindsData = usual.Trigger, cmp.Or(p.Ranking, usual.Ranking), true
 	}
 	if p.Placement == nil { // also under a planner, for the tasks that are placed apart
 		p.Placement = usual.Placement

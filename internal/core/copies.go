@@ -79,7 +79,9 @@ func (c *Core) copyTail(j *job) int {
 			break
 		}
 		if c.roomFor(j, w) > 0 && !j.doubts(w) {
-			workers, tail.Workers = append(workers, w), append(tail.Workers, c.viewWorker(j, w, c.roomFor(j, w)))
+			view := c.viewWorker(j, w, c.roomFor(j, w))
+			view.Fetch = c.fetchCommon(j, w) + j.profile.Inputs.meanOwn()/c.swarm.Bandwidth(w.index)
+			workers, tail.Workers = append(workers, w), append(tail.Workers, view)
 		}
 	}
 	if len(workers) == 0 {
@@ -102,7 +104,8 @@ func (c *Core) copyTail(j *job) int {
 		j.rethinkAt = c.now.Mono + min(answer.Again, never/4)
 	}
 	for _, choice := range answer.Choices {
-		if within(choice, len(tasks), len(workers)) && c.roomFor(j, workers[choice.Worker]) > 0 && j.allowance() > 0 {
+		if within(choice, len(tasks), len(workers)) && c.roomFor(j, workers[choice.Worker]) > 0 && j.allowance() > 0 &&
+			j.fits(tasks[choice.Task], workers[choice.Worker]) {
 			c.assign(j, tasks[choice.Task], workers[choice.Worker], choice.Reason)
 			j.rethinkAt = 0 // the new copy may itself come to need one
 		}
@@ -117,7 +120,7 @@ func (j *job) copyable(task uint32) bool {
 }
 
 func (c *Core) ran(a *attempt) time.Duration {
-	if !a.claimed {
+	if !a.claimed || a.staging {
 		return 0
 	}
 	return c.now.Mono - a.since

@@ -17,6 +17,7 @@ import (
 	"github.com/bits-and-blooms/bitset"
 
 	"sheaf/internal/forecast"
+	"sheaf/internal/swarm"
 	"sheaf/internal/wire"
 	"sheaf/policy"
 )
@@ -125,6 +126,7 @@ type Core struct {
 	sightDue  time.Duration
 	sightSpan float64 // the seconds of history behind it
 	moves     int
+	swarm     swarm.Tracker
 
 	// The current round.
 	round uint64
@@ -181,6 +183,7 @@ func (c *Core) Flush() Effects {
 	c.askForProfiles()
 	c.lookAhead()
 	c.schedule()
+	c.grantPieces()
 	c.sendOrders()
 	return c.endRound()
 }

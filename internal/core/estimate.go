@@ -234,5 +234,5 @@ func (c *Core) left(a *attempt) float64 {
 	if limit := a.job.Spec.Run.TimeLimit.Seconds(); limit > ran {
 		left = min(left, limit-ran)
 	}
-	return left
+	return left + c.fetchLeft(a)
 }

@@ -63,11 +63,12 @@ func (c *Core) Outlook(id int64) Outlook {
 			english.Plural(int(waiting), "task has", "tasks have"), j.ID)
 	}
 	if fits {
-		outlook.Obstacle = cmp.Or(outlook.Obstacle, c.explainReserved(j))
+		bulky, _ := c.explainBulky(j)
+		outlook.Obstacle = cmp.Or(outlook.Obstacle, c.explainReserved(j), bulky)
 		return outlook
 	}
 	outlook.Lasting = !slices.ContainsFunc(obstacles, func(o obstacle) bool {
-		return o.kind == owned || o.kind == quarantined || o.kind == failsCondition && j.class.require[o.condition].Varies
+		return o.kind == owned || o.kind == quarantined || o.kind == fullDisk || o.kind == failsCondition && j.class.require[o.condition].Varies
 	})
 	causes := make([]string, len(obstacles))
 	for i, o := range obstacles {
@@ -98,6 +99,8 @@ func (k *class) explain(o obstacle, most policy.Resources) string {
 	switch reason, _ := k.explainOne(o, most); o.kind {
 	case noDirectory:
 		return reason + "; send files with --input, use --sandbox, or start the workers with --shared if it is"
+	case smallCache:
+		return reason + "; start a worker with a larger --cache"
 	case drained:
 		return "workers that fit are drained; see `sheaf worker resume`"
 	case quarantined:
@@ -129,6 +132,12 @@ func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy st
 			return fmt.Sprintf("a task needs %s, and no worker has any", count(needs.GPUs, "GPU")), "Leave out --gpus, or add a worker that has them"
 		}
 		return lack(count(needs.GPUs, "GPU"), most.GPUs < needs.GPUs, most.GPUs), "Ask for fewer --gpus, or add a worker with more"
+	case smallCache:
+		return fmt.Sprintf("a task's inputs take %s, which is more than the worker's cache holds", byteSize(k.spec.Run.Bulk.With(k.spec.LeastOwn).Cache)),
+			"Start a worker with a larger --cache"
+	case fullDisk:
+		return fmt.Sprintf("a task's inputs take %s of disk in the cache and the sandbox, and the worker has less free", byteSize(k.spec.Run.Bulk.With(k.spec.LeastOwn).Disk)),
+			"Free some of a worker's disk, or give it a --dir on a larger one"
 	case failsCondition:
 		text := k.require[o.condition].Text
 		return fmt.Sprintf("the condition '%s' is not met", text), fmt.Sprintf("Give '%s' to --prefer and not --require, or add a worker that meets it", text)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sheaf/internal/spec"
+	"sheaf/internal/swarm"
 	"sheaf/internal/wire"
 )
 
@@ -30,7 +31,10 @@ func (c *Core) Report(name string, r *wire.Report) {
 	if owned := r.Owner != ""; owned != w.Owned {
 		c.emit(Fact{Yielded: &Yielded{Worker: name, At: c.now.Wall, Owned: owned}})
 	}
-	c.stirred = c.stirred || w.owner != r.Owner
+	if w.owner != r.Owner || r.Hello != nil {
+		c.stirred = c.stirred || w.owner != r.Owner
+		c.swarm.Pause(w.index, r.Owner != "")
+	}
 	w.received, w.echo, w.expiry, w.leaving, w.owner = r.Seq, r.Sent, c.now.Mono+wire.Lease, r.Leaving, r.Owner
 	c.nextExpiry = min(c.nextExpiry, w.expiry)
 	if r.Vitals != nil {
@@ -46,9 +50,13 @@ func (c *Core) takeNews(w *worker, r *wire.Report) {
 	for _, id := range r.Started {
 		if a := c.attempts.get(id); a != nil && a.worker == w {
 			a.started = true
-			c.claim(a, true)
-			a.unrecall()
+			if c.claim(a, true); !a.staging {
+				a.unrecall()
+			}
 		}
+	}
+	if r.Data != nil {
+		c.takeData(w, r.Data)
 	}
 	for i := range r.Results {
 		result := &r.Results[i]
@@ -80,10 +88,12 @@ func (c *Core) greet(name string, r *wire.Report) *worker {
 	}
 	c.emit(Fact{Connected: &Connected{Worker: name, At: c.now.Wall, Session: r.Session, Link: r.Link, Machine: r.Hello.Machine}})
 	w := c.named[name]
-	w.linked, w.sent, w.orders = true, 0, nil
+	w.linked, w.sent, w.orders, w.peer = true, 0, nil, r.Hello.Peer
+	c.swarm.Join(w.index, swarm.Place{Host: w.Machine.Host, Site: w.labels["site"], Peer: w.peer})
 	orders := c.ordersFor(w)
 	for _, id := range r.Hello.Holding {
 		if a := c.attempts.get(id); a != nil && a.worker == w {
+			a.staging, a.wanted = false, false // until it says again what it wants
 			a.unrecall()
 			c.restrain(a)
 		} else {
@@ -185,7 +195,7 @@ func (c *Core) recall(a *attempt) {
 }
 
 func (a *attempt) recallable() bool {
-	return a.worker.linked && !a.started && !a.recalled && !a.Dropped
+	return a.worker.linked && (!a.started || a.staging) && !a.recalled && !a.Dropped
 }
 
 func (a *attempt) unrecall() {

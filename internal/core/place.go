@@ -22,6 +22,7 @@ func (c *Core) schedule() {
 		return
 	}
 	c.takeBack()
+	c.rescue()
 	c.makeWay()
 	c.prefetchHigh(high)
 	c.prefetch()
@@ -108,9 +109,10 @@ func (c *Core) consult(j *job) {
 	if len(j.Blamed) > 0 {
 		apart, room = c.placeElsewhere(j, apart), c.roomUnlessDoubtful
 	}
-	if j.policy.Planner != nil && len(c.choosy) < maxChoosy {
+	if apart = c.placeBulky(j, apart, room); j.policy.Planner != nil && len(c.choosy) < maxChoosy {
 		c.follow(j, apart, room)
 	} else {
+		c.placeNear(j, apart, room)
 		c.offer(j, nil, apart, room)
 	}
 }
@@ -196,7 +198,7 @@ func (c *Core) offer(j *job, only, except *roaring.Bitmap, room roomRule) {
 				continue
 			}
 			task, w := uint32(offered[choice.Task].Position), workers[choice.Worker]
-			if j.Ready.Contains(task) && room(j, w) > 0 && j.allowance() > 0 {
+			if j.Ready.Contains(task) && room(j, w) > 0 && j.allowance() > 0 && j.fits(task, w) {
 				c.assign(j, task, w, choice.Reason)
 			}
 		}
@@ -278,7 +280,7 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	c.latest = w
 	c.emit(Fact{Assigned: f})
 	a := w.attempts[len(w.attempts)-1]
-	a.reason = reason
+	a.reason, a.staging = reason, j.profile.Inputs.notable() && c.fetch(j, task, w) > 0
 	c.claim(a, w.free.Holds(j.Spec.Run.Needs) > 0)
 	if c.markIdle(w); w.reserved.job != nil {
 		c.backfill(j, w)
@@ -288,4 +290,7 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	orders.Assign = append(orders.Assign, wire.Assignment{
 		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: a.From != nil,
 	})
+	if !a.claimed && !j.brief() {
+		orders.Assign[len(orders.Assign)-1].Patience = max(2*j.Mean, time.Minute)
+	}
 }

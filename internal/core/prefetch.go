@@ -7,8 +7,8 @@ import (
 	"sheaf/internal/spec"
 )
 
-// prefetch queues short tasks behind busy slots, so that a slot that frees needs
-// no round trip. Only workers that are getting through tasks are sent more.
+// prefetch queues tasks behind busy slots, so that a slot that frees needs no round
+// trip and finds its inputs there. Only workers that are getting through tasks are sent more.
 func (c *Core) prefetch() {
 	if c.config.NoPrefetch {
 		return
@@ -28,19 +28,14 @@ func (c *Core) prefetch() {
 			continue
 		}
 		// The last tasks of a job are shared out, not queued on the first worker.
-		share := 0
-		if j.prefetches() {
-			share = j.readySoon()/len(hungry) + 1
-		}
+		share := j.readySoon()/len(hungry) + 1
 		// A worker's next free slot belongs to the first job that it can run. So
 		// while that job has tasks left, no later one may queue there.
 		hungry = slices.DeleteFunc(hungry, func(w *worker) bool {
 			if j.class.score(w) == unfit || !j.wants(w) {
 				return false
 			}
-			if share > 0 {
-				c.topUp(j, w, min(j.prefetchDepth(w)-w.queued, share, j.allowance()))
-			}
+			c.topUp(j, w, share)
 			return j.waits()
 		})
 	}
@@ -53,12 +48,16 @@ func (j *job) readySoon() int {
 	return int(j.Ready.CardinalityInRange(next, next+1<<19))
 }
 
+// topUp queues up to n more tasks on a busy worker.
 func (c *Core) topUp(j *job, w *worker, n int) {
+	if n = min(n, c.prefetchDepth(j, w)-w.queued, j.allowance()); n <= 0 {
+		return
+	}
 	if w.free.Holds(j.Spec.Run.Needs) > 0 || w.reserved.job != nil {
 		return // the policy or a reservation leaves this room unused
 	}
 	for ; n > 0 && !j.Ready.IsEmpty() && !j.doubts(w); n-- {
-		task, ok := j.nextFor(w)
+		task, ok := c.nextFor(j, w)
 		if !ok {
 			return
 		}
@@ -67,9 +66,12 @@ func (c *Core) topUp(j *job, w *worker, n int) {
 }
 
 // nextFor is the task that a busy worker should run next, if that may wait there.
-func (j *job) nextFor(w *worker) (task uint32, ok bool) {
+func (c *Core) nextFor(j *job, w *worker) (task uint32, ok bool) {
 	switch {
 	case j.policy.Planner == nil:
+		if task, ok = c.nearTask(j, w, nil); ok {
+			break
+		}
 		for task = range j.inLine() {
 			break
 		}
@@ -78,22 +80,28 @@ func (j *job) nextFor(w *worker) (task uint32, ok bool) {
 	default:
 		task = j.plan.lanes[w].steps[0].task
 	}
-	if !j.Ready.Contains(task) || j.Doubted.Contains(task) || j.wary.Contains(task) {
+	if !j.Ready.Contains(task) || j.Doubted.Contains(task) || j.wary.Contains(task) || !j.fits(task, w) {
 		return 0, false
 	}
 	j.nextPlanned(w, 1, nil)
 	return task, true
 }
 
-// prefetches reports whether the job's tasks are known to be short, and it need not
-// know whether a lost one had started.
-func (j *job) prefetches() bool {
-	return j.Samples > 0 && j.Mean <= prefetchLongest && j.Spec.OnLost == spec.Rerun
-}
+// brief reports whether the job's tasks are known to be short.
+func (j *job) brief() bool { return j.Samples > 0 && j.Mean <= prefetchLongest }
 
-// prefetchDepth is how many of the tasks of a job that prefetches may wait on a worker.
-func (j *job) prefetchDepth(w *worker) int {
-	perSlot := min(int((prefetchHorizon+j.Mean-1)/j.Mean), maxPrefetchPerSlot)
+// prefetchDepth is how many of a job's tasks may wait on a worker: enough of those that are known to
+// be short, and one for each slot of those that have much to fetch. None may if the job must know
+// whether a lost one had started.
+func (c *Core) prefetchDepth(j *job, w *worker) int {
+	perSlot := 0
+	switch {
+	case j.Spec.OnLost != spec.Rerun:
+	case j.brief():
+		perSlot = min(int((prefetchHorizon+j.Mean-1)/j.Mean), maxPrefetchPerSlot)
+	case c.fetchesOwn(j, w):
+		perSlot = 1
+	}
 	return min(perSlot*w.Machine.Capacity.Holds(j.Spec.Run.Needs), maxPrefetchPerWorker)
 }
 

@@ -24,6 +24,7 @@ type Hints struct {
 	Times map[string][]float64
 	// Transfers has the seconds that each of a task's parents' data takes between workers.
 	Transfers [][]float64
+	Inputs    Inputs
 }
 
 // PowerLevels splits the range of the speeds that tasks ask for into thirds. A task that asks
@@ -69,6 +70,7 @@ type Profile struct {
 // takes over the hints.
 func (c Config) Prepare(job *spec.Job, hints Hints) *Profile {
 	p, count, squares := Profile{Hints: hints, unit: 1}, float64(job.Sources.Count()), 0.0
+	p.Inputs.finish()
 	if p.Relative {
 		mean := 0.0
 		for _, size := range p.Sizes {
@@ -216,7 +218,7 @@ func (c *Core) Inform(id int64, p *Profile) {
 	if j == nil || j.class == nil {
 		return
 	}
-	j.pace, j.leastCost, j.survey = pace{}, 0, survey{}
+	j.pace, j.leastCost, j.survey, j.stocks = pace{}, 0, survey{}, nil
 	j.setProfile(p)
 	for _, a := range j.liveAttempts() {
 		a.size = p.size(a.Task)

@@ -99,8 +99,8 @@ func (c *Core) prefetchHigh(high []*job) {
 		if first := c.queue[slices.IndexFunc(c.queue, wants)]; first == j || first.Spec.Priority > j.Spec.Priority {
 			continue
 		}
-		if c.overdue(j) && j.prefetches() {
-			c.topUp(j, w, min(j.prefetchDepth(w)-w.queued, j.readySoon()/len(c.touched)+1, j.allowance()))
+		if c.overdue(j) {
+			c.topUp(j, w, j.readySoon()/len(c.touched)+1)
 		}
 		w.progressed = false
 	}

@@ -69,12 +69,16 @@ func (j *job) viewTask(task uint32) policy.Task {
 func (c *Core) viewWorker(j *job, w *worker, room int) policy.Worker {
 	m := &w.Machine
 	own := float64(m.Capacity.CPUs-w.free.CPUs) / float64(max(m.Cores, 1))
-	return policy.Worker{
+	view := policy.Worker{
 		Name: w.Name, Site: w.site, Sequence: w.sequence, Capacity: m.Capacity, Free: w.free, Room: room,
 		Benchmark: m.Benchmark, Speed: c.speed(j, w), Load: max(w.vitals.Load-own, 0),
 		FreeMemory: w.vitals.FreeMemory, FreeDisk: w.vitals.FreeDisk, Cache: m.Cache,
 		Queued: len(w.attempts), Labels: w.labels, Stay: c.stayOf(w),
 	}
+	if j.mindsData() {
+		view.Fetch = c.fetchCommon(j, w)
+	}
+	return view
 }
 
 func (c *Core) viewRace(j *job, task uint32) policy.Running {
@@ -84,7 +88,7 @@ func (c *Core) viewRace(j *job, task uint32) policy.Running {
 	for _, a := range r.attempts {
 		view.Attempts = append(view.Attempts, policy.Attempt{
 			Worker: a.Worker, Speed: c.attemptSpeed(j, task, a.worker), Stay: c.stayOf(a.worker),
-			Elapsed: c.ran(a), Resumed: a.before().Seconds() * c.speed(j, a.worker), Yielding: a.worker.owner != "",
+			Elapsed: c.ran(a), Resumed: a.before().Seconds() * c.speed(j, a.worker), Yielding: a.worker.owner != "", Fetch: c.fetchLeft(a),
 		})
 	}
 	return view

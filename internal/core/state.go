@@ -67,6 +67,8 @@ type JobState struct {
 	// whose parents did not succeed.
 	Blocked  *roaring.Bitmap `cbor:"29,keyasint"`
 	Stranded *roaring.Bitmap `cbor:"30,keyasint"`
+	// Transfer is what the attempts that have ended took to get their inputs.
+	Transfer wire.Transfer `cbor:"31,keyasint,omitzero"`
 }
 
 // CopyCounts is what came of a job's copies.
@@ -133,6 +135,15 @@ type job struct {
 	askedAt   uint64 // one more than its successes at the last search
 	links     *graph
 	turn      int64
+	// stocks has what each worker has of its inputs, by index, and rescued the tasks that were moved for them.
+	stocks  []stock
+	rescued roaring.Bitmap
+	// tight is the least space that a worker has for a task's own inputs. It holds until tightUntil,
+	// or until a worker comes or goes.
+	tight      int64
+	tightUntil time.Duration
+	tightMoves int
+	progressAt time.Duration // when transfers may next change its status
 }
 
 func (j *job) ended() bool {
@@ -200,12 +211,15 @@ type attempt struct {
 	race   *race   // until it is dropped
 	size   float64 // its task's, kept here to save a trip to memory
 	reason string
-	since  time.Duration // when it was claimed
+	since  time.Duration // when it was claimed, or got its inputs if that was later
 
 	started  bool // its worker has said so
 	claimed  bool // it has started, or there is room for it to start
 	recalled bool
 	ended    bool
+	// staging is set while it waits for notable inputs, and wanted once it has asked for any.
+	staging, wanted bool
+	moved           wire.Transfer
 
 	founded race // if it is its task's first, which saves an allocation
 }
@@ -268,6 +282,7 @@ type worker struct {
 	sequence int
 	promise  promise
 	vitals   wire.Vitals
+	peer     wire.Peer
 	skew     time.Duration
 	probeAt  time.Duration // when it may next be probing
 	failedAt time.Duration // when it last failed a task

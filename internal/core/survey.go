@@ -34,6 +34,8 @@ type survey struct {
 	speed, fastest, slowest, uneven float64
 	// risk is the mean chance of a slot leaving during a long task.
 	hazard, leastHazard, risk float64
+	// The seconds that a worker needs to get the common inputs lie between these.
+	nearest, farthest float64
 }
 
 // Regime is the policy in force for a job, and the reason that it was last chosen for.
@@ -62,6 +64,10 @@ func (c *Core) surveyed(j *job) {
 		s.workers, s.slots, s.fastest = s.workers+1, s.slots+slots, max(s.fastest, speed)
 		s.slowest = min(cmp.Or(s.slowest, speed), speed)
 		s.speed, s.uneven = s.speed+speed*float64(slots), s.uneven+speed*speed*float64(slots)
+		fetch := c.fetchCommon(j, w)
+		if s.farthest = max(s.farthest, fetch); s.workers == 1 || fetch < s.nearest {
+			s.nearest = fetch
+		}
 		if c.sight != nil {
 			length := max(j.longSize()*cost/speed, leastSize)
 			stays := max(c.stayOf(w)(0, length), leastSize)
@@ -127,7 +133,7 @@ func (c *Core) reconsider(j *job) {
 	situation := policy.Situation{
 		Job: j.view(), Current: j.regime.Policy, Pool: c.viewPool(j), Tasks: j.unfinished(), Load: float64(j.unfinished()) / float64(max(s.slots, 1)),
 		TaskTime: c.taskTime(j), Heterogeneity: s.uneven, Spread: j.spread(), Graph: j.Spec.Parents != nil,
-		Backlog: c.backlog, Forecast: c.forecastWorkers(s.workers), Risk: s.risk,
+		Backlog: c.backlog, Forecast: c.forecastWorkers(s.workers), Risk: s.risk, Fetch: s.farthest - s.nearest,
 	}
 	if s.workers == 0 {
 		return

@@ -32,6 +32,9 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 	j := a.job
 	f.At = c.now.Wall - max(f.Result.Age, 0).Microseconds()
 	f.Result.Age, f.Result.Duration = 0, max(f.Result.Duration, 0)
+	if a.wanted && f.Result.Inputs == nil { // its worker cannot say
+		f.Result.Inputs = new(a.moved)
+	}
 	if f.Result.Outcome == wire.Succeeded && !a.Dropped && !a.alone() {
 		f.Raced = true
 		for _, other := range slices.Clone(a.race.attempts) {

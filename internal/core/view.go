@@ -45,6 +45,10 @@ type JobView struct {
 	Snapshots      int
 	OldestSnapshot int64
 
+	// Fetching is the part of Running that still waits for inputs.
+	Transfer wire.Transfer
+	Fetching int64
+
 	Submitted, Started, Ended int64
 	// ETA is set only by [Core.Job].
 	ETA ETA
@@ -85,6 +89,7 @@ func (c *Core) describe(j *job) JobView {
 		Submitted: j.Submitted, Started: j.Started, Ended: j.Ended, Regime: j.regime,
 	}
 	v.Waiting = v.Total - v.Running - v.Succeeded - v.Failed - v.Cancelled
+	v.Transfer, v.Fetching = j.transfer()
 	for _, s := range j.Snapshots {
 		v.Snapshots, v.OldestSnapshot = v.Snapshots+1, min(cmp.Or(v.OldestSnapshot, s.At), s.At)
 	}
@@ -229,6 +234,9 @@ type WorkerView struct {
 	// Running and Queued count its attempts.
 	Running, Queued int
 	Skew            time.Duration
+	// Serves is where other workers fetch from it, and Bandwidth 0 until it has been measured.
+	Serves    string
+	Bandwidth float64
 }
 
 // Workers describes the workers, in the order in which they joined.
@@ -239,6 +247,7 @@ func (c *Core) Workers() []WorkerView {
 			Name: w.Name, Connected: w.Connected, Since: w.Since, Machine: w.Machine, Vitals: w.vitals,
 			Restriction: w.Restriction, Owner: w.owner,
 			Used: w.Machine.Capacity.Minus(w.free), Running: len(w.attempts) - w.queued, Queued: w.queued, Skew: w.skew,
+			Serves: w.peer.Address, Bandwidth: c.swarm.Measured(w.index),
 		}
 	}
 	return views

@@ -88,6 +88,9 @@ func (c *Core) Why(id int64) (*Explanation, error) {
 		e.remedy("`sheaf status %d` shows why %s failed, and `sheaf retry %[1]d` runs them again", id, count(v.Failed, "task"))
 	}
 	c.whereRunning(j, e)
+	if _, fetching := j.transfer(); fetching > 0 {
+		e.detail("%s still fetching inputs", english.Plural(int(fetching), "task is", "tasks are"))
+	}
 	j.tellPolicy(e)
 	return e, nil
 }
@@ -190,6 +193,8 @@ func (c *Core) tellRace(r *race, e *Explanation) {
 		e.detail("Its worker has been lost, and --on-lost wait keeps the task there")
 	case w.owner != "":
 		e.detail("Its worker is yielding to its owner")
+	case first.staging:
+		e.detail("It is still fetching its inputs, which should take about %s more", about(c.fetchLeft(first)))
 	case j.Samples > 0:
 		left := c.left(first)
 		e.detail("It has run for %s, and should need about %s more", about(c.ran(first).Seconds()), about(left))

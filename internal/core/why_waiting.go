@@ -34,6 +34,12 @@ func (c *Core) whyWaiting(j *job, e *Explanation) string {
 	if fit = slices.DeleteFunc(fit, func(w *worker) bool { return !w.available() }); len(fit) == 0 {
 		return "the workers that fit are leaving, or have yet to reconnect"
 	}
+	if reason, tasks := c.explainBulky(j); reason != "" {
+		if e.remedy(spaceRemedy); tasks.Equals(j.Ready) {
+			return reason
+		}
+		e.detail("Also, %s", reason)
+	}
 	for _, w := range fit {
 		if w.free.Holds(j.Spec.Run.Needs) > 0 {
 			return c.whyIdle(j, w, e)
@@ -57,6 +63,9 @@ func (c *Core) whyIdle(j *job, w *worker, e *Explanation) string {
 		return fmt.Sprintf("%s has room, but tasks that were on %d lost workers do not share one", w.Name, isolateAfter)
 	case j.Ready.AndCardinality(&j.wary) == j.Ready.GetCardinality() || j.doubts(w):
 		return fmt.Sprintf("%s is free, but has been failing this job's tasks", w.Name)
+	case !j.fits(j.Ready.Minimum(), w):
+		e.remedy(spaceRemedy)
+		return fmt.Sprintf("%s is free, but has no space for the inputs of the tasks that are left", w.Name)
 	case j.policy.Planner != nil:
 		e.remedy("With --policy queue, every free slot is used")
 		return fmt.Sprintf("%s is free, but the policy %s prefers to wait for other workers", w.Name, j.policy.Name)
@@ -151,6 +160,8 @@ func (c *Core) ruleOut(j *job, e *Explanation) (fit []*worker, remedies []string
 		note(has.CPUs < needs.CPUs, obstacle{kind: fewCPUs})
 		note(has.Memory < needs.Memory, obstacle{kind: littleMemory})
 		note(has.GPUs < needs.GPUs, obstacle{kind: fewGPUs})
+		short := w.shortage(j.Spec, j.Spec.LeastOwn)
+		note(short != 0, obstacle{kind: short})
 		for i, condition := range k.require {
 			note(!condition.Holds(match.FactsOf(w.Name, &w.Machine, w.vitals)), obstacle{failsCondition, i})
 		}

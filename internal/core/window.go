@@ -86,6 +86,15 @@ func (c *Core) slotsOf(j *job, w *worker, room roomRule) []float64 {
 			occupy(slots, 0, c.left(a))
 		}
 	}
+	if len(slots) > 0 && j.mindsData() {
+		there := c.fetchCommon(j, w)
+		if !w.runs(j) { // they are fetched once the job has a slot
+			there += slots[0]
+		}
+		for i := range slots {
+			slots[i] = max(slots[i], there)
+		}
+	}
 	return slots
 }
 
@@ -131,7 +140,7 @@ func (v *window) book(p *plan, task uint32, worker int) (start, end float64) {
 		}
 		from = max(from, parent.Ends)
 	}
-	length := v.core.expected(v.job, task, v.workers[worker])
+	length := v.core.takes(v.job, task, v.workers[worker])
 	start = occupy(v.slots[worker], from, length)
 	return start, start + length
 }
@@ -185,10 +194,10 @@ func (v *window) round() policy.Round {
 		if r.Tasks[i] = j.viewTask(task); graphs && j.Spec.Parents != nil {
 			r.Tasks[i].Parents, shown[task] = v.parents(j.plan, task, shown), i
 		}
-		if j.profile.Times != nil {
+		if j.profile.Times != nil || j.mindsData() && len(j.profile.Inputs.own) > 0 {
 			r.Times = append(r.Times, make([]float64, len(v.workers)))
 			for k, w := range v.workers {
-				r.Times[i][k] = v.core.expected(j, task, w)
+				r.Times[i][k] = v.core.takes(j, task, w)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"sheaf/client"
+	"sheaf/internal/cache"
 	"sheaf/internal/server"
 	"sheaf/internal/worker"
 	"sheaf/policy"
@@ -91,7 +92,7 @@ func (g *Grid) start(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	g.worker, err = worker.Start(ctx, worker.Config{
-		Dir: filepath.Join(config.Dir, "worker"), Name: "local", Join: join, Slots: config.Slots, Env: config.Env, Private: true,
+		Dir: filepath.Join(config.Dir, "worker"), Name: "local", Join: join, Slots: config.Slots, Env: config.Env, Private: true, Cache: cache.Endless,
 		Version: config.Version, DialAPI: g.server.DialAPI, DialBus: g.server.DialBus, Log: config.Log,
 	})
 	if err != nil {

@@ -60,6 +60,7 @@ var api = []route{
 	{"POST /v1/workers", trust.JoinToken, (*call).join},
 	{"POST /v1/blobs", trust.MachineToken, (*call).uploadBlob},
 	{"GET /v1/attempts/{attempt}/blobs/{blob}", trust.MachineToken, (*call).getInput},
+	{"GET /v1/attempts/{attempt}/blobs/{blob}/{piece}", trust.MachineToken, (*call).getPiece},
 	{"GET /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).getSnapshot},
 	{"POST /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).putSnapshot},
 }

@@ -8,12 +8,10 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"sheaf/client"
 	"sheaf/internal/core"
-	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 )
 
@@ -82,11 +80,16 @@ func (c *call) uploadBlob() error {
 	return c.reply(map[string]string{"blob": id})
 }
 
-// withAttempt looks, between rounds, at the caller's own attempt that the path names.
-func (c *call) withAttempt(look func(core.Assigned, core.Snapshot) error) error {
+// attempt is the one that the path names.
+func (c *call) attempt() wire.AttemptID {
 	id, _ := strconv.ParseUint(c.r.PathValue("attempt"), 10, 64)
-	return c.read(func() error {
-		assigned, snapshot, err := c.core.Attempt(c.grant.Name, wire.AttemptID(id))
+	return wire.AttemptID(id)
+}
+
+// lookAtAttempt looks, between rounds, at one of a worker's own attempts.
+func (g *grid) lookAtAttempt(worker string, id wire.AttemptID, look func(core.Assigned, core.Snapshot) error) error {
+	return g.read(func() error {
+		assigned, snapshot, err := g.core.Attempt(worker, id)
 		if err != nil {
 			return refuse(client.CodeNotFound, "%v", err)
 		}
@@ -100,64 +103,11 @@ func (c *call) serveFile(file *os.File) error {
 	return err
 }
 
-// getInput serves a blob to a worker whose attempt needs it.
-func (c *call) getInput() error {
-	var job *spec.Job
-	var task uint32
-	err := c.withAttempt(func(a core.Assigned, _ core.Snapshot) error {
-		job, task = c.core.Spec(a.Job), a.Task
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	id := c.r.PathValue("blob")
-	own, err := c.taskInputs(job, task)
-	needed := id == job.Run.Inputs || slices.ContainsFunc(own, func(f spec.File) bool { return f.Content.Blob == id })
-	if err == nil && !needed && job.Run.Inputs != "" {
-		needed, err = c.common.has(c.grid, job.Run.Inputs, id)
-	}
-	if err != nil {
-		return err
-	}
-	if !needed {
-		return refuse(client.CodeForbidden, "the attempt has no such input")
-	}
-	file, err := c.blobs.Open(id)
-	if err != nil {
-		return fmt.Errorf("the server cannot read it: %w", err)
-	}
-	return c.serveFile(file)
-}
-
-// commonInputs remembers the blobs in the lists that running jobs' tasks all get.
-type commonInputs struct {
-	mu    sync.Mutex
-	lists map[string]map[string]bool
-}
-
-func (i *commonInputs) has(g *grid, list, id string) (bool, error) {
-	const remembered = 32
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.lists[list] == nil {
-		blobs := map[string]bool{}
-		if _, err := g.eachInput(list, func(f spec.File) error { blobs[f.Content.Blob] = true; return nil }); err != nil {
-			return false, err
-		}
-		if i.lists == nil || len(i.lists) == remembered {
-			i.lists = map[string]map[string]bool{}
-		}
-		i.lists[list] = blobs
-	}
-	return i.lists[list][id], nil
-}
-
 // getSnapshot serves the best snapshot of an attempt's task. It is opened between
 // rounds, because a better one may replace it at any moment.
 func (c *call) getSnapshot() error {
 	var file *os.File
-	err := c.withAttempt(func(_ core.Assigned, s core.Snapshot) (err error) {
+	err := c.lookAtAttempt(c.grant.Name, c.attempt(), func(_ core.Assigned, s core.Snapshot) (err error) {
 		if file, err = c.blobs.Open(s.Blob); err != nil {
 			return fmt.Errorf("the server cannot read it: %w", err)
 		}
@@ -171,7 +121,7 @@ func (c *call) getSnapshot() error {
 
 func (c *call) putSnapshot() error {
 	var attempt wire.AttemptID
-	err := c.withAttempt(func(a core.Assigned, _ core.Snapshot) error {
+	err := c.lookAtAttempt(c.grant.Name, c.attempt(), func(a core.Assigned, _ core.Snapshot) error {
 		attempt = a.Attempt
 		return nil
 	})

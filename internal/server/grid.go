@@ -32,12 +32,12 @@ const (
 // of the disk, so the grid is thrown away and the server opens another.
 type grid struct {
 	store
-	dir    string
-	log    *slog.Logger
-	bus    *bus.Server
-	lists  lists
-	asker  asker
-	common commonInputs
+	dir      string
+	log      *slog.Logger
+	bus      *bus.Server
+	lists    lists
+	asker    asker
+	contents listedContents
 	// collecting keeps blobs from being removed while a job that names them is checked.
 	collecting sync.RWMutex
 
@@ -202,8 +202,8 @@ func (g *grid) identify(fact trust.Fact) error {
 	return g.registry.Apply(fact)
 }
 
-// send completes orders with what the core does not handle: templates, values and
-// inputs.
+// send completes orders with what the core does not handle: templates, values,
+// inputs and tickets.
 func (g *grid) send(o core.Addressed) {
 	for i := range o.Orders.Assign {
 		a := &o.Orders.Assign[i]
@@ -217,6 +217,11 @@ func (g *grid) send(o core.Addressed) {
 		a.Inputs, inputsErr = g.taskInputs(job, a.Position)
 		if err := errors.Join(valuesErr, inputsErr); err != nil {
 			a.Fault = "the server cannot read the task's item or inputs: " + err.Error()
+		}
+	}
+	for i := range o.Orders.Grants {
+		if grant := &o.Orders.Grants[i]; grant.Source != "" {
+			g.admit(grant)
 		}
 	}
 	g.bus.Send(o.Worker, &wire.Down{Orders: o.Orders})
@@ -304,6 +309,9 @@ func (g *grid) receive(worker string, up *wire.Up) {
 		if skew := time.Until(time.UnixMicro(r.Vitals.Clock)); skew.Abs() > maxSkew {
 			g.log.Warn("a worker's clock is off; Sheaf does not mind, but its tasks may", "name", worker, "ahead", skew.Round(time.Second))
 		}
+	}
+	if r.Data != nil {
+		g.checkWants(worker, r.Data)
 	}
 	for i := range r.Results {
 		g.checkDelivered(&r.Results[i])

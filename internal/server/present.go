@@ -33,6 +33,7 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 		Tasks: client.Counts{
 			Total: v.Total, Waiting: v.Waiting, Running: v.Running, Succeeded: v.Succeeded, Failed: v.Failed, Cancelled: v.Cancelled,
 		},
+		Transfer: presentTransfer(v.Transfer), Fetching: v.Fetching,
 		Held: v.Held, Resumed: v.Inherited, Skipped: v.Skipped, Unshared: outlook.Unshared,
 		Submitted: instant(v.Submitted), Started: instant(v.Started), Ended: instant(v.Ended),
 	}
@@ -54,6 +55,10 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	return job
 }
 
+func presentTransfer(t wire.Transfer) client.Transfer {
+	return client.Transfer{FromServer: t.FromServer, FromPeers: t.FromPeers, Wait: seconds(t.Wait)}
+}
+
 // presentTask shows a task by its values. Those that cannot be read are left out.
 func (g *grid) presentTask(job *spec.Job, position uint32, status core.Status) *client.Task {
 	task := &client.Task{Index: job.Sources.Indices().At(position), State: client.State(status)}
@@ -70,6 +75,9 @@ func (g *grid) presentAttempt(job *spec.Job, r *core.Record, status core.Status)
 	task, result := g.presentTask(job, r.Task, status), &r.Result
 	task.Worker, task.Attempts, task.Outcome, task.Error = r.Worker, r.Number+r.Later, outcomes[result.Outcome], describeFailure(result)
 	task.Ended, task.Duration, task.CPU = instant(r.Ended), seconds(result.Duration), seconds(result.CPU)
+	if result.Inputs != nil {
+		task.Transfer = new(presentTransfer(*result.Inputs))
+	}
 	if result.Outcome != wire.Lost && result.Outcome != wire.WorkerError {
 		task.ExitCode, task.Started = &result.ExitCode, task.Ended.Add(-result.Duration).Truncate(time.Microsecond)
 	}
@@ -109,9 +117,10 @@ func presentWorker(w core.WorkerView) client.Worker {
 		state, reason = "owner", w.Owner
 	}
 	return client.Worker{
+		Serves: w.Serves, Bandwidth: int64(w.Bandwidth), CacheUsed: w.Vitals.Cached, CacheLimit: cmp.Or(w.Vitals.Room, &spec.Bulk{}).Cache,
 		Name: w.Name, State: state, Reason: reason, Since: instant(w.Since), Running: w.Running, Queued: w.Queued,
 		Slots: m.Capacity.CPUs, SlotsUsed: w.Used.CPUs, Memory: m.Capacity.Memory, GPUs: m.Capacity.GPUs,
-		Hostname: m.Hostname, OS: m.OS, Arch: m.Arch, Cores: m.Cores, Cache: m.Cache, GPUModel: m.GPUModel,
+		Hostname: m.Hostname, OS: m.OS, Arch: m.Arch, Cores: m.Cores, CPUCache: m.Cache, GPUModel: m.GPUModel,
 		Benchmark: m.Benchmark, Labels: m.Labels, Shared: m.Shared, Version: m.Version,
 		FreeMemory: w.Vitals.FreeMemory, FreeDisk: w.Vitals.FreeDisk, Load: w.Vitals.Load,
 		Latency: seconds(w.Vitals.Latency), Skew: seconds(w.Skew.Round(time.Second)),

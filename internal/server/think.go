@@ -44,6 +44,9 @@ func (g *grid) profile(ctx context.Context, job *spec.Job) (*core.Profile, error
 			hints.Powers[task] = level
 		}
 	}
+	if err := g.describeInputs(job, &hints.Inputs, ctx.Err); err != nil {
+		return nil, err
+	}
 	return g.scheduler.Prepare(job, hints), nil
 }
 

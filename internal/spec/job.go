@@ -116,6 +116,11 @@ func (r *Run) CommonLists() (lists []string) {
 	return lists
 }
 
+// HasInputs reports whether files are sent to its tasks.
+func (j *Job) HasInputs() bool {
+	return j.Run.Inputs != "" || j.TaskInputs != "" || len(j.Run.Bundles) > 0
+}
+
 // Sandboxed reports whether each attempt runs in a private directory.
 func (r *Run) Sandboxed() bool { return r.Dir == "" }
 

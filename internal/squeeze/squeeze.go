@@ -2,6 +2,7 @@
 package squeeze
 
 import (
+	"io"
 	"net"
 	"sync"
 
@@ -33,6 +34,13 @@ var decoder = sync.OnceValue(func() *zstd.Decoder {
 	d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(coders), zstd.WithDecoderMaxMemory(2*spec.MaxSegment))
 	return d
 })
+
+// Promising reports whether some data is worth reading whole for [Pack].
+func Promising(data *io.SectionReader) bool {
+	sample := make([]byte, min(data.Size(), sampleSize))
+	_, err := data.ReadAt(sample, (data.Size()-int64(len(sample)))/2)
+	return err == nil && Pack(sample, nil) != nil
+}
 
 // Pack returns data compressed into a buffer, or nil if that saves too little.
 func Pack(data, buffer []byte) []byte {

@@ -3,6 +3,7 @@ package wire
 import (
 	"time"
 
+	"sheaf/internal/spec"
 	"sheaf/policy"
 )
 
@@ -37,4 +38,8 @@ type Vitals struct {
 	// Clock is the machine's wall clock in Unix microseconds. It serves only to
 	// warn of skew.
 	Clock int64 `cbor:"5,keyasint,omitempty"`
+	// Room is the space that it has for one task's inputs, or nil if that is endless. Cached is
+	// what its cache holds now.
+	Room   *spec.Bulk `cbor:"6,keyasint,omitempty"`
+	Cached int64      `cbor:"7,keyasint,omitempty"`
 }

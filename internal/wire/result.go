@@ -42,6 +42,8 @@ type Result struct {
 	Stderr     Log           `cbor:"10,keyasint,omitzero"`
 	// Outputs is a tar archive of the files that a success delivers.
 	Outputs Log `cbor:"11,keyasint,omitzero"`
+	// Inputs is nil if none had to be fetched. Its wait is no part of Duration.
+	Inputs *Transfer `cbor:"12,keyasint,omitempty"`
 }
 
 // MaxInline is the size up to which a log travels inside its result.

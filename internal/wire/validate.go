@@ -25,6 +25,9 @@ func (r *Report) Validate() error {
 		if result.Outcome < Succeeded || result.Outcome > lastOutcome || result.Outcome == Lost || len(result.Error) > MaxError {
 			return errors.New("a result has an impossible outcome")
 		}
+		if t := result.Inputs; t != nil && min(t.FromServer, t.FromPeers, int64(t.Wait)) < 0 {
+			return errors.New("a result has an impossible transfer")
+		}
 		for _, log := range result.Streams() {
 			if len(log.Data) > MaxInline || log.Size < 0 || log.Offset < 0 || len(log.Blob) > 64 ||
 				(log.Size > 0) != (log.Blob != "") || log.Size > 0 && len(log.Data) > 0 {

@@ -52,7 +52,7 @@ type Report struct {
 	Hello *Hello `cbor:"3,keyasint,omitempty"`
 	// Sent is the worker's own clock. The server echoes it to grant a lease.
 	Sent time.Duration `cbor:"4,keyasint,omitempty"`
-	// Started lists attempts that have begun and are still running.
+	// Started lists attempts that have taken their slots and are still running.
 	Started []AttemptID `cbor:"5,keyasint,omitempty"`
 	Results []Result    `cbor:"6,keyasint,omitempty"`
 	Vitals  *Vitals     `cbor:"7,keyasint,omitempty"`
@@ -65,6 +65,7 @@ type Report struct {
 	// Owner, if set, says why the machine counts as in use by its owner. The worker
 	// then takes no work.
 	Owner string `cbor:"11,keyasint,omitempty"`
+	Data  *Data  `cbor:"12,keyasint,omitempty"`
 }
 
 // Hello opens a link.
@@ -73,6 +74,7 @@ type Hello struct {
 	// Holding lists the attempts that are queued, running, or finished and not
 	// yet acknowledged.
 	Holding []AttemptID `cbor:"2,keyasint,omitempty"`
+	Peer    Peer        `cbor:"3,keyasint,omitzero"`
 }
 
 // Orders tell a worker what to do. Every report is answered with orders.
@@ -85,8 +87,8 @@ type Orders struct {
 	// lease runs from then.
 	Echo   time.Duration `cbor:"3,keyasint,omitempty"`
 	Assign []Assignment  `cbor:"4,keyasint,omitempty"`
-	// Recall asks for attempts back if they have not started. Kill ends them
-	// even if they have.
+	// Recall asks for attempts back if their commands have not started. Kill ends
+	// them even if they have.
 	Recall []AttemptID `cbor:"5,keyasint,omitempty"`
 	Kill   []AttemptID `cbor:"6,keyasint,omitempty"`
 	// Done acknowledges results, which the worker may now forget.
@@ -99,8 +101,11 @@ type Orders struct {
 	Session uint64 `cbor:"10,keyasint"`
 	// Abort is Kill without a grace time, for copies. Evict asks for attempts to be
 	// stopped and handed back, after a snapshot if they take any.
-	Abort []AttemptID `cbor:"11,keyasint,omitempty"`
-	Evict []AttemptID `cbor:"12,keyasint,omitempty"`
+	Abort  []AttemptID `cbor:"11,keyasint,omitempty"`
+	Evict  []AttemptID `cbor:"12,keyasint,omitempty"`
+	Grants []Grant     `cbor:"13,keyasint,omitempty"`
+	// Doubt names content that another worker found damaged, and that should be checked.
+	Doubt []spec.Content `cbor:"14,keyasint,omitempty"`
 }
 
 // Assignment gives a worker an attempt, to start as soon as it has room.
@@ -120,6 +125,8 @@ type Assignment struct {
 	Inputs []spec.File `cbor:"8,keyasint,omitempty"`
 	// Resume says that the server has a snapshot to start from.
 	Resume bool `cbor:"9,keyasint,omitempty"`
+	// Patience is how long the tasks before it should take, if it is sent ahead for its inputs' sake.
+	Patience time.Duration `cbor:"10,keyasint,omitempty"`
 }
 
 // Question asks a worker something that changes no state, outside any link.

@@ -21,7 +21,7 @@ import (
 // would take half of a busy owner's CPUs, and the owner's load would go unnoticed.
 const harvestNice = 10
 
-// attempt is the shell's part of an attempt, from its start until the server has
+// attempt is the shell's part of an attempt, from its start or its fetching ahead until the server has
 // its result.
 type attempt struct {
 	*state.Attempt
@@ -32,6 +32,11 @@ type attempt struct {
 	// ctx ends when the attempt is stopped, and cuts its preparation short.
 	ctx    context.Context
 	cancel context.CancelFunc
+	// early also ends when it has claimed its inputs, and with it any fetching ahead.
+	early    context.Context
+	endEarly context.CancelFunc
+	fetched  tally
+	waited   time.Duration // for its inputs, in its slot
 	// nudge signals that its orders have changed.
 	nudge  chan struct{}
 	mu     sync.Mutex
@@ -50,10 +55,7 @@ func (a *attempt) order(change func(*orders)) {
 	if change(&a.orders); a.orders.stop.Outcome != 0 {
 		a.cancel()
 	}
-	select {
-	case a.nudge <- struct{}{}:
-	default:
-	}
+	signal(a.nudge)
 }
 
 func (a *attempt) ordered() orders {
@@ -72,17 +74,27 @@ func (a *attempt) expand(templates []spec.Template) []string {
 	return args
 }
 
-// start runs an attempt in the background. The caller holds mu.
-func (w *Worker) start(assigned *state.Attempt) {
+// adopt returns the shell's part of an attempt, which it makes if need be. The caller holds mu.
+func (w *Worker) adopt(assigned *state.Attempt) *attempt {
+	if a := w.attempts[assigned.Attempt]; a != nil {
+		return a
+	}
 	a := &attempt{Attempt: assigned, nudge: make(chan struct{}, 1)}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
+	a.early, a.endEarly = context.WithCancel(a.ctx)
 	for stream := range a.streams {
 		a.streams[stream].path = w.spool.logPath(a.id(), stream)
 	}
+	w.attempts[a.id()] = a
+	return a
+}
+
+// start runs an attempt in the background. The caller holds mu.
+func (w *Worker) start(assigned *state.Attempt) {
+	a := w.adopt(assigned)
 	if a.Run.Snapshot != nil {
 		a.saver = w.newSaver(a)
 	}
-	w.attempts[a.id()] = a
 	w.routines.Go(func() {
 		defer a.cancel()
 		entry := &entry{Result: w.execute(a), Job: a.Job, Ended: time.Now().UnixMicro()}
@@ -104,7 +116,7 @@ func (w *Worker) start(assigned *state.Attempt) {
 // keep completes a result and puts it on disk.
 func (w *Worker) keep(a *attempt, e *entry) {
 	r := &e.Result
-	r.Attempt, r.Error = a.id(), r.Error[:min(len(r.Error), wire.MaxError)]
+	r.Attempt, r.Inputs, r.Error = a.id(), a.transfer(), r.Error[:min(len(r.Error), wire.MaxError)]
 	if r.Outcome != wire.Succeeded {
 		a.streams[2].discard()
 	}
@@ -131,7 +143,11 @@ func (w *Worker) execute(a *attempt) wire.Result {
 		return w.run(a, a.Run.Dir, a.Run.Command)
 	}
 	box, err := w.openSandbox(a)
-	defer box.remove(w.config.Log)
+	defer func() {
+		if box.remove(w.config.Log); err == nil && a.HasInputs() {
+			w.vacate(a)
+		}
+	}()
 	command := a.Run.Command
 	if err == nil && a.saver != nil {
 		var resumed bool
@@ -140,7 +156,7 @@ func (w *Worker) execute(a *attempt) wire.Result {
 		}
 	}
 	switch stop := a.ordered().stop; {
-	case stop.Outcome != 0:
+	case stop.Outcome != 0, w.refuse(a, err):
 		return wire.Result{Outcome: wire.Returned}
 	case err != nil:
 		return wire.Result{Outcome: wire.NotStarted, ExitCode: 126, Error: "the worker cannot prepare the sandbox: " + err.Error()}

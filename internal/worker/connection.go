@@ -58,6 +58,8 @@ func (w *Worker) connect(ctx context.Context) (*bus.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	at := w.locate(ctx, conn.LocalAddr())
+	w.update(func(time.Duration) { w.state.SetPeer(at) })
 	return bus.Connect(ctx, conn, w.config.Name, w.identity.key, w.receive)
 }
 

@@ -5,14 +5,16 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
+	"time"
 
+	"sheaf/internal/cache"
 	"sheaf/internal/files"
 	"sheaf/internal/spec"
 )
@@ -21,6 +23,8 @@ import (
 type sandbox struct {
 	dir  string
 	root *os.Root
+	// claim keeps the files that are linked into it in the cache.
+	claim *cache.Claim
 }
 
 func (w *Worker) sandboxes() string { return filepath.Join(w.config.Dir, "sandboxes") }
@@ -34,20 +38,12 @@ func (w *Worker) openSandbox(a *attempt) (*sandbox, error) {
 		box.root, err = os.OpenRoot(box.dir)
 	}
 	if err != nil {
-		return box, errors.New(rootCause(err))
+		return box, plainError{rootCause(err), err}
 	}
-	common, err := w.commonInputs(a)
-	if err != nil {
-		return box, err
-	}
-	placed := map[string]bool{}
-	for _, file := range slices.Concat(common, a.Inputs) {
-		if !placed[file.Path] {
-			if err := w.place(a, box, file); err != nil {
-				return box, fmt.Errorf("input %s: %s", file.Path, rootCause(err))
-			}
+	if a.HasInputs() {
+		if err := w.furnish(a, box); err != nil {
+			return box, err
 		}
-		placed[file.Path] = true
 	}
 	// A task expects the directories that its outputs go to. Where one cannot be made,
 	// the missing output says so.
@@ -59,18 +55,75 @@ func (w *Worker) openSandbox(a *attempt) (*sandbox, error) {
 	return box, nil
 }
 
-// place copies an input, and never links it, so that the task cannot spoil the cache.
-// Where the file system can, the copy shares its blocks.
-func (w *Worker) place(a *attempt, box *sandbox, file spec.File) error {
-	if file.IsDir() {
-		return files.Create(box.root, file.Path, fs.FileMode(file.Mode)|fs.ModeDir, nil)
+// plainError is an error without the paths that would keep like failures from grouping together.
+type plainError struct {
+	text  string
+	cause error
+}
+
+func (e plainError) Error() string { return e.text }
+func (e plainError) Unwrap() error { return e.cause }
+
+// furnish fetches an attempt's inputs, and puts them into its sandbox.
+func (w *Worker) furnish(a *attempt, box *sandbox) error {
+	begun := time.Now()
+	defer func() { a.waited = time.Since(begun) }()
+	in, err := w.stage(a.ctx, a, false)
+	if a.endEarly(); err != nil {
+		return plainError{"an input: " + rootCause(err), err}
 	}
-	content, err := w.cached(a, file.Content.Blob)
+	box.claim = in.claim
+	w.update(func(now time.Duration) { w.state.Staged(now, a.id(), in.notable()) })
+	var linked []*cache.Entry
+	placed := map[string]bool{}
+	for i, list := range [][]spec.File{in.copied, in.bundled} {
+		for _, file := range list {
+			if a.ctx.Err() != nil || placed[file.Path] {
+				continue
+			}
+			e, bundled := in.entries[file.Content.Blob], i == 1
+			if placed[file.Path] = true; bundled && file.Linkable() && box.link(file, e) == nil {
+				linked = append(linked, e)
+			} else if err := box.place(file, e, bundled); err != nil {
+				return plainError{fmt.Sprintf("input %s: %s", file.Path, rootCause(err)), err}
+			}
+		}
+	}
+	in.claim.Keep(linked)
+	return nil
+}
+
+// link saves copying a bundle's large file. No task has run in the sandbox, so no link can lead out of it.
+func (box *sandbox) link(file spec.File, e *cache.Entry) error {
+	name, err := filepath.Localize(path.Clean(file.Path))
+	if err == nil {
+		err = box.root.MkdirAll(path.Dir(file.Path), 0o777)
+	}
+	if err != nil {
+		return err
+	}
+	return e.Link(filepath.Join(box.dir, name), fs.FileMode(file.Mode))
+}
+
+// place copies an input, so that the task cannot spoil the cache. Where the file system can, the copy
+// shares its blocks.
+func (box *sandbox) place(file spec.File, e *cache.Entry, readOnly bool) error {
+	mode := fs.FileMode(file.Mode).Perm()
+	if file.IsDir() {
+		return files.Create(box.root, file.Path, mode|fs.ModeDir, nil)
+	}
+	content, err := e.Open()
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return files.Create(box.root, file.Path, fs.FileMode(file.Mode).Perm(), content)
+	if _, err := content.Seek(file.Offset, io.SeekStart); err != nil {
+		return err
+	}
+	if readOnly {
+		mode &^= 0o222
+	}
+	return files.Create(box.root, file.Path, mode, io.LimitReader(content, file.Size))
 }
 
 // packOutputs archives the files that a task delivers, under the names that they
@@ -100,6 +153,9 @@ func (box *sandbox) packOutputs(a *attempt) error {
 func (box *sandbox) remove(log *slog.Logger) {
 	if box.root != nil {
 		_ = box.root.Close()
+	}
+	if box.claim != nil {
+		defer box.claim.Release()
 	}
 	if err := removeTree(box.dir); err != nil {
 		log.Warn("cannot remove a sandbox", "error", err)

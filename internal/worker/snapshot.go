@@ -203,6 +203,16 @@ func (s *saver) replace(write func(io.Writer) error) error {
 	return disk.Commit(f, s.path())
 }
 
+// download fetches the server's best snapshot.
+func (s *saver) download() error {
+	return s.w.download(s.a.ctx, rest.Request{Method: http.MethodGet, Path: s.route()}, func(body io.Reader) error {
+		return s.replace(func(to io.Writer) error {
+			_, err := io.Copy(to, body)
+			return err
+		})
+	})
+}
+
 // restore puts the attempt's own snapshot, or else the server's best, into its
 // sandbox, and reports whether there was one.
 func (s *saver) restore(box *sandbox) (bool, error) {
@@ -213,7 +223,7 @@ func (s *saver) restore(box *sandbox) (bool, error) {
 		s.announce()
 	} else if !s.a.Resume {
 		return false, nil
-	} else if err := s.w.download(s.a, s.route(), s.replace); err != nil {
+	} else if err := s.download(); err != nil {
 		return false, fmt.Errorf("fetching the snapshot: %w", err)
 	}
 	f, err := os.Open(s.path())

@@ -30,10 +30,7 @@ func (w *Worker) deliver(now time.Duration, e *entry) {
 		return
 	}
 	w.unpacked = append(w.unpacked, e)
-	select {
-	case w.uploads <- struct{}{}:
-	default:
-	}
+	signal(w.uploads)
 }
 
 // upload sends long logs to the server, packing all of a job's that are waiting into

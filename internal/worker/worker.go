@@ -12,14 +12,19 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"path/filepath"
 	"strconv"
 	"sync"
 	"time"
 
-	"sheaf/internal/blob"
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"sheaf/internal/cache"
 	"sheaf/internal/disk"
 	"sheaf/internal/owner"
+	"sheaf/internal/peer"
 	"sheaf/internal/probe"
 	"sheaf/internal/proc"
 	"sheaf/internal/rest"
@@ -51,6 +56,11 @@ type Config struct {
 	Shared []string
 	// Env holds NAME=VALUE pairs for every task.
 	Env []string
+	// Cache bounds the inputs that it keeps. At 0, it is half of the disk's free space.
+	Cache int64
+	// Listen is the HOST:PORT at which it serves other workers, or NoListen. By default it is any
+	// port at the address from which it reaches the server.
+	Listen string
 	// Private makes tasks inherit the whole environment of this process.
 	Private bool
 	Version string
@@ -75,18 +85,28 @@ type Worker struct {
 	api       *rest.Client
 	pool      *proc.Pool
 	spool     *spool
-	cache     cache
+	cache     *cache.Cache
+	peers     *peer.Client
 	snapshots string // the directory
 	devices   []string
 	env       []string
 	epoch     time.Time
 
-	alive    context.Context // until Close
-	stop     context.CancelFunc
-	routines sync.WaitGroup
-	outbox   chan *wire.Up
-	uploads  chan struct{} // signals that unpacked has grown
-	failed   chan error
+	// serving is nil if it does not listen, and own the address from which it last reached the server.
+	// They belong to the goroutine that connects.
+	serving          *peer.Server
+	own              net.IP
+	preparing, ahead *semaphore.Weighted
+	// complaints bounds what failed transfers and a full disk write to the log.
+	complaints *rate.Limiter
+
+	alive     context.Context // until Close
+	stop      context.CancelFunc
+	routines  sync.WaitGroup
+	outbox    chan *wire.Up
+	uploads   chan struct{} // signals that unpacked has grown
+	cacheNews chan struct{}
+	failed    chan error
 
 	mu        sync.Mutex
 	state     *state.Worker
@@ -98,6 +118,8 @@ type Worker struct {
 	drift     time.Duration // of the wall clock against the monotonic one
 	changed   chan struct{} // closed at the next update, if anybody waits
 	warned    bool          // of skew
+	relinked  chan struct{} // closed when the current link ends
+	refusal   refusal
 }
 
 // Start joins the grid if need be, and starts working. The context bounds only
@@ -106,6 +128,8 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 	w := &Worker{
 		config: config, epoch: time.Now(), attempts: map[wire.AttemptID]*attempt{},
 		outbox: make(chan *wire.Up, 256), uploads: make(chan struct{}, 1), failed: make(chan error, 1),
+		cacheNews: make(chan struct{}, 1), relinked: make(chan struct{}), peers: peer.NewClient(), complaints: rate.NewLimiter(rate.Every(time.Minute), 5),
+		preparing: semaphore.NewWeighted(preparingAtOnce), ahead: semaphore.NewWeighted(aheadAtOnce),
 	}
 	if w.lock, err = disk.Lock(config.Dir); errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("the worker %q is already running here (%s is locked): give this one another --name", config.Name, config.Dir)
@@ -113,6 +137,7 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 		return nil, err
 	}
 	if err := w.prepare(ctx); err != nil {
+		w.stopServing()
 		return nil, errors.Join(err, w.lock.Close())
 	}
 	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -120,7 +145,7 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 	w.timer = time.AfterFunc(time.Hour, func() { w.update(func(time.Duration) {}) })
 	w.watchOwner(ctx)
 	w.recover()
-	w.routines.Go(func() { w.sweepCache(ctx) })
+	w.routines.Go(func() { w.watchCache(ctx) })
 	w.routines.Go(func() { w.stayConnected(ctx) })
 	w.routines.Go(func() { w.upload(ctx) })
 	w.routines.Go(func() { w.watchVitals(ctx) })
@@ -141,18 +166,20 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	}
 	// Attempts are numbered by grid, so each grid has directories of its own.
 	grid := fmt.Sprintf("-%x", w.identity.token.Pin[:6])
-	w.snapshots, w.cache.entries = filepath.Join(w.config.Dir, "snapshots"+grid), map[string]*cacheEntry{}
-	if w.cache.store, err = blob.Open(filepath.Join(w.config.Dir, "cache")); err != nil {
+	w.snapshots = filepath.Join(w.config.Dir, "snapshots"+grid)
+	if w.cache, err = cache.Open(filepath.Join(w.config.Dir, "cache"), w.config.Cache, func() { signal(w.cacheNews) }); err != nil {
 		return err
 	}
-	w.cache.store.Volatile = true
+	if err := w.listen(ctx); err != nil {
+		return err
+	}
 	if w.spool, err = openSpool(filepath.Join(w.config.Dir, "results"+grid)); err != nil {
 		return err
 	}
 	w.pool.UseCgroups(!w.config.Private)
 	w.env = baseEnvironment(&w.config)
 	w.state = state.New(w.describe(ctx), rand.Uint64())
-	w.state.SetVitals(probe.Vitals(w.config.Dir))
+	w.state.SetVitals(w.vitals(), false)
 	w.state.SetHarvest(w.config.Harvest)
 	return nil
 }
@@ -237,10 +264,16 @@ func (w *Worker) update(event func(now time.Duration)) {
 	w.drift = drift
 
 	event(now)
+	if w.state.Relinked() {
+		close(w.relinked)
+		w.relinked = make(chan struct{})
+		w.state.Cached(w.cache.News(true))
+	}
 	actions := w.state.Step(now)
 	for _, a := range actions.Start {
 		w.start(a)
 	}
+	w.moveData(&actions)
 	for _, yield := range actions.Yield {
 		w.attempts[yield.Attempt].order(func(o *orders) { o.yield = yield.Reaction })
 	}
@@ -251,6 +284,9 @@ func (w *Worker) update(event func(now time.Duration)) {
 		w.abandon(now, id)
 	}
 	for _, id := range actions.Forget {
+		if a := w.attempts[id]; a != nil {
+			a.cancel()
+		}
 		delete(w.attempts, id)
 		w.spool.forget(id)
 	}
@@ -294,10 +330,11 @@ func (w *Worker) Ready(ctx context.Context) error { return w.await(ctx, w.state.
 // Failed yields an error if the worker cannot go on. It must still be closed.
 func (w *Worker) Failed() <-chan error { return w.failed }
 
-func (w *Worker) watchVitals(ctx context.Context) {
-	for pause(ctx, wire.Heartbeat) {
-		vitals := probe.Vitals(w.config.Dir)
-		w.update(func(time.Duration) { w.state.SetVitals(vitals) })
+// signal marks a channel of one place, unless it is marked already.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
 
@@ -330,10 +367,16 @@ func (w *Worker) Close() error {
 	w.mu.Lock()
 	w.closed = true
 	w.timer.Stop()
+	for _, a := range w.attempts {
+		a.endEarly()
+	}
 	w.mu.Unlock()
 	w.stop()
 	w.routines.Wait()
 	w.pool.Close()
 	w.api.Close()
+	w.peers.Close()
+	w.stopServing()
+	_ = w.cache.Tidy() // as in watchCache
 	return errors.Join(w.spool.close(), w.lock.Close())
 }

@@ -94,7 +94,7 @@ func (j *Job) describe(workers []client.Worker, records map[string]*record, gpus
 		size, work = size+records[w.Name].size, work+records[w.Name].seconds*max(w.Benchmark, 1)
 	}
 	for _, w := range workers {
-		m := model.Machine{Name: w.Name, Slots: max(w.Slots, j.Job.CPUs), Memory: w.Memory, Cache: w.Cache, Labels: w.Labels, Benchmark: max(w.Benchmark, 1)}
+		m := model.Machine{Name: w.Name, Slots: max(w.Slots, j.Job.CPUs), Memory: w.Memory, Cache: w.CPUCache, Labels: w.Labels, Benchmark: max(w.Benchmark, 1)}
 		if gpus > 0 { // the simulator has none, so they limit the slots
 			m.Slots = min(m.Slots, max(w.GPUs/gpus, 1)*j.Job.CPUs)
 		}

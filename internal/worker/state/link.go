@@ -16,12 +16,14 @@ type link struct {
 	sent, received  uint64
 	leaseEnd        time.Duration
 
-	begun, unsent []*Attempt    // news for the next report
-	newsSince     time.Duration // when the oldest of it arose
-	pressing      bool          // the next report must not wait
-	lastBeat      time.Duration
-	latency       time.Duration
-	echo          time.Duration
+	begun, unsent       []*Attempt    // news for the next report
+	newsSince           time.Duration // when the oldest of it arose
+	pressing            bool          // the next report must not wait
+	vitalsDue, relinked bool
+	data                dataNews
+	lastBeat            time.Duration
+	latency             time.Duration
+	echo                time.Duration
 
 	goneAt time.Duration // when it said that it is gone
 	gone   bool
@@ -31,6 +33,14 @@ type link struct {
 func (w *Worker) Relink() {
 	w.number++
 	w.sent, w.received, w.pressing, w.gone = 0, 0, true, false
+	w.data, w.actions.Grants, w.relinked = dataNews{}, nil, true
+}
+
+// Relinked reports whether a new link has been opened since it was last asked. The server then no
+// longer knows what the cache holds, wants or was granted.
+func (w *Worker) Relinked() (yes bool) {
+	yes, w.relinked = w.relinked, false
+	return yes
 }
 
 // Slept ends the lease, because the machine's clock stood still for a while.
@@ -67,8 +77,11 @@ func (w *Worker) Orders(now time.Duration, orders *wire.Orders) {
 	}
 }
 
+// news counts what can wait a moment to be reported.
+func (w *Worker) news() int { return len(w.begun) + len(w.unsent) + len(w.data.Staged) }
+
 func (w *Worker) noteNews(now time.Duration) {
-	if len(w.begun)+len(w.unsent) == 1 {
+	if w.news() == 1 {
 		w.newsSince = now
 	}
 }
@@ -79,7 +92,7 @@ func (w *Worker) Deadline() time.Duration {
 	switch {
 	case w.pressing, len(w.unsent) > 0 && runningLow, w.leaving && !w.gone && w.allSaid():
 		return math.MinInt64
-	case len(w.unsent)+len(w.begun) > 0:
+	case w.news() > 0:
 		return w.newsSince + batchDelay
 	case w.gone && w.Left():
 		return math.MaxInt64
@@ -105,10 +118,10 @@ func (w *Worker) report(now time.Duration) *wire.Report {
 	if r.Seq == 1 {
 		r.Hello = w.hello()
 	}
-	if r.Seq == 1 || now >= w.lastBeat+wire.Heartbeat {
+	if r.Seq == 1 || w.vitalsDue || now >= w.lastBeat+wire.Heartbeat {
 		vitals := w.vitals
 		vitals.Latency = w.latency
-		r.Vitals, w.lastBeat = &vitals, now
+		r.Vitals, w.lastBeat, w.vitalsDue = &vitals, now, false
 	}
 	for _, a := range w.begun {
 		if a.phase != finished {
@@ -125,7 +138,8 @@ func (w *Worker) report(now time.Duration) *wire.Report {
 		r.Results = append(r.Results, result)
 		size += len(result.Stdout.Data) + len(result.Stderr.Data) + len(result.Outputs.Data) + len(result.Error) + 200
 	}
-	w.pressing = len(w.unsent) > 0
+	r.Data, w.pressing = w.data.take()
+	w.pressing = w.pressing || len(w.unsent) > 0
 	if w.leaving && w.allSaid() {
 		r.Gone, w.gone, w.goneAt = true, true, now
 	}
@@ -134,7 +148,7 @@ func (w *Worker) report(now time.Duration) *wire.Report {
 
 // hello lists what the worker holds, and makes all of it news again.
 func (w *Worker) hello() *wire.Hello {
-	hello := &wire.Hello{Machine: w.machine, Holding: w.holding()}
+	hello := &wire.Hello{Machine: w.machine, Holding: w.holding(), Peer: w.peer}
 	w.begun, w.unsent = nil, nil
 	for _, id := range hello.Holding {
 		switch a := w.held[id]; a.phase {

@@ -37,11 +37,13 @@ type Attempt struct {
 	// GPUs are the positions, among the worker's devices, of those it was given.
 	GPUs []int
 
-	phase  phase
-	since  time.Duration // when it arrived, or when it ended
-	result wire.Result
-	yield  Reaction
-	stop   Stop // the last that it was sent
+	phase phase
+	// staging is set from its start until it has its inputs, and ahead once it may fetch them while queued.
+	staging, ahead bool
+	since          time.Duration // when it arrived, or when it ended
+	result         wire.Result
+	yield          Reaction
+	stop           Stop // the last that it was sent
 }
 
 type phase int
@@ -89,18 +91,23 @@ type Harvest struct {
 // Actions are what a step asks of the shell.
 type Actions struct {
 	Start []*Attempt
+	// Ahead lists queued attempts whose inputs should be fetched, until they start or are forgotten.
+	Ahead []*Attempt
 	Stop  []Stop
 	Yield []Yield
 	// Abandon lists attempts that have exited, whose uploads are no longer wanted.
 	Abandon []wire.AttemptID
 	// Forget lists results that the server has made durable.
 	Forget []wire.AttemptID
+	Grants []wire.Grant
+	Doubt  []spec.Content
 	Report *wire.Report
 }
 
 // Worker is the state of one run of a worker. Times are on its monotonic clock.
 type Worker struct {
 	machine wire.Machine
+	peer    wire.Peer
 	vitals  wire.Vitals
 
 	held    map[wire.AttemptID]*Attempt
@@ -130,8 +137,13 @@ func New(machine wire.Machine, session uint64) *Worker {
 	return w
 }
 
-// SetVitals gives the figures for the next heartbeat.
-func (w *Worker) SetVitals(vitals wire.Vitals) { w.vitals = vitals }
+// SetVitals gives the figures for the next heartbeat or, if they are urgent, for the next report.
+func (w *Worker) SetVitals(vitals wire.Vitals, urgent bool) {
+	w.vitals, w.vitalsDue = vitals, w.vitalsDue || urgent
+}
+
+// SetPeer says where the worker stands, for its next link.
+func (w *Worker) SetPeer(peer wire.Peer) { w.peer = peer }
 
 // Recovered adds an attempt that an earlier run finished. Finished follows.
 func (w *Worker) Recovered(now time.Duration, id wire.AttemptID) {
@@ -145,10 +157,11 @@ func (w *Worker) obey(now time.Duration, orders *wire.Orders) {
 		w.queue = append(w.queue, a)
 	}
 	for _, id := range orders.Recall {
-		if a := w.held[id]; a != nil && a.phase == queued {
-			w.giveBack(now, a)
+		if a := w.held[id]; a != nil && (a.phase == queued || a.staging) {
+			w.stop(now, a, wire.Returned)
 		}
 	}
+	w.actions.Grants, w.actions.Doubt = append(w.actions.Grants, orders.Grants...), append(w.actions.Doubt, orders.Doubt...)
 	for _, id := range orders.Kill {
 		if a := w.held[id]; a != nil {
 			w.stop(now, a, wire.Killed)
@@ -238,9 +251,12 @@ func (w *Worker) Step(now time.Duration) Actions {
 			return false
 		case w.free.CPUs > 0 && w.free.Holds(a.Run.Needs) > 0:
 			w.start(now, a)
-		case now-a.since >= staleAfter:
+		case now-a.since >= staleAfter+a.Patience:
 			w.giveBack(now, a)
 		default:
+			if !a.ahead && a.HasInputs() {
+				a.ahead, w.actions.Ahead = true, append(w.actions.Ahead, a)
+			}
 			return false
 		}
 		return true
@@ -255,7 +271,7 @@ func (w *Worker) Step(now time.Duration) Actions {
 }
 
 func (w *Worker) start(now time.Duration, a *Attempt) {
-	a.phase = running
+	a.phase, a.staging = running, a.HasInputs()
 	w.free = w.free.Minus(a.Run.Needs)
 	for gpu := 0; len(a.GPUs) < a.Run.Needs.GPUs; gpu++ {
 		if !w.gpuBusy[gpu] {

@@ -1,0 +1,185 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"sheaf/internal/blob"
+	"sheaf/internal/spec"
+)
+
+// The reasons for which a claim is refused.
+var (
+	ErrCacheFull = errors.New("the worker's cache is full of inputs that are in use")
+	ErrDiskFull  = errors.New("the worker's disk is full")
+)
+
+// Claim keeps space for an attempt's inputs, and keeps them from being evicted.
+type Claim struct {
+	// Entries are in the order of the contents that were claimed.
+	Entries []*Entry
+	cache   *Cache
+	pending int64
+	filling bool
+	// pinned and ahead are the entries that it holds in either way.
+	pinned, ahead []*Entry
+}
+
+// Claim makes space for some contents, each named once, and on the disk for copies of so many
+// bytes. It waits for other claims that are being filled. One that is made ahead of need gives way
+// to those that are not, and waits for as long as it takes.
+func (c *Cache) Claim(ctx context.Context, contents []spec.Content, copies int64, ahead bool) (*Claim, error) {
+	if i := slices.IndexFunc(contents, func(content spec.Content) bool { return !blob.IsName(content.Blob) }); i >= 0 {
+		return nil, fmt.Errorf("%q is not the name of a blob", contents[i].Blob)
+	}
+	if !ahead {
+		select {
+		case c.turn <- struct{}{}:
+			defer c.passTurn()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	for {
+		c.mu.Lock()
+		var claim *Claim
+		err := ErrCacheFull
+		if !ahead || !c.starved {
+			claim, err = c.try(contents, copies, ahead)
+		}
+		wait, released := ahead || c.busy(), c.released
+		if !ahead {
+			c.starved = err != nil && wait
+		}
+		if c.unlock(); err == nil || !wait {
+			return claim, err
+		}
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (c *Cache) passTurn() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.starved = false
+	c.wake()
+	<-c.turn
+}
+
+// busy reports whether something holds entries that will soon let go of them.
+func (c *Cache) busy() bool { return c.filling+c.visitors > 0 }
+
+func (c *Cache) try(contents []spec.Content, copies int64, ahead bool) (*Claim, error) {
+	claim := &Claim{cache: c, pending: copies, filling: true}
+	var added, evictable int64
+	for _, content := range contents {
+		e := c.entries[content.Blob]
+		if e == nil || !e.whole && e.pins == 0 {
+			claim.pending += content.Size
+		}
+		if added += content.Size; e != nil {
+			e.pins, claim.pinned, added = e.pins+1, append(claim.pinned, e), added-e.Size
+		}
+	}
+	var err error
+	withinLimit := func() bool { return c.used+added <= c.limit }
+	onDisk := func() bool { return claim.pending == 0 || c.pending+claim.pending <= c.free() }
+	if !withinLimit() || !onDisk() {
+		for _, e := range c.entries {
+			if e.pins == 0 && (!ahead || e.ahead == 0) {
+				evictable += e.Size
+			}
+		}
+		// Nothing is evicted for a claim that fails anyway.
+		if c.used+added-evictable > c.limit {
+			err = ErrCacheFull
+		} else if c.pending+claim.pending > c.free()+evictable || !c.evict(func() bool { return withinLimit() && onDisk() }, !ahead) {
+			err = ErrDiskFull
+		}
+	}
+	for _, e := range claim.pinned {
+		e.pins--
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, content := range contents {
+		e := c.entries[content.Blob]
+		if e == nil {
+			e = c.add(content)
+		} else if e.Content != content { // it was found without a record
+			c.used, e.Content = c.used+content.Size-e.Size, content
+		}
+		e.pins, e.used, claim.Entries = e.pins+1, time.Now(), append(claim.Entries, e)
+		c.recent.MoveToFront(e.place)
+	}
+	claim.pinned, c.pending, c.filling, c.dirty = claim.Entries, c.pending+claim.pending, c.filling+1, true
+	return claim, nil
+}
+
+// Keep ends the filling, and lets go of all but some entries.
+func (k *Claim) Keep(entries []*Entry) { k.hold(entries, nil) }
+
+// Soften ends the filling of a claim that was made ahead. Its entries are then the last to be evicted.
+func (k *Claim) Soften() { k.hold(nil, k.Entries) }
+
+// Release ends a claim.
+func (k *Claim) Release() { k.hold(nil, nil) }
+
+func (k *Claim) hold(pinned, ahead []*Entry) {
+	c := k.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	count := func(by int) {
+		for _, e := range k.pinned {
+			e.pins += by
+		}
+		for _, e := range k.ahead {
+			e.ahead += by
+		}
+	}
+	count(-1)
+	k.pinned, k.ahead = pinned, ahead
+	if count(1); k.filling {
+		k.filling, c.filling, c.pending = false, c.filling-1, c.pending-k.pending
+	}
+	c.wake()
+}
+
+func (c *Cache) wake() {
+	close(c.released)
+	c.released = make(chan struct{})
+}
+
+// Read returns a small blob from the cache, or else fetches it, and keeps it if there is space.
+func (c *Cache) Read(name string, fetch func() ([]byte, error)) ([]byte, error) {
+	if !blob.IsName(name) {
+		return nil, fmt.Errorf("%q is not the name of a blob", name)
+	}
+	data, err := os.ReadFile(c.path(name))
+	found := err == nil && blob.Name(data) == name
+	if !found {
+		if data, err = fetch(); err != nil {
+			return nil, err
+		} else if blob.Name(data) != name {
+			return nil, blob.ErrMismatch
+		}
+	}
+	c.mu.Lock()
+	claim, err := c.try([]spec.Content{{Blob: name, Size: int64(len(data))}}, 0, true)
+	if c.unlock(); err == nil {
+		if !found {
+			_ = os.WriteFile(c.path(name), data, 0o600) // it is checked when it is next read
+		}
+		claim.Release()
+	}
+	return data, nil
+}
