@@ -39,7 +39,7 @@ type facts struct {
 	GPUs          int     `expr:"gpus"`
 }
 
-const names = "tasks, backlog, workers, slots, load, task_time, heterogeneity, spread, forecast, risk, sized, graph, category, owner, priority, cpus and gpus"
+const names = "tasks, backlog, workers, slots, load, task_time, heterogeneity, spread, forecast, risk, fetch, sized, graph, category, owner, priority, cpus and gpus"
 
 func factsOf(s *policy.Situation) *facts {
 	return &facts{

@@ -153,28 +153,33 @@ func (t *Tracker) serve(now time.Duration, n *node, budget *int) *Grant {
 // nearest finds the nearest and then the least busy member that can give some of the needed
 // pieces now, or else nil for the server. It narrows needed to what should come from there.
 func (t *Tracker) nearest(now time.Duration, m *member, needed *bitset.BitSet) (*member, int) {
-	var tiers [atServer][]*member
+	tiers := &t.tiers
+	for i := range tiers {
+		tiers[i] = tiers[i][:0]
+	}
 	members := m.swarm.members
-	for i := range members { // from a different one each time, to spread the ties
-		other := members[(i+int(t.lastGrant%uint64(len(members))))%len(members)]
-		if distance := m.node.distance(other.node); other != m && t.usable(now, m.node, other.node, distance) {
-			tiers[distance] = append(tiers[distance], other)
+	first := t.lastGrant % uint64(len(members)) // a different one each time, to spread the ties
+	for _, part := range [][]*member{members[first:], members[:first]} {
+		for _, other := range part {
+			if distance := m.node.distance(other.node); other != m && t.usable(now, m.node, other.node, distance) {
+				tiers[distance] = append(tiers[distance], other)
+			}
 		}
 	}
 	for distance, tier := range tiers {
 		var best *member
-		for _, other := range tier {
-			if busy := other.node.giving; busy < perSource && (best == nil || busy < best.node.giving) && needed.IntersectionCardinality(other.have) > 0 {
-				best = other
+		for least, i := perSource, 0; i < len(tier) && least > 0; i++ {
+			if other := tier[i]; other.node.giving < least && needed.IntersectionCardinality(other.have) > 0 {
+				best, least = other, other.node.giving
 			}
 		}
 		if best != nil {
 			needed.InPlaceIntersection(best.have)
 			return best, distance
 		}
-		for _, other := range tier {
-			needed.InPlaceDifference(other.have)
-			needed.InPlaceDifference(other.promised)
+		for i := 0; i < len(tier) && needed.Any(); i++ {
+			needed.InPlaceDifference(tier[i].have)
+			needed.InPlaceDifference(tier[i].promised)
 		}
 	}
 	return nil, atServer

@@ -79,14 +79,22 @@ func (w *Worker) stage(ctx context.Context, a *attempt, ahead bool) (*inputs, er
 		copies = bulk.Disk - bulk.Cache
 	}
 	var err error
-	if in.claim, err = w.cache.Claim(ctx, spec.Contents(slices.Concat(in.copied, in.bundled)), copies, ahead); err != nil {
+	all := slices.Concat(in.copied, in.bundled)
+	if in.claim, err = w.cache.Claim(ctx, spec.Contents(all), copies, ahead); err != nil {
 		return nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(wantsAtOnce)
 	for _, e := range in.claim.Entries {
 		in.entries[e.Blob] = e
-		group.Go(func() error { return w.fill(ctx, a, e) })
+		group.Go(func() error {
+			if err := w.fill(ctx, a, e); errors.Is(err, context.Canceled) {
+				return err
+			} else if err != nil {
+				return inputError(all[slices.IndexFunc(all, func(f spec.File) bool { return f.Content.Blob == e.Blob })], err)
+			}
+			return nil
+		})
 	}
 	if err := group.Wait(); err != nil {
 		in.claim.Release()

@@ -64,13 +64,17 @@ type plainError struct {
 func (e plainError) Error() string { return e.text }
 func (e plainError) Unwrap() error { return e.cause }
 
+func inputError(file spec.File, err error) error {
+	return plainError{fmt.Sprintf("input %s: %s", file.Path, rootCause(err)), err}
+}
+
 // furnish fetches an attempt's inputs, and puts them into its sandbox.
 func (w *Worker) furnish(a *attempt, box *sandbox) error {
 	begun := time.Now()
 	defer func() { a.waited = time.Since(begun) }()
 	in, err := w.stage(a.ctx, a, false)
 	if a.endEarly(); err != nil {
-		return plainError{"an input: " + rootCause(err), err}
+		return err
 	}
 	box.claim = in.claim
 	w.update(func(now time.Duration) { w.state.Staged(now, a.id(), in.notable()) })
@@ -85,7 +89,7 @@ func (w *Worker) furnish(a *attempt, box *sandbox) error {
 			if placed[file.Path] = true; bundled && file.Linkable() && box.link(file, e) == nil {
 				linked = append(linked, e)
 			} else if err := box.place(file, e, bundled); err != nil {
-				return plainError{fmt.Sprintf("input %s: %s", file.Path, rootCause(err)), err}
+				return inputError(file, err)
 			}
 		}
 	}
