@@ -30,7 +30,7 @@ type spread struct{}
 
 func (spread) Place(r Round) []Choice {
 	reason, size := "fastest free slot", r.Tasks[0].Size
-	if slices.ContainsFunc(r.Workers, func(w Worker) bool { return w.Fetch != r.Workers[0].Fetch }) {
+	if r.fetchesDiffer() {
 		reason = "fastest free slot, counting the inputs that each lacks"
 	}
 	return bestFirst(r, reason, func(w *Worker) merit {
@@ -43,6 +43,10 @@ func (spread) Place(r Round) []Choice {
 		}
 		return m
 	})
+}
+
+func (r *Round) fetchesDiffer() bool {
+	return slices.ContainsFunc(r.Workers, func(w Worker) bool { return w.Fetch != r.Workers[0].Fetch })
 }
 
 // idle is the share of a worker's CPUs that are free.

@@ -108,6 +108,9 @@ func (foresee) Plan(r Round) []Choice {
 	if searched := searchOpening(&r, booked); searched != nil {
 		return searched
 	}
+	if r.fetchesDiffer() {
+		return byStart(booked, "earliest end, counting the inputs that each worker lacks")
+	}
 	return byStart(booked, "earliest end, allowing for workers that may leave")
 }
 

@@ -63,8 +63,11 @@ func printVolatile(outcomes []outcome) {
 		if len(o.finished(names)) > 0 {
 			against = change(o.ratio(policy.Default, o.best(names)))
 		}
-		fmt.Printf("| %s | %s | %s | %.0f%% | %s |\n", o.name, against, change(o.ratio(policy.Default, "replica")),
-			100*o.rows[policy.Default].Waste.Mean/o.rows["replica"].Waste.Mean, change(o.ratio(blind, policy.Default)))
+		replica := "- | -"
+		if len(o.finished([]string{"replica"})) > 0 {
+			replica = fmt.Sprintf("%s | %.0f%%", change(o.ratio(policy.Default, "replica")), 100*o.rows[policy.Default].Waste.Mean/o.rows["replica"].Waste.Mean)
+		}
+		fmt.Printf("| %s | %s | %s | %s |\n", o.name, against, replica, change(o.ratio(blind, policy.Default)))
 	}
 }
 

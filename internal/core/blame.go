@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -38,22 +39,24 @@ func (j *job) safeAfter(outcome wire.Outcome) bool {
 func (c *Core) mayBeWorker(a *attempt, outcome wire.Outcome) bool {
 	j := a.job
 	return failure(outcome) && j.safeAfter(outcome) && !j.Stopped &&
-		(!j.Checked.Contains(a.Task) || !a.worker.trusted()) && c.hasOther(j, a.worker)
+		(!j.Checked.Contains(a.Task) || !a.worker.trusted()) && c.hasOther(j, a.worker, j.ownSize(a.Task))
 }
 
-// hasOther reports whether another worker in good standing could run the job.
-func (c *Core) hasOther(j *job, w *worker) bool {
+// hasOther reports whether another worker in good standing could run the job's tasks whose own
+// inputs are of some size.
+func (c *Core) hasOther(j *job, w *worker, size int64) bool {
 	return slices.ContainsFunc(c.workers, func(other *worker) bool {
-		return other != w && other.Connected && other.trusted() && other.Restriction.Drain == 0 && other.owner == "" && j.class.score(other) != unfit
+		return other != w && other.Connected && other.trusted() && other.Restriction.Drain == 0 && other.owner == "" &&
+			j.class.score(other) != unfit && size <= other.spare(j.Spec)
 	})
 }
 
 // hasWitness reports whether another worker that is not failing at the job is working
 // on it, or could now. Two bad machines must not confirm each other while there is one.
-func (c *Core) hasWitness(j *job, w *worker) bool {
+func (c *Core) hasWitness(j *job, w *worker, size int64) bool {
 	return slices.ContainsFunc(c.workers, func(other *worker) bool {
 		return other != w && other.available() && other.trusted() && !j.failsOn(other) && j.class.score(other) != unfit &&
-			(c.roomFor(j, other) > 0 || other.runs(j))
+			size <= other.spare(j.Spec) && (c.roomFor(j, other) > 0 || other.runs(j))
 	})
 }
 
@@ -211,25 +214,30 @@ func (c *Core) placeElsewhere(j *job, apart *roaring.Bitmap) *roaring.Bitmap {
 	if apart != nil {
 		tasks.AndNot(apart)
 	}
-	byWorker := map[string]*roaring.Bitmap{}
-	for task := range roaring.Values(tasks) {
-		if byWorker[j.Blamed[task]] == nil {
-			byWorker[j.Blamed[task]] = roaring.New()
-		}
-		byWorker[j.Blamed[task]].Add(task)
+	type group struct {
+		worker string
+		size   int64
 	}
-	for _, name := range slices.Sorted(maps.Keys(byWorker)) {
-		blamed := c.named[name]
-		avoid, choosy := c.hasOther(j, blamed), c.hasWitness(j, blamed)
-		c.offer(j, byWorker[name], nil, func(j *job, w *worker) int {
+	groups := map[group]*roaring.Bitmap{}
+	for task := range roaring.Values(tasks) {
+		g := group{j.Blamed[task], j.ownSize(task)}
+		if groups[g] == nil {
+			groups[g] = roaring.New()
+		}
+		groups[g].Add(task)
+	}
+	for _, g := range slices.SortedFunc(maps.Keys(groups), func(a, b group) int { return cmp.Or(cmp.Compare(a.worker, b.worker), cmp.Compare(b.size, a.size)) }) {
+		blamed := c.named[g.worker]
+		avoid, choosy := c.hasOther(j, blamed, g.size), c.hasWitness(j, blamed, g.size)
+		c.offer(j, groups[g], nil, withSpace(g.size, func(j *job, w *worker) int {
 			if avoid && (w == blamed || !w.trusted()) || choosy && j.failsOn(w) {
 				return 0
 			}
 			return c.roomFor(j, w)
-		})
+		}))
 		// A retry that the job pays for need not wait, if its worker is known to be good.
-		if conduct, paid := j.Conduct[name], j.Failures.atLeast(1); paid != nil && conduct.Successes > 0 && conduct.Streak < maxStrikes {
-			c.offer(j, roaring.And(byWorker[name], paid), nil, c.roomFor)
+		if conduct, paid := j.Conduct[g.worker], j.Failures.atLeast(1); paid != nil && conduct.Successes > 0 && conduct.Streak < maxStrikes {
+			c.offer(j, roaring.And(groups[g], paid), nil, withSpace(g.size, c.roomFor))
 		}
 	}
 	if apart != nil {

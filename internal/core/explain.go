@@ -58,7 +58,7 @@ func (c *Core) Outlook(id int64) Outlook {
 		}
 		most = policy.Resources{CPUs: max(most.CPUs, has.CPUs), Memory: max(most.Memory, has.Memory), GPUs: max(most.GPUs, has.GPUs)}
 	}
-	if waiting := j.Ready.AndCardinality(&j.wary); fits && waiting > 0 && len(j.live) == 0 && !c.hasWitness(j, nil) {
+	if waiting := j.Ready.AndCardinality(&j.wary); fits && waiting > 0 && len(j.live) == 0 && !c.hasWitness(j, nil, 0) {
 		outlook.Obstacle = fmt.Sprintf("%s failed, and can be tried again only on workers that are busy; `sheaf tasks %d` shows the errors",
 			english.Plural(int(waiting), "task has", "tasks have"), j.ID)
 	}

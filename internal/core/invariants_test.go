@@ -169,8 +169,11 @@ func (c *Core) checkBusy(j *job) error {
 	if isolated := j.Losses.atLeast(isolateAfter); j.Ready.IsEmpty() || j.allowance() == 0 || len(j.Blamed) > 0 || isolated != nil && isolated.Intersects(j.Ready) {
 		return nil
 	}
+	fits := func(w *worker) bool {
+		return j.class.score(w) != unfit && slices.ContainsFunc(j.Ready.ToArray(), func(task uint32) bool { return j.fits(task, w) })
+	}
 	for _, w := range c.workers {
-		if w.takesWork() && j.class.score(w) != unfit && c.roomFor(j, w) > 0 && !j.plansAround(w) && !c.holdsBack(j, w) {
+		if w.takesWork() && fits(w) && c.roomFor(j, w) > 0 && !j.plansAround(w) && !c.holdsBack(j, w) {
 			return fmt.Errorf("has ready tasks while %s has room, under %s", w.Name, j.policy.Name)
 		}
 	}
@@ -182,7 +185,7 @@ func (c *Core) checkBusy(j *job) error {
 	}
 	for _, w := range c.workers {
 		for _, a := range w.attempts {
-			if a.spare() && a.claimed && w.takesWork() && j.wants(w) && j.class.score(w) != unfit && w.free.Plus(a.job.Spec.Run.Needs).Holds(j.Spec.Run.Needs) > 0 {
+			if a.spare() && a.claimed && w.takesWork() && j.wants(w) && fits(w) && w.free.Plus(a.job.Spec.Run.Needs).Holds(j.Spec.Run.Needs) > 0 {
 				return fmt.Errorf("has ready tasks while %s runs a copy", w.Name)
 			}
 		}
@@ -212,7 +215,7 @@ func (j *job) plansAround(w *worker) bool {
 	for task := range roaring.Values(j.Ready) {
 		// Under application, a task waits for a worker with the power that it asks for.
 		demanding := j.policy.Name == "application" && j.profile.Powers != nil && j.profile.power(task) != policy.Low && len(j.live)+len(p.planned) > 0
-		if _, planned := p.planned[task]; !planned && !demanding {
+		if _, planned := p.planned[task]; !planned && !demanding && j.fits(task, w) {
 			return len(p.planned) >= min(maxPlanned, j.allowance())
 		}
 	}

@@ -21,6 +21,7 @@ type machine struct {
 	reaction state.Reaction
 	spool    map[wire.AttemptID]wire.Result
 	saved    map[wire.AttemptID]*process
+	store
 
 	state     *state.Worker // nil while it is down
 	processes map[wire.AttemptID]*process
@@ -35,6 +36,9 @@ func (m *machine) busy() bool { return len(m.processes) > 0 }
 func (m *machine) boot() {
 	m.state = state.New(wire.Machine{Capacity: m.capacity, Benchmark: float64(m.capacity.CPUs)}, m.plan.Uint64())
 	m.processes, m.leaving, m.wake = map[wire.AttemptID]*process{}, false, 0
+	m.staging = map[wire.AttemptID]*staging{}
+	m.state.SetPeer(wire.Peer{Address: m.name})
+	m.state.SetVitals(wire.Vitals{Room: m.room}, false)
 	m.update(m.state, func() {
 		for _, id := range slices.Sorted(maps.Keys(m.spool)) {
 			m.seen["recovered"]++
@@ -86,8 +90,16 @@ func (m *machine) update(run *state.Worker, event func()) {
 		m.after(m.frozenUntil-m.now, func() { m.update(run, event) })
 		return
 	}
-	event()
+	if event(); run.Relinked() {
+		m.reannounce()
+	}
 	actions := run.Step(m.now)
+	for _, a := range actions.Ahead {
+		m.stage(a, nil)
+	}
+	for _, grant := range actions.Grants {
+		m.fetch(grant)
+	}
 	for _, a := range actions.Start {
 		m.start(a)
 	}
@@ -101,6 +113,7 @@ func (m *machine) update(run *state.Worker, event func()) {
 	}
 	for _, id := range actions.Forget {
 		delete(m.spool, id)
+		delete(m.staging, id)
 	}
 	if report := actions.Report; report != nil {
 		m.transmit(m, func() { m.round(func() { m.deliver(report) }) })
@@ -130,9 +143,9 @@ func (m *machine) deliver(report *wire.Report) {
 // snapshot.
 type process struct {
 	*state.Attempt
-	done, total time.Duration
-	suspended   bool
-	stopping    bool
+	done, total        time.Duration
+	suspended          bool
+	stopping, launched bool
 }
 
 func (m *machine) start(a *state.Attempt) {
@@ -153,9 +166,17 @@ func (m *machine) start(a *state.Attempt) {
 			}
 		}
 	}
-	m.starts[t]++
-	m.processes[a.Attempt] = p
-	if m.now < m.brokenUntil {
+	if m.processes[a.Attempt] = p; a.HasInputs() {
+		m.stage(a, func() { m.launch(p) })
+	} else {
+		m.launch(p)
+	}
+}
+
+func (m *machine) launch(p *process) {
+	a := p.Attempt
+	m.starts[taskID{a.Job, a.Position}]++
+	if p.launched = true; m.now < m.brokenUntil {
 		m.exitAfter(time.Millisecond, wire.Result{Attempt: a.Attempt, Outcome: wire.Failed, ExitCode: 1})
 	} else {
 		m.advance(p, m.now)
@@ -203,6 +224,14 @@ func (m *machine) save(p *process) {
 
 func (m *machine) stop(stop state.Stop) {
 	p, grace := m.processes[stop.Attempt], between(m.work, 0, 5*time.Second)
+	if !p.launched {
+		m.seen["stopped while fetching"]++
+		delete(m.staging, stop.Attempt)
+		m.exitAfter(0, wire.Result{Attempt: stop.Attempt, Outcome: wire.Returned})
+		return
+	} else if stop.Outcome == wire.Returned {
+		m.fail("attempt %d is recalled after its command has started", stop.Attempt)
+	}
 	if p.stopping = true; stop.Outcome == wire.Evicted {
 		if m.save(p); p.Run.Once && !m.leaving {
 			m.fail("attempt %d is evicted, which fails its task", stop.Attempt)

@@ -115,7 +115,7 @@ func (w *world) inquire() {
 
 func (w *world) inform(id int64, job *spec.Job) {
 	hints := w.hints[job.Typed[0]]
-	hints.Sizes = slices.Clone(hints.Sizes)
+	hints.Sizes, hints.Inputs = slices.Clone(hints.Sizes), w.datasets[job.Typed[0]].describe(job)
 	w.core.Inform(id, w.config.Prepare(job, hints))
 }
 

@@ -104,7 +104,8 @@ func (w *world) round(event func()) bool {
 	for _, o := range effects.Orders {
 		o.Orders.Runs = map[int64]*spec.Run{}
 		for _, a := range o.Orders.Assign {
-			o.Orders.Runs[a.Job] = &w.core.Spec(a.Job).Run
+			w.specs[a.Job] = w.core.Spec(a.Job)
+			o.Orders.Runs[a.Job] = &w.specs[a.Job].Run
 		}
 		m := w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.name == o.Worker })]
 		w.transmit(m, func() { m.receive(o.Orders) })

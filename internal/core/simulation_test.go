@@ -47,6 +47,7 @@ func TestSimulation(t *testing.T) {
 		"copy", "copy won", "gave way", "snapshot", "migrated", "continued", "suspended", "drained", "quarantined", "free try",
 		"reserved", "planned", "ranked", "stranded", "informed again", "advised", "stale advice", "arranged",
 		"forecast", "switched", "high queue", "overdue", "predicted", "explained",
+		"from a peer", "bad peer", "fetched ahead", "stopped while fetching",
 	} {
 		if count >= 1000 && seen[what] < 10 {
 			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
@@ -121,6 +122,10 @@ type world struct {
 	// blobs are those that it has.
 	best  map[taskID]time.Duration
 	blobs map[string]time.Duration
+
+	data     *rand.Rand
+	datasets map[string]dataset
+	specs    map[int64]*spec.Job
 }
 
 func newWorld(seed uint64, seen map[string]int) *world {
@@ -130,6 +135,7 @@ func newWorld(seed uint64, seen map[string]int) *world {
 		seen: seen, gentle: seed%4 == 0, journaled: map[wire.AttemptID]*Assigned{}, accepted: map[taskID]bool{},
 		starts: map[taskID]int{}, assigned: map[taskID]int{}, acked: map[int64]*spec.Job{}, meddled: map[int64]bool{},
 		best: map[taskID]time.Duration{}, blobs: map[string]time.Duration{},
+		data: rand.New(rand.NewPCG(seed, 7)), datasets: map[string]dataset{}, specs: map[int64]*spec.Job{},
 	}
 	w.config, w.hints = w.inventConfig(), map[string]Hints{}
 	if seed%5 == 1 {
@@ -142,7 +148,10 @@ func newWorld(seed uint64, seen map[string]int) *world {
 		m.capacity = policy.Resources{CPUs: 1 + w.plan.IntN(4), Memory: 4, GPUs: w.plan.IntN(2)}
 		if i == 0 { // so that every job fits somewhere
 			m.capacity = policy.Resources{CPUs: 4, Memory: 8, GPUs: 2}
+		} else if w.data.IntN(2) == 0 {
+			m.room = &spec.Bulk{Cache: 400 << 20, Disk: 1 << 40}
 		}
+		m.pieces = map[spec.Content]uint64{}
 		w.machines = append(w.machines, m)
 		w.after(between(w.plan, 0, 2*time.Second), m.boot)
 	}
@@ -255,6 +264,7 @@ func (w *world) inventJob() *spec.Job {
 	job.Require, job.Prefer = pick(r, nil, nil, nil, []string{"cpus >= 2"}), pick(r, nil, nil, []string{`name == "w1"`})
 	w.describe(job)
 	w.declare(job)
+	w.inventInputs(job)
 	return job
 }
 

@@ -33,7 +33,7 @@ func (w *worker) shortage(job *spec.Job, own int64) obstacleKind {
 	return fullDisk
 }
 
-// above yields a job's grades that are too large for some space.
+// above lists a job's grades that are too large for some space.
 func (j *job) above(space int64) []*grade {
 	grades := j.profile.Inputs.grades
 	for i, g := range grades {
@@ -48,6 +48,26 @@ func (j *job) above(space int64) []*grade {
 func (j *job) fits(task uint32, w *worker) bool {
 	return j.profile.Inputs.grades == nil ||
 		!slices.ContainsFunc(j.above(w.spare(j.Spec)), func(g *grade) bool { return g.tasks.Contains(task) })
+}
+
+// ownSize is the top of a task's grade, or 0.
+func (j *job) ownSize(task uint32) int64 {
+	for _, g := range j.profile.Inputs.grades {
+		if g.tasks.Contains(task) {
+			return g.top
+		}
+	}
+	return 0
+}
+
+// withSpace narrows a rule to the workers that have space for own inputs of some size.
+func withSpace(size int64, room roomRule) roomRule {
+	return func(j *job, w *worker) int {
+		if w.spare(j.Spec) < size {
+			return 0
+		}
+		return room(j, w)
+	}
 }
 
 // spaces is the least and the most space among the workers that take a job's tasks.
@@ -83,12 +103,7 @@ func (c *Core) placeBulky(j *job, apart *roaring.Bitmap, room roomRule) *roaring
 		if tasks.IsEmpty() {
 			continue
 		}
-		c.offer(j, tasks, others, func(j *job, w *worker) int {
-			if w.spare(j.Spec) < g.top {
-				return 0
-			}
-			return room(j, w)
-		})
+		c.offer(j, tasks, others, withSpace(g.top, room))
 		if apart != nil {
 			tasks.Or(apart)
 		}

@@ -33,7 +33,7 @@ func (o options) parents() (graph [][]uint32) {
 
 func (s *story) inform(id int64) {
 	hints := s.hints[id]
-	hints.Sizes = slices.Clone(hints.Sizes)
+	hints.Sizes, hints.Inputs = slices.Clone(hints.Sizes), s.datasets[id].describe(s.core.Spec(id))
 	s.core.Inform(id, s.core.config.Prepare(s.core.Spec(id), hints))
 }
 

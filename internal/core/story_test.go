@@ -70,6 +70,7 @@ type story struct {
 	names  map[wire.AttemptID]string
 	// hints are by job, and questions await the line "advise".
 	hints     map[int64]Hints
+	datasets  map[int64]dataset
 	questions []*Question
 }
 
@@ -77,6 +78,7 @@ func (s *story) begin(o options) {
 	config, err := Configure(policy.Builtin(), "", o["order"])
 	s.must(err)
 	s.core, s.now, s.actors, s.hints, s.questions = New(config), 0, map[string]*actor{}, map[int64]Hints{}, nil
+	s.datasets = map[int64]dataset{}
 }
 
 // actor plays a worker. It does only what the story says, and sends heartbeats.
@@ -202,11 +204,13 @@ func (s *story) submit(o options) {
 	job.MaxWait, job.Category = time.Duration(o.number("max-wait", 0))*time.Second, o["category"]
 	job.Require, job.Prefer = o.list("require"), o.list("prefer")
 	job.Policy, job.OnLost = cmp.Or(o["policy"], job.Policy), cmp.Or(spec.OnLost(o["on-lost"]), job.OnLost)
+	data := dataset{o.contents("input"), o.contents("shards")}
+	data.attach(job)
 	if id, err := s.core.Submit(job, o["key"], nil); err != nil {
 		s.say("refused: %v", err)
 	} else {
 		s.say("job %d", id)
-		s.hints[id] = hints
+		s.hints[id], s.datasets[id] = hints, data
 		s.inform(id)
 	}
 }
@@ -239,6 +243,7 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 		ids = append(ids, a.attempts[task])
 	}
 	r := &wire.Report{}
+	o.cacheNews(r, nil)
 	switch verb {
 	case "joins", "reconnects": // as a new process, or as the same one, with what it holds
 		if verb == "joins" {
@@ -252,6 +257,8 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 		r.Leaving, r.Gone = true, true
 	case "starts":
 		r.Started = ids
+	case "stages":
+		o.cacheNews(r, ids)
 	case "is-drained":
 		s.must(s.core.Drain(name, DrainGently))
 	case "is-resumed":
