@@ -25,6 +25,9 @@ const (
 	CodeDiskFull     Code = "disk_full"
 	CodeUnavailable  Code = "unavailable"
 	CodeInternal     Code = "internal"
+	// CodeMissing means that a request names a blob that the server does not have, or
+	// no longer has. It can be repeated once that is uploaded.
+	CodeMissing Code = "missing"
 )
 
 // Error is the server's refusal of a request.

@@ -3,30 +3,15 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"maps"
 	"net/http"
-	"net/url"
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
-	"sheaf/internal/blob"
 	"sheaf/internal/files"
 	"sheaf/internal/rest"
-)
-
-const (
-	// askBlobs is how many blobs one request asks about, and uploads how many are sent
-	// at once.
-	askBlobs = 10_000
-	uploads  = 8
+	"sheaf/internal/spec"
 )
 
 // File is a file or directory that is put into a sandbox.
@@ -35,16 +20,22 @@ type File struct {
 	Path Text `json:"path"`
 	// Mode holds the permission bits.
 	Mode uint32 `json:"mode"`
-	// Blob is the content's SHA-256 in hexadecimal, and empty for a directory.
+	// Blob is the content's SHA-256 in hexadecimal. List instead names a list of
+	// segments. A directory has neither.
 	Blob string `json:"blob,omitempty"`
-	Size int64  `json:"size,omitempty"`
+	List string `json:"list,omitempty"`
+	// With an Offset, the file is Size bytes of its blob from there on. Otherwise it
+	// is all of its content, and Size may be left out.
+	Offset *int64 `json:"offset,omitempty"`
+	Size   int64  `json:"size,omitempty"`
 }
 
 func (s *JobSpec) sandboxed() bool {
-	return s.Sandbox || len(s.Inputs)+len(s.Outputs) > 0 || s.Snapshot != nil || s.InputList+s.TaskInputList != ""
+	return s.Sandbox || len(s.Inputs)+len(s.Bundles)+len(s.Outputs) > 0 || s.Snapshot != nil || s.InputList+s.TaskInputList != ""
 }
 
-// program is the command's own file, if that is named by a relative path.
+// program is the command's own file, if that is named by a relative path and is
+// not in a bundle.
 func (s *JobSpec) program(root *os.Root) []Text {
 	if len(s.Command) == 0 {
 		return nil
@@ -60,114 +51,99 @@ func (s *JobSpec) program(root *os.Root) []Text {
 			return nil
 		}
 	}
-	if !strings.Contains(name, "/") || path.IsAbs(name) || name[0] == '{' || strings.Contains(name, ":") {
+	if !strings.Contains(name, "/") || path.IsAbs(name) || name[0] == '{' || strings.Contains(name, ":") || slices.Contains(s.Bundles, spec.TopOf(name)) {
 		return nil
 	}
 	return Texts(name)
 }
 
-// sender uploads a job's inputs from one directory.
-type sender struct {
-	*Client
-	root   *os.Root
-	known  map[string]File // by path
-	byBlob map[string]File
-}
-
-// sendInputs uploads what the server lacks of a job's inputs, and names them in its
-// specification.
-func (c *Client) sendInputs(ctx context.Context, spec *JobSpec) error {
-	root, err := os.OpenRoot(cmp.Or(string(spec.Dir), "."))
+// submitWithInputs uploads what the server lacks of a job's inputs, and submits it.
+func (c *Client) submitWithInputs(ctx context.Context, s JobSpec) (job *Job, err error) {
+	root, err := os.OpenRoot(cmp.Or(string(s.Dir), "."))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	patterns := slices.Concat(spec.Inputs, spec.program(root))
-	if len(patterns) == 0 || spec.InputList+spec.TaskInputList != "" {
-		return nil
+	patterns := slices.Concat(s.Inputs, s.program(root))
+	if s.Dir = ""; len(patterns) == 0 || s.InputList+s.TaskInputList != "" {
+		return c.submit(ctx, s)
 	}
-	s := &sender{c, root, map[string]File{}, map[string]File{}}
-	var rows [][]File // the common inputs, and then each task's
-	expand := rest.Request{Method: http.MethodPost, Path: "/v1/inputs/expand", JSON: map[string]any{"sources": spec.Sources, "inputs": patterns}}
-	for line, err := range lines[[]Text](ctx, c, expand) {
-		if err != nil {
-			return err
-		}
-		row, err := s.describe(ctx, line)
-		if err != nil {
-			return &Error{CodeInvalid, "bad input: " + err.Error()}
-		}
-		rows = append(rows, row)
+	u := &upload{layout: layout{open: root.Open}, client: c, report: s.Progress}
+	common, own, err := u.gatherInputs(ctx, root, &s, patterns)
+	if err != nil {
+		return nil, err
 	}
-	if err := s.sendBlobs(ctx); err != nil {
-		return err
-	}
+	sets := [][][]*local{nil, own}
 	// Inputs that turn out to be no files still need a list, to ask for a sandbox.
-	if len(rows[0]) > 0 || len(rows) == 1 {
-		spec.InputList, err = uploadLines(ctx, c, "/v1/inputs", slices.Values(rows[:1]))
+	if len(common) > 0 || len(own) == 0 {
+		sets[0] = [][]*local{common}
 	}
-	if len(rows) > 1 && err == nil {
-		spec.TaskInputList, err = uploadLines(ctx, c, "/v1/inputs", slices.Values(rows[1:]))
-	}
-	return err
+	err = u.run(ctx, sets, func(lists []string) (err error) {
+		s.InputList, s.TaskInputList = lists[0], lists[1]
+		job, err = c.submit(ctx, s)
+		return err
+	})
+	return job, err
 }
 
-func (s *sender) describe(ctx context.Context, patterns []Text) ([]File, error) {
-	finder := files.Finder{Root: s.root}
-	for _, pattern := range patterns {
-		if err := finder.Add(string(pattern)); err != nil {
-			return nil, err
+// gatherInputs finds and lays out the files that all tasks get and, if a pattern has a
+// placeholder, each task's own.
+func (u *upload) gatherInputs(ctx context.Context, root *os.Root, s *JobSpec, patterns []Text) (common []*local, own [][]*local, err error) {
+	g := gatherer{root: root, bundles: s.Bundles, known: map[string]*local{}}
+	expand := rest.Request{
+		Method: http.MethodPost, Path: "/v1/inputs/expand", JSON: map[string]any{"sources": s.Sources, "inputs": patterns, "bundles": s.Bundles},
+	}
+	for line, err := range lines[[]Text](ctx, u.client, expand) {
+		if err != nil {
+			return nil, nil, err
+		}
+		var row, fresh []*local
+		if g.common == nil {
+			common, err = g.row(line, func(found []*local) { u.add(found, "") })
+			g.common, g.known = g.known, map[string]*local{}
+		} else {
+			row, err = g.row(line, func(found []*local) { fresh = append(fresh, found...) })
+			own = append(own, row)
+			u.addTask(fresh)
+		}
+		if err != nil {
+			return nil, nil, err
 		}
 	}
-	row := make([]File, len(finder.Entries))
-	for i, e := range finder.Entries {
-		file, known := s.known[e.Path]
-		if !known {
-			file = File{Path: Text(e.Path), Mode: uint32(e.Info.Mode().Perm())}
+	return common, own, nil
+}
+
+// gatherer finds the files of a job's rows, so that each has one [local] however many
+// tasks name it.
+type gatherer struct {
+	root    *os.Root
+	bundles []string
+	// Both are by path. What is common is left out of the rows that follow.
+	common, known map[string]*local
+}
+
+// row returns what some patterns match. For each, it passes on the files that are new.
+func (g *gatherer) row(patterns []Text, found func([]*local)) (row []*local, err error) {
+	finder := files.Finder{Root: g.root}
+	for _, pattern := range patterns {
+		before := len(finder.Entries)
+		if err := finder.Add(string(pattern)); err != nil {
+			return nil, badInput(err)
 		}
-		if !known && !e.Info.IsDir() {
-			content, err := s.root.Open(e.Path)
-			if err != nil {
-				return nil, err
+		var fresh []*local
+		for _, e := range finder.Entries[before:] {
+			if err := spec.CheckOutside(e.Path, g.bundles); err != nil {
+				return nil, &Error{CodeInvalid, err.Error()}
+			} else if g.common[e.Path] != nil {
+				continue
 			}
-			file.Blob, file.Size, err = blob.Hash(content)
-			if err = errors.Join(err, content.Close(), ctx.Err()); err != nil {
-				return nil, err
+			if g.known[e.Path] == nil {
+				g.known[e.Path] = newLocal(e.Path, e.Path, e.Info)
+				fresh = append(fresh, g.known[e.Path])
 			}
-			s.byBlob[file.Blob] = file
+			row = append(row, g.known[e.Path])
 		}
-		row[i], s.known[e.Path] = file, file
+		found(fresh)
 	}
 	return row, nil
-}
-
-func (s *sender) sendBlobs(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(uploads)
-	for ids := range slices.Chunk(slices.Collect(maps.Keys(s.byBlob)), askBlobs) {
-		missing, err := rest.Call[[]string](ctx, s.api, rest.Request{Method: http.MethodPost, Path: "/v1/blobs/missing", JSON: ids})
-		if err != nil {
-			return cmp.Or(group.Wait(), err)
-		}
-		for _, id := range *missing {
-			group.Go(func() error { return s.sendBlob(ctx, s.byBlob[id]) })
-		}
-	}
-	return group.Wait()
-}
-
-func (s *sender) sendBlob(ctx context.Context, file File) error {
-	content, err := s.root.Open(string(file.Path))
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	_, err = rest.Call[struct{}](ctx, s.api, rest.Request{
-		Method: http.MethodPut, Path: "/v1/blobs/" + file.Blob, Query: url.Values{"size": {strconv.FormatInt(file.Size, 10)}},
-		Body: io.LimitReader(content, file.Size),
-	})
-	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == CodeInvalid {
-		return &Error{CodeInvalid, fmt.Sprintf("the input %s changed while it was being sent", file.Path)}
-	}
-	return err
 }

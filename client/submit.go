@@ -17,6 +17,7 @@ import (
 
 	"sheaf/internal/probe"
 	"sheaf/internal/rest"
+	"sheaf/internal/squeeze"
 	"sheaf/internal/wire"
 )
 
@@ -35,17 +36,19 @@ const (
 // it puts an empty file there for a moment, and has them look for it.
 func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
 	if spec.sandboxed() {
-		if err := c.sendInputs(ctx, &spec); err != nil {
-			return nil, err
-		}
-		spec.Dir = ""
-	} else if spec.Host == "" {
+		return c.submitWithInputs(ctx, spec)
+	}
+	if spec.Host == "" {
 		dir, err := filepath.Abs(string(spec.Dir))
 		if err != nil {
 			return nil, fmt.Errorf("finding the working directory: %w", err)
 		}
 		spec.Dir, spec.Host = Text(dir), probe.Host()
 	}
+	return c.submit(ctx, spec)
+}
+
+func (c *Client) submit(ctx context.Context, spec JobSpec) (*Job, error) {
 	// Once the request is out, only its answer tells the caller which job is theirs.
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -114,19 +117,31 @@ func (c *Client) UploadList(ctx context.Context, rows iter.Seq[[]string]) (strin
 // uploadLines sends a JSON value on each line, and returns the list that they make.
 func uploadLines[T any](ctx context.Context, c *Client, path string, rows iter.Seq[T]) (string, error) {
 	body, pipe := io.Pipe()
+	request := rest.Request{Method: http.MethodPost, Path: path, Body: body}
+	if c.api.Remote() {
+		request.Encoding = squeeze.Encoding
+	}
 	written := make(chan struct{})
 	go func() {
 		defer close(written)
-		out := bufio.NewWriterSize(pipe, 64<<10)
+		var to io.WriteCloser = pipe
+		if request.Encoding != "" {
+			to = squeeze.NewWriter(pipe)
+		}
+		out := bufio.NewWriterSize(to, 64<<10)
 		lines := json.NewEncoder(out)
 		for row := range rows {
 			if lines.Encode(row) != nil {
 				break
 			}
 		}
-		pipe.CloseWithError(out.Flush())
+		err := out.Flush()
+		if err == nil {
+			err = to.Close()
+		}
+		pipe.CloseWithError(err)
 	}()
-	answer, err := rest.Call[struct{ List string }](ctx, c.api, rest.Request{Method: http.MethodPost, Path: path, Body: body})
+	answer, err := rest.Call[struct{ List string }](ctx, c.api, request)
 	_ = body.Close()
 	<-written
 	if err != nil {

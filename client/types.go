@@ -63,8 +63,8 @@ type JobSpec struct {
 	// sees it. [Client.Submit] fills in the working directory and this machine.
 	Dir  Text   `json:"dir,omitempty"`
 	Host string `json:"host,omitempty"`
-	// Sandbox runs each attempt in a private directory instead. Inputs, Outputs and
-	// Snapshot imply it.
+	// Sandbox runs each attempt in a private directory instead. Inputs, Bundles,
+	// Outputs and Snapshot imply it.
 	Sandbox bool `json:"sandbox,omitempty"`
 	// Inputs are put into the sandbox: files, directories and globs, with
 	// placeholders, relative to Dir. [Client.Submit] uploads them, and a command such
@@ -72,6 +72,12 @@ type JobSpec struct {
 	Inputs        []Text `json:"-"`
 	InputList     string `json:"input_list,omitempty"`
 	TaskInputList string `json:"task_input_list,omitempty"`
+	// Bundles name what [Client.PutBundle] has stored. Each is a directory of
+	// read-only files in the sandbox, as the bundle is at submission.
+	Bundles []string `json:"bundles,omitempty"`
+	// Progress, if set, follows the upload of Inputs. Calls come one at a time, and
+	// hold it up until they return.
+	Progress func(Progress) `json:"-"`
 	// Outputs are what a task must leave in its sandbox, for [Client.Fetch].
 	Outputs  []Text        `json:"outputs,omitempty"`
 	Snapshot *SnapshotSpec `json:"snapshot,omitempty"`

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sheaf/internal/squeeze"
 	"sheaf/internal/trust"
 )
 
@@ -25,6 +26,10 @@ const ErrorTrailer = "Sheaf-Error"
 
 // answerTimeout is how long a server may take to begin its answer.
 const answerTimeout = time.Minute
+
+// smallBody is a size that a server reads even if it refuses the request, so that asking
+// first would only cost a round trip.
+const smallBody = 128 << 10
 
 // Problem is the body of every refusal.
 type Problem struct {
@@ -75,6 +80,7 @@ type Client struct {
 	addresses []string
 	refusal   func(code, message string) error
 	reached   atomic.Bool
+	remote    atomic.Bool
 }
 
 // NewClient returns a client. If dial is nil, it dials the token's addresses.
@@ -92,6 +98,10 @@ func NewClient(token trust.Token, dial Dialer, refusal func(code, message string
 			} else if err != nil {
 				return nil, &ConnectionError{addresses: token.Addresses, cause: err}
 			}
+			remote := squeeze.Remote(conn.LocalAddr(), conn.RemoteAddr())
+			if c.remote.Store(remote); remote {
+				return impatient{conn}, nil
+			}
 			return conn, nil
 		},
 		ResponseHeaderTimeout: answerTimeout, ExpectContinueTimeout: answerTimeout,
@@ -99,6 +109,20 @@ func NewClient(token trust.Token, dial Dialer, refusal func(code, message string
 	}}
 	return c
 }
+
+// impatient gives up a write that makes no headway. TCP alone takes many minutes to
+// notice a network that has gone silent.
+type impatient struct{ net.Conn }
+
+func (c impatient) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(answerTimeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+// Remote reports whether the latest connection leaves this machine.
+func (c *Client) Remote() bool { return c.remote.Load() }
 
 // refused carries a refusal through the HTTP transport.
 type refused struct{ error }
@@ -116,6 +140,8 @@ type Request struct {
 	JSON           any
 	Body           io.Reader
 	IdempotencyKey string
+	// Encoding is that of Body, if it is compressed.
+	Encoding string
 }
 
 // Call makes a request and decodes its JSON answer.
@@ -152,7 +178,10 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	if r.IdempotencyKey != "" {
 		request.Header.Set("Idempotency-Key", r.IdempotencyKey)
 	}
-	if r.Body != nil && r.JSON == nil {
+	if r.Encoding != "" {
+		request.Header.Set("Content-Encoding", r.Encoding)
+	}
+	if small := request.ContentLength > 0 && request.ContentLength <= smallBody; r.Body != nil && r.JSON == nil && !small {
 		// So that a refusal is read, and not lost in a broken upload.
 		request.Header.Set("Expect", "100-continue")
 	}

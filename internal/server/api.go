@@ -46,12 +46,16 @@ var api = []route{
 	{"GET /v1/jobs/{job}/outputs", trust.UserToken, (*call).outputs},
 	{"DELETE /v1/jobs/{job}", trust.UserToken, (*call).forgetJob},
 	{"POST /v1/inputs/expand", trust.UserToken, (*call).expandInputs},
-	{"POST /v1/inputs", trust.UserToken, (*call).uploadInputs},
+	{"POST /v1/inputs", trust.UserToken, expanding((*call).uploadInputs)},
+	{"POST /v1/segments", trust.UserToken, expanding((*call).uploadSegments)},
 	{"POST /v1/blobs/missing", trust.UserToken, (*call).missingBlobs},
-	{"PUT /v1/blobs/{blob}", trust.UserToken, (*call).putBlob},
+	{"PUT /v1/blobs/{blob}", trust.UserToken, expanding((*call).putBlob)},
+	{"GET /v1/bundles", trust.UserToken, (*call).listBundles},
+	{"PUT /v1/bundles/{bundle}", trust.UserToken, (*call).putBundle},
+	{"DELETE /v1/bundles/{bundle}", trust.UserToken, (*call).removeBundle},
 	{"POST /v1/workers/{worker}/drain", trust.UserToken, (*call).drain},
 	{"POST /v1/workers/{worker}/resume", trust.UserToken, (*call).resume},
-	{"POST /v1/lists", trust.UserToken, (*call).uploadList},
+	{"POST /v1/lists", trust.UserToken, expanding((*call).uploadList)},
 	{"GET /v1/workers", trust.UserToken, (*call).listWorkers},
 	{"GET /v1/forecast", trust.UserToken, (*call).showForecast},
 	{"POST /v1/tokens", trust.UserToken, (*call).createToken},
@@ -140,6 +144,7 @@ var statuses = map[client.Code]int{
 	client.CodeForbidden: http.StatusForbidden, client.CodeNotFound: http.StatusNotFound,
 	client.CodeConflict: http.StatusConflict, client.CodeDiskFull: http.StatusInsufficientStorage,
 	client.CodeUnavailable: http.StatusServiceUnavailable, client.CodeInternal: http.StatusInternalServerError,
+	client.CodeMissing: http.StatusConflict,
 }
 
 // finish ends the answer. An error goes in the body or, if that has begun, in a

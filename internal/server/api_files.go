@@ -2,23 +2,14 @@ package server
 
 import (
 	"archive/tar"
-	"bufio"
-	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
-	"strings"
-	"time"
 
 	"sheaf/client"
-	"sheaf/internal/blob"
 	"sheaf/internal/files"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 )
-
-// maxInputLine bounds the JSON that lists one task's inputs.
-const maxInputLine = 64 << 20
 
 // expandInputs tells a submitter which files to send: first the patterns that all
 // tasks share, and then, if any has a placeholder, a line of patterns for each task.
@@ -26,8 +17,13 @@ func (c *call) expandInputs() error {
 	var request struct {
 		Sources []client.Source `json:"sources"`
 		Inputs  []client.Text   `json:"inputs"`
+		Bundles []string        `json:"bundles"`
 	}
 	if err := c.decode(&request); err != nil {
+		return err
+	}
+	// A bundle that is not there is refused now, and not after a long upload.
+	if _, err := c.resolveBundles(request.Bundles); err != nil {
 		return err
 	}
 	sources, err := c.buildSources(request.Sources)
@@ -64,29 +60,13 @@ func (c *call) expandInputs() error {
 	return err
 }
 
-// missingBlobs answers which of some blobs the server lacks. The rest count as new,
-// so that they are not collected before the job that needs them arrives.
-func (c *call) missingBlobs() error {
-	var ids []string
-	if err := c.decode(&ids); err != nil {
-		return err
-	}
-	missing := []string{}
-	for _, id := range ids {
-		if c.blobs.Touch(id, time.Now()) != nil {
-			missing = append(missing, id)
-		}
-	}
-	return c.reply(missing)
-}
-
 // body returns a function that copies an upload of the size that the query states.
 func (c *call) body() (size int64, write func(io.Writer) error, err error) {
 	if size, err = c.number("size", c.r.ContentLength); err != nil {
 		return 0, nil, err
 	}
 	if size < 0 || size > 1<<60 {
-		return 0, nil, refuse(client.CodeInvalid, "an upload needs its size")
+		return 0, nil, refuse(client.CodeInvalid, "an upload needs its size: add ?size=BYTES, before any compression")
 	}
 	return size, func(w io.Writer) error {
 		_, err := io.CopyN(w, c.r.Body, size)
@@ -95,40 +75,6 @@ func (c *call) body() (size int64, write func(io.Writer) error, err error) {
 		}
 		return err
 	}, c.server.checkSpace(lowSpace + size)
-}
-
-func (c *call) putBlob() error {
-	_, write, err := c.body()
-	if err != nil {
-		return err
-	}
-	err = c.blobs.PutAs(c.r.PathValue("blob"), write)
-	if errors.Is(err, blob.ErrMismatch) || errors.Is(err, fs.ErrNotExist) {
-		return invalid(err)
-	} else if err != nil {
-		return err
-	}
-	return c.reply(struct{}{})
-}
-
-// uploadInputs stores a JSON array of files on each line.
-func (c *call) uploadInputs() error {
-	lines := bufio.NewScanner(c.r.Body)
-	lines.Buffer(nil, maxInputLine)
-	return c.storeList(lines, func(line []byte) ([]string, error) {
-		var listed []client.File
-		if err := json.Unmarshal(line, &listed); err != nil {
-			return nil, err
-		}
-		inputs := make([]spec.File, len(listed))
-		for i, f := range listed {
-			if err := spec.CheckPath(string(f.Path)); err != nil || strings.ContainsRune(f.Blob, 0) {
-				return nil, errors.Join(err, errors.New("a file is not valid"))
-			}
-			inputs[i] = spec.File{Path: string(f.Path), Mode: f.Mode, Content: spec.Content{Blob: f.Blob, Size: f.Size}, Size: f.Size}
-		}
-		return spec.EncodeFiles(inputs), nil
-	})
 }
 
 // eachInput visits every file in a list of inputs, and returns its number of rows.

@@ -77,28 +77,29 @@ func (c *call) submit() error {
 
 // uploadList stores a JSON array of values on each line.
 func (c *call) uploadList() error {
-	lines, width := bufio.NewScanner(c.r.Body), 0
-	lines.Buffer(nil, maxListLine)
-	return c.storeList(lines, func(line []byte) ([]string, error) {
+	width := 0
+	return c.storeList(maxListLine, func(line []byte) ([]string, error) {
 		row, err := parseRow(line, width)
 		width = len(row)
-		return row, err
+		return row, invalid(err)
 	})
 }
 
-// storeList stores a row for each line, and answers with the list's name.
-func (c *call) storeList(lines *bufio.Scanner, parse func([]byte) ([]string, error)) error {
+// storeList stores a row for each line of the request, and answers with the list's name.
+func (c *call) storeList(maxLine int, parse func([]byte) ([]string, error)) error {
 	if err := c.server.checkSpace(lowSpace); err != nil {
 		return err
 	}
+	lines := bufio.NewScanner(c.r.Body)
+	lines.Buffer(nil, maxLine)
 	id, err := c.blobs.PutList(func(yield func([]string, error) bool) {
 		for line := 1; lines.Scan(); line++ {
 			row, err := parse(lines.Bytes())
 			if line > maxListRows {
-				err = fmt.Errorf("a list can have %d rows", maxListRows)
+				err = refuse(client.CodeInvalid, "a list can have %d rows", maxListRows)
 			}
 			if err != nil {
-				err = refuse(client.CodeInvalid, "row %d: %v", line, err)
+				err = about(fmt.Sprint("row ", line), err)
 			}
 			if !yield(row, err) {
 				return

@@ -36,7 +36,7 @@ var absolute = regexp.MustCompile(`^(/|\\\\|[A-Za-z]:[\\/])`)
 // buildJob checks a request, and fills in its defaults.
 func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, err error) {
 	declared := r.Sandbox || len(r.Outputs) > 0 || r.Snapshot != nil
-	if (declared || r.InputList+r.TaskInputList != "") == (r.Dir != "") || r.Dir != "" && !absolute.MatchString(string(r.Dir)) {
+	if (declared || r.InputList+r.TaskInputList != "" || len(r.Bundles) > 0) == (r.Dir != "") || r.Dir != "" && !absolute.MatchString(string(r.Dir)) {
 		return nil, nil, refuse(client.CodeInvalid, "a job needs either an absolute dir or a sandbox, and not both")
 	}
 	job = &spec.Job{
@@ -57,8 +57,11 @@ func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, er
 	if job.Run.Command, warnings, err = spec.Compile(job.Typed, job.Shell, job.Sources); err != nil {
 		return nil, nil, invalid(err)
 	}
-	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildSnapshot(job, r.Snapshot), c.buildHints(job, r), c.checkInputs(job)); err != nil {
+	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildSnapshot(job, r.Snapshot), c.buildHints(job, r)); err != nil {
 		return nil, nil, invalid(err)
+	}
+	if err := c.buildInputs(job, r.Bundles); err != nil {
+		return nil, nil, err
 	}
 	if job.TaskInputs != "" { // the item reaches the task as a file
 		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == spec.NoPlaceholder })
@@ -183,34 +186,4 @@ func buildSnapshot(job *spec.Job, r *client.SnapshotSpec) (err error) {
 	s.Save, s.Restore = script(r.Save), script(r.Restore)
 	job.Run.Snapshot = s
 	return cmp.Or(err, s.Validate())
-}
-
-// checkInputs makes sure that every input is at the server. The caller holds
-// collecting until the job is accepted.
-func (c *call) checkInputs(job *spec.Job) error {
-	checked := map[string]bool{}
-	for _, list := range []struct {
-		id   string
-		rows int64
-	}{{job.Run.Inputs, 1}, {job.TaskInputs, int64(job.Sources.Count())}} {
-		if list.id == "" {
-			continue
-		}
-		rows, err := c.eachInput(list.id, func(f spec.File) error {
-			if !checked[f.Content.Blob] {
-				if info, err := c.blobs.Stat(f.Content.Blob); err != nil || info.Size() != f.Size {
-					return fmt.Errorf("the input %s is not at the server: submit the job again", f.Path)
-				}
-			}
-			checked[f.Content.Blob] = true
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		if rows != list.rows {
-			return fmt.Errorf("a list of inputs has %d lines, and needs %d", rows, list.rows)
-		}
-	}
-	return nil
 }

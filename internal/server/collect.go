@@ -60,37 +60,20 @@ func (g *grid) forget(ctx context.Context, ids []int64) (forgotten []int64, free
 		return nil, 0, err
 	}
 	// From here on, whatever fails or is cut short is done by a later collection.
-	unused := map[string]bool{}
+	unused := newBlobSet(g)
 	for _, id := range forgotten {
 		logs, err := g.history.Blobs(id, id)
-		if err = errors.Join(err, g.blobsOf(jobs[id], unused), g.history.Forget(context.WithoutCancel(ctx), id)); err != nil {
+		if err = errors.Join(err, unused.addJob(jobs[id]), g.history.Forget(context.WithoutCancel(ctx), id)); err != nil {
 			return forgotten, 0, err
 		}
 		for _, name := range logs {
-			unused[name] = true
+			unused.names[name] = true
 		}
 	}
-	if freed, err = g.sweep(unused); err != nil {
+	if freed, err = g.sweep(unused.names); err != nil {
 		return forgotten, freed, err
 	}
 	return forgotten, freed, g.pruneSegments(true)
-}
-
-// blobsOf adds the lists and inputs of a job to a set.
-func (g *grid) blobsOf(job *spec.Job, set map[string]bool) error {
-	for _, source := range job.Sources {
-		set[source.List] = true
-	}
-	for _, list := range []string{job.Run.Inputs, job.TaskInputs} {
-		if list != "" && !set[list] {
-			if _, err := g.eachInput(list, func(f spec.File) error { set[f.Content.Blob] = true; return nil }); err != nil {
-				return err
-			}
-		}
-		set[list] = true
-	}
-	delete(set, "")
-	return nil
 }
 
 // sweep removes those of the candidates that nothing needs, and returns their size.
@@ -100,7 +83,7 @@ func (g *grid) sweep(candidates map[string]bool) (freed int64, err error) {
 		return 0, nil
 	}
 	var jobs []*spec.Job
-	var names []string
+	var names, bundled []string
 	err = g.read(func() error {
 		for view := range g.core.Jobs() {
 			jobs = append(jobs, view.Spec)
@@ -109,22 +92,30 @@ func (g *grid) sweep(candidates map[string]bool) (freed int64, err error) {
 		for _, segment := range g.segments {
 			names = append(names, segment.Blob)
 		}
+		for _, own := range g.bundles {
+			for _, b := range own {
+				bundled = append(bundled, b.List)
+			}
+		}
 		return nil
 	})
 	logs, logsErr := g.history.Blobs(0, math.MaxInt64)
-	needed := map[string]bool{}
+	needed := newBlobSet(g)
 	for _, job := range jobs {
-		err = errors.Join(err, g.blobsOf(job, needed))
+		err = errors.Join(err, needed.addJob(job))
+	}
+	for _, list := range bundled {
+		err = errors.Join(err, needed.addInputs(list))
 	}
 	if err = errors.Join(err, logsErr); err != nil {
 		return 0, err
 	}
 	for _, name := range slices.Concat(names, logs) {
-		needed[name] = true
+		needed.names[name] = true
 	}
 	g.lists.close() // or an open file would keep its space
 	for name := range candidates {
-		if info, statErr := g.blobs.Stat(name); statErr == nil && !needed[name] {
+		if info, statErr := g.blobs.Stat(name); statErr == nil && !needed.names[name] {
 			freed, err = freed+info.Size(), errors.Join(err, g.blobs.Remove(name))
 		}
 	}

@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/cut"
 )
 
 func (f *fixture) grid() *grid {
@@ -26,11 +28,12 @@ func (f *fixture) checkpoint() {
 }
 
 // submitInput submits a task for each of some contents, which is its only input, and
-// returns the job with the contents' blobs.
+// returns the job with the contents' blobs. They are padded, so that each has a pack to itself.
 func (f *fixture) submitInput(require []string, contents ...string) (job int64, blobs []string) {
 	f.Helper()
 	dir := f.TempDir()
 	for i, content := range contents {
+		content += strings.Repeat(" ", int(cut.Small.Mean))
 		check(f, os.WriteFile(filepath.Join(dir, fmt.Sprint(i+1)), []byte(content), 0o600))
 		blobs = append(blobs, nameOf(content))
 	}

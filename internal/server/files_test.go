@@ -43,7 +43,7 @@ func TestWorkerGetsOnlyItsOwnAttemptsBlobs(t *testing.T) {
 		{"another worker's attempt", stranger, attempt, blobs[0], http.StatusNotFound},
 	} {
 		status, answer := f.request(fmt.Sprintf("GET /v1/attempts/%d/blobs/%s", c.attempt, c.blob), c.token, "", "")
-		if status != c.status || (answer == "first task's") != (status == http.StatusOK) {
+		if status != c.status || (strings.TrimSpace(answer) == "first task's") != (status == http.StatusOK) {
 			t.Errorf("%s: got %d %s, want %d", c.what, status, answer, c.status)
 		}
 	}

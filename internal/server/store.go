@@ -32,6 +32,7 @@ type commit struct {
 	Version int          `cbor:"1,keyasint"`
 	Trust   []trust.Fact `cbor:"2,keyasint,omitempty"`
 	Core    []core.Fact  `cbor:"3,keyasint,omitempty"`
+	Bundles []bundleFact `cbor:"4,keyasint,omitempty"`
 }
 
 // checkpoint is the blob that stands for the part of the journal that was cut.
@@ -40,6 +41,7 @@ type checkpoint struct {
 	Trust    trust.Registry    `cbor:"2,keyasint"`
 	Core     core.State        `cbor:"3,keyasint"`
 	Segments []history.Segment `cbor:"4,keyasint,omitempty"`
+	Bundles  bundles           `cbor:"5,keyasint,omitempty"`
 }
 
 // store is a grid's durable state, and its image in memory.
@@ -51,6 +53,9 @@ type store struct {
 	scheduler core.Config
 	core      *core.Core
 	registry  trust.Registry
+	bundles   bundles
+	// bundleFacts are those of the current round.
+	bundleFacts []bundleFact
 
 	segments []history.Segment
 	// unpacked holds the records that only the journal keeps durable.
@@ -114,7 +119,7 @@ func decodeVersioned(what string, data []byte, v any, version *int) error {
 }
 
 func (s *store) restore(name string) error {
-	var c checkpoint
+	c := checkpoint{Bundles: bundles{}}
 	if name != "" {
 		data, err := s.blobs.Read(name)
 		if err != nil {
@@ -126,7 +131,7 @@ func (s *store) restore(name string) error {
 		s.checkpoint, s.checkpointSize = name, int64(len(data))
 	}
 	restored, err := core.Restore(s.scheduler, c.Core)
-	s.core, s.registry, s.segments = restored, c.Trust, c.Segments
+	s.core, s.registry, s.segments, s.bundles = restored, c.Trust, c.Segments, c.Bundles
 	return err
 }
 
@@ -140,6 +145,9 @@ func (s *store) replay(data []byte) error {
 			return err
 		}
 	}
+	for _, fact := range c.Bundles {
+		s.bundles.apply(fact)
+	}
 	records, err := s.core.Replay(c.Core)
 	s.unpacked = append(s.unpacked, records...)
 	return err
@@ -147,12 +155,13 @@ func (s *store) replay(data []byte) error {
 
 // append makes a round's facts durable.
 func (s *store) append(ctx context.Context, identities []trust.Fact, effects core.Effects) error {
-	if len(identities)+len(effects.Facts) == 0 {
+	if len(identities)+len(effects.Facts)+len(s.bundleFacts) == 0 {
 		return nil
 	}
-	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts})); err != nil {
+	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts, s.bundleFacts})); err != nil {
 		return err
 	}
+	s.bundleFacts = nil
 	s.unpacked = append(s.unpacked, effects.Records...)
 	const maxUnindexed = 20_000
 	if s.history.Add(effects.Records) > maxUnindexed {
@@ -180,7 +189,7 @@ func (s *store) writeCheckpoint(ctx context.Context) error {
 		}
 		s.segments, s.unpacked = append(s.segments, segment), nil
 	}
-	data := codec.Marshal(checkpoint{formatVersion, s.registry, s.core.State(), s.segments})
+	data := codec.Marshal(checkpoint{formatVersion, s.registry, s.core.State(), s.segments, s.bundles})
 	name, err := s.blobs.PutBytes(data)
 	if err != nil {
 		return err
