@@ -13,9 +13,10 @@ type fileFlags struct {
 	snapshot                   client.SnapshotSpec
 }
 
-func (f *fileFlags) addTo(command *cobra.Command, s *client.JobSpec) {
+func (f *fileFlags) addTo(a *app, command *cobra.Command, s *client.JobSpec) {
 	flags := command.Flags()
 	flags.StringArrayVar(&f.inputs, "input", nil, "send `PATH` (a file, directory or glob) into each task's sandbox (repeatable)")
+	flags.StringArrayVar(&s.Bundles, "data", nil, "put the bundle `NAME`, from sheaf data put, into each task's sandbox, read-only (repeatable)")
 	flags.StringArrayVar(&f.outputs, "output", nil, "deliver `PATH` from each task's sandbox (repeatable)")
 	flags.BoolVar(&s.Sandbox, "sandbox", false, "run each attempt in a private directory, as --input and --output do")
 	flags.StringVar(&s.Replicate, "replicate", "", "`WHEN` slow tasks may be copied: on, off or auto (default: with --output, --snapshot or --sandbox)")
@@ -25,6 +26,7 @@ func (f *fileFlags) addTo(command *cobra.Command, s *client.JobSpec) {
 	flags.Var(&secondsFlag{to: &f.snapshot.Grace}, "snapshot-grace", "how long a task has to save (default 30s)")
 	flags.StringVar((*string)(&f.snapshot.Save), "snapshot-save", "", "save the task, which is $SHEAF_PID, with this shell `COMMAND`")
 	flags.StringVar((*string)(&f.snapshot.Restore), "snapshot-restore", "", "go on from a snapshot with this shell `COMMAND`")
+	_ = command.RegisterFlagCompletionFunc("data", a.completeBundles)
 	completeWords(command, "replicate", "auto", "on", "off")
 	completeWords(command, "snapshot-signal", spec.SnapshotSignals...)
 }
@@ -41,5 +43,5 @@ func (f *fileFlags) apply(s *client.JobSpec) error {
 }
 
 func sandboxed(s *client.JobSpec) bool {
-	return s.Sandbox || len(s.Inputs)+len(s.Outputs) > 0 || s.Snapshot != nil
+	return s.Sandbox || len(s.Inputs)+len(s.Bundles)+len(s.Outputs) > 0 || s.Snapshot != nil
 }

@@ -44,7 +44,7 @@ func (f *jobFlags) addTo(a *app, command *cobra.Command) {
 	flags.SetInterspersed(false) // flags after the command's name are the command's
 	f.sources.addTo(flags)
 	flags.BoolVar(&s.Shell, "shell", false, "run the command through /bin/sh, with each value quoted")
-	f.files.addTo(command, s)
+	f.files.addTo(a, command, s)
 	flags.StringArrayVar(&f.env, "env", nil, "give tasks a variable, `NAME[=VALUE]` (repeatable)")
 	flags.BoolVar(&f.envAll, "env-all", false, "give tasks this whole environment")
 	flags.Var((*positive)(&s.CPUs), "cpus", "CPUs that each task needs (default 1)")
@@ -152,7 +152,12 @@ func (a *app) submitTo(ctx context.Context, c *client.Client, d *draft, quiet bo
 		d.spec.Env = client.Texts("PATH=" + path)
 	}
 	d.spec.Env = append(d.spec.Env, client.Texts(d.env...)...)
-	job, err := a.send(ctx, c, d)
+	job, progress, err := a.send(ctx, c, d, quiet)
+	if err != nil {
+		a.noteUnfinished(ctx, progress, quiet)
+	} else if progress.Total >= largeUpload && !quiet {
+		a.note("%s", sentLine(progress))
+	}
 	if err == nil && job.Copies != nil && d.spec.Replicate != "on" && !quiet {
 		a.note("slow tasks may be copied to idle workers (--replicate off prevents that)")
 	}
@@ -170,12 +175,13 @@ func (a *app) warnOfObstacle(job *client.Job) {
 	}
 }
 
-func (a *app) send(ctx context.Context, c *client.Client, d *draft) (*client.Job, error) {
+// send submits a draft, and also returns how far the upload of its inputs came.
+func (a *app) send(ctx context.Context, c *client.Client, d *draft, quiet bool) (*client.Job, client.Progress, error) {
 	for _, s := range d.sources {
 		if s.table != nil {
 			var err error
 			if s.List, err = c.UploadList(ctx, s.table.Rows); err != nil {
-				return nil, err
+				return nil, client.Progress{}, err
 			}
 		}
 		if s.Range != "" && !strings.Contains(s.Range, "-") {
@@ -183,12 +189,15 @@ func (a *app) send(ctx context.Context, c *client.Client, d *draft) (*client.Job
 		}
 		d.spec.Sources = append(d.spec.Sources, s.Source)
 	}
+	bar := a.startUploadBar(quiet)
+	d.spec.Progress = bar.update
 	job, err := c.Submit(ctx, d.spec)
+	progress := bar.stop()
 	if err != nil {
-		return nil, err
+		return nil, progress, err
 	}
 	for _, warning := range job.Warnings {
 		a.warn("%s", warning)
 	}
-	return job, nil
+	return job, progress, nil
 }

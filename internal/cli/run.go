@@ -108,7 +108,7 @@ func (a *app) runHere(ctx context.Context, o *runOptions, d *draft) (err error) 
 	}
 	defer func() { err = errors.Join(err, grid.Close()) }()
 	d.spec.Resume = grid.Last
-	job, err := a.send(ctx, grid.Client, d)
+	job, _, err := a.send(ctx, grid.Client, d, o.quiet)
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ func (a *app) submitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		a.graceful.Store(a.Animated() && sandboxed(&d.spec)) // there may be a bar to erase
 		job, err := a.submitTo(ctx, c, d, false)
 		if err != nil {
 			return err
