@@ -111,7 +111,7 @@ func (b *BundleSpec) gather() ([]*local, error) {
 		}
 		if info.IsDir() {
 			if row, err = appendTree(row, source, place); err != nil {
-				return nil, fmt.Errorf("in %s, %v", source, err) //nolint:errorlint // the path in it is not the whole one
+				return nil, fmt.Errorf("in %s, %w", source, err)
 			}
 		}
 		if len(row) > spec.MaxFiles {
@@ -128,16 +128,13 @@ func appendTree(row []*local, dir, place string) ([]*local, error) {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	finder := files.Finder{Root: root}
-	if err := finder.Add("."); err != nil {
-		return nil, err
-	}
 	// Join would clean "link/.." into another directory than the one that was opened.
 	if !os.IsPathSeparator(dir[len(dir)-1]) {
 		dir += string(filepath.Separator)
 	}
-	for _, e := range finder.Entries {
+	finder := files.Finder{Root: root, Visit: func(e files.Entry) {
 		row = append(row, newLocal(place+"/"+e.Path, dir+filepath.FromSlash(e.Path), e.Info))
-	}
-	return row, nil
+	}}
+	err = finder.Add(".")
+	return row, err
 }

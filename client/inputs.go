@@ -124,26 +124,29 @@ type gatherer struct {
 
 // row returns what some patterns match. For each, it passes on the files that are new.
 func (g *gatherer) row(patterns []Text, found func([]*local)) (row []*local, err error) {
-	finder := files.Finder{Root: g.root}
+	var fresh []*local
+	finder := files.Finder{Root: g.root, Visit: func(e files.Entry) {
+		if g.common[e.Path] != nil {
+			return
+		}
+		f := g.known[e.Path]
+		if f == nil {
+			f = newLocal(e.Path, e.Path, e.Info)
+			g.known[e.Path], fresh = f, append(fresh, f)
+		}
+		row = append(row, f)
+	}}
 	for _, pattern := range patterns {
-		before := len(finder.Entries)
 		if err := finder.Add(string(pattern)); err != nil {
 			return nil, badInput(err)
 		}
-		var fresh []*local
-		for _, e := range finder.Entries[before:] {
-			if err := spec.CheckOutside(e.Path, g.bundles); err != nil {
+		for _, f := range fresh {
+			if err := spec.CheckOutside(f.path, g.bundles); err != nil {
 				return nil, &Error{CodeInvalid, err.Error()}
-			} else if g.common[e.Path] != nil {
-				continue
 			}
-			if g.known[e.Path] == nil {
-				g.known[e.Path] = newLocal(e.Path, e.Path, e.Info)
-				fresh = append(fresh, g.known[e.Path])
-			}
-			row = append(row, g.known[e.Path])
 		}
 		found(fresh)
+		fresh = nil
 	}
 	return row, nil
 }

@@ -189,7 +189,7 @@ func badInput(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+	if failed, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one has been explained
 		err = fmt.Errorf("%s: %w", failed.Path, failed.Err)
 	}
 	return &Error{CodeInvalid, "bad input: " + err.Error()}

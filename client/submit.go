@@ -116,6 +116,18 @@ func (c *Client) UploadList(ctx context.Context, rows iter.Seq[[]string]) (strin
 
 // uploadLines sends a JSON value on each line, and returns the list that they make.
 func uploadLines[T any](ctx context.Context, c *Client, path string, rows iter.Seq[T]) (string, error) {
+	return uploadWritten(ctx, c, path, func(out *bufio.Writer) {
+		lines := json.NewEncoder(out)
+		for row := range rows {
+			if lines.Encode(row) != nil {
+				break
+			}
+		}
+	})
+}
+
+// uploadWritten is uploadLines for lines that a function writes. The writer keeps any error.
+func uploadWritten(ctx context.Context, c *Client, path string, write func(*bufio.Writer)) (string, error) {
 	body, pipe := io.Pipe()
 	request := rest.Request{Method: http.MethodPost, Path: path, Body: body}
 	if c.api.Remote() {
@@ -129,12 +141,7 @@ func uploadLines[T any](ctx context.Context, c *Client, path string, rows iter.S
 			to = squeeze.NewWriter(pipe)
 		}
 		out := bufio.NewWriterSize(to, 64<<10)
-		lines := json.NewEncoder(out)
-		for row := range rows {
-			if lines.Encode(row) != nil {
-				break
-			}
-		}
+		write(out)
 		err := out.Flush()
 		if err == nil {
 			err = to.Close()

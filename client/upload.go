@@ -1,10 +1,11 @@
 package client
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
-	"iter"
 	"net/http"
 	"net/url"
 	"slices"
@@ -84,7 +85,7 @@ func (u *upload) run(ctx context.Context, sets [][][]*local, use func(lists []st
 			}
 			for i, rows := range sets {
 				if err == nil && len(rows) > 0 {
-					lists[i], err = uploadLines(ctx, u.client, "/v1/inputs", listed(rows))
+					lists[i], err = uploadWritten(ctx, u.client, "/v1/inputs", func(out *bufio.Writer) { writeRows(out, rows) })
 				}
 			}
 			return err
@@ -103,16 +104,20 @@ func hasCode(err error, code Code) bool {
 	return ok && refusal.Code == code
 }
 
-func listed(rows [][]*local) iter.Seq[[]File] {
-	return func(yield func([]File) bool) {
-		for _, row := range rows {
-			files := make([]File, len(row))
-			for i, f := range row {
-				files[i] = f.listed()
+// writeRows writes an array of [File] on each line. It encodes a file at a time, since one line
+// may take tens of megabytes.
+func writeRows(out *bufio.Writer, rows [][]*local) {
+	for _, row := range rows {
+		_ = out.WriteByte('[')
+		for i, f := range row {
+			if i > 0 {
+				_ = out.WriteByte(',')
 			}
-			if !yield(files) {
-				return
-			}
+			data, _ := json.Marshal(f.listed()) // every File has an encoding
+			_, _ = out.Write(data)
+		}
+		if _, err := out.WriteString("]\n"); err != nil {
+			return
 		}
 	}
 }

@@ -44,7 +44,10 @@ func Literal(pattern string) (string, bool) {
 type Finder struct {
 	Root    *os.Root
 	Entries []Entry
-	seen    map[string]bool
+	// Visit, if set, is given the entries instead, which saves keeping all that is known of them.
+	Visit func(Entry)
+	count int
+	seen  map[string]bool
 }
 
 // Add adds what a pattern matches, and everything inside the directories among it.
@@ -144,13 +147,17 @@ func (f *Finder) walk(name string, ancestors []fs.FileInfo) error {
 		return fmt.Errorf("%s is neither a file nor a directory", name)
 	case slices.ContainsFunc(ancestors, func(a fs.FileInfo) bool { return os.SameFile(a, info) }):
 		return fmt.Errorf("%s is a link to a directory that holds it", name)
-	case len(f.Entries) == spec.MaxFiles:
+	case f.count == spec.MaxFiles:
 		return fmt.Errorf("there are over %d files: put them in an archive", spec.MaxFiles)
 	case f.seen == nil:
 		f.seen = map[string]bool{}
 	}
 	if f.seen[name] = true; name != "." {
-		f.Entries = append(f.Entries, Entry{name, info})
+		if f.count++; f.Visit != nil {
+			f.Visit(Entry{name, info})
+		} else {
+			f.Entries = append(f.Entries, Entry{name, info})
+		}
 	}
 	if !info.IsDir() {
 		return nil

@@ -1,10 +1,12 @@
 package server
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
+	"strings"
 	"time"
 
 	"sheaf/client"
@@ -96,23 +98,31 @@ func (c *call) uploadSegments() error {
 
 // uploadInputs stores a JSON array of files on each line.
 func (c *call) uploadInputs() error {
-	m := c.measurer()
-	return c.storeList(maxInputLine, func(line []byte) (_ []string, err error) {
-		var listed []client.File
-		if err := json.Unmarshal(line, &listed); err != nil {
-			return nil, invalid(err)
-		} else if len(listed) > spec.MaxFiles {
+	return c.storeList(maxInputLine, c.measurer().inputRow)
+}
+
+// inputRow decodes a file at a time, since one line may take tens of megabytes.
+func (m *measurer) inputRow(line []byte) ([]string, error) {
+	in := json.NewDecoder(bytes.NewReader(line))
+	if first, _ := in.Token(); first != json.Delim('[') || !json.Valid(line) {
+		return nil, refuse(client.CodeInvalid, "it is not a JSON array of files")
+	}
+	var row strings.Builder
+	row.Grow(len(line))
+	for n := 0; in.More(); n++ {
+		var f client.File
+		if n == spec.MaxFiles {
 			return nil, refuse(client.CodeInvalid, "there are over %d files: put them in an archive", spec.MaxFiles)
+		} else if err := in.Decode(&f); err != nil {
+			return nil, invalid(err)
+		} else if err := spec.CheckPath(string(f.Path)); err != nil {
+			return nil, invalid(err)
 		}
-		inputs := make([]spec.File, len(listed))
-		for i, f := range listed {
-			if err := spec.CheckPath(string(f.Path)); err != nil {
-				return nil, invalid(err)
-			}
-			if inputs[i], err = m.describe(f); err != nil {
-				return nil, about(string(f.Path), err)
-			}
+		file, err := m.describe(f)
+		if err != nil {
+			return nil, about(string(f.Path), err)
 		}
-		return spec.EncodeFiles(inputs), nil
-	})
+		row.WriteString(spec.EncodeFiles([]spec.File{file})[0])
+	}
+	return []string{row.String()}, nil
 }

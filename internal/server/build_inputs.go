@@ -35,7 +35,10 @@ func (c *call) buildInputs(job *spec.Job, bundles []string) (err error) {
 		}
 		err := m.eachVerified(list, 1, func(files []spec.File) error {
 			err := fit(files, outside)
-			*to = append(*to, files...)
+			if *to != nil {
+				files = append(*to, files...)
+			}
+			*to = files
 			return err
 		})
 		if err != nil {
