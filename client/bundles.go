@@ -91,11 +91,12 @@ func (b *BundleSpec) gather() ([]*local, error) {
 	for _, given := range b.Paths {
 		source := string(given)
 		info, err := os.Stat(source)
-		if errors.Is(err, os.ErrNotExist) {
+		switch {
+		case errors.Is(err, os.ErrNotExist):
 			return nil, fmt.Errorf("%s does not exist", source)
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if !info.IsDir() && !info.Mode().IsRegular() {
+		case !info.IsDir() && !info.Mode().IsRegular():
 			return nil, fmt.Errorf("%s is neither a file nor a directory", source)
 		}
 		place := b.Name

@@ -50,7 +50,7 @@ func Segments(content io.Reader, visit func(s blob.Segment, data []byte) error) 
 	for data := range found {
 		if err := visit(blob.Segment{Blob: Name(data), Offset: offset, Size: int64(len(data))}, data); err != nil {
 			close(stop)
-			for range found { //nolint:revive // the caller may close the content once it is no longer read
+			for range found { // the caller may close the content once it is no longer read
 			}
 			return err
 		}

@@ -78,7 +78,7 @@ func (c *call) body() (size int64, write func(io.Writer) error, err error) {
 }
 
 // eachInput visits every file in a list of inputs, and returns its number of rows.
-func (g *grid) eachInput(id string, visit func(spec.File) error) (int64, error) {
+func (g *grid) eachInput(id string, visit func(spec.File) error) (int64, error) { //nolint:unparam // the count is not needed at present
 	list, err := g.blobs.OpenList(id)
 	if err != nil {
 		return 0, err
