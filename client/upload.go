@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"sheaf/internal/cut"
+	"sheaf/internal/blob"
 	"sheaf/internal/rest"
 	"sheaf/internal/squeeze"
 )
@@ -166,7 +166,7 @@ func (u *upload) read(ctx context.Context) error {
 	report := func(size int64) { u.update(func(p *Progress) { p.Read += size }) }
 	err := inParallel(ctx, readers, u.pieces, func(p *piece, s *scratch) (err error) {
 		if s.data, err = u.load(p, s.data); err == nil {
-			p.blob = cut.Name(s.data)
+			p.blob = blob.Name(s.data)
 			report(p.size)
 		}
 		return err
@@ -242,7 +242,7 @@ func (u *upload) sendBlob(ctx context.Context, p *piece, s *scratch) (err error)
 			progress.Sent += p.size
 			progress.Compressed += int64(len(body))
 		})
-	case !hasCode(err, CodeInvalid) || cut.Name(s.data) == p.blob:
+	case !hasCode(err, CodeInvalid) || blob.Name(s.data) == p.blob:
 	case len(p.files) == 1: // a change that left its size and time as they were
 		return changed(p.files[0].source)
 	default:

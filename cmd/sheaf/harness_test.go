@@ -25,8 +25,10 @@ type grid struct {
 	// root holds everything. Commands run in dir, with home as SHEAF_HOME.
 	root, dir, home string
 	// patience bounds every wait. It is there to end a hang, not to measure.
-	patience  time.Duration
-	server    *process
+	patience time.Duration
+	server   *process
+	// launcher, if set, is put before every command, to run it on another host.
+	launcher  []string
 	processes *[]*process
 }
 

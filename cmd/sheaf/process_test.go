@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,7 +24,8 @@ type process struct {
 // command prepares sheaf to run in the grid's working directory and home. Append
 // to its Env to change either's variables.
 func (g *grid) command(args ...string) *exec.Cmd {
-	cmd := exec.Command("sheaf", args...)
+	args = slices.Concat(g.launcher, []string{"sheaf"}, args)
+	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = g.dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + g.root, "SHEAF_HOME=" + g.home, "GORACE=" + raceOptions(g.root)}
 	if dir := os.Getenv("GOCOVERDIR"); dir != "" {

@@ -4,8 +4,6 @@
 package cut
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
 
@@ -48,7 +46,7 @@ func Segments(content io.Reader, visit func(s blob.Segment, data []byte) error) 
 	}()
 	var offset int64
 	for data := range found {
-		if err := visit(blob.Segment{Blob: Name(data), Offset: offset, Size: int64(len(data))}, data); err != nil {
+		if err := visit(blob.Segment{Blob: blob.Name(data), Offset: offset, Size: int64(len(data))}, data); err != nil {
 			close(stop)
 			for range found { // the caller may close the content once it is no longer read
 			}
@@ -60,10 +58,4 @@ func Segments(content io.Reader, visit func(s blob.Segment, data []byte) error) 
 		return nil
 	}
 	return readErr
-}
-
-// Name is that of the blob that holds some data.
-func Name(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
 }

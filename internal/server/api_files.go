@@ -77,17 +77,17 @@ func (c *call) body() (size int64, write func(io.Writer) error, err error) {
 	}, c.server.checkSpace(lowSpace + size)
 }
 
-// eachInput visits every file in a list of inputs, and returns its number of rows.
-func (g *grid) eachInput(id string, visit func(spec.File) error) (int64, error) { //nolint:unparam // the count is not needed at present
+// eachInput visits every file in a list of inputs.
+func (g *grid) eachInput(id string, visit func(spec.File) error) error {
 	list, err := g.blobs.OpenList(id)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer list.Close()
 	for i := range list.Rows {
 		row, err := list.Row(i)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		inputs, err := spec.DecodeFiles(row)
 		for _, file := range inputs {
@@ -96,10 +96,10 @@ func (g *grid) eachInput(id string, visit func(spec.File) error) (int64, error) 
 			}
 		}
 		if err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return list.Rows, nil
+	return nil
 }
 
 // taskInputs returns the files that only one task of a job gets.
@@ -107,11 +107,7 @@ func (g *grid) taskInputs(job *spec.Job, task uint32) ([]spec.File, error) {
 	if job.TaskInputs == "" {
 		return nil, nil
 	}
-	row, err := g.lists.row(job.TaskInputs, int64(task))
-	if err != nil {
-		return nil, err
-	}
-	return spec.DecodeFiles(row)
+	return g.inputsIn(job.TaskInputs, task)
 }
 
 // outputs streams the files of the tasks that succeeded, as one tar archive.

@@ -38,8 +38,7 @@ func (s *blobSet) addInputs(id string) error {
 		return nil
 	}
 	s.names[id], s.inputLists[id] = true, true
-	_, err := s.grid.eachInput(id, func(f spec.File) error { return s.addContent(f.Content) })
-	return err
+	return s.grid.eachInput(id, func(f spec.File) error { return s.addContent(f.Content) })
 }
 
 func (s *blobSet) addContent(c spec.Content) error {
