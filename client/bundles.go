@@ -50,7 +50,7 @@ func (c *Client) Bundles(ctx context.Context) ([]Bundle, error) {
 // RemoveBundle removes a bundle. Jobs that were submitted with it keep its files.
 func (c *Client) RemoveBundle(ctx context.Context, name string) (*RemovedBundle, error) {
 	if err := spec.CheckBundleName(name); err != nil {
-		return nil, &Error{CodeInvalid, err.Error()}
+		return nil, &Error{Code: CodeInvalid, Message: err.Error()}
 	}
 	return rest.Call[RemovedBundle](ctx, c.api, rest.Request{Method: http.MethodDelete, Path: "/v1/bundles/" + name})
 }
@@ -59,7 +59,7 @@ func (c *Client) RemoveBundle(ctx context.Context, name string) (*RemovedBundle,
 // Jobs that have been submitted keep the files that they had.
 func (c *Client) PutBundle(ctx context.Context, b BundleSpec) (bundle *Bundle, err error) {
 	if err := spec.CheckBundleName(b.Name); err != nil {
-		return nil, &Error{CodeInvalid, err.Error()}
+		return nil, &Error{Code: CodeInvalid, Message: err.Error()}
 	}
 	// A server that is down is reported before the files are read, and is not waited for.
 	if _, err := c.Bundles(ctx); err != nil {

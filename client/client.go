@@ -43,13 +43,13 @@ func Open(grid string, opts ...Option) (*Client, error) {
 func New(token string, opts ...Option) (*Client, error) {
 	parsed, err := trust.ParseToken(token)
 	if err != nil {
-		return nil, &Error{CodeUnauthorized, err.Error()}
+		return nil, &Error{Code: CodeUnauthorized, Message: err.Error()}
 	}
 	var o options
 	for _, opt := range opts {
 		opt(&o)
 	}
-	return &Client{rest.NewClient(parsed, o.dial, func(code, message string) error { return &Error{Code(code), message} })}, nil
+	return &Client{rest.NewClient(parsed, o.dial, func(r rest.Refusal) error { return &Error{Code(r.Code), r.Message, r.Job} })}, nil
 }
 
 // Close releases idle connections.

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"errors"
+
 	"sheaf/internal/home"
 	"sheaf/internal/rest"
 )
@@ -22,6 +24,7 @@ const (
 	CodeForbidden    Code = "forbidden"
 	CodeNotFound     Code = "not_found"
 	CodeConflict     Code = "conflict"
+	CodeBusy         Code = "busy"
 	CodeDiskFull     Code = "disk_full"
 	CodeUnavailable  Code = "unavailable"
 	CodeInternal     Code = "internal"
@@ -34,9 +37,19 @@ const (
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// Job is the name of the job that it concerns, within a workflow.
+	Job string `json:"job,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// concerning says which job of a workflow a refusal is about. Other errors stay as they are.
+func concerning(job string, err error) error {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return &Error{Code: refusal.Code, Message: refusal.Message, Job: job}
+	}
+	return err
+}
 
 // Is makes a server that cannot serve match [ErrUnreachable].
 func (e *Error) Is(target error) bool { return target == ErrUnreachable && e.Code == CodeUnavailable }

@@ -31,13 +31,14 @@ type File struct {
 }
 
 func (s *JobSpec) sandboxed() bool {
-	return s.Sandbox || len(s.Inputs)+len(s.Bundles)+len(s.Outputs) > 0 || s.Snapshot != nil || s.InputList+s.TaskInputList != ""
+	return s.Sandbox || len(s.Inputs)+len(s.Bundles)+len(s.Outputs) > 0 || s.Snapshot != nil || s.InputList+s.TaskInputList != "" ||
+		s.Resident || slices.ContainsFunc(s.After, func(d Dependency) bool { return d.Outputs })
 }
 
 // program is the command's own file, if that is named by a relative path and is
 // not in a bundle.
 func (s *JobSpec) program(root *os.Root) []Text {
-	if len(s.Command) == 0 {
+	if len(s.Command) == 0 || s.Resident {
 		return nil
 	}
 	name := string(s.Command[0])
@@ -47,9 +48,10 @@ func (s *JobSpec) program(root *os.Root) []Text {
 		if end := strings.IndexAny(name, " \t\n;&|<>"); end >= 0 {
 			name = name[:end]
 		}
-		if _, err := root.Lstat(name); err != nil {
-			return nil
-		}
+	}
+	// So is a command that an earlier job may provide.
+	if _, err := root.Lstat(name); err != nil && (s.Shell || slices.ContainsFunc(s.After, func(d Dependency) bool { return d.Outputs })) {
+		return nil
 	}
 	if !strings.Contains(name, "/") || path.IsAbs(name) || name[0] == '{' || strings.Contains(name, ":") || slices.Contains(s.Bundles, spec.TopOf(name)) {
 		return nil
@@ -57,33 +59,31 @@ func (s *JobSpec) program(root *os.Root) []Text {
 	return Texts(name)
 }
 
-// submitWithInputs uploads what the server lacks of a job's inputs, and submits it.
-func (c *Client) submitWithInputs(ctx context.Context, s JobSpec) (job *Job, err error) {
+// sendInputs uploads what the server lacks of a job's inputs, and calls use with their lists named.
+func (c *Client) sendInputs(ctx context.Context, s JobSpec, use func(JobSpec) error) error {
 	root, err := os.OpenRoot(cmp.Or(string(s.Dir), "."))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = root.Close() }()
 	patterns := slices.Concat(s.Inputs, s.program(root))
 	if s.Dir = ""; len(patterns) == 0 || s.InputList+s.TaskInputList != "" {
-		return c.submit(ctx, s)
+		return use(s)
 	}
 	u := &upload{layout: layout{open: root.Open}, client: c, report: s.Progress}
 	common, own, err := u.gatherInputs(ctx, root, &s, patterns)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	sets := [][][]*local{nil, own}
 	// Inputs that turn out to be no files still need a list, to ask for a sandbox.
 	if len(common) > 0 || len(own) == 0 {
 		sets[0] = [][]*local{common}
 	}
-	err = u.run(ctx, sets, func(lists []string) (err error) {
+	return u.run(ctx, sets, func(lists []string) error {
 		s.InputList, s.TaskInputList = lists[0], lists[1]
-		job, err = c.submit(ctx, s)
-		return err
+		return use(s)
 	})
-	return job, err
 }
 
 // gatherInputs finds and lays out the files that all tasks get and, if a pattern has a
@@ -142,7 +142,7 @@ func (g *gatherer) row(patterns []Text, found func([]*local)) (row []*local, err
 		}
 		for _, f := range fresh {
 			if err := spec.CheckOutside(f.path, g.bundles); err != nil {
-				return nil, &Error{CodeInvalid, err.Error()}
+				return nil, &Error{Code: CodeInvalid, Message: err.Error()}
 			}
 		}
 		found(fresh)

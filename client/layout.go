@@ -181,7 +181,7 @@ func (l *layout) use(f *local, read func(*os.File) error) error {
 }
 
 func changed(what string) error {
-	return &Error{CodeInvalid, what + " changed while it was being sent: try again once nothing is writing to it"}
+	return &Error{Code: CodeInvalid, Message: what + " changed while it was being sent: try again once nothing is writing to it"}
 }
 
 // badInput marks an error, which may be nil, as that of the caller's files.
@@ -192,5 +192,5 @@ func badInput(err error) error {
 	if failed, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one has been explained
 		err = fmt.Errorf("%s: %w", failed.Path, failed.Err)
 	}
-	return &Error{CodeInvalid, "bad input: " + err.Error()}
+	return &Error{Code: CodeInvalid, Message: "bad input: " + err.Error()}
 }

@@ -38,6 +38,16 @@ type Job struct {
 	TimeLimit  Seconds `json:"time_limit,omitempty"`
 	MaxRunning int     `json:"max_running,omitempty"`
 
+	// After is what it waits for, each with its id and name, and Dependents the jobs that wait for it.
+	After      []Dependency `json:"after,omitempty"`
+	Dependents []int64      `json:"dependents,omitempty"`
+	// Blocked counts the waiting tasks that wait for other jobs, and Stranded the failed ones that never ran,
+	// because what they waited for did not succeed.
+	Blocked  int64 `json:"blocked,omitempty"`
+	Stranded int64 `json:"stranded,omitempty"`
+	// Batches is nil unless its tasks run in batches.
+	Batches *Batches `json:"batches,omitempty"`
+
 	// Held counts the waiting tasks that are held, Resumed the succeeded ones that
 	// were done in an earlier job, and Skipped the cancelled ones that were left
 	// out because MaxFailures was reached.
@@ -94,6 +104,15 @@ type Counts struct {
 	Cancelled int64 `json:"cancelled"`
 }
 
+// Batches describes the processes of a job whose tasks run in batches.
+type Batches struct {
+	// Count is how many have ended, and Largest the most tasks in one.
+	Count   int64 `json:"count"`
+	Largest int   `json:"largest"`
+	// Startup is what each has been measured to cost besides its tasks, or 0.
+	Startup Seconds `json:"startup"`
+}
+
 // Transfer is what it took to bring inputs to workers.
 type Transfer struct {
 	// FromServer and FromPeers are the bytes that crossed the network, after compression.
@@ -133,6 +152,8 @@ const (
 	OutcomeEvicted     Outcome = "evicted"
 	OutcomeLost        Outcome = "lost"
 	OutcomeWorkerError Outcome = "worker_error"
+	// OutcomeStranded is for a task that failed without an attempt.
+	OutcomeStranded Outcome = "stranded"
 )
 
 // Obstacle is why no present worker can take a job, other than being full.
@@ -175,6 +196,9 @@ type Task struct {
 	Ended    time.Time `json:"ended,omitzero"`
 	Duration Seconds   `json:"duration,omitempty"`
 	CPU      Seconds   `json:"cpu,omitempty"`
+	// Batch is the number of tasks in the attempt, if there were several. They share its duration
+	// evenly, and the first has its logs.
+	Batch int `json:"batch,omitempty"`
 	// Transfer is nil unless the attempt had to fetch or wait for inputs.
 	Transfer *Transfer `json:"transfer,omitempty"`
 }

@@ -34,44 +34,58 @@ const (
 //
 // If workers on other machines might share the job's directory, Submit finds out:
 // it puts an empty file there for a moment, and has them look for it.
-func (c *Client) Submit(ctx context.Context, spec JobSpec) (*Job, error) {
+func (c *Client) Submit(ctx context.Context, spec JobSpec) (job *Job, err error) {
+	err = c.complete(ctx, spec, func(spec JobSpec) error {
+		job, err = settle[Job](ctx, c, rest.Request{Method: http.MethodPost, Path: "/v1/jobs", JSON: spec})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.share(ctx, job)
+	return job, nil
+}
+
+// complete gives use a specification as the server takes it: with its directory, or with its inputs uploaded.
+func (c *Client) complete(ctx context.Context, spec JobSpec, use func(JobSpec) error) error {
 	if spec.sandboxed() {
-		return c.submitWithInputs(ctx, spec)
+		return c.sendInputs(ctx, spec, use)
 	}
 	if spec.Host == "" {
 		dir, err := filepath.Abs(string(spec.Dir))
 		if err != nil {
-			return nil, fmt.Errorf("finding the working directory: %w", err)
+			return fmt.Errorf("finding the working directory: %w", err)
 		}
 		spec.Dir, spec.Host = Text(dir), probe.Host()
 	}
-	return c.submit(ctx, spec)
+	return use(spec)
 }
 
-func (c *Client) submit(ctx context.Context, spec JobSpec) (*Job, error) {
+// settle makes a submission, and asks again until it knows what came of it.
+func settle[T any](ctx context.Context, c *Client, request rest.Request) (*T, error) {
 	// Once the request is out, only its answer tells the caller which job is theirs.
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	patient := context.WithoutCancel(ctx)
-	request := rest.Request{Method: http.MethodPost, Path: "/v1/jobs", JSON: spec, IdempotencyKey: rand.Text()}
-	job, err := rest.Call[Job](patient, c.api, request)
+	request.IdempotencyKey = rand.Text()
+	answer, err := rest.Call[T](context.WithoutCancel(ctx), c.api, request)
 	if lost, ok := errors.AsType[*rest.ConnectionError](err); errors.Is(err, ErrUnreachable) && (!ok || lost.Made) {
 		for deadline := time.Now().Add(settleTime); errors.Is(err, ErrUnreachable) && time.Now().Before(deadline); {
 			pause(ctx)
-			job, err = rest.Call[Job](ctx, c.api, request)
+			answer, err = rest.Call[T](ctx, c.api, request)
 		}
 		if errors.Is(err, ErrUnreachable) {
 			err = fmt.Errorf("%w; the job may have been accepted, so look at `sheaf status` before submitting it again", err)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
+	return answer, err
+}
+
+// share finds the workers that see a new job's directory.
+func (c *Client) share(ctx context.Context, job *Job) {
 	if proved := c.prove(ctx, job, map[string]bool{}); proved != nil {
 		job.Obstacle, job.Unshared = proved.Obstacle, proved.Unshared
 	}
-	return job, nil
 }
 
 func pause(ctx context.Context) {

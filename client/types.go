@@ -117,6 +117,15 @@ type JobSpec struct {
 	// OnLost is "rerun", the default, "wait" or "fail".
 	OnLost string `json:"on_lost,omitempty"`
 
+	// After lists what its tasks wait for.
+	After []Dependency `json:"after,omitempty"`
+	// Batch is how many items one process gets: a number, or "auto". Each argument that is a
+	// placeholder is repeated for all of them.
+	Batch string `json:"batch,omitempty"`
+	// Resident makes a job with no tasks, for [Client.AddCalls]. Its Command is the names of a program
+	// and of a function in it, and its Inputs hold that program as OS-ARCH/NAME.
+	Resident bool `json:"resident,omitempty"`
+
 	// Resume names an ended job with the same command. Items that succeeded there
 	// count as having succeeded here.
 	Resume int64 `json:"resume,omitempty"`

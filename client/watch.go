@@ -174,7 +174,7 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 			return nil
 		}
 	}
-	return &Error{CodeUnavailable, "the server ended the watch"}
+	return &Error{Code: CodeUnavailable, Message: "the server ended the watch"}
 }
 
 // sendMended passes on the tasks that failed before a reconnection and have succeeded

@@ -33,10 +33,14 @@ const smallBody = 128 << 10
 
 // Problem is the body of every refusal.
 type Problem struct {
-	Error struct {
-		Code    string `json:"code"`
-		Message string `json:"message"`
-	} `json:"error"`
+	Error Refusal `json:"error"`
+}
+
+// Refusal has the fields of the public client's error.
+type Refusal struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	Job     string `json:"job"`
 }
 
 // ErrUnreachable is matched by every ConnectionError.
@@ -78,14 +82,14 @@ type Client struct {
 	http      *http.Client
 	token     string
 	addresses []string
-	refusal   func(code, message string) error
+	refusal   func(Refusal) error
 	reached   atomic.Bool
 	remote    atomic.Bool
 }
 
 // NewClient returns a client. If dial is nil, it dials the token's addresses.
 // The refusal function makes the error for a request that the server turns down.
-func NewClient(token trust.Token, dial Dialer, refusal func(code, message string) error) *Client {
+func NewClient(token trust.Token, dial Dialer, refusal func(Refusal) error) *Client {
 	if dial == nil {
 		dial = func(ctx context.Context) (net.Conn, error) { return token.Dial(ctx, "http/1.1") }
 	}
@@ -94,7 +98,7 @@ func NewClient(token trust.Token, dial Dialer, refusal func(code, message string
 		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			conn, err := dial(ctx)
 			if errors.Is(err, trust.ErrOtherGrid) {
-				return nil, refused{refusal("unauthorized", fmt.Sprintf("cannot use %s: %v", strings.Join(token.Addresses, ", "), err))}
+				return nil, refused{refusal(Refusal{Code: "unauthorized", Message: fmt.Sprintf("cannot use %s: %v", strings.Join(token.Addresses, ", "), err)})}
 			} else if err != nil {
 				return nil, &ConnectionError{addresses: token.Addresses, cause: err}
 			}
@@ -201,9 +205,9 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 func (c *Client) problem(data []byte, fallback string) error {
 	var p Problem
 	if json.Unmarshal(data, &p) != nil || p.Error.Code == "" {
-		return c.refusal("internal", "the server answered "+fallback)
+		return c.refusal(Refusal{Code: "internal", Message: "the server answered " + fallback})
 	}
-	return c.refusal(p.Error.Code, p.Error.Message)
+	return c.refusal(p.Error)
 }
 
 func (c *Client) explain(ctx context.Context, err error) error {

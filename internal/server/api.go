@@ -144,7 +144,7 @@ var statuses = map[client.Code]int{
 	client.CodeInvalid: http.StatusBadRequest, client.CodeUnauthorized: http.StatusUnauthorized,
 	client.CodeForbidden: http.StatusForbidden, client.CodeNotFound: http.StatusNotFound,
 	client.CodeConflict: http.StatusConflict, client.CodeDiskFull: http.StatusInsufficientStorage,
-	client.CodeUnavailable: http.StatusServiceUnavailable, client.CodeInternal: http.StatusInternalServerError,
+	client.CodeBusy: http.StatusTooManyRequests, client.CodeUnavailable: http.StatusServiceUnavailable, client.CodeInternal: http.StatusInternalServerError,
 	client.CodeMissing: http.StatusConflict,
 }
 

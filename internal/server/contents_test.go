@@ -93,7 +93,7 @@ func TestListsThatDoNotAddUpAreRefused(t *testing.T) {
 
 func TestBadCompressedUploadsAreRefused(t *testing.T) {
 	f := newFixture(t)
-	api := rest.NewClient(f.parse(f.owner), nil, func(code, message string) error { return refuse(client.Code(code), "%s", message) })
+	api := rest.NewClient(f.parse(f.owner), nil, func(r rest.Refusal) error { return refuse(client.Code(r.Code), "%s", r.Message) })
 	defer api.Close()
 	content := strings.Repeat("text", 1000)
 	packed := squeeze.Pack([]byte(content), nil)

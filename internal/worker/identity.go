@@ -143,7 +143,7 @@ func (id *identity) mark() string {
 }
 
 func newAPI(token trust.Token, config *Config) *rest.Client {
-	return rest.NewClient(token, config.DialAPI, func(code, message string) error {
-		return &client.Error{Code: client.Code(code), Message: message}
+	return rest.NewClient(token, config.DialAPI, func(r rest.Refusal) error {
+		return &client.Error{Code: client.Code(r.Code), Message: r.Message}
 	})
 }
