@@ -212,6 +212,8 @@ type Failure struct {
 	// Example is the first of them, and Stderr the end of what it wrote there.
 	Example Task `json:"example"`
 	Stderr  Text `json:"stderr"`
+	// Cause is set for stranded tasks: it is the job to retry.
+	Cause int64 `json:"cause,omitempty"`
 }
 
 // Worker is a worker's status. Sizes are in bytes.

@@ -36,12 +36,15 @@ func (order byThirds) Rank(w Workload) []float64 {
 	return ranks
 }
 
-// upward ranks a task by the longest path from its start to the end of its job. For
-// independent tasks that is their size.
+// upward ranks a task by the longest path from its start to the end of its job, or of those
+// that wait for it. For independent tasks that is their size.
 type upward struct{}
 
 func (upward) Rank(w Workload) []float64 {
 	if w.Parents == nil {
+		for task, size := range w.Following {
+			w.Sizes[task] += size
+		}
 		return w.Sizes
 	}
 	children := make([]int, len(w.Sizes)) // that have yet to be ranked

@@ -107,6 +107,8 @@ type Workload struct {
 	// Powers is the speed that each asks for. Parents and Powers are nil if the job has none.
 	Powers  []Level
 	Parents [][]Parent
+	// Following, if set, has the size of the longest chain of tasks in other jobs that waits for each.
+	Following []float64
 }
 
 // Worker is what a policy sees of a worker.

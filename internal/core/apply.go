@@ -38,6 +38,10 @@ func (c *Core) apply(fact Fact) error {
 		return c.applyRestricted(fact.Restricted)
 	case fact.Yielded != nil:
 		return c.applyYielded(fact.Yielded)
+	case fact.Called != nil:
+		return c.applyCalled(fact.Called)
+	case fact.Supplied != nil:
+		return c.applySupplied(fact.Supplied)
 	case fact.Forgotten != nil:
 		return c.applyForgotten(fact.Forgotten)
 	}
@@ -63,7 +67,7 @@ func (c *Core) applySubmitted(f *Submitted) error {
 	}
 	c.lastJob = f.Job
 	j := c.addJob(state)
-	j.admit(tasks)
+	c.admit(j, tasks)
 	c.requeue(j, f.At)
 	return nil
 }
@@ -72,7 +76,11 @@ func (c *Core) addJob(state JobState) *job {
 	state.Blocked, state.Stranded = cmp.Or(state.Blocked, roaring.New()), cmp.Or(state.Stranded, roaring.New())
 	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), own: c.policyNamed(state.Spec.Policy), profile: unknown}
 	j.policy = j.own
+	c.link(j)
 	c.jobs = append(c.jobs, j)
+	for _, call := range j.Calls {
+		j.callBytes += len(call.Data)
+	}
 	for task := range j.Blamed {
 		j.wary.Add(task)
 	}
@@ -109,9 +117,11 @@ func (c *Core) requeue(j *job, at int64) {
 		}
 		c.queue = slices.Delete(c.queue, i, i+1)
 		c.leaveClass(j)
-		j.live, j.Recent, j.Blamed, j.Conduct = nil, nil, nil, nil
-		j.profile, j.line, j.pace, j.plan, j.links, j.turn = unknown, nil, pace{}, nil, nil, 0
-		j.stocks = nil
+		j.live, j.Calls, j.Blamed, j.Conduct = nil, nil, nil, nil
+		j.line, j.plan, j.links, j.turn, j.stocks, j.batcher.limits = nil, nil, nil, 0, nil, nil
+		if !j.Spec.Run.Resident { // or else more calls may come at any moment
+			j.Recent, j.profile, j.pace, j.batcher = nil, unknown, pace{}, batcher{startup: j.batcher.startup}
+		}
 		j.rescued.Clear()
 		j.wary.Clear()
 		for _, task := range slices.Sorted(maps.Keys(j.Snapshots)) {
@@ -125,7 +135,7 @@ func (c *Core) requeue(j *job, at int64) {
 		if j.Spec.MaxWait > 0 {
 			c.press(j)
 		}
-		if c.joinClass(j); j.Spec.Size != nil || j.Spec.Power != nil || j.Spec.Parents != nil || j.Spec.HasInputs() {
+		if c.joinClass(j); j.Spec.Size != nil || j.Spec.Power != nil || j.Spec.Parents != nil || j.Spec.HasInputs() || j.children != nil {
 			c.uninformed = append(c.uninformed, j)
 		}
 	}
@@ -136,12 +146,10 @@ func (c *Core) applyChanged(f *Changed) error {
 	if j == nil {
 		return fmt.Errorf("the unknown job %d is changed", f.Job)
 	}
-	unassigned := f.Tasks.Clone()
-	for task, r := range j.live {
-		if unassigned.CheckedRemove(task) && f.Action == Cancel {
-			for _, a := range r.attempts {
-				a.Doomed = true
-			}
+	unassigned := roaring.AndNot(f.Tasks, j.assigned())
+	for _, a := range j.liveAttempts() {
+		if f.Action == Cancel && a.among(f.Tasks) {
+			a.doom(f.Tasks)
 		}
 	}
 	j.plan = nil
@@ -152,6 +160,7 @@ func (c *Core) applyChanged(f *Changed) error {
 		j.Held.AndNot(unassigned)
 		j.Cancelled.Or(unassigned)
 		j.strandAll(unassigned)
+		c.hangUpAll(j, unassigned)
 		for task := range roaring.Values(roaring.And(&j.wary, unassigned)) {
 			j.clearBlame(task)
 		}
@@ -167,20 +176,21 @@ func (c *Core) applyChanged(f *Changed) error {
 		j.Held.Or(f.Tasks)
 	case Release:
 		j.Held.AndNot(f.Tasks)
-		j.admit(unassigned)
+		c.admit(j, unassigned)
 	case Retry:
 		for _, set := range []*roaring.Bitmap{j.Failed, j.Stranded, j.Cancelled, j.Skipped} {
 			set.AndNot(f.Tasks)
 		}
 		j.Failures.resetAll(f.Tasks)
 		j.Losses.resetAll(f.Tasks)
-		j.admit(f.Tasks)
 		j.Stopped, j.Aborted = false, false
+		c.admit(j, f.Tasks)
 	default:
 		return fmt.Errorf("job %d is changed by the unknown action %d", f.Job, f.Action)
 	}
 	j.recount()
 	c.requeue(j, f.At)
+	c.passDownAll(j, f.At)
 	return nil
 }
 
@@ -207,6 +217,7 @@ func (c *Core) applyForgotten(f *Forgotten) error {
 			return fmt.Errorf("job %d is forgotten, but has not ended", id)
 		}
 		gone[id] = true
+		j.unlink()
 		delete(c.keys, submission{j.Spec.Owner, j.Key})
 		c.notify(j)
 	}

@@ -16,6 +16,11 @@ func (c *Core) applyAssigned(f *Assigned) error {
 	if j == nil || w == nil || f.Attempt <= c.lastAttempt || f.Copy != (j.live[f.Task] != nil) || !f.Copy && !j.Ready.CheckedRemove(f.Task) {
 		return fmt.Errorf("attempt %d is assigned for a task of job %d that is not ready", f.Attempt, f.Job)
 	}
+	for _, task := range f.More {
+		if !f.Copy && !j.Ready.CheckedRemove(task) {
+			return fmt.Errorf("attempt %d takes along a task of job %d that is not ready", f.Attempt, f.Job)
+		}
+	}
 	if j.Started == 0 {
 		j.Started = max(f.At, j.Submitted)
 	}
@@ -32,11 +37,14 @@ func (j *job) begin(f *Assigned) AttemptState {
 	if s, ok := j.Snapshots[f.Task]; ok {
 		state.From = new(s)
 	}
+	if f.Copy && j.live[f.Task].attempts[0].Cancelled != nil {
+		state.Cancelled = j.live[f.Task].attempts[0].Cancelled.Clone()
+	}
 	return state
 }
 
 func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
-	a := c.attempts.add(attempt{AttemptState: state, job: j, worker: w, size: j.profile.size(state.Task)})
+	a := c.attempts.add(attempt{AttemptState: state, job: j, worker: w, size: j.profile.sizeOfAll(&state.Assigned)})
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
 	if a.Copy {
@@ -119,71 +127,117 @@ func (c *Core) applyEnded(f *Ended) error {
 	if ran && counted {
 		j.note(a, f)
 	}
-	if c.removeAttempt(a); counted {
-		j.charge(a.Task, f.Charge)
-	}
-	if f.Verdict == Moot {
+	if c.removeAttempt(a); f.Verdict == Moot {
+		if counted {
+			j.charge(a.Task, f.Charge)
+		}
 		return nil
 	}
 	if j.Spec.Parents != nil {
 		c.passOn(a, f.Verdict)
 	}
-	if err := j.file(a.Task, f.Verdict); err != nil {
-		return err
-	}
-	if f.Verdict == Succeeded {
-		c.discardSnapshot(j, a.Task)
-	}
-	if f.Verdict != Again {
-		j.finish(a.size)
-	} else if ran || f.Charge == Doubt {
-		c.promote(j, a.Task)
-		if j.line != nil { // it may rank above all that is planned
-			j.plan = nil
+	for i := range a.count() {
+		if err := c.settleTask(a, f, i); err != nil {
+			return err
 		}
 	}
-	c.noteConduct(a, f)
+	if f.Charge != Split {
+		c.noteConduct(a, f)
+	}
+	if a.More != nil && (f.Charge == Split || f.Charge == Loss) {
+		j.halve(a)
+	}
 	c.requeue(j, f.At)
+	for i := 0; i < a.count() && j.children != nil; i++ {
+		if verdict, _ := f.of(i); verdict != Again {
+			c.passDown(j, a.task(i), f.At)
+		}
+	}
+	return nil
+}
+
+// settleTask applies an attempt's end to its task at some place.
+func (c *Core) settleTask(a *attempt, f *Ended, place int) error {
+	j, task, size, ran := a.job, a.task(place), a.size, f.Result.Outcome != wire.Returned
+	verdict, charge := f.of(place)
+	if ran && verdict != Succeeded {
+		j.Attempts.increase(task)
+	}
+	j.charge(task, charge)
+	if err := j.file(task, verdict); err != nil {
+		return err
+	}
+	if verdict == Again {
+		if ran || charge == Doubt {
+			c.promote(j, task)
+			if j.line != nil { // it may rank above all that is planned
+				j.plan = nil
+			}
+		}
+		return nil
+	}
+	if verdict == Succeeded {
+		c.discardSnapshot(j, task)
+	}
+	if j.Spec.Batch != nil {
+		size = j.profile.size(task)
+		delete(j.batcher.limits, task)
+		c.hangUp(j, task)
+	}
+	j.finish(size)
 	return nil
 }
 
 func (c *Core) record(a *attempt, f *Ended) {
-	c.lastRecord++
-	r := Record{
-		Seq: c.lastRecord, Job: a.Job, Task: a.Task, Number: a.Number, Worker: a.Worker,
-		Ended: f.At, Verdict: f.Verdict, Result: f.Result,
-	}
+	r := Record{Job: a.Job, Task: a.Task, Number: a.Number, Worker: a.Worker, Ended: f.At, Verdict: f.Verdict, Result: f.Result}
 	if f.Verdict != Moot {
 		r.Later = max(a.job.Attempts.get(a.Task)+1-a.Number, 0)
 	}
+	if a.job.Spec.Batch != nil && f.Verdict != Moot {
+		c.recordParts(a, f, r)
+	} else {
+		c.addRecord(r)
+	}
+}
+
+func (c *Core) addRecord(r Record) {
+	c.lastRecord++
+	r.Seq = c.lastRecord
 	c.effects.Records = append(c.effects.Records, r)
 }
 
 // note counts an attempt that ran, and learns from it.
 func (j *job) note(a *attempt, f *Ended) {
-	if f.Verdict != Succeeded {
-		j.Attempts.increase(a.Task)
-	}
-	if f.Result.Outcome == wire.Evicted {
+	if f.Result.Outcome == wire.Evicted && a.More == nil {
 		j.learnReach(a, f.Result.Duration)
 	}
 	if f.Verdict == Moot {
+		j.Attempts.increase(a.Task)
 		a.waste(f.Result.Duration)
 		r, outcome := a.race, f.Result.Outcome
 		r.spoiled = r.spoiled || failure(outcome) || outcome == wire.OutputLimit || outcome == wire.OutOfMemory
 		return
 	}
-	if j.learn(&f.Result); f.Verdict == Succeeded {
-		j.learnPace(a, a.before()+f.Result.Duration)
-		j.use.add(&f.Result)
+	if j.learn(&f.Result); j.Spec.Batch != nil {
+		j.Batches = BatchCounts{j.Batches.Count + 1, max(j.Batches.Largest, a.count())}
 	}
-	if f.Verdict != Succeeded || !j.Spec.Repeatable {
+	if f.Verdict != Succeeded {
+		return
+	}
+	sample := Sample{Duration: a.before() + f.Result.Duration, Worker: a.Worker, Task: a.Task}
+	if j.use.add(&f.Result); j.Spec.Batch != nil {
+		j.learnBatch(a, sample.Duration)
+		sample.Batch = a.count()
+	} else {
+		j.learnPace(a, sample.Duration)
+	}
+	if !j.Spec.Repeatable {
 		return
 	}
 	if len(j.Recent) == maxSamples {
 		j.Recent = slices.Delete(j.Recent, 0, maxSamples/8)
 	}
-	j.Recent = append(j.Recent, Sample{a.before() + f.Result.Duration, a.Worker, a.Task})
+	j.Recent = append(j.Recent, sample)
 	if a.Copy {
 		j.Copies.Won++
 	} else if f.Raced {

@@ -97,7 +97,7 @@ func (c *Core) noteConduct(a *attempt, f *Ended) {
 		j.Blamed[a.Task] = w.Name
 		j.wary.Add(a.Task)
 		conduct.Open++
-	case f.Verdict == Failed && j.safeAfter(outcome):
+	case f.Verdict == Failed && j.safeAfter(outcome) && !j.Spec.Run.Resident:
 		if conduct.Failed == nil {
 			conduct.Failed = roaring.New()
 		}

@@ -50,7 +50,9 @@ func Restore(config Config, s State) (*Core, error) {
 		c.addAttempt(state, j, w)
 	}
 	for _, j := range c.jobs {
-		c.requeue(j, j.Ended)
+		if c.requeue(j, j.Ended); j.class != nil && j.unsupplied() {
+			c.reassess(j) // which asks again if it is due
+		}
 	}
 	c.settleTouched()
 	c.endRound()

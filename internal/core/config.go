@@ -61,6 +61,9 @@ func (c Config) Policy(name string) (*policy.Policy, error) {
 	return &c.Policies[i], nil
 }
 
+// Ranking is that of a policy, and may be nil.
+func (c Config) Ranking(name string) policy.Ranking { return c.complete(name).Ranking }
+
 // complete is a policy with the default's choices in its gaps. A job that names a policy which
 // this program lacks, because another build accepted it, gets the default.
 func (c Config) complete(name string) *policy.Policy {

@@ -96,7 +96,11 @@ func (c *Core) copyTail(j *job) int {
 	}
 	for _, s := range j.Recent {
 		if w := c.named[s.Worker]; w != nil {
-			tail.Samples = append(tail.Samples, policy.Sample{Size: j.fairSize(s.Task), Duration: s.Duration, Speed: c.attemptSpeed(j, s.Task, w)})
+			size := j.fairSize(s.Task)
+			if s.Batch > 0 {
+				size = size*float64(s.Batch) + j.overhead()
+			}
+			tail.Samples = append(tail.Samples, policy.Sample{Size: size, Duration: s.Duration, Speed: c.attemptSpeed(j, s.Task, w)})
 		}
 	}
 	answer := j.own.Replication.Copy(tail)
@@ -116,7 +120,7 @@ func (c *Core) copyTail(j *job) int {
 // copyable leaves out tasks that are not to start, and those that may harm a worker.
 func (j *job) copyable(task uint32) bool {
 	r := j.live[task]
-	return !r.spoiled && !r.attempts[0].Doomed && !j.Held.Contains(task) && j.Losses.get(task) < isolateAfter-1
+	return !r.spoiled && !r.attempts[0].Doomed && !r.attempts[0].among(j.Held) && j.Losses.get(task) < isolateAfter-1
 }
 
 func (c *Core) ran(a *attempt) time.Duration {

@@ -77,6 +77,8 @@ type Effects struct {
 	Garbage []string
 	// Uninformed lists the jobs that want their profiles again.
 	Uninformed []int64
+	// Unsupplied lists the jobs that wait for [Core.Supply].
+	Unsupplied []int64
 	Questions  []*Question
 }
 
@@ -116,11 +118,11 @@ type Core struct {
 	benched   []*worker // in quarantine
 	reserved  []*worker
 	// benchmarks is the sum of those of the measured workers.
-	benchmarks, measured float64
-	lastTurn             int64
-	backlog              int // the jobs' unfinished tasks
-	uninformed           []*job
-	pressed              []*job // those that may have tasks in the high queue
+	benchmarks, measured   float64
+	lastTurn               int64
+	backlog                int // the jobs' unfinished tasks
+	uninformed, unsupplied []*job
+	pressed                []*job // those that may have tasks in the high queue
 	// sight is the forecast, or nil. Moves counts workers' comings and goings.
 	sight     *forecast.Forecast
 	sightDue  time.Duration
@@ -181,6 +183,7 @@ func (c *Core) Deadline() time.Duration { return min(c.nextExpiry, c.wake) }
 func (c *Core) Flush() Effects {
 	c.expireLeases()
 	c.askForProfiles()
+	c.askForSupplies()
 	c.lookAhead()
 	c.schedule()
 	c.grantPieces()

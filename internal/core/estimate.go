@@ -156,7 +156,7 @@ func (j *job) slope() float64 {
 
 // fairSize is a task's size, corrected by the slope.
 func (j *job) fairSize(task uint32) float64 {
-	size := j.profile.size(task)
+	size := j.sizeOf(task)
 	if j.pace.trend.n == 0 || j.profile.Times != nil {
 		return size
 	}
@@ -183,9 +183,12 @@ func (w *worker) benchmark() float64 { return max(w.Machine.Benchmark, 1) }
 // estimated reports whether there is anything to go by for a job's run times.
 func (j *job) estimated() bool { return j.Samples > 0 || j.profile.Sizes != nil && !j.profile.Relative }
 
+// typical is the mean benchmark.
+func (c *Core) typical() float64 { return max(c.benchmarks/max(c.measured, 1), 1) }
+
 // cost is the seconds that a unit of the job's size takes at a benchmark of 1.
 func (c *Core) cost(j *job) float64 {
-	typical := max(c.benchmarks/max(c.measured, 1), 1)
+	typical := c.typical()
 	switch {
 	case j.pace.cost > 0:
 		return j.pace.cost
@@ -202,7 +205,7 @@ func (c *Core) guessCost(j *job) {
 	}
 	for _, r := range j.live {
 		a := r.attempts[0]
-		if cost := c.ran(a).Seconds() * a.worker.benchmark() / j.profile.size(a.Task); cost > c.cost(j) {
+		if cost := c.ran(a).Seconds() * a.worker.benchmark() / a.size; cost > c.cost(j) {
 			j.leastCost = max(j.leastCost, cost)
 		}
 	}
@@ -218,8 +221,11 @@ func (c *Core) expected(j *job, task uint32, w *worker) float64 {
 	if times := j.profile.Times[w.Name]; times != nil {
 		return times[task]
 	}
-	return j.profile.size(task) / c.speed(j, w)
+	return j.sizeOf(task) / c.speed(j, w)
 }
+
+// limit is the time limit of an attempt's tasks together, or 0.
+func (a *attempt) limit() time.Duration { return a.job.Spec.Run.LimitFor(a.count()) }
 
 // left is how much longer an attempt should hold its resources.
 func (c *Core) left(a *attempt) float64 {
@@ -231,7 +237,7 @@ func (c *Core) left(a *attempt) float64 {
 	if left < 0 {
 		left = min(-left, ran*overrun)
 	}
-	if limit := a.job.Spec.Run.TimeLimit.Seconds(); limit > ran {
+	if limit := a.limit().Seconds(); limit > ran {
 		left = min(left, limit-ran)
 	}
 	return left + c.fetchLeft(a)

@@ -37,8 +37,19 @@ func (c *Core) eta(j *job) ETA {
 	if p := &j.predicted; p.Known && c.now.Mono < p.at+etaHolds && j.finished-p.finished <= j.unfinished()/surveyParts {
 		return p.ETA
 	}
-	j.predicted = prediction{c.predict(j), c.now.Mono, j.finished}
+	j.predicted = prediction{c.afterParents(j, c.predict(j)), c.now.Mono, j.finished}
 	return j.predicted.ETA
+}
+
+// afterParents keeps a job from being expected to end before a task could, once those that it waits for have.
+func (c *Core) afterParents(j *job, own ETA) ETA {
+	for _, e := range j.parents {
+		if own.Known && !j.Blocked.IsEmpty() && e.job.class != nil {
+			first := c.eta(e.job)
+			own = ETA{first.Known, max(own.Left, first.Left+j.Mean), max(own.Low, first.Low+j.Mean), max(own.High, first.High+j.Mean)}
+		}
+	}
+	return own
 }
 
 func (c *Core) predict(j *job) ETA {
@@ -95,7 +106,7 @@ func (c *Core) fairCost(j *job, noise float64) (cost, doubt float64) {
 	// finished ones do not show.
 	extra := 0.0
 	for _, a := range j.liveAttempts() {
-		if size := j.profile.size(a.Task); !a.Copy {
+		if size := j.sizeOf(a.Task); !a.Copy {
 			done := (a.before() + c.ran(a)).Seconds() * a.worker.benchmark() * j.factor(a.worker)
 			extra += done + stillToDo(done, size*cost, noise) - size*p.allCost
 		}

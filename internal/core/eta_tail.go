@@ -82,7 +82,7 @@ func (c *Core) addRunning(s *stragglers, j *job, cost, rescue float64) (beyond f
 			} else {
 				s.add(float64(stride), after, mean, ran)
 			}
-			beyond += float64(stride) * (work - j.profile.size(first.Task)*cost)
+			beyond += float64(stride) * (work - first.size*cost)
 		}
 	}
 	return beyond
@@ -98,7 +98,7 @@ func (j *job) atStake(seconds float64) float64 {
 
 // sizeAmongRest is a task's size, corrected by the slope against the mean of the unfinished ones.
 func (j *job) sizeAmongRest(task uint32) float64 {
-	size := j.profile.size(task)
+	size := j.sizeOf(task)
 	return size * math.Pow(size/j.sizeLeft()*float64(j.unfinished()), j.slope())
 }
 

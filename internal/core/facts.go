@@ -25,6 +25,25 @@ type Fact struct {
 	Restricted   *Restricted   `cbor:"11,keyasint,omitempty"`
 	Forgotten    *Forgotten    `cbor:"12,keyasint,omitempty"`
 	Yielded      *Yielded      `cbor:"13,keyasint,omitempty"`
+	Supplied     *Supplied     `cbor:"14,keyasint,omitempty"`
+	Called       *Called       `cbor:"15,keyasint,omitempty"`
+}
+
+// Supplied says that the outputs of the whole jobs that one waited for are now among its inputs.
+type Supplied struct {
+	Job int64 `cbor:"1,keyasint"`
+	At  int64 `cbor:"2,keyasint"`
+	// These go into its specification: List as Run.Upstream.
+	List  string    `cbor:"3,keyasint,omitempty"`
+	Bulk  spec.Bulk `cbor:"4,keyasint,omitzero"`
+	Fault string    `cbor:"5,keyasint,omitempty"`
+}
+
+// Called says that a resident job was given more tasks.
+type Called struct {
+	Job   int64       `cbor:"1,keyasint"`
+	At    int64       `cbor:"2,keyasint"`
+	Calls []spec.Call `cbor:"3,keyasint"`
 }
 
 // Submitted says that a job was accepted.
@@ -71,6 +90,8 @@ type Assigned struct {
 	At      int64          `cbor:"6,keyasint"`
 	// Copy is set if the task already had an attempt under way.
 	Copy bool `cbor:"7,keyasint,omitempty"`
+	// More has the other tasks of its batch.
+	More []uint32 `cbor:"8,keyasint,omitempty"`
 }
 
 // Dropped says that an attempt no longer counts for its task, because another has
@@ -157,6 +178,8 @@ const (
 	// Suspicion is a failure that may be the worker's. It earns the task its one
 	// free try on another.
 	Suspicion Charge = 4
+	// Split is the failure of a batch whose tasks run again in smaller ones, at no cost.
+	Split Charge = 5
 )
 
 // Ended says how an attempt ended and what follows from it.
@@ -169,6 +192,15 @@ type Ended struct {
 	Adrift bool `cbor:"5,keyasint,omitempty"`
 	// Raced is set on a success that other attempts were racing.
 	Raced bool `cbor:"6,keyasint,omitempty"`
+	// Exceptions are in the order of their places.
+	Exceptions []Exception `cbor:"7,keyasint,omitempty"`
+}
+
+// Exception is a task of a batch, by its place there, for which the end means something else.
+type Exception struct {
+	Place   int     `cbor:"1,keyasint,omitempty"`
+	Verdict Verdict `cbor:"2,keyasint"`
+	Charge  Charge  `cbor:"3,keyasint,omitempty"`
 }
 
 // Connected says that a worker opened a link.
@@ -219,4 +251,6 @@ type Record struct {
 	Result  wire.Result `cbor:"8,keyasint"`
 	// Later counts the task's attempts that began after this one and before its end.
 	Later int `cbor:"9,keyasint,omitempty"`
+	// Batch is the number of tasks that shared the attempt, if there were several.
+	Batch int `cbor:"10,keyasint,omitempty"`
 }

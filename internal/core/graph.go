@@ -30,10 +30,13 @@ func (j *job) graph() *graph {
 	return j.links
 }
 
-// admit lets tasks wait for a slot, or for their parents. Those with a parent that has ended
-// without success fail.
-func (j *job) admit(tasks *roaring.Bitmap) {
-	if j.Spec.Parents == nil {
+// admit lets tasks wait for a slot, or for other tasks or jobs. Those that would wait in vain fail.
+func (c *Core) admit(j *job, tasks *roaring.Bitmap) {
+	if j.Spec.After != nil {
+		j.Blocked.Or(tasks)
+		c.reassess(j)
+		return
+	} else if j.Spec.Parents == nil {
 		j.makeAllReady(tasks)
 		return
 	}
@@ -97,7 +100,7 @@ func (j *job) strandAll(tasks *roaring.Bitmap) {
 
 // withStranded adds to some tasks those that failed only because they wait for them.
 func (j *job) withStranded(tasks *roaring.Bitmap) {
-	if j.Stranded.IsEmpty() {
+	if j.Stranded.IsEmpty() || j.Spec.Parents == nil {
 		return
 	}
 	for due := tasks.ToArray(); len(due) > 0; due = due[1:] {

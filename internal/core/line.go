@@ -43,6 +43,16 @@ func (j *job) inLine() iter.Seq[uint32] {
 	}
 }
 
+// firstInLine is the first ready task that is not in except, which may be nil, or else another.
+func (j *job) firstInLine(except *roaring.Bitmap, otherwise uint32) uint32 {
+	for task := range j.inLine() {
+		if except == nil || !except.Contains(task) {
+			return task
+		}
+	}
+	return otherwise
+}
+
 // nextInLine finds the first ready task from a place in the ranking on. Its place is -1 if there is none.
 func (j *job) nextInLine(from int64) (task uint32, place int64) {
 	if j.line == nil {

@@ -179,7 +179,7 @@ func (c *Core) restrain(a *attempt) {
 		c.ordersFor(w).Kill = append(c.ordersFor(w).Kill, a.Attempt)
 	case !run.Once && (drain == DrainNow || drain == DrainGently && run.Snapshot != nil):
 		c.ordersFor(w).Evict = append(c.ordersFor(w).Evict, a.Attempt)
-	case drain != 0 || !w.trusted() || a.job.Stopped || a.job.Held.Contains(a.Task):
+	case drain != 0 || !w.trusted() || a.job.Stopped || a.Cancelled != nil || a.among(a.job.Held):
 		c.recall(a)
 	}
 }

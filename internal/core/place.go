@@ -109,13 +109,16 @@ func (c *Core) consult(j *job) {
 	if len(j.Blamed) > 0 {
 		apart, room = c.placeElsewhere(j, apart), c.roomUnlessDoubtful
 	}
-	if apart = c.placeBulky(j, apart, room); j.policy.Planner != nil && len(c.choosy) < maxChoosy {
+	if apart = c.placeBulky(j, apart, room); j.plans() && len(c.choosy) < maxChoosy {
 		c.follow(j, apart, room)
 	} else {
 		c.placeNear(j, apart, room)
 		c.offer(j, nil, apart, room)
 	}
 }
+
+// plans reports whether a job follows its planner. Batches are sized as they start, so they cannot.
+func (j *job) plans() bool { return j.policy.Planner != nil && j.Spec.Batch == nil }
 
 // holdBack follows up a picker that has left slots idle. It may do so only while the job has
 // other tasks running, and is asked again after a while.
@@ -198,6 +201,9 @@ func (c *Core) offer(j *job, only, except *roaring.Bitmap, room roomRule) {
 				continue
 			}
 			task, w := uint32(offered[choice.Task].Position), workers[choice.Worker]
+			if j.Spec.Batch != nil && only == nil { // the batch before may have taken it along
+				task = j.firstInLine(except, task)
+			}
 			if j.Ready.Contains(task) && room(j, w) > 0 && j.allowance() > 0 && j.fits(task, w) {
 				c.assign(j, task, w, choice.Reason)
 			}
@@ -276,6 +282,9 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	})
 	if r := j.live[task]; r != nil {
 		f.Copy, f.Number = true, max(f.Number+len(r.attempts), r.attempts[len(r.attempts)-1].Number+1)
+		f.More = r.attempts[0].More
+	} else if j.Spec.Batch != nil {
+		f.More = c.gather(j, task, w)
 	}
 	c.latest = w
 	c.emit(Fact{Assigned: f})
@@ -287,10 +296,13 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 	}
 	w.progressed, w.unsettled = true, false
 	orders := c.ordersFor(w)
-	orders.Assign = append(orders.Assign, wire.Assignment{
+	order := borrow(&orders.Assign, wire.Assignment{
 		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: a.From != nil,
 	})
 	if !a.claimed && !j.brief() {
-		orders.Assign[len(orders.Assign)-1].Patience = max(2*j.Mean, time.Minute)
+		order.Patience = max(2*j.Mean, time.Minute)
+	}
+	for i := 0; i < f.count() && j.Spec.Batch != nil; i++ {
+		order.Batch = append(order.Batch, wire.Item{Position: f.task(i), Index: j.indices.At(f.task(i)), Call: j.Calls[f.task(i)]})
 	}
 }

@@ -255,7 +255,7 @@ func (c *Core) watch(j *job, idle []*worker) {
 // extend adds a window of tasks to a job's plan, and reports whether it added any.
 func (c *Core) extend(j *job, except *roaring.Bitmap, room roomRule) bool {
 	_, graphs := j.policy.Planner.(policy.GraphPlanner)
-	graphs = graphs && !j.Blocked.IsEmpty()
+	graphs = graphs && j.Spec.Parents != nil && !j.Blocked.IsEmpty()
 	if j.plan.whole || len(j.unplanned(1, except, graphs)) == 0 {
 		j.plan.whole = j.plan.whole || except == nil
 		return false

@@ -68,12 +68,9 @@ func (c *Core) topUp(j *job, w *worker, n int) {
 // nextFor is the task that a busy worker should run next, if that may wait there.
 func (c *Core) nextFor(j *job, w *worker) (task uint32, ok bool) {
 	switch {
-	case j.policy.Planner == nil:
-		if task, ok = c.nearTask(j, w, nil); ok {
-			break
-		}
-		for task = range j.inLine() {
-			break
+	case !j.plans():
+		if task, ok = c.nearTask(j, w, nil); !ok {
+			task = j.firstInLine(nil, 0)
 		}
 	case j.plan == nil || j.plan.lanes[w] == nil || len(j.plan.lanes[w].steps) == 0:
 		return 0, false
@@ -97,6 +94,10 @@ func (c *Core) prefetchDepth(j *job, w *worker) int {
 	perSlot := 0
 	switch {
 	case j.Spec.OnLost != spec.Rerun:
+	case j.Spec.Batch != nil:
+		if j.brief() && j.Mean < briefBatch && (j.batcher.known || !j.Spec.Batch.Auto) {
+			perSlot = 1
+		}
 	case j.brief():
 		perSlot = min(int((prefetchHorizon+j.Mean-1)/j.Mean), maxPrefetchPerSlot)
 	case c.fetchesOwn(j, w):

@@ -25,6 +25,8 @@ type Hints struct {
 	// Transfers has the seconds that each of a task's parents' data takes between workers.
 	Transfers [][]float64
 	Inputs    Inputs
+	// Following has, for each task, the size of the longest chain in other jobs that waits for it alone.
+	Following []float64
 }
 
 // PowerLevels splits the range of the speeds that tasks ask for into thirds. A task that asks
@@ -78,6 +80,9 @@ func (c Config) Prepare(job *spec.Job, hints Hints) *Profile {
 		}
 		p.unit = cmp.Or(mean, 1)
 	}
+	for i := range p.Following {
+		p.Following[i] /= p.unit
+	}
 	for i := range p.Sizes {
 		p.Sizes[i] = max(p.Sizes[i]/p.unit, leastSize)
 		p.total, p.largest, squares = p.total+p.Sizes[i], max(p.largest, p.Sizes[i]), squares+p.Sizes[i]*p.Sizes[i]
@@ -128,7 +133,7 @@ func (p Profile) ranked(job *spec.Job, ranking policy.Ranking) *Profile {
 }
 
 func (p *Profile) varies(job *spec.Job) bool {
-	return len(p.Sizes) > 1 || len(p.Powers) > 1 || job.Parents != nil
+	return len(p.Sizes) > 1 || len(p.Powers) > 1 || len(p.Following) > 1 || job.Parents != nil
 }
 
 // identify tells rankings apart, whatever their types.
@@ -160,7 +165,7 @@ func (c *Core) rerank(j *job) {
 }
 
 func (p *Profile) workload(job *spec.Job) policy.Workload {
-	w := policy.Workload{Sizes: make([]float64, job.Sources.Count())}
+	w := policy.Workload{Sizes: make([]float64, job.Sources.Count()), Following: slices.Clone(p.Following)}
 	if len(p.Powers) == len(w.Sizes) {
 		w.Powers = slices.Clone(p.Powers)
 	}
@@ -187,6 +192,14 @@ func (p *Profile) size(task uint32) float64 {
 		return p.Sizes[0]
 	}
 	return p.Sizes[task]
+}
+
+func (p *Profile) sizeOfAll(a *Assigned) float64 {
+	size := p.size(a.Task)
+	for _, task := range a.More {
+		size += p.size(task)
+	}
+	return size
 }
 
 func (p *Profile) power(task uint32) policy.Level {
@@ -218,10 +231,10 @@ func (c *Core) Inform(id int64, p *Profile) {
 	if j == nil || j.class == nil {
 		return
 	}
-	j.pace, j.leastCost, j.survey, j.stocks = pace{}, 0, survey{}, nil
+	j.pace, j.leastCost, j.survey, j.stocks, j.batcher = pace{}, 0, survey{}, nil, batcher{limits: j.batcher.limits}
 	j.setProfile(p)
 	for _, a := range j.liveAttempts() {
-		a.size = p.size(a.Task)
+		a.size = p.sizeOfAll(&a.Assigned)
 	}
 	j.recount()
 	c.rerank(j)

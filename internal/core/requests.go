@@ -22,21 +22,34 @@ func (c *Core) Submit(job *spec.Job, key string, done *roaring.Bitmap) (int64, e
 	if id, ok := c.Submitted(job.Owner, key); ok {
 		return id, nil
 	}
-	if err := job.Validate(); err != nil {
+	if err := cmp.Or(c.config.Check(job), c.checkDependencies(job)); err != nil {
 		return 0, err
-	}
-	if _, err := c.config.Policy(job.Policy); err != nil {
-		return 0, err
-	}
-	for _, conditions := range [][]string{job.Require, job.Prefer} {
-		if _, err := match.Compile(conditions); err != nil {
-			return 0, err
-		}
 	}
 	id := c.lastJob + 1
 	c.emit(Fact{Submitted: &Submitted{Job: id, At: c.now.Wall, Spec: job, Key: key, Done: done}})
 	c.urgent = append(c.urgent, c.job(id))
+	for _, e := range c.job(id).parents { // its sizes bear on the order of their tasks
+		if e.wait == spec.ForEach && job.Size.Varies() && e.job.class != nil && e.job.profile.Following == nil {
+			c.effects.Uninformed = append(c.effects.Uninformed, e.job.ID)
+		}
+	}
 	return id, nil
+}
+
+// Check refuses a job that Submit would, for any reason but its dependencies.
+func (c Config) Check(job *spec.Job) error {
+	if err := job.Validate(); err != nil {
+		return err
+	}
+	if _, err := c.Policy(job.Policy); err != nil {
+		return err
+	}
+	for _, conditions := range [][]string{job.Require, job.Prefer} {
+		if _, err := match.Compile(conditions); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Submitted finds the job that an owner submitted with a key.
@@ -44,6 +57,9 @@ func (c *Core) Submitted(owner, key string) (int64, bool) {
 	id, ok := c.keys[submission{owner, key}]
 	return id, ok
 }
+
+// ErrResident is the error for retrying a call.
+var ErrResident = errors.New("the calls of a program cannot be retried from outside it, since nothing waits for their answers")
 
 // Change is a user's request to act on a job's tasks.
 type Change struct {
@@ -61,6 +77,9 @@ func (c *Core) Change(change Change) (int64, error) {
 	j := c.job(change.Job)
 	if j == nil {
 		return 0, ErrNoJob
+	}
+	if change.Action == Retry && j.Spec.Run.Resident {
+		return 0, ErrResident
 	}
 	tasks := j.subjectTo(change)
 	if change.Tasks != nil {
@@ -87,10 +106,7 @@ func (j *job) subjectTo(change Change) *roaring.Bitmap {
 		}
 		return roaring.Or(j.Failed, j.Skipped)
 	default:
-		tasks := roaring.FastOr(j.Ready, j.Blocked, j.Held)
-		for task := range j.live {
-			tasks.Add(task)
-		}
+		tasks := roaring.FastOr(j.Ready, j.Blocked, j.Held, j.assigned())
 		if change.Action == Hold {
 			tasks.AndNot(j.Held)
 		}
@@ -110,7 +126,7 @@ func (c *Core) change(j *job, action Action, tasks *roaring.Bitmap, whole bool) 
 	}
 	for _, a := range j.liveAttempts() {
 		switch {
-		case !tasks.Contains(a.Task) || a.Dropped:
+		case !a.among(tasks) || a.Dropped:
 		case a.Doomed && !a.worker.Connected:
 			c.lose(a, "its worker was lost", false)
 		default:
@@ -187,9 +203,14 @@ func (c *Core) Save(worker string, id wire.AttemptID, s Snapshot) error {
 }
 
 // Forget removes those of the jobs that have ended, and returns them. A job whose
-// last copies are still being killed has not.
+// last copies are still being killed has not, and one stays while it has a [Core.Needer].
 func (c *Core) Forget(ids []int64) []int64 {
-	ids = slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return c.job(id) == nil || !c.job(id).forgettable() })
+	leaving := map[int64]bool{}
+	for _, id := range slices.Backward(slices.Sorted(slices.Values(ids))) { // dependents first
+		j := c.job(id)
+		leaving[id] = j != nil && j.forgettable() && j.needer(leaving) == 0
+	}
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return !leaving[id] })
 	if len(ids) > 0 {
 		c.emit(Fact{Forgotten: &Forgotten{Jobs: ids}})
 	}

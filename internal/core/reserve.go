@@ -118,7 +118,7 @@ func (c *Core) reservationOn(j *job, w *worker) reservation {
 // leftAtMost is how long the order's rule expects an attempt to stay. One of which nothing is
 // known is taken to be halfway.
 func (c *Core) leftAtMost(a *attempt) float64 {
-	limit := a.job.Spec.Run.TimeLimit
+	limit := a.limit()
 	switch {
 	case a.Dropped || a.spare(): // copies give way
 		return 0
@@ -132,12 +132,17 @@ func (c *Core) leftAtMost(a *attempt) float64 {
 
 // takesAtMost is how long the order's rule expects any of a job's tasks to run on a worker.
 func (c *Core) takesAtMost(j *job, w *worker) float64 {
-	longest := math.Inf(1)
-	if limit := j.Spec.Run.TimeLimit; limit > 0 {
+	longest, tasks := math.Inf(1), 1
+	if b := j.Spec.Batch; b != nil {
+		if tasks = b.Size; b.Auto {
+			tasks = min(tasks, max(fastGrowth*j.batcher.largest, 1))
+		}
+	}
+	if limit := j.Spec.Run.LimitFor(tasks); limit > 0 {
 		longest = limit.Seconds()
 	}
 	if c.config.Order.Backfill() == policy.ByEstimate && j.estimated() {
-		longest = min(longest, cmp.Or(j.profile.largest, 1)/c.speed(j, w))
+		longest = min(longest, (float64(tasks)*cmp.Or(j.profile.largest, 1)+j.overhead())/c.speed(j, w))
 	}
 	return longest
 }

@@ -96,5 +96,5 @@ func (c *Core) viewRace(j *job, task uint32) policy.Running {
 
 // attemptSpeed is a worker's speed at one task, which is its own only if run times are known.
 func (c *Core) attemptSpeed(j *job, task uint32, w *worker) float64 {
-	return j.profile.size(task) / max(c.expected(j, task, w), leastSize)
+	return j.sizeOf(task) / max(c.expected(j, task, w), leastSize)
 }

@@ -124,7 +124,7 @@ func (w *world) commit(effects Effects) {
 	for _, name := range effects.Garbage {
 		delete(w.blobs, name)
 	}
-	for _, name := range w.core.SnapshotBlobs() {
+	for _, name := range w.core.KeptBlobs() {
 		if _, ok := w.blobs[name]; !ok {
 			w.fail("the snapshot %s is kept, and its blob is garbage", name)
 		}

@@ -44,10 +44,19 @@ func (j *job) above(space int64) []*grade {
 	return grades
 }
 
-// fits reports whether a worker that is fit for a job has space for one of its tasks.
+// fits reports whether a worker that is fit for a job has space for one of its tasks, and any that it leads.
 func (j *job) fits(task uint32, w *worker) bool {
-	return j.profile.Inputs.grades == nil ||
-		!slices.ContainsFunc(j.above(w.spare(j.Spec)), func(g *grade) bool { return g.tasks.Contains(task) })
+	if j.profile.Inputs.grades == nil {
+		return true
+	}
+	if r := j.live[task]; r != nil && r.attempts[0].More != nil {
+		own := j.ownSize(task)
+		for _, other := range r.attempts[0].More {
+			own += j.ownSize(other)
+		}
+		return own <= w.spare(j.Spec)
+	}
+	return !slices.ContainsFunc(j.above(w.spare(j.Spec)), func(g *grade) bool { return g.tasks.Contains(task) })
 }
 
 // ownSize is the top of a task's grade, or 0.

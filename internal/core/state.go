@@ -63,12 +63,16 @@ type JobState struct {
 	Checked *roaring.Bitmap   `cbor:"27,keyasint"`
 	// Conduct is each worker's record with this job, until the job ends.
 	Conduct map[string]*Conduct `cbor:"28,keyasint,omitempty"`
-	// Blocked holds the tasks that wait for their parents, and Stranded the part of Failed
-	// whose parents did not succeed.
+	// Blocked holds the tasks that wait for other tasks or jobs, and Stranded the part of Failed
+	// that waited in vain.
 	Blocked  *roaring.Bitmap `cbor:"29,keyasint"`
 	Stranded *roaring.Bitmap `cbor:"30,keyasint"`
 	// Transfer is what the attempts that have ended took to get their inputs.
 	Transfer wire.Transfer `cbor:"31,keyasint,omitzero"`
+	Supplied bool          `cbor:"32,keyasint,omitempty"`
+	Batches  BatchCounts   `cbor:"33,keyasint,omitzero"`
+	// Calls has the arguments of a resident job's unfinished tasks.
+	Calls map[uint32]spec.Call `cbor:"34,keyasint,omitempty"`
 }
 
 // CopyCounts is what came of a job's copies.
@@ -86,6 +90,8 @@ type Sample struct {
 	Duration time.Duration `cbor:"1,keyasint"`
 	Worker   string        `cbor:"4,keyasint"`
 	Task     uint32        `cbor:"3,keyasint,omitempty"`
+	// Batch is its number of tasks, if the job runs in batches.
+	Batch int `cbor:"5,keyasint,omitempty"`
 }
 
 // race is the attempts that count for one task, the oldest first.
@@ -107,6 +113,10 @@ type job struct {
 	rethinkAt time.Duration  // when its replication is asked again
 	recalls   int            // live attempts that have been asked back
 	changed   uint64         // the last round in which its status changed
+	// parents are the jobs that it waits for, and children those that wait for it.
+	parents, children []edge
+	supplying         bool // the shell has been asked for the outputs that it takes
+	callBytes         int
 
 	// What policies go by. All of it is dropped when the job ends.
 	// own is the policy that it names, and policy the one in force.
@@ -128,6 +138,7 @@ type job struct {
 	profile   *Profile
 	line      *roaring.Bitmap // the places in profile.order of the ready tasks, and of some that were
 	pace      pace
+	batcher   batcher
 	// leastCost is what running tasks have shown of the cost, before any has ended.
 	leastCost float64
 	plan      *plan
@@ -175,13 +186,13 @@ func (j *job) liveAttempts() []*attempt {
 
 // runningTasks counts tasks and not attempts.
 func (j *job) runningTasks() int {
-	if j.copies == 0 {
+	if j.copies == 0 && j.Spec.Batch == nil {
 		return j.running
 	}
 	n := 0
 	for _, r := range j.live {
 		if r.running() {
-			n++
+			n += r.attempts[0].count()
 		}
 	}
 	return n
@@ -202,6 +213,8 @@ type AttemptState struct {
 	Dropped bool `cbor:"3,keyasint,omitempty"`
 	// From is the snapshot that it began with, if any.
 	From *Snapshot `cbor:"4,keyasint,omitempty"`
+	// Cancelled has the tasks of a batch that have been cancelled. It is Doomed once all are.
+	Cancelled *roaring.Bitmap `cbor:"5,keyasint,omitempty"`
 }
 
 type attempt struct {
@@ -209,7 +222,7 @@ type attempt struct {
 	job    *job
 	worker *worker
 	race   *race   // until it is dropped
-	size   float64 // its task's, kept here to save a trip to memory
+	size   float64 // its tasks', kept here to save a trip to memory
 	reason string
 	since  time.Duration // when it was claimed, or got its inputs if that was later
 

@@ -35,6 +35,7 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 	if a.wanted && f.Result.Inputs == nil { // its worker cannot say
 		f.Result.Inputs = new(a.moved)
 	}
+	checkParts(a, &f.Result)
 	if f.Result.Outcome == wire.Succeeded && !a.Dropped && !a.alone() {
 		f.Raced = true
 		for _, other := range slices.Clone(a.race.attempts) {
@@ -47,15 +48,18 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 	if f.Verdict == Again && j.Stopped {
 		f.Verdict = Skipped
 	}
-	f.Adrift = f.Adrift && f.Verdict == Again
-	blamed, counted := c.blamed(a), !a.Dropped
+	if j.Spec.Batch != nil {
+		j.judgeParts(a, f)
+	}
+	f.Adrift = f.Adrift && f.Verdict == Again && a.More == nil
+	blamed, counted := c.blamed(a), !a.Dropped && f.Charge != Split
 	c.emit(Fact{Ended: f})
 	if counted {
 		c.review(a, f, blamed)
 	}
 
 	limit := uint64(j.Spec.MaxFailures)
-	if f.Verdict == Failed && limit > 0 && !j.Stopped && !j.ended() && j.Failed.GetCardinality()-j.Stranded.GetCardinality() >= limit {
+	if (f.Verdict == Failed || f.Exceptions != nil) && limit > 0 && !j.Stopped && !j.ended() && j.Failed.GetCardinality()-j.Stranded.GetCardinality() >= limit {
 		c.change(j, Stop, j.subjectTo(Change{Action: Stop}), true)
 	}
 }
@@ -83,6 +87,8 @@ func (c *Core) judge(a *attempt, f *Ended) {
 			f.Verdict = Failed
 			f.Result.Error = fmt.Sprintf("stopped because %d workers were lost while running it: it may be what brings them down", maxLosses)
 		}
+	case a.More != nil:
+		j.judgeBatch(a, f)
 	case c.mayBeWorker(a, outcome):
 		f.Charge = Suspicion
 	default:

@@ -40,7 +40,15 @@ type JobView struct {
 	// Skipped.
 	Total, Waiting, Running, Succeeded, Failed, Cancelled int64
 	Held, Inherited, Skipped                              int64
-	Copies                                                CopyCounts
+	// Blocked is a part of Waiting, and Stranded of Failed.
+	Blocked, Stranded int64
+	// Startup is what a batch takes besides its tasks, on a typical worker.
+	Batches BatchCounts
+	// Parents names the jobs of Spec.After, and Dependents lists those that wait for it.
+	Parents    map[int64]string
+	Dependents []int64
+	Startup    time.Duration
+	Copies     CopyCounts
 	// Snapshots counts the tasks that have one, of which the oldest is from OldestSnapshot.
 	Snapshots      int
 	OldestSnapshot int64
@@ -85,18 +93,27 @@ func (c *Core) describe(j *job) JobView {
 	v := JobView{
 		ID: j.ID, Spec: j.Spec, Total: j.indices.Count(), Running: int64(j.runningTasks()), Copies: j.Copies,
 		Succeeded: size(j.Succeeded), Failed: size(j.Failed), Cancelled: size(j.Cancelled),
-		Held: size(j.Held), Inherited: j.Inherited, Skipped: size(j.Skipped),
+		Held: size(j.Held), Inherited: j.Inherited, Skipped: size(j.Skipped), Blocked: size(j.Blocked), Stranded: size(j.Stranded),
+		Batches: j.Batches, Startup: duration(j.batcher.startup / c.typical()),
 		Submitted: j.Submitted, Started: j.Started, Ended: j.Ended, Regime: j.regime,
 	}
 	v.Waiting = v.Total - v.Running - v.Succeeded - v.Failed - v.Cancelled
+	if v.Dependents = c.Dependents(j.ID); j.parents != nil {
+		v.Parents = map[int64]string{}
+	}
+	for _, e := range j.parents {
+		v.Parents[e.job.ID] = e.job.Spec.Name
+	}
 	v.Transfer, v.Fetching = j.transfer()
 	for _, s := range j.Snapshots {
 		v.Snapshots, v.OldestSnapshot = v.Snapshots+1, min(cmp.Or(v.OldestSnapshot, s.At), s.At)
 	}
 	if v.Held > 0 {
-		for task, r := range j.live {
-			if r.running() && j.Held.Contains(task) {
-				v.Held--
+		for _, r := range j.live {
+			for i := 0; i < r.attempts[0].count() && r.running(); i++ {
+				if j.Held.Contains(r.attempts[0].task(i)) {
+					v.Held--
+				}
 			}
 		}
 	}
@@ -125,6 +142,9 @@ type AttemptView struct {
 	Reason  string
 	// Copies names the workers of the task's other attempts.
 	Copies []string
+	// Batch is the number of its tasks, if there are several. Follows is set for all but the first.
+	Batch   int
+	Follows bool
 }
 
 // TasksView is the state of each of a job's tasks at one moment.
@@ -133,6 +153,8 @@ type TasksView struct {
 	Succeeded, Failed, Cancelled, Held *roaring.Bitmap
 	Live                               map[uint32]AttemptView
 	Snapshots                          map[uint32]Snapshot
+	// Causes divides the stranded tasks.
+	Causes []Cause
 	// LastRecord is the newest record at that moment.
 	LastRecord uint64
 }
@@ -146,7 +168,7 @@ func (c *Core) Tasks(id int64) (*TasksView, error) {
 	v := &TasksView{
 		Spec: j.Spec, Succeeded: j.Succeeded.Clone(), Failed: j.Failed.Clone(), Cancelled: j.Cancelled.Clone(),
 		Held: j.Held.Clone(), Live: make(map[uint32]AttemptView, len(j.live)), LastRecord: c.lastRecord,
-		Snapshots: maps.Clone(j.Snapshots),
+		Snapshots: maps.Clone(j.Snapshots), Causes: j.strandedBy(),
 	}
 	for task, r := range j.live {
 		a := r.attempts[0]
@@ -154,9 +176,31 @@ func (c *Core) Tasks(id int64) (*TasksView, error) {
 		for _, other := range r.attempts[1:] {
 			view.Copies = append(view.Copies, other.Worker)
 		}
-		v.Live[task] = view
+		if a.More != nil {
+			view.Batch = a.count()
+		}
+		v.Live[task], view.Follows = view, true
+		for _, view.Task = range a.More {
+			view.Number = j.Attempts.get(view.Task) + 1
+			v.Live[view.Task] = view
+		}
 	}
 	return v, nil
+}
+
+// SucceededView is enough of a view for looking up some tasks that had succeeded by a record. It takes
+// no time in proportion to the job.
+func SucceededView(job *spec.Job, tasks *roaring.Bitmap, lastRecord uint64) *TasksView {
+	return &TasksView{Spec: job, Succeeded: tasks, LastRecord: lastRecord}
+}
+
+// Cancelled returns a job's cancelled tasks.
+func (c *Core) Cancelled(id int64) (*roaring.Bitmap, error) {
+	j := c.job(id)
+	if j == nil {
+		return nil, ErrNoJob
+	}
+	return j.Cancelled.Clone(), nil
 }
 
 // Status is the state of one task.
@@ -262,12 +306,17 @@ func (c *Core) Attempt(worker string, id wire.AttemptID) (Assigned, Snapshot, er
 	return a.Assigned, a.job.Snapshots[a.Task], nil
 }
 
-// SnapshotBlobs names every snapshot that is kept, in no order.
-func (c *Core) SnapshotBlobs() []string {
+// KeptBlobs names every snapshot and argument that is kept, in no order.
+func (c *Core) KeptBlobs() []string {
 	var blobs []string
 	for _, j := range c.queue {
 		for _, s := range j.Snapshots {
 			blobs = append(blobs, s.Blob)
+		}
+		for _, call := range j.Calls {
+			if call.Blob != "" {
+				blobs = append(blobs, call.Blob)
+			}
 		}
 	}
 	return blobs

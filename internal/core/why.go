@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 )
@@ -84,9 +85,10 @@ func (c *Core) Why(id int64) (*Explanation, error) {
 	if v.Held > 0 {
 		e.remedy("`sheaf release %d` lets its %s start", id, count(v.Held, "held task"))
 	}
-	if v.Failed > 0 {
-		e.remedy("`sheaf status %d` shows why %s failed, and `sheaf retry %[1]d` runs them again", id, count(v.Failed, "task"))
+	if v.Failed > v.Stranded {
+		e.remedy("`sheaf status %d` shows why %s failed, and `sheaf retry %[1]d` runs them again", id, count(v.Failed-v.Stranded, "task"))
 	}
+	j.tellStranded(j.Stranded, e)
 	c.whereRunning(j, e)
 	if _, fetching := j.transfer(); fetching > 0 {
 		e.detail("%s still fetching inputs", english.Plural(int(fetching), "task is", "tasks are"))
@@ -103,11 +105,12 @@ func (c *Core) WhyTask(id int64, task uint32) (*Explanation, error) {
 	}
 	name := fmt.Sprintf("%d.%d", id, j.indices.At(task))
 	e := &Explanation{Status: IsWaiting}
-	switch r := j.live[task]; {
+	switch r := j.raceOf(task); {
 	case j.Succeeded.Contains(task):
 		e.Status, e.Summary = IsSucceeded, fmt.Sprintf("Task %s has succeeded", name)
 	case j.Stranded.Contains(task):
-		e.Status, e.Summary = IsFailed, fmt.Sprintf("Task %s failed without running, because a task that it waits for did not succeed", name)
+		e.Status, e.Summary = IsFailed, fmt.Sprintf("Task %s failed without running, because what it waits for did not succeed", name)
+		j.tellStranded(roaring.BitmapOf(task), e)
 	case j.Failed.Contains(task):
 		e.Status, e.Summary = IsFailed, fmt.Sprintf("Task %s has failed", name)
 		e.remedy("`sheaf logs %s --stderr` shows what it wrote, and `sheaf retry %[1]s` runs it again", name)
@@ -124,7 +127,7 @@ func (c *Core) WhyTask(id int64, task uint32) (*Explanation, error) {
 	case r != nil:
 		e.Summary = fmt.Sprintf("Task %s has been sent ahead to %s, and starts there when a slot is free", name, r.attempts[0].Worker)
 	case j.Blocked.Contains(task):
-		e.Summary = fmt.Sprintf("Task %s waits for %s to succeed first", name, count(int(j.graph().missing[task]), "other task"))
+		e.Summary = fmt.Sprintf("Task %s waits for %s", name, j.whyBlocked(task))
 	default:
 		e.Summary = fmt.Sprintf("Task %s waits: %s", name, c.whyWaiting(j, e))
 		c.tellPlace(j, task, e)
@@ -153,7 +156,7 @@ func (c *Core) whereRunning(j *job, e *Explanation) {
 	tasks, workers := map[string]int{}, map[string][]string{}
 	for _, a := range j.liveAttempts() {
 		if why := a.why(); a.claimed {
-			if tasks[why]++; tasks[why] == 1 {
+			if tasks[why] += a.count(); tasks[why] == a.count() {
 				reasons = append(reasons, why)
 			}
 			if len(workers[why]) <= maxNamed && !slices.Contains(workers[why], a.Worker) {
@@ -201,6 +204,9 @@ func (c *Core) tellRace(r *race, e *Explanation) {
 		if stay := c.stayOf(w); stay != nil {
 			e.detail("The forecast gives its worker a chance of %.0f%% of staying that long", 100*stay(0, left))
 		}
+	}
+	if first.More != nil {
+		e.detail("It is in a batch of %d", first.count())
 	}
 	for _, a := range r.attempts[1:] {
 		e.detail("It also runs on %s: %s", a.Worker, a.why())

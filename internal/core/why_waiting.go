@@ -18,6 +18,8 @@ func (c *Core) whyWaiting(j *job, e *Explanation) string {
 	c.listAhead(j, e)
 	defer func() { e.Remedies = append(e.Remedies, remedies...) }() // after those of the main cause
 	switch {
+	case j.Ready.IsEmpty() && j.prefetched() == 0 && j.Spec.After != nil && !j.Blocked.IsEmpty():
+		return fmt.Sprintf("task %d is waiting for %s", j.indices.At(j.Blocked.Minimum()), j.whyBlocked(j.Blocked.Minimum()))
 	case e.Workers == 0:
 		e.remedy("Add a worker with `sheaf worker start`")
 		return "no worker is connected"
@@ -66,7 +68,7 @@ func (c *Core) whyIdle(j *job, w *worker, e *Explanation) string {
 	case !j.fits(j.Ready.Minimum(), w):
 		e.remedy(spaceRemedy)
 		return fmt.Sprintf("%s is free, but has no space for the inputs of the tasks that are left", w.Name)
-	case j.policy.Planner != nil:
+	case j.plans():
 		e.remedy("With --policy queue, every free slot is used")
 		return fmt.Sprintf("%s is free, but the policy %s prefers to wait for other workers", w.Name, j.policy.Name)
 	case c.sight != nil && j.policy.Name == "fit":

@@ -21,11 +21,16 @@ func Header(name string, mode fs.FileMode, size int64) *tar.Header {
 	return h
 }
 
+// Prefixed stands as the owner of the entries that Pack has put under a directory.
+const Prefixed = "prefixed"
+
 // Pack writes entries to an archive, under a directory if prefix is not empty.
 func Pack(archive *tar.Writer, root *os.Root, entries []Entry, prefix string) error {
 	for _, e := range entries {
 		h := Header(path.Join(prefix, e.Path), e.Info.Mode(), e.Info.Size())
-		h.ModTime = e.Info.ModTime()
+		if h.ModTime = e.Info.ModTime(); prefix != "" {
+			h.Uname = Prefixed
+		}
 		if err := archive.WriteHeader(h); err != nil {
 			return err
 		}

@@ -31,6 +31,9 @@ type route struct {
 
 var api = []route{
 	{"POST /v1/jobs", trust.UserToken, (*call).submit},
+	{"POST /v1/workflows", trust.UserToken, (*call).submitWorkflow},
+	{"POST /v1/jobs/{job}/calls", trust.UserToken, (*call).addCalls},
+	{"GET /v1/jobs/{job}/returns", trust.UserToken, (*call).returns},
 	{"GET /v1/jobs", trust.UserToken, (*call).listJobs},
 	{"GET /v1/jobs/{job}", trust.UserToken, (*call).showJob},
 	{"GET /v1/jobs/{job}/tasks", trust.UserToken, (*call).listTasks},
@@ -65,6 +68,8 @@ var api = []route{
 	{"POST /v1/blobs", trust.MachineToken, (*call).uploadBlob},
 	{"GET /v1/attempts/{attempt}/blobs/{blob}", trust.MachineToken, (*call).getInput},
 	{"GET /v1/attempts/{attempt}/blobs/{blob}/{piece}", trust.MachineToken, (*call).getPiece},
+	{"GET /v1/attempts/{attempt}/upstream", trust.MachineToken, (*call).getUpstream},
+	{"GET /v1/attempts/{attempt}/argument", trust.MachineToken, (*call).getArgument},
 	{"GET /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).getSnapshot},
 	{"POST /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).putSnapshot},
 }
@@ -186,12 +191,14 @@ func (c *call) classify(err error) *client.Error {
 }
 
 // decode reads a JSON request. An empty body is an empty object.
-func (c *call) decode(v any) error {
-	decoder := json.NewDecoder(http.MaxBytesReader(c.w, c.r.Body, maxBody))
+func (c *call) decode(v any) error { return c.decodeUpTo(maxBody, v) }
+
+func (c *call) decodeUpTo(limit int64, v any) error {
+	decoder := json.NewDecoder(http.MaxBytesReader(c.w, c.r.Body, limit))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(v)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return refuse(client.CodeInvalid, "the request is over the limit of %d MiB: upload many values as a list", maxBody>>20)
+		return refuse(client.CodeInvalid, "the request is over the limit of %d MiB: upload many values as a list", limit>>20)
 	} else if err != nil && !errors.Is(err, io.EOF) {
 		return refuse(client.CodeInvalid, "the request is not valid: %v", err)
 	}

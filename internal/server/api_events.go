@@ -137,7 +137,7 @@ func (w *watcher) catchUp(unfinished *roaring.Bitmap) (more bool, err error) {
 	}
 	running := map[string][]core.AttemptView{}
 	for _, task := range slices.Sorted(maps.Keys(w.Live)) {
-		if a := w.Live[task]; a.Running && unfinished.Contains(task) && (!w.ordered || task == unfinished.Minimum()) {
+		if a := w.Live[task]; a.Running && !a.Follows && unfinished.Contains(task) && (!w.ordered || task == unfinished.Minimum()) {
 			running[a.Worker] = append(running[a.Worker], a)
 		}
 	}

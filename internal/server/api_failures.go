@@ -28,6 +28,17 @@ func (c *call) listFailures() error {
 		return err
 	}
 	s.tasks.And(s.Failed)
+	var stranded []client.Failure
+	for i := range s.Causes[:min(len(s.Causes), maxGroups)] {
+		if cause := &s.Causes[i]; cause.Tasks.Intersects(s.tasks) {
+			tasks := roaring.And(cause.Tasks, s.tasks)
+			example := c.present(s, stretch{first: tasks.Minimum(), count: 1, status: core.IsFailed, cause: cause})
+			stranded = append(stranded, client.Failure{
+				Error: example.Error, Count: int64(tasks.GetCardinality()), Tasks: s.Spec.Sources.Format(tasks, maxRangesShown), Example: *example, Cause: cause.Job,
+			})
+			s.tasks.AndNot(tasks)
+		}
+	}
 	if cutoff, err := s.tasks.Select(maxFailuresRead); err == nil {
 		s.tasks.RemoveRange(uint64(cutoff), 1<<32)
 	}
@@ -66,7 +77,7 @@ func (c *call) listFailures() error {
 		}
 	}
 	slices.SortStableFunc(failures, func(a, b client.Failure) int { return cmp.Compare(b.Count, a.Count) })
-	return replyLines(c, failures)
+	return replyLines(c, append(failures, stranded...))
 }
 
 func (g *grid) stderrTail(r *core.Record) (string, error) {

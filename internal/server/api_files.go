@@ -23,7 +23,7 @@ func (c *call) expandInputs() error {
 		return err
 	}
 	// A bundle that is not there is refused now, and not after a long upload.
-	if _, err := c.resolveBundles(request.Bundles); err != nil {
+	if _, err := c.resolveBundles(request.Bundles, ""); err != nil {
 		return err
 	}
 	sources, err := c.buildSources(request.Sources)
@@ -116,11 +116,13 @@ func (c *call) outputs() error {
 	if err != nil {
 		return err
 	}
-	s.tasks.And(s.Succeeded)
+	if s.tasks.And(s.Succeeded); s.Spec.Run.Resident { // its values are no files
+		s.tasks.Clear()
+	}
 	all := tar.NewWriter(c.stream("application/x-tar"))
 	err = c.walk(s, s.tasks, func(st stretch) error {
 		if r := st.accepted(); r != nil && !r.Result.Outputs.IsZero() {
-			return c.copyArchive(all, r.Result.Outputs)
+			return c.readArchive(r.Result.Outputs, func(h *tar.Header, content io.Reader) error { return copyEntry(all, h, content) })
 		}
 		return nil
 	})
@@ -130,7 +132,8 @@ func (c *call) outputs() error {
 	return all.Close()
 }
 
-func (g *grid) copyArchive(to *tar.Writer, log wire.Log) error {
+// readArchive visits the files in a task's outputs.
+func (g *grid) readArchive(log wire.Log, visit func(*tar.Header, io.Reader) error) error {
 	content, err := g.openLog(log, 0)
 	if err != nil {
 		return err
@@ -138,17 +141,22 @@ func (g *grid) copyArchive(to *tar.Writer, log wire.Log) error {
 	defer content.Close()
 	archive := tar.NewReader(content)
 	err = files.Each(archive, func(h *tar.Header) error {
-		err := spec.CheckPath(h.Name)
-		if err == nil {
-			err = to.WriteHeader(h)
+		if err := spec.CheckPath(h.Name); err != nil {
+			return err
 		}
-		if err == nil {
-			_, err = io.Copy(to, archive)
-		}
-		return err
+		return visit(h, archive)
 	})
 	if err == nil {
 		_, err = io.Copy(io.Discard, content) // its checksum is checked at its very end
+	}
+	return err
+}
+
+func copyEntry(to *tar.Writer, h *tar.Header, content io.Reader) error {
+	h.Uname = ""
+	err := to.WriteHeader(h)
+	if err == nil {
+		_, err = io.Copy(to, content)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -122,13 +123,15 @@ func change(action core.Action) func(*call) error {
 func (c *call) applyChange(job *spec.Job, change core.Change) (changed int64, err error) {
 	var profile *core.Profile
 	if change.Action == core.Retry && (job.Size != nil || job.Power != nil || job.Parents != nil) {
-		profile, _ = c.profile(c.ctx, job)
+		profile, _ = c.profile(c.ctx, change.Job, job)
 	}
 	err = c.do(func() (err error) {
 		before, _ := c.core.Job(change.Job)
 		ended := before.Status.Final()
 		if changed, err = c.core.Change(change); err == nil && ended && profile != nil {
 			c.core.Inform(change.Job, profile)
+		} else if errors.Is(err, core.ErrResident) {
+			return refuse(client.CodeConflict, "%v", err)
 		}
 		return err
 	})

@@ -61,9 +61,9 @@ func (g *grid) inputsIn(list string, row uint32) ([]spec.File, error) {
 // input finds a blob among those that a worker's attempt needs. A list of inputs has no size.
 func (g *grid) input(worker string, id wire.AttemptID, name string) (spec.Content, error) {
 	var job *spec.Job
-	var task uint32
+	var tasks []uint32
 	err := g.lookAtAttempt(worker, id, func(a core.Assigned, _ core.Snapshot) error {
-		job, task = g.core.Spec(a.Job), a.Task
+		job, tasks = g.core.Spec(a.Job), append([]uint32{a.Task}, a.More...)
 		return nil
 	})
 	if err != nil {
@@ -75,8 +75,8 @@ func (g *grid) input(worker string, id wire.AttemptID, name string) (spec.Conten
 			return spec.Content{Blob: name}, nil
 		}
 	}
-	if job.TaskInputs != "" {
-		rows = append(rows, listRow{job.TaskInputs, task})
+	for i := 0; i < len(tasks) && job.TaskInputs != ""; i++ {
+		rows = append(rows, listRow{job.TaskInputs, tasks[i]})
 	}
 	for _, row := range rows {
 		if content, err := g.contents.find(g, row, name); err != nil || content.Blob != "" {

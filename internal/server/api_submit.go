@@ -9,71 +9,16 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"sheaf/client"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 )
 
 const (
-	maxKey      = 128
 	maxListRows = 100_000_000
 	// maxListLine allows for a row whose every byte is escaped.
 	maxListLine = 8 * spec.MaxItemBytes
 )
-
-func (c *call) submit() error {
-	var request client.JobSpec
-	if err := c.decode(&request); err != nil {
-		return err
-	}
-	key := c.r.Header.Get("Idempotency-Key")
-	if len(key) > maxKey {
-		return refuse(client.CodeInvalid, "the Idempotency-Key is longer than %d bytes", maxKey)
-	}
-	c.collecting.RLock()
-	defer c.collecting.RUnlock()
-	job, warnings, err := c.buildJob(&request)
-	if err != nil {
-		return err
-	}
-	var done *roaring.Bitmap
-	if request.Resume != 0 {
-		if done, err = c.doneIn(request.Resume, job); err != nil {
-			return err
-		}
-	}
-	profile, err := c.profile(c.ctx, job)
-	if err != nil {
-		return invalid(err)
-	}
-	var id int64
-	err = c.do(func() (err error) {
-		// A repeat is answered even on a full disk: its job has been accepted.
-		earlier, repeated := c.core.Submitted(job.Owner, key)
-		if !repeated {
-			if err := c.server.checkSpace(lowSpace); err != nil {
-				return err
-			}
-		} else if !sameEncoding(c.core.Spec(earlier), job) {
-			return refuse(client.CodeConflict, "that Idempotency-Key was used for job %d, which is another job", earlier)
-		}
-		if id, err = c.core.Submit(job, key, done); err == nil && !repeated {
-			c.core.Inform(id, profile)
-		}
-		return invalid(err)
-	})
-	if err != nil {
-		return err
-	}
-	status, err := c.status(id)
-	if err != nil {
-		return err
-	}
-	status.Warnings = warnings
-	return c.reply(status)
-}
 
 // uploadList stores a JSON array of values on each line.
 func (c *call) uploadList() error {

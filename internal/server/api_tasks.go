@@ -92,7 +92,7 @@ func (c *call) logs() error {
 		if r := st.accepted(); r != nil {
 			return cmp.Or(c.copyLog(out, *r.Result.Logs()[stream], 0), c.ctx.Err())
 		}
-		if st.status != core.IsRunning || silent[st.live.Worker] {
+		if st.status != core.IsRunning || st.live.Follows || silent[st.live.Worker] {
 			return nil
 		}
 		// Read up to where the output ended at first, or a flood would never end.

@@ -9,6 +9,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sheaf/client"
@@ -34,9 +35,10 @@ func plain(texts []client.Text) []string {
 var absolute = regexp.MustCompile(`^(/|\\\\|[A-Za-z]:[\\/])`)
 
 // buildJob checks a request, and fills in its defaults.
-func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, err error) {
-	declared := r.Sandbox || len(r.Outputs) > 0 || r.Snapshot != nil
-	if (declared || r.InputList+r.TaskInputList != "" || len(r.Bundles) > 0) == (r.Dir != "") || r.Dir != "" && !absolute.MatchString(string(r.Dir)) {
+func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings []string, err error) {
+	declared := r.Sandbox || len(r.Outputs) > 0 || r.Snapshot != nil || r.Resident
+	fed := slices.ContainsFunc(r.After, func(d client.Dependency) bool { return d.Outputs })
+	if (declared || fed || r.InputList+r.TaskInputList != "" || len(r.Bundles) > 0) == (r.Dir != "") || r.Dir != "" && !absolute.MatchString(string(r.Dir)) {
 		return nil, nil, refuse(client.CodeInvalid, "a job needs either an absolute dir or a sandbox, and not both")
 	}
 	job = &spec.Job{
@@ -51,19 +53,29 @@ func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, er
 	if job.Sources, err = c.buildSources(r.Sources); err != nil {
 		return nil, nil, err
 	}
-	if err := job.Validate(); err != nil {
-		return nil, nil, invalid(err)
+	for _, d := range r.After {
+		job.After = append(job.After, spec.Dependency{Job: d.Job, For: cmp.Or(spec.Awaited(d.For), spec.ForSuccess), Outputs: d.Outputs})
 	}
-	if job.Run.Command, warnings, err = spec.Compile(job.Typed, job.Shell, job.Sources); err != nil {
+	job.Run.UpstreamEach, job.Run.Resident = job.TakesOutputs(spec.ForEach), r.Resident
+	switch err = job.Validate(); {
+	case err != nil:
+	case r.Resident:
+		err = buildResident(job, r)
+	case r.Batch != "":
+		warnings, err = c.buildBatch(job, r)
+	default:
+		job.Run.Command, warnings, err = spec.Compile(job.Typed, job.Shell, job.Sources)
+	}
+	if err != nil {
 		return nil, nil, invalid(err)
 	}
 	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildSnapshot(job, r.Snapshot), c.buildHints(job, r)); err != nil {
 		return nil, nil, invalid(err)
 	}
-	if err := c.buildInputs(job, r.Bundles); err != nil {
+	if err := c.buildInputs(job, r.Bundles, key); err != nil {
 		return nil, nil, err
 	}
-	if job.TaskInputs != "" { // the item reaches the task as a file
+	if job.TaskInputs != "" || job.Run.UpstreamEach { // the item reaches the task as a file
 		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == spec.NoPlaceholder })
 	}
 	if job.Policy == "replica" && !job.Repeatable {
@@ -71,6 +83,47 @@ func (c *call) buildJob(r *client.JobSpec) (job *spec.Job, warnings []string, er
 			"give them --output or --sandbox, or add --replicate on")
 	}
 	return job, append(warnings, idleHints(job)...), nil
+}
+
+// buildBatch compiles a command for batches, and keeps those short enough for any system to run.
+func (c *call) buildBatch(job *spec.Job, r *client.JobSpec) (warnings []string, err error) {
+	if job.Batch, err = spec.ParseBatch(r.Batch); err != nil {
+		return nil, err
+	}
+	if job.Run.Command, err = spec.CompileBatch(job.Typed, job.Shell, job.Sources); err != nil {
+		return nil, err
+	}
+	const perArgument = 9 // its NUL byte, and the pointer to it
+	longest := len(strconv.FormatInt(job.Sources.Indices().Last, 10))
+	for _, source := range job.Sources {
+		n, err := c.longestItem(source)
+		if longest += n + 1; err != nil {
+			return nil, err
+		}
+	}
+	for _, t := range job.Run.Command {
+		if t.Varies() {
+			job.Batch.ItemBytes += longest + perArgument
+		}
+	}
+	if most := max(spec.MaxBatchBytes/job.Batch.ItemBytes, 1); most < job.Batch.Size && !job.Batch.Auto {
+		warnings = append(warnings, fmt.Sprintf("batches have at most %d items, since more would make the command too long", most))
+	}
+	return warnings, nil
+}
+
+func (c *call) longestItem(source spec.Source) (longest int, err error) {
+	if source.Range != nil {
+		return max(source.Width, len(strconv.FormatInt(source.Range.Last, 10))), nil
+	}
+	for _, value := range source.Values {
+		longest = max(longest, len(value))
+	}
+	for i := int64(0); i < source.Rows && err == nil; i++ {
+		row, readErr := c.lists.row(source.List, i)
+		longest, err = max(longest, len(spec.Item(row))), cmp.Or(readErr, c.ctx.Err())
+	}
+	return longest, err
 }
 
 func setRepeatable(job *spec.Job, replicate string, declared bool) error {
@@ -134,6 +187,9 @@ func (c *call) buildOutputs(job *spec.Job, patterns []client.Text) error {
 	seen := map[[12]byte]uint32{}
 	for i, t := range templates {
 		job.Run.Outputs = append(job.Run.Outputs, spec.Output{Path: t, Apart: !t.Varies() && job.Sources.Count() > 1})
+		if job.Batch != nil && job.Run.Outputs[i].Apart {
+			return fmt.Errorf("--output %s: with --batch, an output needs a placeholder, since the tasks of a batch share a sandbox", patterns[i])
+		}
 		if len(seen) > maxOutputsChecked { // fetching reports what this misses
 			clear(seen)
 		}

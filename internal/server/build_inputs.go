@@ -10,8 +10,8 @@ import (
 
 // buildInputs gives a job its bundles, makes sure that all its files are stored, and notes the
 // space that they take. The caller holds collecting until the job is accepted.
-func (c *call) buildInputs(job *spec.Job, bundles []string) (err error) {
-	if job.Run.Bundles, err = c.resolveBundles(bundles); err != nil {
+func (c *call) buildInputs(job *spec.Job, bundles []string, key string) (err error) {
+	if job.Run.Bundles, err = c.resolveBundles(bundles, key); err != nil {
 		return err
 	}
 	m := c.measurer()
@@ -57,7 +57,7 @@ func (c *call) buildInputs(job *spec.Job, bundles []string) (err error) {
 
 // resolveBundles finds the lists that the caller's bundles have now or, if the request repeats a
 // submission, had then.
-func (c *call) resolveBundles(names []string) (resolved []spec.Bundle, err error) {
+func (c *call) resolveBundles(names []string, key string) (resolved []spec.Bundle, err error) {
 	switch {
 	case len(names) == 0:
 		return nil, nil
@@ -69,7 +69,7 @@ func (c *call) resolveBundles(names []string) (resolved []spec.Bundle, err error
 	}
 	err = c.read(func() error {
 		var before []spec.Bundle
-		if earlier, repeated := c.core.Submitted(c.grant.Name, c.r.Header.Get("Idempotency-Key")); repeated {
+		if earlier, repeated := c.core.Submitted(c.grant.Name, key); repeated {
 			before = c.core.Spec(earlier).Run.Bundles
 		}
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {

@@ -38,6 +38,10 @@ func (c *call) forgetJob() error {
 		if len(forgotten) > 0 {
 			return c.reply(client.Forgotten{Job: id, Freed: freed})
 		}
+		var needer int64
+		if err := c.read(func() error { needer = c.core.Needer(id); return nil }); err == nil && needer != 0 {
+			return refuse(client.CodeConflict, "job %d waits for job %d, and could still run or be retried: forget that one first", needer, id)
+		}
 		if job, err := c.status(id); err != nil || !job.State.Ended() || time.Now().After(deadline) {
 			return refuse(client.CodeConflict, "job %d has tasks or copies that have not ended: cancel it first, or wait", id)
 		}
@@ -88,7 +92,7 @@ func (g *grid) sweep(candidates map[string]bool) (freed int64, err error) {
 		for view := range g.core.Jobs() {
 			jobs = append(jobs, view.Spec)
 		}
-		names = append(g.core.SnapshotBlobs(), g.checkpoint)
+		names = append(g.core.KeptBlobs(), g.checkpoint)
 		for _, segment := range g.segments {
 			names = append(names, segment.Blob)
 		}

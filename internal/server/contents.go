@@ -1,14 +1,17 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"time"
 
 	"sheaf/client"
 	"sheaf/internal/blob"
 	"sheaf/internal/cut"
+	"sheaf/internal/disk"
 	"sheaf/internal/spec"
 )
 
@@ -106,32 +109,15 @@ func (g *grid) checkSegment(s blob.Segment) error {
 // split stores a blob's segments and their list. The blob itself goes as an orphan in time, and
 // other lists may name it until then.
 func (m *measurer) split(whole spec.Content) (spec.Content, error) {
-	content := spec.Content{Size: whole.Size}
 	file, err := m.blobs.Open(whole.Blob)
 	if err != nil {
-		return content, stored(whole.Blob, err)
+		return whole, stored(whole.Blob, err)
 	}
 	defer file.Close()
-	var rows [][]string
-	err = cut.Segments(file, func(s blob.Segment, data []byte) error {
-		if rows = append(rows, s.Row()); m.blobs.Touch(s.Blob, time.Now()) == nil {
-			return m.ctx.Err()
-		}
-		err := m.server.checkSpace(lowSpace + s.Size)
-		if err == nil {
-			_, err = m.blobs.PutBytes(data)
-		}
-		return err
-	})
-	if err != nil {
-		return content, err
+	content, err := m.storeSegments(m.ctx, file)
+	if errors.Is(err, errNoSpace) {
+		err = refuse(client.CodeDiskFull, "%v", err)
 	}
-	content.Segments = len(rows)
-	content.Blob, err = m.blobs.PutList(func(yield func([]string, error) bool) {
-		for i := 0; i < len(rows) && yield(rows[i], nil); {
-			i++
-		}
-	})
 	return content, err
 }
 
@@ -219,4 +205,39 @@ func (m *measurer) eachVerified(id string, rows int64, visit func([]spec.File) e
 		}
 	}
 	return nil
+}
+
+var errNoSpace = errors.New("the server's disk is full")
+
+// storePiece stores a blob of at most a segment's size, unless it is there.
+func (g *grid) storePiece(ctx context.Context, data []byte) (content spec.Content, err error) {
+	content = spec.Content{Blob: blob.Name(data), Size: int64(len(data))}
+	switch {
+	case ctx.Err() != nil || g.blobs.Touch(content.Blob, time.Now()) == nil:
+		return content, ctx.Err()
+	case disk.Free(g.dir) < lowSpace+content.Size:
+		return content, errNoSpace
+	}
+	_, err = g.blobs.PutBytes(data)
+	return content, err
+}
+
+// storeSegments stores a large file's segments and their list.
+func (g *grid) storeSegments(ctx context.Context, file io.Reader) (content spec.Content, err error) {
+	var rows [][]string
+	err = cut.Segments(file, func(s blob.Segment, data []byte) error {
+		rows, content.Size = append(rows, s.Row()), content.Size+s.Size
+		_, err := g.storePiece(ctx, data)
+		return err
+	})
+	if err != nil {
+		return content, err
+	}
+	content.Segments = len(rows)
+	content.Blob, err = g.blobs.PutList(func(yield func([]string, error) bool) {
+		for i := 0; i < len(rows) && yield(rows[i], nil); {
+			i++
+		}
+	})
+	return content, err
 }

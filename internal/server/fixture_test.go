@@ -114,7 +114,7 @@ func (f *fixture) enrol(name string) (nkeys.KeyPair, string) {
 	join := f.parse(f.join)
 	application, err := trust.NewApplication(name, key, join.Pin, wire.Protocol)
 	check(f, err)
-	api := rest.NewClient(join, nil, func(_, message string) error { return errors.New(message) })
+	api := rest.NewClient(join, nil, func(r rest.Refusal) error { return errors.New(r.Message) })
 	defer api.Close()
 	token, err := rest.Call[client.Token](f.Context(), api, rest.Request{Method: http.MethodPost, Path: "/v1/workers", JSON: application})
 	check(f, err)

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -46,10 +47,10 @@ type grid struct {
 	stopped chan struct{}
 	epoch   time.Time
 	// life ends when the grid closes, which waits for its thinkers.
-	life     context.Context
-	end      context.CancelFunc
-	thinkers sync.WaitGroup
-	thinking sync.Mutex
+	life                context.Context
+	end                 context.CancelFunc
+	thinkers            sync.WaitGroup
+	thinking, supplying sync.Mutex
 
 	// mu is held for a whole round, so that readers see only durable state.
 	mu         sync.Mutex
@@ -212,10 +213,10 @@ func (g *grid) send(o core.Addressed) {
 			o.Orders.Runs = map[int64]*spec.Run{}
 		}
 		o.Orders.Runs[a.Job] = &job.Run
-		var valuesErr, inputsErr error
-		a.Values, valuesErr = job.Sources.Values(a.Position, g.lists.row)
-		a.Inputs, inputsErr = g.taskInputs(job, a.Position)
-		if err := errors.Join(valuesErr, inputsErr); err != nil {
+		if a.Fault = job.Fault; job.Run.Resident {
+			continue
+		}
+		if err := g.complete(job, a); err != nil {
 			a.Fault = "the server cannot read the task's item or inputs: " + err.Error()
 		}
 	}
@@ -225,6 +226,22 @@ func (g *grid) send(o core.Addressed) {
 		}
 	}
 	g.bus.Send(o.Worker, &wire.Down{Orders: o.Orders})
+}
+
+func (g *grid) complete(job *spec.Job, a *wire.Assignment) (err error) {
+	read := func(task uint32) []string {
+		values, valuesErr := job.Sources.Values(task, g.lists.row)
+		inputs, inputsErr := g.taskInputs(job, task)
+		a.Inputs, err = append(a.Inputs, inputs...), cmp.Or(err, valuesErr, inputsErr)
+		return values
+	}
+	a.Values = read(a.Position)
+	for i := range a.Batch {
+		if a.Batch[i].Values = a.Values; i > 0 {
+			a.Batch[i].Values = read(a.Batch[i].Position)
+		}
+	}
+	return err
 }
 
 func (g *grid) announce(effects core.Effects) {

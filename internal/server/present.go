@@ -37,6 +37,13 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 		Held: v.Held, Resumed: v.Inherited, Skipped: v.Skipped, Unshared: outlook.Unshared,
 		Submitted: instant(v.Submitted), Started: instant(v.Started), Ended: instant(v.Ended),
 	}
+	job.Blocked, job.Stranded, job.Dependents = v.Blocked, v.Stranded, v.Dependents
+	for _, d := range v.Spec.After {
+		job.After = append(job.After, client.Dependency{Job: d.Job, Name: v.Parents[d.Job], For: client.Wait(d.For), Outputs: d.Outputs})
+	}
+	if v.Spec.Batch != nil {
+		job.Batches = &client.Batches{Count: v.Batches.Count, Largest: v.Batches.Largest, Startup: seconds(v.Startup)}
+	}
 	if job.Outputs = len(v.Spec.Run.Outputs) > 0; v.Spec.Repeatable {
 		job.Copies = &client.Copies{Made: v.Copies.Made, Won: v.Copies.Won, Waste: seconds(v.Copies.Waste)}
 	}
@@ -75,11 +82,11 @@ func (g *grid) presentAttempt(job *spec.Job, r *core.Record, status core.Status)
 	task, result := g.presentTask(job, r.Task, status), &r.Result
 	task.Worker, task.Attempts, task.Outcome, task.Error = r.Worker, r.Number+r.Later, outcomes[result.Outcome], describeFailure(result)
 	task.Ended, task.Duration, task.CPU = instant(r.Ended), seconds(result.Duration), seconds(result.CPU)
-	if result.Inputs != nil {
+	if task.Batch = r.Batch; result.Inputs != nil {
 		task.Transfer = new(presentTransfer(*result.Inputs))
 	}
-	if result.Outcome != wire.Lost && result.Outcome != wire.WorkerError {
-		task.ExitCode, task.Started = &result.ExitCode, task.Ended.Add(-result.Duration).Truncate(time.Microsecond)
+	if result.Outcome != wire.Lost && !job.Run.Resident && result.Outcome != wire.WorkerError {
+		task.ExitCode, task.Started = &result.ExitCode, task.Ended.Add(-result.Duration*time.Duration(max(r.Batch, 1))).Truncate(time.Microsecond)
 	}
 	return task
 }

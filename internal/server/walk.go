@@ -41,6 +41,8 @@ type stretch struct {
 	// live is the attempt that is under way. Otherwise record is the latest.
 	live   *core.AttemptView
 	record *core.Record
+	// cause is set if they are stranded.
+	cause *core.Cause
 }
 
 // accepted returns the record whose output is the task's, or nil.
@@ -90,6 +92,14 @@ func (w *walker) at(task, end uint32) (stretch, error) {
 		s.live = &attempt
 		return s, nil
 	}
+	for i := range w.Causes {
+		if cause := &w.Causes[i]; cause.Tasks.Contains(task) {
+			s.cause, s.count = cause, min(end, uint32(cause.Tasks.NextAbsentValue(task)))-task
+			return s, nil
+		} else if next := cause.Tasks.NextValue(task); next >= 0 {
+			end = min(end, uint32(next))
+		}
+	}
 	for len(w.page) > 0 && w.page[0].Task < task {
 		w.page = w.page[1:]
 	}
@@ -116,6 +126,8 @@ func (w *walker) at(task, end uint32) (stretch, error) {
 	return s, nil
 }
 
+func strandedError(cause *core.Cause) string { return "not run, because " + cause.Text }
+
 // present shows a stretch.
 func (g *grid) present(s *selection, st stretch) *client.Task {
 	snapshot := instant(s.Snapshots[st.first].At)
@@ -124,13 +136,17 @@ func (g *grid) present(s *selection, st stretch) *client.Task {
 		task.Snapshot = snapshot
 		return task
 	}
-	if indices := s.Spec.Sources.Indices(); st.count > 1 {
-		return &client.Task{Index: indices.At(st.first), State: client.State(st.status), Count: int64(st.count), Step: indices.Step}
+	indices := s.Spec.Sources.Indices()
+	task := &client.Task{Index: indices.At(st.first), State: client.State(st.status), Count: int64(st.count), Step: indices.Step}
+	if st.count == 1 {
+		task = g.presentTask(s.Spec, st.first, st.status)
 	}
-	task := g.presentTask(s.Spec, st.first, st.status)
+	if st.cause != nil {
+		task.Outcome, task.Error = client.OutcomeStranded, strandedError(st.cause)
+	}
 	if a := st.live; a != nil {
 		task.Worker, task.Attempts, task.Reason, task.Copies, task.Snapshot = a.Worker, a.Number+len(a.Copies), a.Reason, a.Copies, snapshot
-		if !a.Running {
+		if task.Batch = a.Batch; !a.Running {
 			task.Attempts--
 		} else {
 			task.Started = instant(a.At)

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 	"unicode"
@@ -37,7 +38,8 @@ const (
 	Fail  OnLost = "fail"
 )
 
-// Job is everything that was asked for at submission. It never changes.
+// Job is everything that was asked for at submission. It never changes, but is replaced by a
+// copy when the job is given calls, or the outputs of other jobs.
 type Job struct {
 	Name        string   `cbor:"1,keyasint,omitempty"`
 	Owner       string   `cbor:"2,keyasint,omitempty"`
@@ -72,7 +74,12 @@ type Job struct {
 	// MaxWait, if set, is how long after submission its tasks move to the high queue.
 	MaxWait time.Duration `cbor:"23,keyasint,omitempty"`
 	// LeastOwn is the least [OwnSize] among its tasks.
-	LeastOwn int64 `cbor:"24,keyasint,omitempty"`
+	LeastOwn int64        `cbor:"24,keyasint,omitempty"`
+	After    []Dependency `cbor:"25,keyasint,omitempty"`
+	// Batch is nil if each task has a process of its own.
+	Batch *Batch `cbor:"26,keyasint,omitempty"`
+	// Fault, if set, is why the outputs that it takes cannot be had. Its tasks fail with it.
+	Fault string `cbor:"27,keyasint,omitempty"`
 }
 
 // Run is the part of a job that a worker needs.
@@ -96,6 +103,12 @@ type Run struct {
 	Bundles []Bundle `cbor:"11,keyasint,omitempty"`
 	// Bulk is the [CommonBulk] of Inputs and Bundles.
 	Bulk Bulk `cbor:"12,keyasint,omitzero"`
+	// Upstream is like Inputs, and has the outputs of the whole jobs that it waited for. With
+	// UpstreamEach, a task also gets those of single tasks, which its worker asks the server for.
+	Upstream     string `cbor:"13,keyasint,omitempty"`
+	UpstreamEach bool   `cbor:"14,keyasint,omitempty"`
+	// Resident makes each task a call. Command is then the names of a program and of a function in it.
+	Resident bool `cbor:"15,keyasint,omitempty"`
 }
 
 // Bundle is a named list of files, as it was when a job was submitted.
@@ -107,8 +120,10 @@ type Bundle struct {
 
 // CommonLists names the lists of the files that every task gets.
 func (r *Run) CommonLists() (lists []string) {
-	if r.Inputs != "" {
-		lists = append(lists, r.Inputs)
+	for _, list := range []string{r.Upstream, r.Inputs} {
+		if list != "" {
+			lists = append(lists, list)
+		}
 	}
 	for _, b := range r.Bundles {
 		lists = append(lists, b.List)
@@ -117,8 +132,16 @@ func (r *Run) CommonLists() (lists []string) {
 }
 
 // HasInputs reports whether files are sent to its tasks.
-func (j *Job) HasInputs() bool {
-	return j.Run.Inputs != "" || j.TaskInputs != "" || len(j.Run.Bundles) > 0
+func (j *Job) HasInputs() bool { return j.Run.HasInputs() || j.TaskInputs != "" }
+
+// HasInputs reports whether files are sent to every task.
+func (r *Run) HasInputs() bool {
+	return r.Inputs != "" || r.Upstream != "" || r.UpstreamEach || len(r.Bundles) > 0
+}
+
+// LimitFor is the time limit of a batch of so many tasks, or 0.
+func (r *Run) LimitFor(tasks int) time.Duration {
+	return min(r.TimeLimit, math.MaxInt64/time.Duration(tasks)) * time.Duration(tasks)
 }
 
 // Sandboxed reports whether each attempt runs in a private directory.
@@ -126,7 +149,7 @@ func (r *Run) Sandboxed() bool { return r.Dir == "" }
 
 // Validate checks everything that does not depend on the grid.
 func (j *Job) Validate() error {
-	if err := j.Sources.Validate(); err != nil {
+	if err := j.Sources.Validate(); err != nil && !j.Run.Resident {
 		return err
 	}
 	for _, limit := range []struct {
@@ -149,6 +172,12 @@ func (j *Job) Validate() error {
 	switch {
 	case j.Run.TimeLimit < 0:
 		return errors.New("the time limit is negative")
+	case len(j.After) > MaxJobs:
+		return fmt.Errorf("a job can wait for %d others", MaxJobs)
+	case j.Parents != nil && (j.After != nil || j.Batch != nil):
+		return errors.New("a graph of tasks can neither wait for other jobs nor run in batches")
+	case j.Batch != nil && j.Run.Snapshot != nil:
+		return errors.New("--batch cannot go with --snapshot, since a snapshot is one task's")
 	case j.MaxWait < 0:
 		return errors.New("the maximum wait is negative")
 	case j.OnLost != Rerun && j.OnLost != Wait && j.OnLost != Fail:

@@ -176,7 +176,7 @@ func (sources Sources) Count() uint32 {
 func (sources Sources) Indices() Range {
 	if len(sources) == 1 && sources[0].Range != nil {
 		r := *sources[0].Range
-		r.Last = r.At(sources.Count() - 1)
+		r.Last = r.First + (r.Count()-1)*r.Step
 		return r
 	}
 	return Range{1, int64(sources.Count()), 1}

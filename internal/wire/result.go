@@ -44,6 +44,28 @@ type Result struct {
 	Outputs Log `cbor:"11,keyasint,omitzero"`
 	// Inputs is nil if none had to be fetched. Its wait is no part of Duration.
 	Inputs *Transfer `cbor:"12,keyasint,omitempty"`
+	// Parts, if set, divides the success of a batch among its tasks.
+	Parts []Part `cbor:"13,keyasint,omitempty"`
+}
+
+// Part is what came of one task of a batch: the next so many bytes of the outputs, which are its
+// own archive or the value of its call.
+type Part struct {
+	Size int64  `cbor:"1,keyasint,omitempty"`
+	Sum  uint32 `cbor:"2,keyasint,omitempty"`
+	// Error, if set, is why it has failed although the batch did not.
+	Error string `cbor:"3,keyasint,omitempty"`
+}
+
+// Part is the stretch of a log that one task has, from an offset on.
+func (l Log) Part(offset int64, p Part) Log {
+	switch {
+	case p.Size == 0:
+		return Log{}
+	case l.Blob == "":
+		return Log{Data: l.Data[offset : offset+p.Size]}
+	}
+	return Log{Blob: l.Blob, Offset: l.Offset + offset, Size: p.Size, Sum: p.Sum}
 }
 
 // MaxInline is the size up to which a log travels inside its result.

@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"sheaf/internal/spec"
 )
@@ -27,6 +28,9 @@ func (r *Report) Validate() error {
 		}
 		if t := result.Inputs; t != nil && min(t.FromServer, t.FromPeers, int64(t.Wait)) < 0 {
 			return errors.New("a result has an impossible transfer")
+		}
+		if len(result.Parts) > spec.MaxBatch || slices.ContainsFunc(result.Parts, func(p Part) bool { return p.Size < 0 || p.Size > 1<<50 || len(p.Error) > MaxError }) {
+			return errors.New("a result has an impossible part")
 		}
 		for _, log := range result.Streams() {
 			if len(log.Data) > MaxInline || log.Size < 0 || log.Offset < 0 || len(log.Blob) > 64 ||

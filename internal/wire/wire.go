@@ -127,6 +127,16 @@ type Assignment struct {
 	Resume bool `cbor:"9,keyasint,omitempty"`
 	// Patience is how long the tasks before it should take, if it is sent ahead for its inputs' sake.
 	Patience time.Duration `cbor:"10,keyasint,omitempty"`
+	// Batch has all the attempt's tasks, if its job runs in batches. Inputs are then those of all.
+	Batch []Item `cbor:"11,keyasint,omitempty"`
+}
+
+// Item is one task of a batch.
+type Item struct {
+	Position uint32    `cbor:"1,keyasint,omitempty"`
+	Index    int64     `cbor:"2,keyasint,omitempty"`
+	Values   []string  `cbor:"3,keyasint,omitempty"`
+	Call     spec.Call `cbor:"4,keyasint,omitzero"`
 }
 
 // Question asks a worker something that changes no state, outside any link.

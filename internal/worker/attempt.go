@@ -67,12 +67,18 @@ func (a *attempt) ordered() orders {
 func (a *attempt) id() wire.AttemptID { return a.Assignment.Attempt }
 
 func (a *attempt) expand(templates []spec.Template) []string {
-	args := make([]string, len(templates))
-	for i, template := range templates {
-		args[i] = template.Expand(a.Index, a.Values)
-	}
-	return args
+	return spec.ExpandBatch(templates, max(len(a.Batch), 1), a.item)
 }
+
+// item is the index and the values of the task at some place in the attempt.
+func (a *attempt) item(place int) (int64, []string) {
+	if place == 0 {
+		return a.Index, a.Values
+	}
+	return a.Batch[place].Index, a.Batch[place].Values
+}
+
+func clip(text string) string { return text[:min(len(text), wire.MaxError)] }
 
 // adopt returns the shell's part of an attempt, which it makes if need be. The caller holds mu.
 func (w *Worker) adopt(assigned *state.Attempt) *attempt {
@@ -116,7 +122,7 @@ func (w *Worker) start(assigned *state.Attempt) {
 // keep completes a result and puts it on disk.
 func (w *Worker) keep(a *attempt, e *entry) {
 	r := &e.Result
-	r.Attempt, r.Inputs, r.Error = a.id(), a.transfer(), r.Error[:min(len(r.Error), wire.MaxError)]
+	r.Attempt, r.Inputs, r.Error = a.id(), a.transfer(), clip(r.Error)
 	if r.Outcome != wire.Succeeded {
 		a.streams[2].discard()
 	}
@@ -139,6 +145,9 @@ func (w *Worker) execute(a *attempt) wire.Result {
 	if a.Fault != "" {
 		return wire.Result{Outcome: wire.WorkerError, Error: a.Fault}
 	}
+	if a.Run.Resident {
+		return w.call(a)
+	}
 	if !a.Run.Sandboxed() {
 		return w.run(a, a.Run.Dir, a.Run.Command)
 	}
@@ -155,29 +164,40 @@ func (w *Worker) execute(a *attempt) wire.Result {
 			command = a.Run.Snapshot.Restore
 		}
 	}
-	switch stop := a.ordered().stop; {
-	case stop.Outcome != 0, w.refuse(a, err):
-		return wire.Result{Outcome: wire.Returned}
-	case err != nil:
-		return wire.Result{Outcome: wire.NotStarted, ExitCode: 126, Error: "the worker cannot prepare the sandbox: " + err.Error()}
+	if err != nil || a.ordered().stop.Outcome != 0 {
+		return w.unprepared(a, err)
 	}
 	result := w.run(a, box.dir, command)
 	if result.Outcome == wire.Succeeded && len(a.Run.Outputs) > 0 {
-		if err := box.packOutputs(a); err != nil {
-			result.Outcome, result.Error = wire.Failed, err.Error()
+		var packErr error
+		if result.Parts, packErr = box.packOutputs(a); packErr != nil {
+			result.Outcome, result.Error = wire.Failed, packErr.Error()
 		}
 	}
 	return result
 }
 
-func (w *Worker) run(a *attempt, dir string, args []spec.Template) wire.Result {
+// unprepared is the result of an attempt that was stopped, or met an error, before its command could start.
+func (w *Worker) unprepared(a *attempt, err error) wire.Result {
+	if a.ordered().stop.Outcome != 0 || w.refuse(a, err) {
+		return wire.Result{Outcome: wire.Returned}
+	}
+	return wire.Result{Outcome: wire.NotStarted, ExitCode: 126, Error: "the worker cannot prepare the sandbox: " + err.Error()}
+}
+
+func (w *Worker) command(a *attempt, dir string, args []string) proc.Command {
 	command := proc.Command{
-		Args: a.expand(args), Dir: dir, Env: w.environment(a, dir),
-		TimeLimit: a.Run.TimeLimit, MaxOutput: a.Run.MaxOutput, MaxMemory: a.Run.Needs.Memory,
+		Args: args, Dir: dir, Env: w.environment(a, dir),
+		TimeLimit: a.Run.LimitFor(max(len(a.Batch), 1)), MaxOutput: a.Run.MaxOutput, MaxMemory: a.Run.Needs.Memory,
 	}
 	if w.config.Harvest.Reaction != "" {
 		command.Nice = harvestNice
 	}
+	return command
+}
+
+func (w *Worker) run(a *attempt, dir string, args []spec.Template) wire.Result {
+	command := w.command(a, dir, a.expand(args))
 	process, err := w.pool.Start(command, [2]io.Writer{&a.streams[0], &a.streams[1]})
 	if err != nil {
 		return wire.Result{Outcome: wire.NotStarted, ExitCode: 126, Error: err.Error()}
@@ -198,7 +218,7 @@ func (s *supervisor) interpret(exit proc.Exit) wire.Result {
 	case exit.StartError != "":
 		r.Outcome, r.Error = wire.NotStarted, exit.StartError
 	case exit.Cause == proc.TimeLimit:
-		r.Outcome, r.Error = wire.TimedOut, fmt.Sprintf("reached its time limit of %s (--time-limit)", run.TimeLimit)
+		r.Outcome, r.Error = wire.TimedOut, fmt.Sprintf("reached its time limit of %s (--time-limit)", run.LimitFor(max(len(s.Batch), 1)))
 	case exit.Cause == proc.MemoryLimit:
 		r.Outcome, r.Error = wire.OutOfMemory, fmt.Sprintf("out of memory: it used more than its %s (--memory)", humanize.IBytes(uint64(run.Needs.Memory)))
 	case exit.Cause == proc.Asked || s.interrupted:

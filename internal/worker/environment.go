@@ -47,6 +47,9 @@ func (w *Worker) environment(a *attempt, dir string) []string {
 		"SHEAF_WORKER=" + w.config.Name,
 		"SHEAF_CPUS=" + strconv.Itoa(a.Run.Needs.CPUs),
 	})
+	if len(a.Batch) > 1 { // one item would pass for all
+		env = slices.DeleteFunc(env, func(pair string) bool { return variableName(pair) == "SHEAF_ITEM" })
+	}
 	// On a shared worker, a task that asked for no GPU sees none.
 	if len(a.GPUs) > 0 || len(w.devices) > 0 && !w.config.Private {
 		devices := make([]string, len(a.GPUs))

@@ -67,8 +67,8 @@ func (w *Worker) stage(ctx context.Context, a *attempt, ahead bool) (*inputs, er
 		if err != nil {
 			return nil, err
 		}
-		if list == a.Run.Inputs {
-			in.copied = files
+		if list == a.Run.Inputs || list == a.Run.Upstream {
+			in.copied = append(in.copied, files...)
 		} else {
 			in.bundled = append(in.bundled, files...)
 		}

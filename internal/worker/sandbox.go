@@ -3,11 +3,13 @@ package worker
 import (
 	"archive/tar"
 	"bufio"
-	"errors"
+	"cmp"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"log/slog"
+	"net/http"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,7 +18,9 @@ import (
 
 	"sheaf/internal/cache"
 	"sheaf/internal/files"
+	"sheaf/internal/rest"
 	"sheaf/internal/spec"
+	"sheaf/internal/wire"
 )
 
 // sandbox is an attempt's private directory.
@@ -47,9 +51,11 @@ func (w *Worker) openSandbox(a *attempt) (*sandbox, error) {
 	}
 	// A task expects the directories that its outputs go to. Where one cannot be made,
 	// the missing output says so.
-	for _, output := range a.Run.Outputs {
-		if dir, literal := files.Literal(path.Dir(path.Clean(output.Path.Pattern(a.Index, a.Values)))); literal {
-			_ = box.root.MkdirAll(dir, 0o777)
+	for place := range max(len(a.Batch), 1) {
+		for _, output := range a.Run.Outputs {
+			if dir, literal := files.Literal(path.Dir(path.Clean(output.Path.Pattern(a.item(place))))); literal {
+				_ = box.root.MkdirAll(dir, 0o777)
+			}
 		}
 	}
 	return box, nil
@@ -77,9 +83,14 @@ func (w *Worker) furnish(a *attempt, box *sandbox) error {
 		return err
 	}
 	box.claim = in.claim
-	w.update(func(now time.Duration) { w.state.Staged(now, a.id(), in.notable()) })
 	var linked []*cache.Entry
 	placed := map[string]bool{}
+	if a.Run.UpstreamEach {
+		if err := w.fetchUpstream(a, box, placed); err != nil {
+			return err
+		}
+	}
+	w.update(func(now time.Duration) { w.state.Staged(now, a.id(), in.notable()) })
 	for i, list := range [][]spec.File{in.copied, in.bundled} {
 		for _, file := range list {
 			if a.ctx.Err() != nil || placed[file.Path] {
@@ -95,6 +106,31 @@ func (w *Worker) furnish(a *attempt, box *sandbox) error {
 	}
 	in.claim.Keep(linked)
 	return nil
+}
+
+// fetchUpstream unpacks the outputs of the single tasks that an attempt's have waited for, and marks their paths.
+func (w *Worker) fetchUpstream(a *attempt, box *sandbox, placed map[string]bool) error {
+	return w.download(a.ctx, rest.Request{Method: http.MethodGet, Path: attemptPath(a.id()) + "/upstream"}, func(body io.Reader) error {
+		archive, delivered := tar.NewReader(body), map[string]bool{}
+		err := files.Each(archive, func(h *tar.Header) error {
+			name := path.Clean(h.Name)
+			if h.Typeflag != tar.TypeDir && delivered[name] {
+				return fmt.Errorf("two of the tasks before it deliver %s", name)
+			} else if h.Typeflag != tar.TypeDir && placed[name] { // by a transfer that broke off
+				_ = box.root.Remove(name)
+			}
+			placed[name], delivered[name] = true, true
+			a.fetched.fromServer.Add(h.Size)
+			if err := files.Unpack(box.root, name, h, archive); err != nil {
+				return inputError(spec.File{Path: name}, err)
+			}
+			return nil
+		})
+		if err == nil {
+			_, err = io.Copy(io.Discard, body) // an error comes at the very end
+		}
+		return err
+	})
 }
 
 // link saves copying a bundle's large file. No task has run in the sandbox, so no link can lead out of it.
@@ -130,28 +166,52 @@ func (box *sandbox) place(file spec.File, e *cache.Entry, readOnly bool) error {
 	return files.Create(box.root, file.Path, mode, io.LimitReader(content, file.Size))
 }
 
-// packOutputs archives the files that a task delivers, under the names that they
-// are delivered as.
-func (box *sandbox) packOutputs(a *attempt) error {
+// packOutputs archives the files that each task delivers, under the names that they are delivered
+// as. In a batch, one whose files are missing fails alone.
+func (box *sandbox) packOutputs(a *attempt) (parts []wire.Part, err error) {
 	buffer := bufio.NewWriterSize(&a.streams[2], 64<<10)
-	archive := tar.NewWriter(buffer)
-	for _, apart := range []bool{false, true} {
-		finder, prefix := files.Finder{Root: box.root}, ""
-		if apart {
-			prefix = strconv.FormatInt(a.Index, 10)
+	for place := range max(len(a.Batch), 1) {
+		index, values := a.item(place)
+		own, apart, err := box.findOutputs(a.Run.Outputs, index, values)
+		if err != nil && len(a.Batch) > 1 {
+			parts = append(parts, wire.Part{Error: clip("bad output: " + err.Error())})
+			continue
 		}
-		for _, output := range a.Run.Outputs {
-			if output.Apart == apart {
-				if err := finder.Add(output.Path.Pattern(a.Index, a.Values)); err != nil {
-					return fmt.Errorf("bad output: %w", err)
-				}
-			}
+		sum := &summer{}
+		archive := tar.NewWriter(io.MultiWriter(buffer, sum))
+		if err == nil {
+			err = cmp.Or(files.Pack(archive, box.root, own, ""), files.Pack(archive, box.root, apart, strconv.FormatInt(index, 10)))
 		}
-		if err := files.Pack(archive, box.root, finder.Entries, prefix); err != nil {
-			return fmt.Errorf("bad output: %w", err)
+		if err != nil {
+			return nil, fmt.Errorf("bad output: %w", err)
+		} else if err := archive.Close(); err != nil {
+			return nil, err
+		}
+		parts = append(parts, sum.Part)
+	}
+	if len(parts) == 1 {
+		parts = nil
+	}
+	return parts, buffer.Flush()
+}
+
+// summer measures a part.
+type summer struct{ wire.Part }
+
+func (s *summer) Write(p []byte) (int, error) {
+	s.Size, s.Sum = s.Size+int64(len(p)), crc32.Update(s.Sum, crc32.IEEETable, p)
+	return len(p), nil
+}
+
+// findOutputs lists a task's files that are delivered at their own paths, and those that go under its index.
+func (box *sandbox) findOutputs(outputs []spec.Output, index int64, values []string) (own, apart []files.Entry, err error) {
+	finders := map[bool]*files.Finder{false: {Root: box.root}, true: {Root: box.root}}
+	for _, output := range outputs {
+		if err := finders[output.Apart].Add(output.Path.Pattern(index, values)); err != nil {
+			return nil, nil, err
 		}
 	}
-	return errors.Join(archive.Close(), buffer.Flush())
+	return finders[false].Entries, finders[true].Entries, nil
 }
 
 func (box *sandbox) remove(log *slog.Logger) {

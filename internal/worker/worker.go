@@ -84,6 +84,8 @@ type Worker struct {
 	identity  *identity
 	api       *rest.Client
 	pool      *proc.Pool
+	programs  programs
+	slots     int
 	spool     *spool
 	cache     *cache.Cache
 	peers     *peer.Client
@@ -178,7 +180,8 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	}
 	w.pool.UseCgroups(!w.config.Private)
 	w.env = baseEnvironment(&w.config)
-	w.state = state.New(w.describe(ctx), rand.Uint64())
+	machine := w.describe(ctx)
+	w.state, w.slots = state.New(machine, rand.Uint64()), machine.Capacity.CPUs
 	w.state.SetVitals(w.vitals(), false)
 	w.state.SetHarvest(w.config.Harvest)
 	return nil
@@ -206,7 +209,9 @@ func (w *Worker) watchOwner(ctx context.Context) {
 		} else if why != last {
 			c.Log.Info("the machine is free again")
 		}
-		last = why
+		if last = why; why != "" {
+			w.dismissPrograms(everyProgram)
+		}
 		w.update(func(now time.Duration) { w.state.SetOwner(now, why) })
 	})
 }
@@ -373,6 +378,7 @@ func (w *Worker) Close() error {
 	w.mu.Unlock()
 	w.stop()
 	w.routines.Wait()
+	w.dismissPrograms(everyProgram)
 	w.pool.Close()
 	w.api.Close()
 	w.peers.Close()

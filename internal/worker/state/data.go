@@ -20,7 +20,7 @@ type dataNews struct {
 }
 
 // HasInputs reports whether files are fetched for the attempt.
-func (a *Attempt) HasInputs() bool { return a.Run.Inputs != "" || len(a.Run.Bundles)+len(a.Inputs) > 0 }
+func (a *Attempt) HasInputs() bool { return a.Run.HasInputs() || len(a.Inputs) > 0 }
 
 // Cached takes the notable content that has become whole, and that which no longer is.
 func (w *Worker) Cached(holds, drops []spec.Key) {
