@@ -58,16 +58,24 @@ const progressEvery = 250 * time.Millisecond
 
 // grantPieces tells workers what to fetch next. The shell adds the tickets.
 func (c *Core) grantPieces() {
+	c.wake = min(c.wake, c.Grant(func(worker string, grant wire.Grant) {
+		orders := c.ordersFor(c.named[worker])
+		orders.Grants = append(orders.Grants, grant)
+	}))
+}
+
+// Grant gives out the grants that a round would, and returns when there may next be some. It is
+// for a shell that schedules only at intervals, whose transfers must go on in between.
+func (c *Core) Grant(give func(worker string, grant wire.Grant)) time.Duration {
 	grants, due := c.swarm.Step(c.now.Mono)
-	c.wake = min(c.wake, due)
 	for _, g := range grants {
 		grant := wire.Grant{ID: g.ID, Attempt: g.Attempt, Content: g.Content, Pieces: g.Pieces}
 		if g.Source != swarm.Server {
 			grant.Source = c.workers[g.Source].Name
 		}
-		orders := c.ordersFor(c.workers[g.Worker])
-		orders.Grants = append(orders.Grants, grant)
+		give(c.workers[g.Worker].Name, grant)
 	}
+	return due
 }
 
 // Peer is where a worker serves others, and the time on its own clock when it last reported.
