@@ -68,7 +68,7 @@ func (a *app) simulate(ctx context.Context, f *labFlags, study *scenario.Study, 
 	}
 	a.Printf("%s: %s of %s on %s\n\n", a.Out.Paint(console.Bold, result.Policy),
 		console.Count(int64(result.Tasks), "task"), console.Count(int64(result.Jobs), "job"), console.Count(int64(result.Workers), "worker"))
-	for _, column := range compare.Columns() {
+	for _, column := range compare.Columns(rows[0]) {
 		if !column.Relative {
 			a.Printf("%s  %s\n", a.Out.Paint(console.Dim, column.Title+strings.Repeat(" ", max(11-len(column.Title), 0))), column.Value(rows[0]))
 		}

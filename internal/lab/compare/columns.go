@@ -2,7 +2,10 @@ package compare
 
 import (
 	"fmt"
+	"math"
 	"slices"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Column is one figure in a table of rows.
@@ -17,7 +20,8 @@ type Column struct {
 }
 
 // Columns lists the figures that tables show, in order. Titles are in lower case, but for
-// abbreviations. Given a table's rows, each column writes their times alike.
+// abbreviations. Given a table's rows, each column writes their times alike, and there are
+// columns for transfers if any row has some.
 func Columns(rows ...Row) []Column {
 	columns := []Column{
 		{"makespan", "When the last task ended.",
@@ -50,6 +54,13 @@ func Columns(rows ...Row) []Column {
 		{"efficiency", "The balance over the response time. Higher is better.",
 			false, false, func(r Row) string { return level(r.EfficiencyLevel) }},
 	}
+	if slices.ContainsFunc(rows, func(r Row) bool { return r.FromServer.Mean+r.FromPeers.Mean > 0 }) {
+		columns = slices.Insert(columns, 2,
+			Column{"from server", "The bytes of inputs that workers fetched from the server, on average.",
+				true, false, func(r Row) string { return bytes(r.FromServer) }},
+			Column{"from peers", "The bytes of inputs that workers fetched from each other, on average.",
+				true, false, func(r Row) string { return bytes(r.FromPeers) }})
+	}
 	for i, c := range columns {
 		columns[i].Value = func(r Row) string {
 			if r.Error != "" {
@@ -62,6 +73,12 @@ func Columns(rows ...Row) []Column {
 }
 
 const absent = "-"
+
+// bytes uses decimal units, as scenarios mostly do.
+func bytes(e Estimate) string {
+	value, prefix := humanize.ComputeSI(math.Round(e.Mean))
+	return Significant(value, 3) + " " + prefix + "B"
+}
 
 // level writes few digits, since levels are inverse variances and differ by orders of magnitude.
 func level(e *Estimate) string {

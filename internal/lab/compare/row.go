@@ -35,6 +35,8 @@ type Row struct {
 	Utilisation         Estimate `json:"utilisation"`
 	Copies              Estimate `json:"copies"`
 	Evictions           Estimate `json:"evictions"`
+	FromServer          Estimate `json:"bytes_from_server"`
+	FromPeers           Estimate `json:"bytes_from_peers"`
 	MeanWait            Estimate `json:"mean_wait"`
 	MaxWait             Estimate `json:"max_wait"`
 	ResponseTime        Estimate `json:"response_time"`
@@ -113,6 +115,8 @@ func summarise(results []*sim.Result) Row {
 		Utilisation:         of(func(r *sim.Result) float64 { return r.Utilisation }),
 		Copies:              of(func(r *sim.Result) float64 { return float64(r.Copies) }),
 		Evictions:           of(func(r *sim.Result) float64 { return float64(r.Evictions) }),
+		FromServer:          of(func(r *sim.Result) float64 { return r.FromServer }),
+		FromPeers:           of(func(r *sim.Result) float64 { return r.FromPeers }),
 		MeanWait:            of(func(r *sim.Result) float64 { return r.MeanWait }),
 		MaxWait:             of(func(r *sim.Result) float64 { return r.MaxWait }),
 		ResponseTime:        of(func(r *sim.Result) float64 { return r.ResponseTime }),

@@ -22,8 +22,12 @@ type World struct {
 
 // Network limits transfers. A bandwidth of 0 is unlimited.
 type Network struct {
-	// Server is shared evenly by all transfers, and Link limits each one.
+	// Server is shared by all transfers to and from the server. Link is each machine's, shared by
+	// its transfers in each direction. In a world with no inputs and no machine with a link of its
+	// own, Link limits each transfer by itself.
 	Server, Link float64
+	// NoPeers makes machines fetch every input from the server.
+	NoPeers bool
 	// Push sends a task's output to its children's machines as soon as it ends, at the
 	// speed of Link, as the HEFT paper assumes. Otherwise a child fetches it in its slot.
 	Push bool
@@ -46,8 +50,16 @@ type Steps func() (next Step, ok bool)
 type Machine struct {
 	Name  string
 	Slots int
-	// Memory and Cache are in bytes.
+	// Memory and Cache, which is its processor's, are in bytes.
 	Memory, Cache int64
+	// InputCache is the bytes of inputs that it keeps, or 0 for any number. It begins with
+	// Cached, or with the last of them that fit.
+	InputCache int64
+	Cached     []Input
+	// Link, if set, replaces the network's.
+	Link float64
+	// NoListen keeps it from serving inputs to others.
+	NoListen bool
 	// Speed is that of each slot, until the first of Steps, which may be nil.
 	Speed float64
 	Steps Steps
@@ -115,10 +127,22 @@ type Job struct {
 
 	// Startup is the time that each attempt takes to start, on any machine.
 	Startup float64
-	// Input is fetched once by each machine, and TaskInput by each attempt. Output is sent
-	// to the server by each attempt that reaches its end.
-	Input, TaskInput, Output float64
-	Snapshot                 *Snapshot
+	// Every task needs all of Input, and task i needs shard i mod Shards of TaskInput.
+	Input, TaskInput Input
+	// Output is sent to the server by each attempt that reaches its end.
+	Output   float64
+	Snapshot *Snapshot
+}
+
+// Input is data that tasks need on their machines. The zero value is none.
+type Input struct {
+	// Name makes it the same data wherever it appears, and must always go with the same figures.
+	// Without one it is a single job's.
+	Name string
+	// Bytes is the size of each of its shards.
+	Bytes float64
+	// Shards is 0 for one or, in a TaskInput without a name, for one for each task.
+	Shards int
 }
 
 // Edge is a task's dependence on another, which sends it some data.

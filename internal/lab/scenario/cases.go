@@ -11,7 +11,7 @@ import (
 const maxCases = 1000
 
 // caseKeys are the keys of a scenario that a case may replace.
-var caseKeys = []string{"policy", "order", "replicate", "start", "latency", "interval", "network", "pool", "jobs"}
+var caseKeys = []string{"policy", "order", "replicate", "start", "latency", "interval", "network", "inputs", "pool", "jobs"}
 
 // readCases returns the scenario's cases, or the scenario itself if it lists none.
 func readCases(root value, given *replacements) (cases []*Case) {
@@ -121,21 +121,24 @@ func readCase(v value, given *replacements) *Case {
 		v.get("interval").must("0, or at least 1ms")
 	}
 	network := v.get("network")
-	network.allow("server", "link", "push")
+	network.allow("server", "link", "peers", "push")
 	c.base.Network.Server, c.base.Network.Link = network.get("server").in(rate), network.get("link").in(rate)
 	c.base.Network.Push = network.get("push").on()
+	c.base.Network.NoPeers = network.get("peers").off()
+	inputs := readInputs(v.get("inputs"))
 	if given.pools == nil {
 		all, names := groups(v.get("pool"))
 		for i, group := range all {
-			c.pool = append(c.pool, readWorkers(group, names[i]))
+			c.pool = append(c.pool, readWorkers(group, names[i], inputs))
 		}
 		v.usedIf("start", c.timed() || c.base.Start == 0, "the pool changes with time")
 	}
 	if given.jobs == nil {
 		all, names := groups(v.get("jobs"))
 		for i, group := range all {
-			c.jobs = append(c.jobs, readJobs(group, names[i]))
+			c.jobs = append(c.jobs, readJobs(group, names[i], inputs))
 		}
+		inputs.checkUse(v, c)
 	}
 	c.random = v.l.random
 	return c

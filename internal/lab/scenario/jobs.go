@@ -30,21 +30,22 @@ type jobs struct {
 	at        float64
 	every     distribution
 	// sizes is exact or unknown, or else sizeError may be set.
-	sizes               string
-	sizeError           float64
-	power, cpus, limit  distribution
-	memory              int64
-	priority, running   int
-	startup             float64
-	input, each, output float64
-	snapshot            *model.Snapshot
+	sizes              string
+	sizeError          float64
+	power, cpus, limit distribution
+	memory             int64
+	priority, running  int
+	startup            float64
+	input, each        model.Input
+	output             float64
+	snapshot           *model.Snapshot
 }
 
 func ofRecorded(recorded []model.Job) *jobs {
 	return &jobs{count: len(recorded), recorded: recorded, untouched: true}
 }
 
-func readJobs(v value, name string) *jobs {
+func readJobs(v value, name string, inputs inputs) *jobs {
 	v.allow("name", "tasks", "length", "batch", "layers", "graph", "workflow", "swf", "first", "at", "count", "every",
 		"sizes", "power", "cpus", "memory", "time-limit", "priority", "max-running",
 		"startup", "input", "task-input", "output", "snapshot")
@@ -56,9 +57,11 @@ func readJobs(v value, name string) *jobs {
 		limit: v.get("time-limit").distribution(seconds), memory: int64(v.get("memory").in(size)),
 		priority: v.get("priority").whole(-maxPriority, maxPriority), running: v.get("max-running").whole(1, traces.MaxTasks),
 		startup: v.get("startup").in(seconds),
-		input:   v.get("input").in(size), each: v.get("task-input").in(size), output: v.get("output").in(size),
+		input:   inputs.read(v.get("input")), each: inputs.read(v.get("task-input")), output: v.get("output").in(size),
 	}
-	g.readSource(v)
+	if g.readSource(v); g.each.Name != "" {
+		v.refuse("does not go with a named task-input, whose shards are dealt out to whole tasks", "batch")
+	}
 	v.usedIf("every", g.count > 1, "count is above 1")
 	if sizes := v.get("sizes"); sizes.given() {
 		var isNumber bool
@@ -181,7 +184,8 @@ func (g *jobs) setOptions(job *model.Job) {
 	items := max(float64(g.items)/float64(len(job.Work)), 1)
 	job.Memory, job.Priority, job.MaxRunning = g.memory, g.priority, g.running
 	job.Startup, job.Snapshot = g.startup, g.snapshot
-	job.Input, job.TaskInput, job.Output = g.input, g.each*items, g.output*items
+	job.Input, job.TaskInput, job.Output = g.input, g.each, g.output*items
+	job.TaskInput.Bytes *= items
 }
 
 // drawWork draws each item's length, so that the total does not depend on the batch.

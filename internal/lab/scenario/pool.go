@@ -25,6 +25,10 @@ type workers struct {
 	notice                                float64
 	owner                                 model.Owner
 	present                               rhythm
+
+	link, inputCache distribution
+	cached           []model.Input
+	noListen         bool
 }
 
 // alike is a group of machines with one slot of speed 1.
@@ -46,15 +50,17 @@ func ofAvailability(t *traces.Availability) *workers {
 	return &workers{count: len(t.Names), machine: t.Machine, traced: true}
 }
 
-func readWorkers(v value, name string) *workers {
+func readWorkers(v value, name string, inputs inputs) *workers {
 	v.allow("name", "count", "speeds", "availability", "first", "slots", "speed", "benchmark", "vary",
-		"memory", "cache", "load", "labels", "churn", "hours", "jitter", "notice", "owner")
+		"memory", "cache", "load", "labels", "churn", "hours", "jitter", "notice", "owner", "link", "listen", "input-cache", "cached")
 	g := readMachines(v, name)
 	g.name = name
 	g.slots = v.get("slots").whole(1, traces.MaxCPUs)
 	g.speed, g.benchmark = v.get("speed").distribution(speed), v.get("benchmark").distribution(speed)
 	g.memory, g.cache = v.get("memory").distribution(size), v.get("cache").distribution(size)
 	g.load = v.get("load").distribution(plain)
+	g.link, g.inputCache = v.get("link").distribution(rate), v.get("input-cache").distribution(space)
+	g.cached, g.noListen = inputs.list(v.get("cached")), v.get("listen").off()
 	if labels := v.get("labels"); labels.given() {
 		g.labels = map[string]string{}
 		for _, label := range labels.entries() {
@@ -140,11 +146,13 @@ func (g *workers) build(machines []model.Machine, seed uint64) []model.Machine {
 	group := source{seed, "workers " + g.name}
 	speed, benchmark := g.speed.draws(group, "speed"), g.benchmark.draws(group, "benchmark")
 	memory, cache, load := g.memory.draws(group, "memory"), g.cache.draws(group, "cache"), g.load.draws(group, "load")
+	link, inputCache := g.link.draws(group, "link"), g.inputCache.draws(group, "input-cache")
 	for i := range g.count {
 		m := g.machine(i)
 		m.Slots, m.Speed, m.Benchmark = cmp.Or(g.slots, m.Slots), cmp.Or(speed(), m.Speed), cmp.Or(benchmark(), m.Benchmark)
 		m.Memory, m.Cache = cmp.Or(int64(memory()), m.Memory), cmp.Or(int64(cache()), m.Cache)
 		m.Load, m.Notice = cmp.Or(load(), m.Load), cmp.Or(g.notice, m.Notice)
+		m.Link, m.InputCache, m.Cached, m.NoListen = link(), int64(inputCache()), g.cached, g.noListen
 		if g.labels != nil {
 			m.Labels = g.labels
 		}

@@ -99,7 +99,8 @@ jobs:
 		Machines: []model.Machine{{Name: "m", Slots: 2, Speed: 3, Benchmark: 4, Memory: 1024, Cache: 5, Load: 0.5, Labels: map[string]string{"site": "a"}}},
 		Jobs: []model.Job{{
 			Name: "j", Origin: w.Jobs[0].Origin, At: 60, Work: []float64{3, 7}, Sizes: []float64{3, 7}, Powers: []float64{7, 7},
-			CPUs: 2, Memory: 9, Requested: 3600, Priority: -1, MaxRunning: 5, Startup: 2, Input: 1000, TaskInput: 20, Output: 40,
+			CPUs: 2, Memory: 9, Requested: 3600, Priority: -1, MaxRunning: 5, Startup: 2, Output: 40,
+			Input: model.Input{Bytes: 1000}, TaskInput: model.Input{Bytes: 20},
 			Snapshot: &model.Snapshot{Every: 600, Pause: 5, Bytes: 2},
 		}},
 	})

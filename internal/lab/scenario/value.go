@@ -141,6 +141,9 @@ func (v value) on() (on bool) {
 	return on
 }
 
+// off reads a switch that is on by default.
+func (v value) off() bool { return v.given() && !v.on() }
+
 func (v value) in(u unit) float64 {
 	if !v.given() {
 		return 0

@@ -18,6 +18,8 @@ type attempt struct {
 	job     *job
 	task    int
 	copy    bool
+	// inputs is nil if it needs nothing in the cache.
+	inputs *inputs
 
 	// started is when it took its slot, and fetched when it had its inputs.
 	started, fetched time.Duration
@@ -54,7 +56,9 @@ func (m *machine) newAttempt(assignment wire.Assignment) *attempt {
 			a.resumed, a.cpu = share*a.whole, snapshot.Work
 		}
 	}
-	a.done = a.resumed
+	if a.done = a.resumed; a.job.cached() {
+		a.inputs = &inputs{contents: a.job.contents(a.task)}
+	}
 	return a
 }
 
@@ -82,11 +86,11 @@ func (a *attempt) wait(seconds float64, step func()) {
 	}
 }
 
-// move takes a step once some bytes have crossed the network.
-func (a *attempt) move(bytes float64, step func()) {
+// move takes a step once some bytes have crossed the network. The end that is nil is the server.
+func (a *attempt) move(from, to *machine, bytes float64, step func()) {
 	if bytes == 0 {
 		step()
-	} else if t := a.machine.run.pipe.send(bytes, a.then(step)); t != nil {
+	} else if t := a.machine.run.network.send(from, to, bytes, a.then(step)); t != nil {
 		a.transfer = t
 	}
 }
@@ -94,34 +98,21 @@ func (a *attempt) move(bytes float64, step func()) {
 func (a *attempt) start() {
 	m, r := a.machine, a.machine.run
 	m.free, m.held, a.started = m.free.Minus(a.needs()), append(m.held, a), r.now
-	if !r.config.NoPrefetch {
+	if !r.config.NoPrefetch || a.inputs != nil {
 		m.news.Started = append(m.news.Started, a.id)
 	}
 	r.meter.started(a)
-	waiting, known := m.inputs[a.job]
-	if a.job.Input == 0 || known && waiting == nil {
+	if a.inputs == nil {
 		a.fetch()
-		return
-	}
-	if m.inputs == nil {
-		m.inputs = map[*job][]*attempt{}
-	}
-	if m.inputs[a.job] = append(waiting, a); !known {
-		m.downloads = append(m.downloads, r.pipe.send(a.job.Input, func() {
-			waiting, m.inputs[a.job] = m.inputs[a.job], nil
-			for _, a := range waiting {
-				if !a.over {
-					a.fetch()
-				}
-			}
-		}))
+	} else if a.inputs.state == fetchedAhead { // they may have been evicted since
+		a.release()
 	}
 }
 
-// fetch gets what only this attempt needs: its input, its snapshot and its parents' data.
+// fetch gets what is not cached: a small input of the task's own, its snapshot and its parents' data.
 func (a *attempt) fetch() {
 	r, j := a.machine.run, a.job
-	bytes, pushed := j.TaskInput, 0.0
+	bytes, pushed := j.loose, 0.0
 	if a.resumed > 0 {
 		bytes += j.Snapshot.Bytes
 	}
@@ -137,12 +128,13 @@ func (a *attempt) fetch() {
 	if bytes == 0 && pushed <= 0 {
 		a.startUp()
 	} else {
-		a.wait(pushed, func() { a.move(bytes, a.startUp) })
+		a.wait(pushed, func() { a.move(nil, a.machine, bytes, a.startUp) })
 	}
 }
 
 func (a *attempt) startUp() {
 	a.fetched = a.machine.run.now
+	a.machine.run.meter.FromServer += a.job.loose
 	if a.job.Startup == 0 { // which spares a closure
 		a.compute()
 	} else {
@@ -182,7 +174,7 @@ func (a *attempt) retime() {
 	a.machine.run.after(seconds, func() {
 		if a.version == version {
 			a.done, a.computing = a.whole, false
-			a.move(a.job.Output, a.finish)
+			a.move(a.machine, nil, a.job.Output, a.finish)
 		}
 	})
 }
@@ -190,7 +182,7 @@ func (a *attempt) retime() {
 func (a *attempt) finish() {
 	m := a.machine
 	a.end(wire.Succeeded)
-	if a.job.Snapshot == nil && a.job.Input == 0 { // only events that its version voids still name it
+	if a.job.Snapshot == nil { // only events that its version voids still name it
 		m.spare = a
 	}
 	m.startQueued()
@@ -210,7 +202,7 @@ func (a *attempt) saveLater() {
 		a.computing = false
 		done, cpu := a.done, a.cpu
 		a.wait(a.job.Snapshot.Pause, func() {
-			a.upload = a.machine.run.pipe.send(a.job.Snapshot.Bytes, func() {
+			a.upload = a.machine.run.network.send(a.machine, nil, a.job.Snapshot.Bytes, func() {
 				a.upload = nil
 				a.saved(done, cpu)
 			})
@@ -241,7 +233,7 @@ func (a *attempt) evict() {
 	}
 	a.version++
 	a.wait(a.job.Snapshot.Pause, func() {
-		a.move(a.job.Snapshot.Bytes, func() {
+		a.move(a.machine, nil, a.job.Snapshot.Bytes, func() {
 			a.saved(a.done, a.cpu)
 			a.end(wire.Evicted)
 			a.machine.report()
@@ -254,11 +246,11 @@ func (a *attempt) end(outcome wire.Outcome) {
 	m, r := a.machine, a.machine.run
 	a.catchUp()
 	a.over, a.computing, a.version = true, false, a.version+1
-	r.pipe.cancel(a.transfer)
-	r.pipe.cancel(a.upload)
+	r.network.cancel(a.transfer)
+	r.network.cancel(a.upload)
 	i := slices.Index(m.held, a)
 	m.free, m.held = m.free.Plus(a.needs()), slices.Delete(m.held, i, i+1)
-	m.news.Results = append(m.news.Results, wire.Result{Attempt: a.id, Outcome: outcome, Duration: max(r.now-a.fetched, 0)})
+	m.news.Results = append(m.news.Results, wire.Result{Attempt: a.id, Outcome: outcome, Duration: max(r.now-a.fetched, 0), Inputs: a.closeInputs()})
 	accepted := outcome == wire.Succeeded
 	if accepted && a.job.copied[a.task] { // one that has given way may end before it hears of that
 		_, _, err := r.core.Attempt(m.Name, a.id)

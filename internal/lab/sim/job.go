@@ -21,6 +21,7 @@ type job struct {
 	// copied has the tasks that have had a copy.
 	copied   map[int]bool
 	prophecy *prophecy
+	needs
 }
 
 // task is what became of one.
@@ -71,14 +72,15 @@ func (r *run) submitNext() {
 		for i, work := range next.Work {
 			j.tasks[i] = task{started: never, work: work}
 		}
-		r.jobs = append(r.jobs, j)
-		s := r.specify(next)
+		r.jobs, j.needs = append(r.jobs, j), r.catalogue.needs(next)
+		s, hints := r.specify(next), r.hints(next)
+		j.describe(s, &hints.Inputs)
 		id, err := r.core.Submit(s, "", nil)
 		if err != nil {
 			r.meter.err, r.left = fmt.Errorf("%s is refused: %w", describe(next), err), 0
 			return
 		}
-		if hints := r.hints(next); hints.Sizes != nil || hints.Powers != nil || s.Parents != nil {
+		if hints.Sizes != nil || hints.Powers != nil || s.Parents != nil || s.HasInputs() {
 			r.core.Inform(id, r.config.Prepare(s, hints))
 		}
 		r.dirty = true

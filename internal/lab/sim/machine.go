@@ -36,10 +36,10 @@ type machine struct {
 	held, queue []*attempt
 	// spare is one that has ended, whose memory is used again.
 	spare *attempt
-	// inputs has the jobs whose common input it has, with nil, or is fetching for some attempts.
-	inputs map[*job][]*attempt
-	// downloads are the transfers of those, which end with its stay.
-	downloads []*transfer
+	cache cache
+	// downloads are the inputs on their way to it or from it, which end with its stay.
+	downloads []*download
+	in, out   link
 
 	session, seq uint64
 	// news is the next report, which the core does not keep.
@@ -60,6 +60,7 @@ func benchmark(m *model.Machine, speed float64) float64 {
 func (r *run) addMachine(described *model.Machine) {
 	m := &machine{Machine: described, run: r, index: len(r.machines), speed: described.Speed, free: capacity(described)}
 	r.machines, r.named[m.Name] = append(r.machines, m), m
+	m.equip()
 	if m.Steps != nil {
 		m.followSteps()
 	}
@@ -140,11 +141,12 @@ func (m *machine) setUp(up bool) {
 		if m.session != 0 { // it is back before its loss was noticed
 			m.depart()
 		}
-		m.session, m.seq, m.seen, m.inputs = m.stay, 0, true, nil
+		m.session, m.seq, m.seen = m.stay, 0, true
 		m.news.Hello = &wire.Hello{Machine: wire.Machine{
 			Capacity: capacity(m.Machine), Cores: math.MaxInt32, Cache: m.Cache, Labels: m.Labels, Benchmark: benchmark(m.Machine, m.speed),
 		}}
 		m.news.Vitals = &wire.Vitals{FreeMemory: cmp.Or(m.Memory, usualMemory), Load: m.Load}
+		m.announce()
 		m.report()
 		return
 	}
@@ -152,10 +154,7 @@ func (m *machine) setUp(up bool) {
 	for _, a := range slices.Clone(m.held) {
 		a.end(wire.Evicted)
 	}
-	for _, t := range m.downloads {
-		r.pipe.cancel(t)
-	}
-	m.downloads = nil
+	m.breakDownloads()
 	stay := m.stay
 	r.after(m.Notice, func() {
 		if m.stay == stay {
@@ -201,9 +200,25 @@ func (m *machine) migrate() {
 
 func (m *machine) giveBack() {
 	for _, a := range m.queue {
-		m.news.Results = append(m.news.Results, wire.Result{Attempt: a.id, Outcome: wire.Returned})
+		a.giveBack()
 	}
 	m.queue = m.queue[:0]
+}
+
+// giveBack returns an attempt that has not started. The caller takes it out of the queue.
+func (a *attempt) giveBack() {
+	news := &a.machine.news
+	news.Results = append(news.Results, wire.Result{Attempt: a.id, Outcome: wire.Returned, Inputs: a.closeInputs()})
+}
+
+// unqueue gives an attempt back, if it is queued.
+func (m *machine) unqueue(id wire.AttemptID) bool {
+	i := slices.IndexFunc(m.queue, func(a *attempt) bool { return a.id == id })
+	if i >= 0 {
+		m.queue[i].giveBack()
+		m.queue = slices.Delete(m.queue, i, i+1)
+	}
+	return i >= 0
 }
 
 func (m *machine) report() {
@@ -219,7 +234,7 @@ func (m *machine) report() {
 
 // send takes the core's orders, which arrive after the round trip.
 func (m *machine) send(orders *wire.Orders) {
-	if len(orders.Assign)+len(orders.Recall)+len(orders.Abort) == 0 {
+	if len(orders.Assign)+len(orders.Recall)+len(orders.Abort)+len(orders.Grants) == 0 {
 		m.run.core.Recycle(orders)
 		return
 	}
@@ -236,12 +251,16 @@ func (m *machine) obey(orders *wire.Orders) {
 		return
 	}
 	for _, assignment := range orders.Assign {
-		m.queue = append(m.queue, m.newAttempt(assignment))
+		if m.queue = append(m.queue, m.newAttempt(assignment)); assignment.Patience > 0 {
+			m.expire(assignment)
+		}
 	}
 	for _, id := range slices.Concat(orders.Recall, orders.Abort) {
-		if i := slices.IndexFunc(m.queue, func(a *attempt) bool { return a.id == id }); i >= 0 {
-			m.queue = slices.Delete(m.queue, i, i+1)
-			m.news.Results = append(m.news.Results, wire.Result{Attempt: id, Outcome: wire.Returned})
+		m.unqueue(id)
+	}
+	for _, id := range orders.Recall {
+		if i := slices.IndexFunc(m.held, func(a *attempt) bool { return a.id == id && a.staging() }); i >= 0 {
+			m.held[i].end(wire.Returned)
 		}
 	}
 	for _, id := range orders.Abort {
@@ -249,8 +268,11 @@ func (m *machine) obey(orders *wire.Orders) {
 			m.held[i].end(wire.Killed)
 		}
 	}
-	if m.startQueued(); len(m.news.Results) > 0 {
+	if m.startQueued(); len(m.news.Results) > 0 || m.news.Data != nil {
 		m.report()
+	}
+	for _, grant := range orders.Grants {
+		m.follow(grant)
 	}
 }
 
@@ -266,4 +288,7 @@ func (m *machine) startQueued() {
 		}
 		return fits
 	})
+	if m.run.mesh != nil {
+		m.stage()
+	}
 }

@@ -7,8 +7,17 @@ import (
 	"time"
 )
 
-// pipe is the network. All transfers go at one rate, so it only counts the bytes that a transfer
-// would have moved had it been under way all along.
+// network carries bytes between two machines, of which nil is the server.
+type network interface {
+	// send calls done once some bytes have arrived. If that takes no time, it may do so at once
+	// and return nil.
+	send(from, to *machine, bytes float64, done func()) *transfer
+	// cancel ends a transfer, which may be nil or over.
+	cancel(t *transfer)
+}
+
+// pipe is the network of a world in which only the server's link is shared. All transfers go at one
+// rate, so it only counts the bytes that a transfer would have moved had it been under way all along.
 type pipe struct {
 	run *run
 	// transfers are in order of their ends, the first to end last.
@@ -21,6 +30,7 @@ type pipe struct {
 type transfer struct {
 	end  float64 // in the pipe's count
 	done func()
+	flow // in a mesh
 }
 
 func (p *pipe) rate() float64 {
@@ -28,22 +38,19 @@ func (p *pipe) rate() float64 {
 	return min(cmp.Or(n.Link, math.Inf(1)), cmp.Or(n.Server, math.Inf(1))/float64(max(len(p.transfers), 1)))
 }
 
-// send calls done once some bytes have arrived. If that takes no time, it does so at once and
-// returns nil.
-func (p *pipe) send(bytes float64, done func()) *transfer {
+func (p *pipe) send(_, _ *machine, bytes float64, done func()) *transfer {
 	if bytes == 0 || math.IsInf(p.rate(), 1) {
 		done()
 		return nil
 	}
 	p.catchUp()
-	t := &transfer{p.moved + bytes, done}
+	t := &transfer{end: p.moved + bytes, done: done}
 	i, _ := slices.BinarySearchFunc(p.transfers, t, func(a, b *transfer) int { return cmp.Compare(b.end, a.end) })
 	p.transfers = slices.Insert(p.transfers, i, t)
 	p.retime()
 	return t
 }
 
-// cancel ends a transfer, which may be nil or over.
 func (p *pipe) cancel(t *transfer) {
 	if t == nil {
 		return

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"sheaf/internal/lab/model"
+	"sheaf/internal/wire"
 	"sheaf/policy"
 )
 
@@ -63,14 +64,39 @@ func randomWorld(seed uint64) *model.World {
 		at += maybe(r, 30*r.Float64())
 		world.Jobs = append(world.Jobs, randomJob(r, at, widest))
 	}
+	if r.IntN(3) > 0 {
+		addInputs(r, world)
+	}
 	return world
+}
+
+// addInputs gives a world inputs that are notable, or else too small for that, and a network to match.
+func addInputs(r *rand.Rand, world *model.World) {
+	unit := []float64{1, 1e5, 1e5}[r.IntN(3)]
+	n := &world.Network
+	n.Server, n.Link, n.NoPeers = n.Server*unit, n.Link*unit, maybe(r, maybe(r, true))
+	database, shards := model.Input{Name: "database", Bytes: 200 * unit}, model.Input{Name: "shards", Bytes: 60 * unit, Shards: 3}
+	choices := []model.Input{{}, {Bytes: 20 * unit}, {Bytes: 20}, database, shards}
+	for i := range world.Jobs {
+		world.Jobs[i].Input, world.Jobs[i].TaskInput = choices[r.IntN(len(choices))], choices[r.IntN(len(choices))]
+	}
+	for i := range world.Machines {
+		m := &world.Machines[i]
+		m.Link, m.NoListen, m.Cached = maybe(r, 20*unit), maybe(r, maybe(r, true)), maybe(r, choices[3+r.IntN(2):])
+		m.Labels, m.InputCache = maybe(r, map[string]string{"site": "annex"}), maybe(r, int64((50+400*r.Float64())*unit))
+	}
+	for i := range world.Jobs {
+		for k := 0; !hasSpace(world, &world.Jobs[i]); k++ {
+			world.Machines[k].InputCache = int64(400*unit) + 20
+		}
+	}
 }
 
 func randomJob(r *rand.Rand, at float64, widest int) model.Job {
 	j := model.Job{
 		At: at, CPUs: 1 + maybe(r, r.IntN(widest)), Work: make([]float64, 1+r.IntN(12)), Priority: maybe(r, r.IntN(3)),
 		Requested: maybe(r, 20.0), MaxRunning: maybe(r, r.IntN(4)),
-		Startup: maybe(r, 0.5), Input: maybe(r, 200.0), TaskInput: maybe(r, 20.0), Output: maybe(r, 20.0),
+		Startup: maybe(r, 0.5), Output: maybe(r, 20.0),
 		Snapshot: maybe(r, &model.Snapshot{Every: 4, Pause: maybe(r, 0.5), Bytes: maybe(r, 30.0)}),
 	}
 	j.Sizes, j.Parents = maybe(r, j.Work), maybe(r, make([][]model.Edge, len(j.Work)))
@@ -147,6 +173,34 @@ func checkSound(r *run, result *Result) error {
 			if away.Machine == a.Machine && max(away.From, a.From) < min(away.To, a.To) {
 				return fmt.Errorf("%+v runs while its machine is away: %+v", a, away)
 			}
+		}
+	}
+	return checkCaches(r, result)
+}
+
+// checkCaches is for a run that is over, in which only downloads can still hold anything.
+func checkCaches(r *run, result *Result) error {
+	var counted wire.Transfer
+	for _, j := range r.jobs {
+		view, _ := r.core.Job(int64(j.index + 1))
+		counted = counted.Plus(view.Transfer)
+	}
+	if float64(counted.FromServer) > result.FromServer || float64(counted.FromPeers) > result.FromPeers || r.world.Network.NoPeers && result.FromPeers > 0 {
+		return fmt.Errorf("the core counts %+v, which does not agree with %+v", counted, result)
+	}
+	for _, m := range r.machines {
+		m.giveBack()
+		used, pins := int64(0), 0
+		for _, e := range m.cache.entries {
+			used, pins = used+e.Size, pins+e.pins+e.ahead
+		}
+		for _, d := range m.downloads {
+			if d.to == m {
+				pins--
+			}
+		}
+		if used != m.cache.used || m.InputCache > 0 && used > m.InputCache || pins != 0 {
+			return fmt.Errorf("%s holds %d bytes, counts %d, may hold %d, and has %d stray pins", m.Name, used, m.cache.used, m.InputCache, pins)
 		}
 	}
 	return nil

@@ -38,6 +38,9 @@ type Result struct {
 	// their machine left or its owner came.
 	Copies    int `json:"copies"`
 	Evictions int `json:"evictions"`
+	// FromServer and FromPeers are the bytes of inputs that reached machines from each.
+	FromServer float64 `json:"bytes_from_server"`
+	FromPeers  float64 `json:"bytes_from_peers"`
 
 	// A task waits from when it could run until it first starts, and its response time lasts
 	// until it ends. Its bounded slowdown is max(1, response / max(run time, 10 s)).

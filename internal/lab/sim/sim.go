@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"sheaf/internal/core"
@@ -53,8 +54,15 @@ type run struct {
 	named    map[string]*machine
 	reporter *machine // the last to report, which most orders are for
 	jobs     []*job   // those submitted, by id less 1
-	pipe     pipe
 	meter    meter
+
+	network network
+	// mesh is the network, unless that is a pipe.
+	mesh      *mesh
+	catalogue catalogue
+	// grantsDue is when the core may next have grants to give between its rounds.
+	grantsDue time.Duration
+
 	// left counts the tasks that have yet to end, and fruitless the events since spell,
 	// when there was last any progress.
 	left, fruitless int
@@ -82,11 +90,12 @@ func simulate(ctx context.Context, world *model.World, o Options) (*run, error) 
 		return nil, err
 	}
 	config.NoForecast = o.NoForecast
-	config.NoLeases, config.NoPrefetch = true, world.Latency == 0 || world.Interval > 0
-	r := &run{world: world, config: config, policy: cmp.Or(o.Policy, policy.Default), named: map[string]*machine{}, due: never}
+	// Without a round trip to save, tasks are sent ahead only for the sake of their inputs.
+	config.NoLeases, config.NoPrefetch = true, world.Interval > 0 || world.Latency == 0 && !slices.ContainsFunc(world.Jobs, fetchesAhead)
+	r := &run{world: world, config: config, policy: cmp.Or(o.Policy, policy.Default), named: map[string]*machine{}, due: never, grantsDue: never}
 	own, _ := config.Policy(r.policy)
 	r.copies = o.Replicate == "on" || o.Replicate != "off" && own.Replication != nil
-	r.pipe.run = r
+	r.connect()
 	r.meter.begin(r, o.Trace)
 	machines, err := r.recall()
 	for i := 0; i < len(machines) && err == nil; i++ {
@@ -119,6 +128,8 @@ func checkFit(world *model.World) error {
 			return fmt.Errorf("%s needs %d CPUs for a task, and the largest machine has %d slots", describe(j), j.CPUs, widest)
 		case !fits[needs]:
 			return fmt.Errorf("%s needs more memory for a task than any machine with enough slots has", describe(j))
+		case !hasSpace(world, j):
+			return fmt.Errorf("%s has larger inputs for a task than any machine that could run it has cache for", describe(j))
 		}
 	}
 	return nil
@@ -140,7 +151,10 @@ func (r *run) loop(ctx context.Context) error {
 		if turn%1024 == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		next := min(r.events.next(), r.due)
+		next := min(r.events.next(), r.due, r.grantsDue)
+		if r.mesh != nil && next > r.now {
+			next = min(next, r.mesh.next())
+		}
 		if next == never || r.hopeless() {
 			return r.stuck(next != never)
 		}
@@ -150,6 +164,9 @@ func (r *run) loop(ctx context.Context) error {
 		r.meter.advance(next)
 		r.now = next
 		r.core.SetTime(core.Time{Mono: r.now, Wall: wall(r.world.Start) + r.now.Microseconds()})
+		if r.mesh != nil {
+			r.mesh.deliver()
+		}
 		for r.events.next() == r.now {
 			r.events.pop()()
 			r.fruitless++
@@ -161,6 +178,9 @@ func (r *run) loop(ctx context.Context) error {
 			if err := r.round(ctx); err != nil {
 				return err
 			}
+		}
+		if r.mesh != nil && r.world.Interval > 0 {
+			r.grantsDue = r.core.Grant(r.sendGrant)
 		}
 	}
 	return r.meter.err

@@ -37,21 +37,21 @@ func TestCasesWorkedByHand(t *testing.T) {
 
 		{"transfers share the server", func(w *model.World, j *model.Job) {
 			*j = bag(10, 10)
-			j.TaskInput, w.Network.Server = 100, 10
+			j.TaskInput.Bytes, w.Network.Server = 100, 10
 		}, 20 + 10, 0, 0},
 		{"a transfer speeds up when another ends", func(w *model.World, j *model.Job) {
-			w.Network.Server, j.TaskInput = 10, 100
-			w.Jobs = append(w.Jobs, model.Job{CPUs: 1, Work: []float64{1}, TaskInput: 20})
+			w.Network.Server, j.TaskInput.Bytes = 10, 100
+			w.Jobs = append(w.Jobs, model.Job{CPUs: 1, Work: []float64{1}, TaskInput: model.Input{Bytes: 20}})
 		}, 4 + 8 + 10, 0, 0},
 		{"the link limits input and output", func(w *model.World, j *model.Job) {
-			j.TaskInput, j.Output, w.Network = 100, 50, model.Network{Server: 100, Link: 10}
+			j.TaskInput.Bytes, j.Output, w.Network = 100, 50, model.Network{Server: 100, Link: 10}
 		}, 10 + 10 + 5, 0, 0},
 		{"a machine fetches the common input once", func(w *model.World, j *model.Job) {
 			*j, w.Machines = bag(10, 10, 10), w.Machines[:1]
-			j.Input, w.Network.Server, w.Machines[0].Slots = 100, 10, 2
+			j.Input.Bytes, w.Network.Server, w.Machines[0].Slots = 100, 10, 2
 		}, 10 + 2*10, 0, 0},
 		{"a machine that has left fetches no more", func(w *model.World, j *model.Job) {
-			j.Input, w.Network.Server, w.Machines[0].Up = 100, 10, during(0, 4)
+			j.Input.Bytes, w.Network.Server, w.Machines[0].Up = 100, 10, during(0, 4)
 		}, 4 + 10 + 10, 0, 1},
 		{"a parent's data costs nothing on its own machine", func(w *model.World, j *model.Job) {
 			*j, w.Network.Server = bag(10, 1, 1), 10
