@@ -100,6 +100,11 @@ func (in *Inputs) ownOf(task uint32) []parcel {
 	return in.own[in.starts[task]:in.starts[task+1]]
 }
 
+// shares reports whether other tasks need any of a task's own inputs.
+func (in *Inputs) shares(task uint32) bool {
+	return slices.ContainsFunc(in.ownOf(task), func(p parcel) bool { return len(in.users[p.key]) > 1 })
+}
+
 // meanOwn is the bytes of notable content that a task has of its own, on average.
 func (in *Inputs) meanOwn() float64 { return float64(in.ownBytes) / float64(max(len(in.starts)-1, 1)) }
 

@@ -70,6 +70,8 @@ type plan struct {
 	whole bool
 	// searched is set once its present tasks have been given to a search.
 	searched bool
+	// restocked is set once a worker has fetched for one task what others need too.
+	restocked bool
 }
 
 func (c *Core) newPlan() *plan {
@@ -101,6 +103,9 @@ func (p *plan) expect(task uint32) {
 // follow starts the tasks whose turn has come, and plans more while workers run dry.
 func (c *Core) follow(j *job, except *roaring.Bitmap, room roomRule) {
 	c.offerPreferred(j, except, room)
+	if c.outdated(j.plan) {
+		j.plan = nil
+	}
 	idle := c.startPlanned(j, except, room)
 	if len(idle) == 0 || !j.waits() {
 		return
@@ -224,6 +229,12 @@ func (c *Core) departed(j *job, idle []*worker) bool {
 		}
 	}
 	return len(p.planned) == 0 || off && (p.begun*replanParts >= p.size || now >= p.reviewAt())
+}
+
+// outdated reports whether a plan, if there is one, should be made anew because inputs have moved.
+// Workers need not run dry for that: they may be busy fetching what others have.
+func (c *Core) outdated(p *plan) bool {
+	return p != nil && p.restocked && (p.begun*replanParts >= p.size || c.seconds() >= p.reviewAt())
 }
 
 func (l *lane) late() float64 { return l.steps[0].start + slack(l.steps[0].end-l.steps[0].start) }

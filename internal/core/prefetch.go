@@ -75,7 +75,7 @@ func (c *Core) nextFor(j *job, w *worker) (task uint32, ok bool) {
 		for task = range j.inLine() {
 			break
 		}
-	case j.plan == nil || j.plan.lanes[w] == nil || len(j.plan.lanes[w].steps) == 0:
+	case j.plan == nil || c.outdated(j.plan) || j.plan.lanes[w] == nil || len(j.plan.lanes[w].steps) == 0:
 		return 0, false
 	default:
 		task = j.plan.lanes[w].steps[0].task

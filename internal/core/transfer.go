@@ -34,6 +34,9 @@ func (c *Core) takeData(w *worker, d *wire.Data) {
 			if a.staging, a.since = false, c.now.Mono; a.started {
 				a.unrecall()
 			}
+			if j := a.job; j.plan != nil && a.wanted && j.mindsData() && j.profile.Inputs.shares(a.Task) {
+				j.plan.restocked = true
+			}
 			c.notify(a.job)
 		}
 	}
