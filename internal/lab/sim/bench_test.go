@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"sheaf/internal/lab/model"
@@ -28,5 +29,18 @@ func BenchmarkMillionTasks(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// BenchmarkSwarm spreads 4 GB among 100 workers.
+func BenchmarkSwarm(b *testing.B) {
+	job := bag(slices.Repeat([]float64{1}, 100)...)
+	job.Input.Bytes = 4e9
+	world := worldOf(pool(job.Work...), job)
+	world.Network = model.Network{Server: 1e8, Link: 1e8}
+	for b.Loop() {
+		if result, err := Run(b.Context(), world, Options{Policy: "fcfs"}); err != nil || result.FromServer > 2*job.Input.Bytes {
+			b.Fatal(result, err)
+		}
 	}
 }

@@ -3,6 +3,8 @@ package sim
 import (
 	"container/list"
 
+	"github.com/bits-and-blooms/bitset"
+
 	"sheaf/internal/spec"
 )
 
@@ -18,8 +20,8 @@ type cache struct {
 // entry is content that is there, or that has its space and perhaps some of its pieces.
 type entry struct {
 	spec.Content
-	// have has a bit for each piece that is there.
-	have uint64
+	// have has the pieces that are there.
+	have *bitset.BitSet
 	// pins counts the claims and downloads that keep it, and ahead the queued attempts that would like to.
 	pins, ahead int
 	// coming is set while content that is not notable is on its way.
@@ -27,8 +29,7 @@ type entry struct {
 	place  *list.Element
 }
 
-func (e *entry) allPieces() uint64 { return ^uint64(0) >> (64 - e.Pieces()) }
-func (e *entry) whole() bool       { return e.have == e.allPieces() }
+func (e *entry) whole() bool       { return e.have.All() }
 func (e *entry) notable() bool     { return e.Size >= spec.Notable }
 
 // bytes is the size of some pieces, which are as even as can be.
@@ -82,9 +83,7 @@ func (c *cache) claim(contents []spec.Content, ahead bool) (claimed, evicted []*
 func (c *cache) pin(content spec.Content) *entry {
 	e := c.entries[content.Blob]
 	if e == nil {
-		if e = (&entry{Content: content}); c.entries == nil {
-			c.entries = map[string]*entry{}
-		}
+		e = &entry{Content: content, have: bitset.New(uint(content.Pieces()))}
 		c.entries[e.Blob], c.used, e.place = e, c.used+e.Size, c.recent.PushBack(e)
 	}
 	e.pins++

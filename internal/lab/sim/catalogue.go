@@ -13,9 +13,8 @@ import (
 
 // This file turns a world's inputs into the content that the core knows.
 
-// mostPieces bounds the events that an input costs. The tracker grants a real one in about as many
-// parts, up to a gigabyte or so.
-const mostPieces = 64
+// mostPieces bounds the events that an input costs. It is the most that the tracker grants one by one.
+const mostPieces = 127
 
 // catalogue numbers content, in place of hashing it.
 type catalogue struct {

@@ -61,7 +61,7 @@ func (m *machine) follow(grant wire.Grant) {
 
 func (m *machine) has(grant wire.Grant) bool {
 	e := m.cache.entries[grant.Content.Blob]
-	return e != nil && !slices.ContainsFunc(grant.Pieces, func(piece int) bool { return e.have>>piece&1 == 0 })
+	return e != nil && !slices.ContainsFunc(grant.Pieces, func(piece int) bool { return !e.have.Test(uint(piece)) })
 }
 
 func (m *machine) answer(f wire.Fetched) {
@@ -92,7 +92,7 @@ func (d *download) arrive() {
 	m, e, bytes := d.to, d.entry, d.entry.bytes(d.pieces)
 	d.close()
 	for _, piece := range d.pieces {
-		e.have |= 1 << piece
+		e.have.Set(uint(piece))
 	}
 	moved := wire.Moved(d.from != nil, bytes)
 	m.run.meter.FromServer += float64(moved.FromServer)

@@ -41,12 +41,13 @@ const (
 // equip gives a new machine its link and its cache.
 func (m *machine) equip() {
 	r := m.run
-	m.in.capacity, m.cache.limit = cmp.Or(m.Link, r.world.Network.Link), m.InputCache
-	m.out.capacity = m.in.capacity
+	m.in.capacity = cmp.Or(m.Link, r.world.Network.Link)
+	m.out.capacity, m.cache.limit, m.cache.entries = m.in.capacity, m.InputCache, map[string]*entry{}
 	for _, input := range m.Cached {
 		for _, content := range r.catalogue.shards(input, 1).all() {
 			if claimed, _ := m.cache.claim([]spec.Content{content}, false); claimed != nil {
-				claimed[0].have, claimed[0].pins = claimed[0].allPieces(), 0
+				claimed[0].have.SetAll()
+				claimed[0].pins--
 			}
 		}
 	}
@@ -136,7 +137,7 @@ func (a *attempt) claim(ahead bool) bool {
 		switch {
 		case e.whole():
 		case e.notable():
-			m.data().Wants = append(m.data().Wants, wire.Want{Attempt: a.id, Content: e.Content, Have: []uint64{e.have}})
+			m.data().Wants = append(m.data().Wants, wire.Want{Attempt: a.id, Content: e.Content, Have: slices.Clone(e.have.Words())})
 		case !e.coming:
 			e.coming = true
 			m.download(&download{entry: e, attempt: a.id, pieces: []int{0}})
