@@ -153,7 +153,10 @@ func (t *Tracker) serve(now time.Duration, n *node, budget *int) *Grant {
 // nearest finds the nearest and then the least busy member that can give some of the needed
 // pieces now, or else nil for the server. It narrows needed to what should come from there.
 func (t *Tracker) nearest(now time.Duration, m *member, needed *bitset.BitSet) (*member, int) {
-	var tiers [atServer][]*member
+	tiers := &t.tiers
+	for i := range tiers {
+		tiers[i] = tiers[i][:0]
+	}
 	members := m.swarm.members
 	for i := range members { // from a different one each time, to spread the ties
 		other := members[(i+int(t.lastGrant%uint64(len(members))))%len(members)]

@@ -38,6 +38,8 @@ type Tracker struct {
 	// bandwidth is that of the nodes that were last measured.
 	bandwidth float64
 	names     map[string]int
+	// tiers is memory that each search for a source uses again.
+	tiers [atServer][]*member
 }
 
 // Place is where a worker is. Site is its label, if it has one.
