@@ -106,6 +106,19 @@ jobs:
 	})
 }
 
+func TestNamedInputs(t *testing.T) {
+	w := world(t, load(t, `
+network: {peers: off}
+inputs: {db: 1GB, parts: {size: 2MB, shards: 8}}
+pool: [{link: 5MB/s, listen: off, input-cache: 3GB, cached: [parts, db]}]
+jobs: [{length: 1, input: db, task-input: parts}]
+`, Overrides{}).Cases[0], 1)
+	db, parts := model.Input{Name: "db", Bytes: 1e9}, model.Input{Name: "parts", Bytes: 2e6, Shards: 8}
+	equal(t, w.Network, model.Network{NoPeers: true})
+	equal(t, w.Machines, []model.Machine{{Name: "worker", Slots: 1, Speed: 1, Link: 5e6, NoListen: true, InputCache: 3e9, Cached: []model.Input{parts, db}}})
+	equal(t, []model.Input{w.Jobs[0].Input, w.Jobs[0].TaskInput}, []model.Input{db, parts})
+}
+
 func TestTimelines(t *testing.T) {
 	const h = 3600
 	m := only(t, aJob+`

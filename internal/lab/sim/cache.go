@@ -29,8 +29,8 @@ type entry struct {
 	place  *list.Element
 }
 
-func (e *entry) whole() bool       { return e.have.All() }
-func (e *entry) notable() bool     { return e.Size >= spec.Notable }
+func (e *entry) whole() bool   { return e.have.All() }
+func (e *entry) notable() bool { return e.Size >= spec.Notable }
 
 // bytes is the size of some pieces, which are as even as can be.
 func (e *entry) bytes(pieces []int) (sum int64) {

@@ -82,7 +82,8 @@ func (a *attempt) staging() bool { return a.inputs != nil && a.inputs.state != s
 // stage moves every attempt on as far as the cache allows. Those that have a slot get space in
 // turn, and queued ones only while none of those waits for any.
 func (m *machine) stage() {
-	for m.up && m.stageOnce() {
+	for again := m.up; again; {
+		again = m.stageOnce()
 	}
 }
 
