@@ -90,6 +90,18 @@ func TestKnownAnswers(t *testing.T) {
 	}
 }
 
+func TestMindingDataPays(t *testing.T) {
+	for file, most := range map[string]float64{"one-holder": 0.2, "shards": 0.7, "slow-site": 0.9, "second-job": 0.95} {
+		c := load(t, "data/"+file+".yaml").Cases[0]
+		blind := run(t, c, "sufferage").Makespan
+		for _, policy := range []string{"auto", "xsufferage"} {
+			if got := run(t, c, policy).Makespan; got > most*blind {
+				t.Errorf("%s under %s ends at %v, against %v under sufferage", file, policy, got, blind)
+			}
+		}
+	}
+}
+
 func TestReplicationKeepsItsBound(t *testing.T) {
 	for _, c := range load(t, "papers/replica-bound.yaml").Cases {
 		r := run(t, c, "replica")
