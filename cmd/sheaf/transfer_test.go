@@ -187,6 +187,22 @@ func TestACacheStaysWithinItsLimit(t *testing.T) {
 	}
 }
 
+func TestABundleInUseKeepsOutOnlyWhatDoesNotFitBesideIt(t *testing.T) {
+	g := startGrid(t)
+	g.startWorker("w", 3, "--cache", "5MiB")
+	for i, name := range []string{"a", "b"} {
+		g.writeNoise(name+"/db", i, 3*mib+int64(i))
+		g.ok("data", "put", name, name)
+	}
+	g.submit(g.reaching(`echo up >"$D/began"; `+gate(`"$D/go"`), "--data", "a")...)
+	g.untilWords("began", 1)
+	other := g.submit("--data", "b", "--", "true")
+	g.until("the explanation", func() bool { return strings.Contains(g.ok("why", other), "full of inputs that running tasks use") })
+	g.ok("run", "--data", "a", "--", "true")
+	g.open("go")
+	g.ok("wait", other)
+}
+
 func TestTheNextInputArrivesWhileTheSlotIsBusy(t *testing.T) {
 	g := startGrid(t)
 	g.startWorker("w", 1)
@@ -219,5 +235,6 @@ func TestABundleIsLinkedAndMended(t *testing.T) {
 	g.writeNoise("kit/db", 1, 6*mib)
 	g.ok("data", "put", "kit", "kit")
 	const script = `stat -c '%h %a' kit/db; sha256sum <kit/db; chmod u+w kit/db; echo spoiled >>kit/db`
-	equal(t, "what the tasks saw", g.ok(runOf(sh(script, "--range", "1-2", "--data", "kit"))...), strings.Repeat("2 400\n"+g.blobOf("kit/db")+"  -\n", 2))
+	p := g.run(runOf(sh(script, "--range", "1-2", "--data", "kit"))...).exits(1, "kit/db is read-only, and was changed by this task")
+	equal(t, "what the tasks saw", p.stdout(), strings.Repeat("2 400\n"+g.blobOf("kit/db")+"  -\n", 2))
 }

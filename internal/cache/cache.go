@@ -19,6 +19,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"sheaf/internal/blob"
 	"sheaf/internal/codec"
 	"sheaf/internal/disk"
@@ -29,7 +31,8 @@ const (
 	// life is how long content stays without being used.
 	life = 7 * 24 * time.Hour
 	// reserve is the part of the disk that is left for results and logs.
-	reserve = 16 << 20
+	reserve         = 16 << 20
+	preparingAtOnce = 8
 
 	indexName    = "index"
 	indexVersion = 1
@@ -48,6 +51,8 @@ type Cache struct {
 	tell func()
 	// turn is held by the claim that waits for space, so that smaller ones do not starve it.
 	turn chan struct{}
+	// preparing bounds the entries that are being checked, or fetched directly.
+	preparing *semaphore.Weighted
 
 	mu      sync.Mutex
 	entries map[string]*Entry
@@ -60,6 +65,7 @@ type Cache struct {
 	released          chan struct{} // closed when a claim lets go of something
 	news              map[spec.Key]bool
 	dirty             bool
+	saved             time.Time
 }
 
 // index is the file that keeps the order of use. A file that it lacks counts as new, and as not whole.
@@ -77,7 +83,7 @@ type saved struct {
 // Open opens or creates a cache. A limit of 0 stands for half of the space that it could use.
 func Open(dir string, limit int64, tell func()) (*Cache, error) {
 	c := &Cache{
-		dir: dir, limit: limit, tell: tell, turn: make(chan struct{}, 1),
+		dir: dir, limit: limit, tell: tell, turn: make(chan struct{}, 1), preparing: semaphore.NewWeighted(preparingAtOnce),
 		entries: map[string]*Entry{}, released: make(chan struct{}), news: map[spec.Key]bool{},
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -200,10 +206,11 @@ func (c *Cache) unlock() {
 }
 
 // Tidy removes what has not been used for a week, and saves the order of use if that has changed.
-func (c *Cache) Tidy() error {
+// Unless this is the last time, a large cache saves it less often.
+func (c *Cache) Tidy(last bool) error {
 	c.mu.Lock()
 	c.evict(func() bool { return c.oldestUnused() < life }, false)
-	if !c.dirty {
+	if !c.dirty || !last && time.Since(c.saved) < time.Duration(len(c.entries))*time.Millisecond {
 		c.unlock()
 		return nil
 	}
@@ -212,7 +219,7 @@ func (c *Cache) Tidy() error {
 		e := at.Value.(*Entry)
 		saving.Records = append(saving.Records, saved{e.Content, e.used.Unix(), e.whole})
 	}
-	c.dirty = false
+	c.dirty, c.saved = false, time.Now()
 	c.unlock()
 	return disk.WriteFile(c.path(indexName), codec.Marshal(saving))
 }

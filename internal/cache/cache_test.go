@@ -107,7 +107,7 @@ func TestTheLeastRecentlyUsedGoesFirstAlsoAfterARestart(t *testing.T) {
 	needs(t, c, b, 1)
 	needs(t, c, x, 1)
 	needs(t, c, a, 0)
-	if err := c.Tidy(); err != nil {
+	if err := c.Tidy(true); err != nil {
 		t.Fatal(err)
 	}
 	c = open(dir, 3)
@@ -119,7 +119,7 @@ func TestTheLeastRecentlyUsedGoesFirstAlsoAfterARestart(t *testing.T) {
 	if _, err := os.Stat(c.path(b.Blob)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the evicted file: %v", err)
 	}
-	_ = c.Tidy()
+	_ = c.Tidy(true)
 	holds(t, open(dir, 2), a, y)
 }
 
@@ -156,7 +156,7 @@ func TestDamageIsFoundAndMended(t *testing.T) {
 	needs(t, c, s, 1)
 
 	spoil() // as the disk would, leaving no trace
-	_ = os.Chtimes(c.path(s.Blob), sealed, sealed)
+	_ = os.Chtimes(c.path(s.Blob), Sealed, Sealed)
 	e := c.Find(s.Blob)
 	e.Doubt()
 	if _, _, err := e.Piece(0); !errors.Is(err, fs.ErrNotExist) {
@@ -165,8 +165,25 @@ func TestDamageIsFoundAndMended(t *testing.T) {
 	e.Release()
 	needs(t, c, s, 1)
 
-	_ = os.Remove(c.path(s.Blob))
+	_ = os.RemoveAll(c.dir)
 	needs(t, c, s, 3)
+}
+
+func TestARepeatedSegmentIsFetchedOnce(t *testing.T) {
+	needs(t, open(t.TempDir(), 9), made(t, 1, 2, 1, 1, 2), 2)
+}
+
+func TestAWriteToALinkedFileShowsAlsoOnceMended(t *testing.T) {
+	c, s := open(t.TempDir(), 9), made(t, 1)
+	claim, _ := fill(t, c, s, false)
+	if claim.Keep(claim.Entries); claim.Spoiled() != nil {
+		t.Fatal("a sound file is spoiled")
+	}
+	_ = os.WriteFile(c.path(s.Blob), []byte("other"), 0o600)
+	before := claim.Spoiled()
+	if needs(t, c, s, 1); before == nil || claim.Spoiled() == nil {
+		t.Errorf("spoiled before: %v, and after: %v", before, claim.Spoiled())
+	}
 }
 
 func TestWrongBytesAreRefused(t *testing.T) {
@@ -262,7 +279,7 @@ func TestPiecesAreServedAfterARestart(t *testing.T) {
 	dir, s := t.TempDir(), made(t, 1, 2)
 	c := open(dir, 2)
 	needs(t, c, s, 2)
-	_ = c.Tidy()
+	_ = c.Tidy(true)
 	piece, closer, err := open(dir, 2).Find(s.Blob).Piece(1)
 	if err != nil || !bytes.Equal(must(io.ReadAll(piece)), s.pieces[1]) || closer.Close() != nil {
 		t.Errorf("got another piece, or %v", err)
@@ -274,6 +291,6 @@ func TestWhatIsLongUnusedGoes(t *testing.T) {
 	needs(t, c, a, 1)
 	needs(t, c, b, 1)
 	c.entries[a.Blob].used = time.Now().Add(-life - time.Minute)
-	_ = c.Tidy()
+	_ = c.Tidy(true)
 	holds(t, c, b)
 }

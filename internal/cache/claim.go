@@ -27,6 +27,7 @@ type Claim struct {
 	filling bool
 	// pinned and ahead are the entries that it holds in either way.
 	pinned, ahead []*Entry
+	mended        []int64 // each kept entry's count
 }
 
 // Claim makes space for some contents, each named once, and on the disk for copies of so many
@@ -79,36 +80,30 @@ func (c *Cache) busy() bool { return c.filling+c.visitors > 0 }
 
 func (c *Cache) try(contents []spec.Content, copies int64, ahead bool) (*Claim, error) {
 	claim := &Claim{cache: c, pending: copies, filling: true}
-	var added, evictable int64
+	var added int64
+	var broken []*Entry // those that an earlier effort left unfinished
 	for _, content := range contents {
 		e := c.entries[content.Blob]
 		if e == nil || !e.whole && e.pins == 0 {
 			claim.pending += content.Size
 		}
 		if added += content.Size; e != nil {
+			if !e.whole && e.pins+e.ahead == 0 {
+				broken = append(broken, e)
+			}
 			e.pins, claim.pinned, added = e.pins+1, append(claim.pinned, e), added-e.Size
 		}
 	}
-	var err error
-	withinLimit := func() bool { return c.used+added <= c.limit }
-	onDisk := func() bool { return claim.pending == 0 || c.pending+claim.pending <= c.free() }
-	if !withinLimit() || !onDisk() {
-		for _, e := range c.entries {
-			if e.pins == 0 && (!ahead || e.ahead == 0) {
-				evictable += e.Size
-			}
-		}
-		// Nothing is evicted for a claim that fails anyway.
-		if c.used+added-evictable > c.limit {
-			err = ErrCacheFull
-		} else if c.pending+claim.pending > c.free()+evictable || !c.evict(func() bool { return withinLimit() && onDisk() }, !ahead) {
-			err = ErrDiskFull
-		}
-	}
+	err := c.makeSpace(added, claim.pending, ahead)
 	for _, e := range claim.pinned {
 		e.pins--
 	}
-	if err != nil {
+	if errors.Is(err, ErrDiskFull) && broken != nil { // what they have on disk was counted twice
+		for _, e := range broken {
+			c.remove(e)
+		}
+		return c.try(contents, copies, ahead)
+	} else if err != nil {
 		return nil, err
 	}
 	for _, content := range contents {
@@ -125,8 +120,50 @@ func (c *Cache) try(contents []spec.Content, copies int64, ahead bool) (*Claim, 
 	return claim, nil
 }
 
-// Keep ends the filling, and lets go of all but some entries.
-func (k *Claim) Keep(entries []*Entry) { k.hold(entries, nil) }
+// makeSpace evicts until the cache can take so many more bytes, and the disk so many. It evicts nothing
+// if that would not be enough.
+func (c *Cache) makeSpace(inCache, onDisk int64, ahead bool) error {
+	overLimit := func() int64 { return c.used + inCache - c.limit }
+	overDisk := func() int64 {
+		if onDisk == 0 {
+			return 0
+		}
+		return c.pending + onDisk - c.free()
+	}
+	var evictable int64
+	lacking := max(overLimit(), overDisk())
+	for at := c.recent.Back(); at != nil && evictable < lacking; at = at.Prev() {
+		if e := at.Value.(*Entry); e.pins == 0 && (!ahead || e.ahead == 0) {
+			evictable += e.Size
+		}
+	}
+	switch {
+	case lacking <= 0:
+	case overLimit() > evictable:
+		return ErrCacheFull
+	case lacking > evictable || !c.evict(func() bool { return overLimit() <= 0 && overDisk() <= 0 }, !ahead):
+		return ErrDiskFull
+	}
+	return nil
+}
+
+// Keep ends the filling, and lets go of all but some entries, which are linked.
+func (k *Claim) Keep(entries []*Entry) {
+	k.hold(entries, nil)
+	for _, e := range entries {
+		k.mended = append(k.mended, e.mended.Load())
+	}
+}
+
+// Spoiled returns one of the entries that it keeps which has been written to since, or nil.
+func (k *Claim) Spoiled() *Entry {
+	for i, mended := range k.mended {
+		if e := k.pinned[i]; e.touched() || e.mended.Load() != mended {
+			return e
+		}
+	}
+	return nil
+}
 
 // Soften ends the filling of a claim that was made ahead. Its entries are then the last to be evicted.
 func (k *Claim) Soften() { k.hold(nil, k.Entries) }
@@ -176,7 +213,7 @@ func (c *Cache) Read(name string, fetch func() ([]byte, error)) ([]byte, error) 
 	c.mu.Lock()
 	claim, err := c.try([]spec.Content{{Blob: name, Size: int64(len(data))}}, 0, true)
 	if c.unlock(); err == nil {
-		if !found {
+		if !found && os.MkdirAll(c.dir, 0o700) == nil {
 			_ = os.WriteFile(c.path(name), data, 0o600) // it is checked when it is next read
 		}
 		claim.Release()

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/bits-and-blooms/bitset"
@@ -17,8 +19,8 @@ import (
 	"sheaf/internal/spec"
 )
 
-// sealed is the modification time of a whole file. It is long past, so that any write shows.
-var sealed = time.Unix(1e9, 0)
+// Sealed is the modification time of a whole file. It is long past, so that any write shows.
+var Sealed = time.Unix(1e9, 0)
 
 // Entry is some content in the cache, or on its way there.
 type Entry struct {
@@ -26,6 +28,11 @@ type Entry struct {
 	cache *Cache
 	// busy is held while the file is examined.
 	busy chan struct{}
+	// mended counts the times that it was found touched.
+	mended atomic.Int64
+
+	// twins has the pieces that share a blob. It is guarded by busy.
+	twins map[string][]int
 
 	// The rest is guarded by the cache's lock.
 	place       *list.Element
@@ -68,7 +75,16 @@ func (e *Entry) Prepare(ctx context.Context, fetch func() ([]byte, error)) error
 	c.mu.Lock()
 	known, whole := e.have != nil && e.arrival.err == nil, e.whole
 	c.mu.Unlock()
-	if info, err := os.Stat(e.path()); !known || err != nil || whole && (info.Size() != e.Size || !info.ModTime().Equal(sealed)) {
+	if known && whole && !e.touched() {
+		return nil
+	} else if known && whole {
+		e.mended.Add(1)
+	}
+	if err := c.preparing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.preparing.Release(1)
+	if _, err := os.Stat(e.path()); !known || whole || err != nil {
 		if err := e.examine(ctx, fetch); err != nil {
 			return err
 		}
@@ -85,13 +101,28 @@ func (e *Entry) Prepare(ctx context.Context, fetch func() ([]byte, error)) error
 	return e.store(0, data, 0)
 }
 
+// touched reports whether a whole file is no longer as it was left.
+func (e *Entry) touched() bool {
+	info, err := os.Stat(e.path())
+	return err != nil || info.Size() != e.Size || !info.ModTime().Equal(Sealed)
+}
+
 func (e *Entry) examine(ctx context.Context, fetch func() ([]byte, error)) error {
+	if err := os.MkdirAll(e.cache.dir, 0o700); err != nil { // whoever needs the space may remove it
+		return err
+	}
 	segments, err := e.readSegments()
 	if err != nil {
 		if segments, err = e.fetchSegments(fetch); err != nil {
 			return err
 		}
 	}
+	e.twins = map[string][]int{}
+	for i, s := range segments {
+		e.twins[s.Blob] = append(e.twins[s.Blob], i)
+	}
+	maps.DeleteFunc(e.twins, func(_ string, pieces []int) bool { return len(pieces) == 1 })
+	e.twins = maps.Collect(maps.All(e.twins)) // a map keeps its size
 	have, present := bitset.New(uint(len(segments))), false
 	var buffer []byte
 	if file, err := os.Open(e.path()); err == nil {
@@ -110,7 +141,7 @@ func (e *Entry) examine(ctx context.Context, fetch func() ([]byte, error)) error
 		return err
 	}
 	if have.All() {
-		if err := os.Chtimes(e.path(), sealed, sealed); err != nil {
+		if err := os.Chtimes(e.path(), Sealed, Sealed); err != nil {
 			return err
 		}
 	}
@@ -286,6 +317,13 @@ func (e *Entry) Put(piece int, data []byte) error {
 	}
 	e.busy <- struct{}{}
 	defer func() { <-e.busy }()
+	for _, twin := range e.twins[s.Blob] { // as in a file that is mostly zeros
+		if other, _ := e.Segment(twin); twin != piece {
+			if err := e.store(twin, data, other.Offset); err != nil {
+				return err
+			}
+		}
+	}
 	return e.store(piece, data, s.Offset)
 }
 
@@ -304,7 +342,7 @@ func (e *Entry) store(piece int, data []byte, offset int64) error {
 		return nil
 	}
 	c.note(e, true)
-	err := os.Chtimes(e.path(), sealed, sealed)
+	err := os.Chtimes(e.path(), Sealed, Sealed)
 	e.arrival.end(err)
 	return err
 }

@@ -44,7 +44,7 @@ const unfit = -1
 
 func (c *Core) joinClass(j *job) {
 	s := j.Spec
-	key := fmt.Sprintf("%v %v %q %q %q %q %q", s.Run.Needs, s.Run.Bulk.With(s.LeastOwn), s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared)
+	key := fmt.Sprintf("%v %v %v %v %q %q %q %q %q", s.Run.Needs, s.HasInputs(), s.Run.Bulk, s.LeastOwn, s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared)
 	k := c.classes[key]
 	if k == nil {
 		k = &class{key: key, spec: s, shared: j.Shared}
@@ -102,6 +102,7 @@ const (
 	littleMemory
 	fewGPUs
 	smallCache
+	crowdedCache
 	fullDisk
 	failsCondition
 	noDirectory

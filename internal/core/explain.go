@@ -68,7 +68,7 @@ func (c *Core) Outlook(id int64) Outlook {
 		return outlook
 	}
 	outlook.Lasting = !slices.ContainsFunc(obstacles, func(o obstacle) bool {
-		return o.kind == owned || o.kind == quarantined || o.kind == fullDisk || o.kind == failsCondition && j.class.require[o.condition].Varies
+		return o.kind == owned || o.kind == quarantined || o.kind == fullDisk || o.kind == crowdedCache || o.kind == failsCondition && j.class.require[o.condition].Varies
 	})
 	causes := make([]string, len(obstacles))
 	for i, o := range obstacles {
@@ -135,6 +135,8 @@ func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy st
 	case smallCache:
 		return fmt.Sprintf("a task's inputs take %s, which is more than the worker's cache holds", byteSize(k.spec.Run.Bulk.With(k.spec.LeastOwn).Cache)),
 			"Start a worker with a larger --cache"
+	case crowdedCache:
+		return "the worker's cache is full of inputs that running tasks use", "Start a worker with a larger --cache"
 	case fullDisk:
 		return fmt.Sprintf("a task's inputs take %s of disk in the cache and the sandbox, and the worker has less free", byteSize(k.spec.Run.Bulk.With(k.spec.LeastOwn).Disk)),
 			"Free some of a worker's disk, or give it a --dir on a larger one"

@@ -89,6 +89,7 @@ func (c *Core) greet(name string, r *wire.Report) *worker {
 	c.emit(Fact{Connected: &Connected{Worker: name, At: c.now.Wall, Session: r.Session, Link: r.Link, Machine: r.Hello.Machine}})
 	w := c.named[name]
 	w.linked, w.sent, w.orders, w.peer = true, 0, nil, r.Hello.Peer
+	w.forgetGains()
 	c.swarm.Join(w.index, swarm.Place{Host: w.Machine.Host, Site: w.labels["site"], Peer: w.peer})
 	orders := c.ordersFor(w)
 	for _, id := range r.Hello.Holding {

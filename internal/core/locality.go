@@ -2,6 +2,8 @@ package core
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -18,6 +20,8 @@ const (
 	// this share of the time, and at least leastRescue seconds sooner.
 	rescueShare = 0.25
 	leastRescue = 1.0
+	// maxGained bounds the list of what a worker has lately got.
+	maxGained = 4096
 )
 
 // stock is what a worker had of a job's inputs, at some version of its cache.
@@ -25,10 +29,10 @@ type stock struct {
 	version uint64
 	// lacks is the bytes of the common inputs that are not there.
 	lacks float64
-	// near has content of single tasks that is there, the largest first, as of nearVersion. Each
-	// has the tasks that use it, less some that are no longer ready.
-	near        []nearby
-	nearVersion uint64
+	// near has content of single tasks that was there, the largest first. Each has the tasks that use it,
+	// less some that are no longer ready. Seen is one more than the worker's gains that it allows for.
+	near []nearby
+	seen int
 }
 
 type nearby struct {
@@ -54,7 +58,7 @@ func (c *Core) fetchCommon(j *job, w *worker) float64 {
 		return 0
 	}
 	s := j.stockOn(w)
-	if version, _ := c.swarm.Versions(w.index); s.version != version {
+	if version := c.swarm.Version(w.index); s.version != version {
 		s.version, s.lacks = version, c.lacks(w, j.profile.Inputs.common)
 	}
 	return s.lacks / c.swarm.Bandwidth(w.index)
@@ -106,10 +110,7 @@ func (c *Core) nearTask(j *job, w *worker, except *roaring.Bitmap) (uint32, bool
 		return 0, false
 	}
 	s, in := j.stockOn(w), &j.profile.Inputs
-	if _, version := c.swarm.Versions(w.index); s.nearVersion != version {
-		s.near, s.nearVersion = c.nearby(j, w), version
-	}
-	for ; len(s.near) > 0; s.near = s.near[1:] {
+	for c.restock(j, w, s); len(s.near) > 0; s.near = s.near[1:] {
 		for n := &s.near[0]; len(n.tasks) > 0; n.tasks = n.tasks[1:] {
 			task := n.tasks[0]
 			if own := in.ownOf(task); j.Ready.Contains(task) && (except == nil || !except.Contains(task)) && 2*c.lacks(w, own) <= float64(weight(own)) {
@@ -127,29 +128,34 @@ func weight(parcels []parcel) (bytes int64) {
 	return bytes
 }
 
-// nearby lists the content of a job's single tasks that a worker has, and that ready tasks may need.
-func (c *Core) nearby(j *job, w *worker) (near []nearby) {
+// forgetGains makes every job look at all that the worker has.
+func (w *worker) forgetGains() {
+	w.gained, w.gainedBefore = w.gained[:0], w.gainedBefore+len(w.gained)+1
+}
+
+// restock adds the content that a worker has got since it was last looked at, and that ready tasks may need.
+func (c *Core) restock(j *job, w *worker, s *stock) {
 	in, whole := &j.profile.Inputs, c.swarm.Whole(w.index)
-	add := func(key spec.Key) {
-		tasks := in.users[key]
-		if !whole[key] || len(tasks) == 0 || len(tasks) == 1 && !j.Ready.Contains(tasks[0]) {
-			return
-		}
-		own := in.ownOf(tasks[0])
-		first, _ := slices.BinarySearch(tasks, j.Ready.Minimum())
-		near = append(near, nearby{own[slices.IndexFunc(own, func(p parcel) bool { return p.key == key })], tasks[first:]})
+	var keys iter.Seq[spec.Key]
+	switch {
+	case s.seen > w.gainedBefore:
+		keys = slices.Values(w.gained[s.seen-1-w.gainedBefore:])
+	case len(whole) < len(in.users):
+		keys, s.near = maps.Keys(whole), nil
+	default:
+		keys, s.near = maps.Keys(in.users), nil
 	}
-	if len(whole) < len(in.users) {
-		for key := range whole {
-			add(key)
-		}
-	} else {
-		for key := range in.users {
-			add(key)
+	before := len(s.near)
+	for key := range keys {
+		if tasks := in.users[key]; whole[key] && (len(tasks) > 1 || len(tasks) == 1 && j.Ready.Contains(tasks[0])) {
+			own := in.ownOf(tasks[0])
+			first, _ := slices.BinarySearch(tasks, j.Ready.Minimum())
+			s.near = append(s.near, nearby{own[slices.IndexFunc(own, func(p parcel) bool { return p.key == key })], tasks[first:]})
 		}
 	}
-	slices.SortFunc(near, func(a, b nearby) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.key, b.key)) })
-	return near
+	if s.seen = w.gainedBefore + len(w.gained) + 1; len(s.near) > before {
+		slices.SortFunc(s.near, func(a, b nearby) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.key, b.key)) })
+	}
 }
 
 // placeNear gives each idle worker the tasks whose own inputs it has.

@@ -25,6 +25,8 @@ func (w *worker) spare(job *spec.Job) int64 {
 // shortage is what a worker lacks for a task with own inputs of some size, if anything.
 func (w *worker) shortage(job *spec.Job, own int64) obstacleKind {
 	switch {
+	case job.HasInputs() && slices.Contains(w.vitals.Crowded, job.Run.Bulk):
+		return crowdedCache
 	case own <= w.spare(job):
 		return 0
 	case job.Run.Bulk.With(own).Cache > w.vitals.Room.Cache:

@@ -296,9 +296,12 @@ type worker struct {
 	promise  promise
 	vitals   wire.Vitals
 	peer     wire.Peer
-	skew     time.Duration
-	probeAt  time.Duration // when it may next be probing
-	failedAt time.Duration // when it last failed a task
+	// gained lists the content that it has lately got, after so many others that are no longer listed.
+	gained       []spec.Key
+	gainedBefore int
+	skew         time.Duration
+	probeAt      time.Duration // when it may next be probing
+	failedAt     time.Duration // when it last failed a task
 }
 
 // available reports whether the worker is there and willing, in quarantine or not.

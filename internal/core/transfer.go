@@ -12,16 +12,19 @@ import (
 // takeData takes in a worker's news about its cache. The shell has checked that each attempt
 // needs what it wants.
 func (c *Core) takeData(w *worker, d *wire.Data) {
+	for _, f := range d.Fetched {
+		if g := c.swarm.Fetched(c.now.Mono, w.index, f); g != nil {
+			c.noteFetched(w, g, f)
+		}
+	}
 	for _, key := range d.Drops {
 		c.swarm.Drop(w.index, key)
 	}
 	for _, key := range d.Holds {
 		c.swarm.Hold(w.index, key)
 	}
-	for _, f := range d.Fetched {
-		if g := c.swarm.Fetched(c.now.Mono, w.index, f); g != nil {
-			c.noteFetched(w, g, f)
-		}
+	if w.gained = append(w.gained, d.Holds...); len(w.gained) > maxGained {
+		w.forgetGains()
 	}
 	for _, want := range d.Wants {
 		if a := c.attempts.get(want.Attempt); a != nil && a.worker == w {

@@ -62,7 +62,7 @@ func (j *job) causes(known map[*job][]Cause) (causes []Cause) {
 }
 
 func (j *job) strandedBy() []Cause {
-	if j.Stranded.IsEmpty() {
+	if j.Stranded.IsEmpty() || j.Spec.After == nil {
 		return nil
 	}
 	return j.causes(map[*job][]Cause{})

@@ -50,7 +50,7 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	if v.Spec.Run.Snapshot != nil {
 		job.Snapshots = &client.Snapshots{Tasks: v.Snapshots, Oldest: instant(v.OldestSnapshot)}
 	}
-	if v.ETA.Known || v.Status.Final() {
+	if v.ETA.Known && (outlook.Obstacle == "" || v.Running > 0) || v.Status.Final() {
 		job.ETA, job.ETALow, job.ETAHigh = new(seconds(v.ETA.Left)), new(seconds(v.ETA.Low)), new(seconds(v.ETA.High))
 	}
 	if r := v.Regime; r.Policy != "" {

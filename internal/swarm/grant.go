@@ -138,12 +138,13 @@ func (t *Tracker) serve(now time.Duration, n *node, budget *int) *Grant {
 	}
 	for _, m := range n.wants[:min(len(n.wants), wantsWeighed)] {
 		needed := m.have.Union(m.coming).Complement()
-		if needed.None() {
+		server := t.serving < serverInAll && m.swarm.serving < serverPerContent && n.fromServer < serverPerReceiver
+		if needed.None() || !server && needed.IntersectionCardinality(m.swarm.held) == 0 {
 			continue
 		}
 		*budget -= len(m.swarm.members)
 		from, distance := t.nearest(now, m, needed)
-		if needed.Any() && (from != nil || t.serving < serverInAll && m.swarm.serving < serverPerContent && n.fromServer < serverPerReceiver) {
+		if needed.Any() && (from != nil || server) {
 			return t.grant(now, m, from, distance, needed)
 		}
 	}
@@ -168,9 +169,10 @@ func (t *Tracker) nearest(now time.Duration, m *member, needed *bitset.BitSet) (
 	}
 	for distance, tier := range tiers {
 		var best *member
-		for least, i := perSource, 0; i < len(tier) && least > 0; i++ {
-			if other := tier[i]; other.node.giving < least && needed.IntersectionCardinality(other.have) > 0 {
-				best, least = other, other.node.giving
+		for least, i := math.MaxInt, 0; i < len(tier) && least > 0; i++ {
+			n := tier[i].node
+			if busy := n.giving + perSource*n.lagging; busy < least && n.giving < perSource && needed.IntersectionCardinality(tier[i].have) > 0 {
+				best, least = tier[i], busy
 			}
 		}
 		if best != nil {
@@ -231,7 +233,7 @@ func (t *Tracker) unburden(g *Grant) {
 		g.to.promised.Clear(uint(piece))
 	}
 	if g.late = true; g.from != nil {
-		g.from.node.giving--
+		g.from.node.giving, g.from.node.lagging = g.from.node.giving-1, g.from.node.lagging+1
 	} else {
 		g.to.swarm.serving, t.serving = g.to.swarm.serving-1, t.serving-1
 	}
@@ -248,6 +250,8 @@ func (t *Tracker) finish(g *Grant) {
 	}
 	if g.to.node.taking--; g.from == nil {
 		g.to.node.fromServer--
+	} else {
+		g.from.node.lagging--
 	}
 	t.grants = without(t.grants, g)
 	t.stir()
@@ -274,6 +278,7 @@ func (t *Tracker) Fetched(now time.Duration, worker int, f wire.Fetched) *Grant 
 	for _, piece := range g.Pieces[:got] {
 		if !m.have.Test(uint(piece)) {
 			m.have.Set(uint(piece))
+			m.swarm.held.Set(uint(piece))
 			m.swarm.copies[piece]++
 		}
 	}

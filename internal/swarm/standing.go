@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/bits-and-blooms/bitset"
@@ -17,6 +18,10 @@ const (
 	// A source that has failed so many receivers in a row is at fault, and so is a receiver that
 	// so many sources have failed. Fewer may be the fault of the path between the two.
 	witnesses = 3
+	// A source is also left alone once it takes crawlFactor times as long as the server, whose
+	// seconds for each byte are assumedPace until it has sent something.
+	crawlFactor = 8
+	assumedPace = 1.0 / 4e6
 
 	// Bandwidth follows about the latest meterSpan of fetching, and pace about so many grants.
 	meterSpan  = 30.0
@@ -73,7 +78,9 @@ func (t *Tracker) judge(now time.Duration, g *Grant, fault wire.Fault, got int) 
 	n, source := g.to.node, g.from.node
 	switch fault {
 	case 0:
-		if got == len(g.Pieces) {
+		if t.crawled(now, g, got) {
+			n.shun(now, source)
+		} else if got == len(g.Pieces) {
 			n.asReceiver, source.asSource = suspicion{}, suspicion{rest: rest{until: source.asSource.until}}
 			if n.shuns[source].until <= now {
 				delete(n.shuns, source)
@@ -90,13 +97,23 @@ func (t *Tracker) judge(now time.Duration, g *Grant, fault wire.Fault, got int) 
 	default:
 		n.asReceiver.add(now, source)
 	}
+	n.shun(now, source)
+	source.asSource.add(now, n)
+}
+
+func (n *node) shun(now time.Duration, source *node) {
 	if n.shuns == nil {
 		n.shuns = map[*node]rest{}
 	}
 	shun := n.shuns[source]
 	shun.begin(now)
 	n.shuns[source] = shun
-	source.asSource.add(now, n)
+}
+
+// crawled reports whether a worker has sent so slowly that its receiver is better off with the server.
+func (t *Tracker) crawled(now time.Duration, g *Grant, got int) bool {
+	took, server := now-g.begun, cmp.Or(g.to.node.serverPace, t.pace[atServer], assumedPace)
+	return got > 0 && took > leastLate && took.Seconds() > crawlFactor*server*g.bytes(got)
 }
 
 // meter is what a node has lately fetched, and how long it wanted something meanwhile. So it
@@ -104,11 +121,15 @@ func (t *Tracker) judge(now time.Duration, g *Grant, fault wire.Fault, got int) 
 type meter struct {
 	bytes, seconds float64
 	since          time.Duration
+	serverPace     float64
 }
 
 func (t *Tracker) measure(now time.Duration, g *Grant, got int) {
 	bytes, m := g.bytes(got), &g.to.node.meter
 	follow(&t.pace[g.distance], (now-g.begun).Seconds()/bytes)
+	if g.from == nil {
+		follow(&m.serverPace, (now-g.begun).Seconds()/bytes)
+	}
 	m.bytes, m.seconds, m.since = m.bytes+bytes, m.seconds+(now-m.since).Seconds(), now
 	if m.seconds > meterSpan && m.bytes > 2*leastMetered {
 		m.bytes, m.seconds = m.bytes/2, m.seconds/2

@@ -59,11 +59,11 @@ type node struct {
 	whole   map[spec.Key]bool
 	members map[spec.Key]*member
 	wants   []*member // in the order asked for
-	// version rises when what it has changes, and wholeVersion when whole does.
-	version, wholeVersion uint64
+	// version rises when what it has changes.
+	version uint64
 
-	// Its grants as a receiver, of which some are from the server, and as a source.
-	taking, fromServer, giving int
+	// Its grants as a receiver, of which some are from the server, and as a source: on time, and late.
+	taking, fromServer, giving, lagging int
 	standing
 	meter
 }
@@ -74,6 +74,8 @@ type swarm struct {
 	members []*member
 	// copies counts the members that have or await each piece.
 	copies []int32
+	// held has the pieces that any member has had.
+	held *bitset.BitSet
 	// wanted counts the members that want it, and serving the server's grants of it.
 	wanted, serving int
 }
@@ -114,7 +116,7 @@ func (t *Tracker) Join(worker int, at Place) {
 		listens: at.Peer.Address != "", local: at.Peer.Local,
 	}
 	if old := t.nodes[worker]; old != nil {
-		n.version, n.wholeVersion, n.meter = old.version, old.wholeVersion, old.meter
+		n.version, n.meter = old.version, old.meter
 	}
 	t.nodes[worker] = n
 }
@@ -137,7 +139,7 @@ func (t *Tracker) Leave(worker int) {
 		t.remove(m)
 	}
 	n.whole = nil
-	n.changed()
+	n.version++
 }
 
 // Pause says whether a worker should be spared from serving others for now.
@@ -147,8 +149,6 @@ func (t *Tracker) Pause(worker int, paused bool) {
 		t.stir()
 	}
 }
-
-func (n *node) changed() { n.version, n.wholeVersion = n.version+1, n.wholeVersion+1 }
 
 func (t *Tracker) stir() { t.unseen = len(t.hungry) }
 
@@ -160,7 +160,7 @@ func (t *Tracker) Hold(worker int, key spec.Key) {
 	}
 	if !n.whole[key] {
 		n.whole[key] = true
-		n.changed()
+		n.version++
 	}
 	if s := t.swarms[key]; s != nil {
 		m := s.member(n)
@@ -174,7 +174,7 @@ func (t *Tracker) Hold(worker int, key spec.Key) {
 func (t *Tracker) Drop(worker int, key spec.Key) {
 	n := t.nodes[worker]
 	delete(n.whole, key)
-	n.changed()
+	n.version++
 	if m := n.members[key]; m != nil {
 		m.set(bitset.New(m.have.Len()))
 		t.stir()
@@ -213,7 +213,7 @@ func (t *Tracker) Want(now time.Duration, worker int, want wire.Want) {
 
 // open begins a swarm. Content that shares its key with other content gets one that nobody finds.
 func (t *Tracker) open(content spec.Content) *swarm {
-	s, key := &swarm{content: content, copies: make([]int32, content.Pieces())}, content.Key()
+	s, key := &swarm{content: content, copies: make([]int32, content.Pieces()), held: bitset.New(uint(content.Pieces()))}, content.Key()
 	if t.swarms[key] != nil {
 		return s
 	}
@@ -250,6 +250,7 @@ func (m *member) set(have *bitset.BitSet) {
 	for piece := range have.EachSet() {
 		m.swarm.copies[piece]++
 	}
+	m.swarm.held.InPlaceUnion(have)
 	m.have, m.node.version = have, m.node.version+1
 }
 
@@ -338,10 +339,10 @@ func (t *Tracker) Whole(worker int) map[spec.Key]bool {
 	return nil
 }
 
-// Versions rise whenever a worker's shares change, and whenever what it has whole does. Neither is 0.
-func (t *Tracker) Versions(worker int) (shares, whole uint64) {
+// Version rises whenever a worker's shares change. It is never 0.
+func (t *Tracker) Version(worker int) uint64 {
 	if n := t.node(worker); n != nil {
-		shares, whole = n.version, n.wholeVersion
+		return n.version + 1
 	}
-	return shares + 1, whole + 1
+	return 1
 }

@@ -141,7 +141,7 @@ func (w *world) finish() *world {
 		w.t.Fatalf("left over: %d hungry, %d swarms, %d grants, %d of the server", len(w.hungry), len(w.swarms), len(w.grants), w.serving)
 	}
 	for _, n := range w.nodes {
-		if len(n.members)+n.taking+n.giving+n.fromServer != 0 {
+		if len(n.members)+n.taking+n.giving+n.lagging+n.fromServer != 0 {
 			w.t.Fatalf("worker %d is left with %+v", n.index, n)
 		}
 	}
@@ -271,6 +271,24 @@ func TestASlowReceiverHoldsUpNobody(t *testing.T) {
 	}
 	if w.allWant(content(1, 100)).finish(); w.doneAt[5] > 2*leastLate || w.Measured(5) < 100*w.Measured(0) {
 		t.Errorf("a fast worker was done after %s; the bandwidths are %.0f and %.0f", w.doneAt[5], w.Measured(5), w.Measured(0))
+	}
+}
+
+func TestASlowSourceIsPassedOver(t *testing.T) {
+	for holders := 1; holders <= 2; holders++ {
+		w, c := newWorld(t, apart(3)...), content(1, 1000)
+		w.outcome = func(g *Grant) (time.Duration, wire.Fault) {
+			if g.Source == 0 { // just short of stalling
+				return time.Duration(len(g.Pieces)) * 4500 * time.Millisecond, 0
+			}
+			return time.Duration(len(g.Pieces)) * 10 * time.Millisecond, 0
+		}
+		for i := range holders {
+			w.give(i, c)
+		}
+		if w.want(2, c); w.finish().now > 25*time.Second {
+			t.Errorf("with %d holders it took %s", holders, w.now)
+		}
 	}
 }
 

@@ -24,11 +24,11 @@ type Peer struct {
 
 // Data is a worker's news about its cache. It takes effect in the order of the fields.
 type Data struct {
+	Fetched []Fetched `cbor:"3,keyasint,omitempty"`
 	// Drops names content that it no longer has, and Holds content that it now has whole.
-	Drops   []spec.Key `cbor:"1,keyasint,omitempty"`
-	Holds   []spec.Key `cbor:"2,keyasint,omitempty"`
-	Fetched []Fetched  `cbor:"3,keyasint,omitempty"`
-	Wants   []Want     `cbor:"4,keyasint,omitempty"`
+	Drops []spec.Key `cbor:"1,keyasint,omitempty"`
+	Holds []spec.Key `cbor:"2,keyasint,omitempty"`
+	Wants []Want     `cbor:"4,keyasint,omitempty"`
 	// Staged lists attempts that now have all their inputs.
 	Staged []AttemptID `cbor:"5,keyasint,omitempty"`
 }

@@ -42,4 +42,6 @@ type Vitals struct {
 	// what its cache holds now.
 	Room   *spec.Bulk `cbor:"6,keyasint,omitempty"`
 	Cached int64      `cbor:"7,keyasint,omitempty"`
+	// Crowded has the common bulk of the jobs whose inputs do not fit beside those that are in use.
+	Crowded []spec.Bulk `cbor:"8,keyasint,omitempty"`
 }

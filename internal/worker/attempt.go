@@ -168,6 +168,9 @@ func (w *Worker) execute(a *attempt) wire.Result {
 		return w.unprepared(a, err)
 	}
 	result := w.run(a, box.dir, command)
+	if err := box.spoiled(); err != nil && result.Outcome == wire.Succeeded {
+		result.Outcome, result.Error = wire.Failed, err.Error()
+	}
 	if result.Outcome == wire.Succeeded && len(a.Run.Outputs) > 0 {
 		var packErr error
 		if result.Parts, packErr = box.packOutputs(a); packErr != nil {

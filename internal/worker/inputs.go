@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"slices"
 	"strconv"
@@ -24,10 +25,8 @@ import (
 // This file brings an attempt's inputs into the cache.
 
 const (
-	// So many contents of an attempt are asked for at once, and so many of all attempts' are
-	// examined, or fetched directly.
-	wantsAtOnce     = 128
-	preparingAtOnce = 8
+	// So many contents of an attempt are asked for at once.
+	wantsAtOnce = 128
 	// So many queued attempts fetch ahead at once.
 	aheadAtOnce = 2
 	// wantAgain is how often a want is repeated, which mends any error in the server's picture.
@@ -88,7 +87,11 @@ func (w *Worker) stage(ctx context.Context, a *attempt, ahead bool) (*inputs, er
 	for _, e := range in.claim.Entries {
 		in.entries[e.Blob] = e
 		group.Go(func() error {
-			if err := w.fill(ctx, a, e); errors.Is(err, context.Canceled) {
+			err := w.fill(ctx, a, e)
+			if errors.Is(err, fs.ErrNotExist) { // somebody has cleared the cache meanwhile
+				err = w.fill(ctx, a, e)
+			}
+			if errors.Is(err, context.Canceled) {
 				return err
 			} else if err != nil {
 				return inputError(all[slices.IndexFunc(all, func(f spec.File) bool { return f.Content.Blob == e.Blob })], err)
@@ -146,10 +149,6 @@ func (w *Worker) fill(ctx context.Context, a *attempt, e *cache.Entry) error {
 }
 
 func (w *Worker) examine(ctx context.Context, a *attempt, e *cache.Entry) error {
-	if err := w.preparing.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer w.preparing.Release(1)
 	return e.Prepare(ctx, func() (data []byte, err error) {
 		if e.Segments > 0 {
 			return w.fetchBlob(ctx, a, e.Blob)

@@ -4,15 +4,18 @@ import (
 	"archive/tar"
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"net/http"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,7 +31,8 @@ type sandbox struct {
 	dir  string
 	root *os.Root
 	// claim keeps the files that are linked into it in the cache.
-	claim *cache.Claim
+	claim  *cache.Claim
+	linked map[*cache.Entry]string
 }
 
 func (w *Worker) sandboxes() string { return filepath.Join(w.config.Dir, "sandboxes") }
@@ -83,7 +87,7 @@ func (w *Worker) furnish(a *attempt, box *sandbox) error {
 		return err
 	}
 	box.claim = in.claim
-	var linked []*cache.Entry
+	box.linked = map[*cache.Entry]string{}
 	placed := map[string]bool{}
 	if a.Run.UpstreamEach {
 		if err := w.fetchUpstream(a, box, placed); err != nil {
@@ -98,13 +102,13 @@ func (w *Worker) furnish(a *attempt, box *sandbox) error {
 			}
 			e, bundled := in.entries[file.Content.Blob], i == 1
 			if placed[file.Path] = true; bundled && file.Linkable() && box.link(file, e) == nil {
-				linked = append(linked, e)
-			} else if err := box.place(file, e, bundled); err != nil {
+				box.linked[e] = file.Path
+			} else if err := box.place(a.ctx, file, e, bundled); err != nil {
 				return inputError(file, err)
 			}
 		}
 	}
-	in.claim.Keep(linked)
+	in.claim.Keep(slices.Collect(maps.Keys(box.linked)))
 	return nil
 }
 
@@ -147,7 +151,7 @@ func (box *sandbox) link(file spec.File, e *cache.Entry) error {
 
 // place copies an input, so that the task cannot spoil the cache. Where the file system can, the copy
 // shares its blocks.
-func (box *sandbox) place(file spec.File, e *cache.Entry, readOnly bool) error {
+func (box *sandbox) place(ctx context.Context, file spec.File, e *cache.Entry, readOnly bool) error {
 	mode := fs.FileMode(file.Mode).Perm()
 	if file.IsDir() {
 		return files.Create(box.root, file.Path, mode|fs.ModeDir, nil)
@@ -160,10 +164,39 @@ func (box *sandbox) place(file spec.File, e *cache.Entry, readOnly bool) error {
 	if _, err := content.Seek(file.Offset, io.SeekStart); err != nil {
 		return err
 	}
-	if readOnly {
-		mode &^= 0o222
+	stretch := &stretch{ctx, io.LimitedReader{R: content, N: file.Size}}
+	if !readOnly {
+		return files.Create(box.root, file.Path, mode, stretch)
 	}
-	return files.Create(box.root, file.Path, mode, io.LimitReader(content, file.Size))
+	// With the same time as the files that are linked.
+	return cmp.Or(files.Create(box.root, file.Path, mode&^0o222, stretch), box.root.Chtimes(file.Path, cache.Sealed, cache.Sealed))
+}
+
+// stretch is a part of a file whose copying can be stopped.
+type stretch struct {
+	ctx context.Context
+	io.LimitedReader
+}
+
+// WriteTo copies in steps, each of which the kernel can still do by itself.
+func (s *stretch) WriteTo(w io.Writer) (written int64, err error) {
+	const step = 64 << 20
+	for written < s.N && err == nil {
+		var n int64
+		n, err = io.CopyN(w, s.R, min(s.N-written, step))
+		written, err = written+n, cmp.Or(err, s.ctx.Err())
+	}
+	return written, err
+}
+
+// spoiled is an error if one of the files that are linked into the sandbox has been written to.
+func (box *sandbox) spoiled() error {
+	if box.claim != nil {
+		if e := box.claim.Spoiled(); e != nil {
+			return fmt.Errorf("%s is read-only, and was changed by this task or by one beside it", box.linked[e])
+		}
+	}
+	return nil
 }
 
 // packOutputs archives the files that each task delivers, under the names that they are delivered

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"sheaf/internal/cache"
@@ -25,8 +26,9 @@ const (
 
 // refusal is a bound on the space that the worker claims to have.
 type refusal struct {
-	room  spec.Bulk
-	until time.Duration
+	disk    int64
+	crowded []spec.Bulk
+	until   time.Duration
 	// firm is set if it outlasts the end of other attempts.
 	firm bool
 }
@@ -44,7 +46,7 @@ func (w *Worker) reportVitals(urgent bool) {
 	v := w.vitals()
 	w.update(func(now time.Duration) {
 		if r := w.refusal; now < r.until {
-			v.Room.Cache, v.Room.Disk = min(v.Room.Cache, r.room.Cache), min(v.Room.Disk, r.room.Disk)
+			v.Room.Disk, v.Crowded = min(v.Room.Disk, r.disk), r.crowded
 		}
 		w.state.SetVitals(v, urgent)
 	})
@@ -53,14 +55,16 @@ func (w *Worker) reportVitals(urgent bool) {
 // refuse reports whether an error in preparing an attempt is a lack of space, for which it is given
 // back. The server hears of that first, so that it sends the task elsewhere.
 func (w *Worker) refuse(a *attempt, err error) bool {
-	need, r := a.bulk(), refusal{room: spec.Bulk{Cache: math.MaxInt64, Disk: math.MaxInt64}, until: refusalTime}
+	need, r := a.bulk(), refusal{disk: math.MaxInt64, until: refusalTime}
 	switch {
 	case errors.Is(err, cache.ErrCacheFull):
-		r.room.Cache = need.Cache - 1
+		if room, _ := w.cache.Room(); need.Cache <= room.Cache { // or else the server is about to learn the task's size
+			r.crowded = []spec.Bulk{a.Run.Bulk}
+		}
 	case errors.Is(err, cache.ErrDiskFull):
-		r.room.Disk = need.Disk - 1
+		r.disk = need.Disk - 1
 	case disk.Full(err) && a.HasInputs():
-		r.room.Disk, r.until, r.firm = need.Disk-1, overflowTime, true
+		r.disk, r.until, r.firm = need.Disk-1, overflowTime, true
 	default:
 		return false
 	}
@@ -69,7 +73,8 @@ func (w *Worker) refuse(a *attempt, err error) bool {
 	}
 	w.update(func(now time.Duration) {
 		if old := w.refusal; now < old.until {
-			r.room, r.firm = spec.Bulk{Cache: min(r.room.Cache, old.room.Cache), Disk: min(r.room.Disk, old.room.Disk)}, r.firm || old.firm
+			r.disk, r.firm = min(r.disk, old.disk), r.firm || old.firm
+			r.crowded = append(r.crowded, slices.DeleteFunc(slices.Clone(old.crowded), func(b spec.Bulk) bool { return slices.Contains(r.crowded, b) })...)
 		}
 		r.until = max(now+r.until, w.refusal.until)
 		w.refusal = r
@@ -106,7 +111,7 @@ func (w *Worker) watchCache(ctx context.Context) {
 		case <-w.cacheNews:
 			w.update(func(time.Duration) { w.state.Cached(w.cache.News(false)) })
 		case <-tidy.C:
-			_ = w.cache.Tidy() // without its index, a cache only forgets the order of use
+			_ = w.cache.Tidy(false) // without its index, a cache only forgets the order of use
 		case <-ctx.Done():
 			return
 		}

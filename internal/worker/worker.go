@@ -96,9 +96,9 @@ type Worker struct {
 
 	// serving is nil if it does not listen, and own the address from which it last reached the server.
 	// They belong to the goroutine that connects.
-	serving          *peer.Server
-	own              net.IP
-	preparing, ahead *semaphore.Weighted
+	serving *peer.Server
+	own     net.IP
+	ahead   *semaphore.Weighted
 	// complaints bounds what failed transfers and a full disk write to the log.
 	complaints *rate.Limiter
 
@@ -131,7 +131,7 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 		config: config, epoch: time.Now(), attempts: map[wire.AttemptID]*attempt{},
 		outbox: make(chan *wire.Up, 256), uploads: make(chan struct{}, 1), failed: make(chan error, 1),
 		cacheNews: make(chan struct{}, 1), relinked: make(chan struct{}), peers: peer.NewClient(), complaints: rate.NewLimiter(rate.Every(time.Minute), 5),
-		preparing: semaphore.NewWeighted(preparingAtOnce), ahead: semaphore.NewWeighted(aheadAtOnce),
+		ahead: semaphore.NewWeighted(aheadAtOnce),
 	}
 	if w.lock, err = disk.Lock(config.Dir); errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("the worker %q is already running here (%s is locked): give this one another --name", config.Name, config.Dir)
@@ -383,6 +383,6 @@ func (w *Worker) Close() error {
 	w.api.Close()
 	w.peers.Close()
 	w.stopServing()
-	_ = w.cache.Tidy() // as in watchCache
+	_ = w.cache.Tidy(true) // as in watchCache
 	return errors.Join(w.spool.close(), w.lock.Close())
 }

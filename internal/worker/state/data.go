@@ -37,7 +37,10 @@ func (w *Worker) Cached(holds, drops []spec.Key) {
 }
 
 // Want asks the server for content.
-func (w *Worker) Want(want wire.Want) { w.data.Wants, w.pressing = append(w.data.Wants, want), true }
+func (w *Worker) Want(want wire.Want) {
+	w.data.Staged = slices.DeleteFunc(w.data.Staged, func(id wire.AttemptID) bool { return id == want.Attempt })
+	w.data.Wants, w.pressing = append(w.data.Wants, want), true
+}
 
 // Fetched says what came of a grant of the current link.
 func (w *Worker) Fetched(f wire.Fetched) {
