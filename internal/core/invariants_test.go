@@ -55,6 +55,7 @@ func (c *Core) checkJob(j *job) error {
 	attempts := j.liveAttempts()
 	for _, a := range attempts {
 		assigned.Add(a.Task)
+		assigned.AddMany(a.More)
 		key := [2]int{int(a.Task), a.Number}
 		if numbers[key] || a.Dropped {
 			return fmt.Errorf("attempt %d is dropped, or shares its number", a.Attempt)
@@ -78,7 +79,7 @@ func (c *Core) checkJob(j *job) error {
 	}
 	total := uint64(j.Spec.Sources.Count())
 	switch {
-	case sum != total || all.GetCardinality() != total || uint64(all.Maximum()) != total-1:
+	case sum != total || all.GetCardinality() != total || total > 0 && uint64(all.Maximum()) != total-1:
 		return fmt.Errorf("its tasks are not each in one state: %v", parts)
 	case running != j.running || recalls != j.recalls:
 		return fmt.Errorf("counts %d running and %d recalled, and has %d and %d", j.running, j.recalls, running, recalls)
@@ -95,7 +96,7 @@ func (c *Core) checkJob(j *job) error {
 	case !roaring.AndNot(j.Skipped, j.Cancelled).IsEmpty():
 		return fmt.Errorf("a skipped task is not cancelled")
 	}
-	return cmp.Or(j.checkGraph(assigned), j.checkPlan(), j.checkFinished())
+	return cmp.Or(j.checkGraph(assigned), j.checkDependencies(), j.checkPlan(), j.checkFinished())
 }
 
 func (j *job) checkFinished() error {

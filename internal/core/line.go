@@ -43,9 +43,13 @@ func (j *job) inLine() iter.Seq[uint32] {
 	}
 }
 
-// firstInLine is the first ready task that is not in except, which may be nil, or else another.
-func (j *job) firstInLine(except *roaring.Bitmap, otherwise uint32) uint32 {
-	for task := range j.inLine() {
+// firstInLine is the first ready task that is in only and not in except, or else another. Either may be nil.
+func (j *job) firstInLine(only, except *roaring.Bitmap, otherwise uint32) uint32 {
+	tasks := j.inLine()
+	if only != nil {
+		tasks = roaring.Values(roaring.And(only, j.Ready))
+	}
+	for task := range tasks {
 		if except == nil || !except.Contains(task) {
 			return task
 		}

@@ -201,8 +201,8 @@ func (c *Core) offer(j *job, only, except *roaring.Bitmap, room roomRule) {
 				continue
 			}
 			task, w := uint32(offered[choice.Task].Position), workers[choice.Worker]
-			if j.Spec.Batch != nil && only == nil { // the batch before may have taken it along
-				task = j.firstInLine(except, task)
+			if j.Spec.Batch != nil { // the batch before may have taken it along
+				task = j.firstInLine(only, except, task)
 			}
 			if j.Ready.Contains(task) && room(j, w) > 0 && j.allowance() > 0 && j.fits(task, w) {
 				c.assign(j, task, w, choice.Reason)

@@ -70,7 +70,7 @@ func (c *Core) nextFor(j *job, w *worker) (task uint32, ok bool) {
 	switch {
 	case !j.plans():
 		if task, ok = c.nearTask(j, w, nil); !ok {
-			task = j.firstInLine(nil, 0)
+			task = j.firstInLine(nil, nil, 0)
 		}
 	case j.plan == nil || c.outdated(j.plan) || j.plan.lanes[w] == nil || len(j.plan.lanes[w].steps) == 0:
 		return 0, false

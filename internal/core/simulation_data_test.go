@@ -91,6 +91,9 @@ func (m *machine) stage(a *state.Attempt, then func()) {
 	}
 	if m.room != nil && size > m.room.Cache {
 		if m.seen["refused"]++; then != nil { // only while the server does not know the sizes
+			run := m.state
+			run.SetVitals(wire.Vitals{Room: m.room, Crowded: []spec.Bulk{a.Run.Bulk}}, true)
+			m.after(10*time.Second, func() { run.SetVitals(wire.Vitals{Room: m.room}, true) })
 			m.exitAfter(100*time.Millisecond, wire.Result{Attempt: a.Attempt, Outcome: wire.Returned})
 		}
 		return

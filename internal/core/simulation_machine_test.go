@@ -175,7 +175,10 @@ func (m *machine) start(a *state.Attempt) {
 
 func (m *machine) launch(p *process) {
 	a := p.Attempt
-	m.starts[taskID{a.Job, a.Position}]++
+	for _, t := range tasksOf(a) {
+		m.starts[t]++
+	}
+	m.checkFlow(a)
 	if p.launched = true; m.now < m.brokenUntil {
 		m.exitAfter(time.Millisecond, wire.Result{Attempt: a.Attempt, Outcome: wire.Failed, ExitCode: 1})
 	} else {
@@ -200,7 +203,8 @@ func (m *machine) advance(p *process, began time.Duration) {
 		default:
 			t := taskID{p.Job, p.Position}
 			result := wire.Result{Attempt: id, Outcome: wire.Succeeded, Stdout: wire.Log{Data: fmt.Append(nil, t)}, Duration: m.now - began}
-			if job := m.acked[p.Job]; job != nil && job.Name == "flaky" && m.work.IntN(3) == 0 {
+			flaky := m.acked[p.Job] != nil && m.acked[p.Job].Name == "flaky"
+			if m.divide(p.Attempt, &result, flaky); flaky && m.work.IntN(3) == 0 {
 				result.Outcome, result.ExitCode = wire.Failed, 1
 			}
 			m.exitAfter(0, result)

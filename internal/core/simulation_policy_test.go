@@ -100,6 +100,9 @@ func (w *world) inquire() {
 	} else if eta.Left > 0 {
 		w.seen["predicted"]++
 	}
+	if v.Total == 0 {
+		return
+	}
 	whole, _ := c.Why(j.ID)
 	one, _ := c.WhyTask(j.ID, w.curious.Uint32N(uint32(v.Total)))
 	for _, e := range []*Explanation{whole, one} {

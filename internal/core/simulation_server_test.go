@@ -161,7 +161,7 @@ func (w *world) commit(effects Effects) {
 		if r.Seq != w.records || w.accepted[t] {
 			w.fail("record %d is out of sequence, or follows its task's success: %+v", w.records, r)
 		}
-		if w.accepted[t] = r.Verdict == Succeeded; w.accepted[t] && string(r.Result.Stdout.Data) != fmt.Sprint(t) {
+		if w.accepted[t] = r.Verdict == Succeeded; w.accepted[t] && cmp.Or(string(r.Result.Outputs.Data), string(r.Result.Stdout.Data)) != fmt.Sprint(t) {
 			w.fail("task %v got the output %q", t, r.Result.Stdout.Data)
 		}
 	}
@@ -170,14 +170,17 @@ func (w *world) commit(effects Effects) {
 // count notes what the simulation has covered.
 func (w *world) count(fact Fact) {
 	for what, happened := range map[string]bool{
-		"resumed":     fact.Resumed != nil,
-		"stopped":     fact.Changed != nil && fact.Changed.Action == Stop,
-		"copy":        fact.Assigned != nil && fact.Assigned.Copy,
-		"gave way":    fact.Dropped != nil && w.core.attempts.get(fact.Dropped.Attempt) != nil && w.core.attempts.get(fact.Dropped.Attempt).racing(),
-		"snapshot":    fact.Saved != nil,
-		"drained":     fact.Restricted != nil && fact.Restricted.Restriction.Drain != 0,
-		"quarantined": fact.Restricted != nil && fact.Restricted.Restriction.Quarantine == 1,
-		"free try":    fact.Ended != nil && fact.Ended.Charge == Suspicion,
+		"resumed":      fact.Resumed != nil,
+		"stopped":      fact.Changed != nil && fact.Changed.Action == Stop,
+		"copy":         fact.Assigned != nil && fact.Assigned.Copy,
+		"gave way":     fact.Dropped != nil && w.core.attempts.get(fact.Dropped.Attempt) != nil && w.core.attempts.get(fact.Dropped.Attempt).racing(),
+		"batch":        fact.Assigned != nil && fact.Assigned.More != nil,
+		"copied batch": fact.Assigned != nil && fact.Assigned.More != nil && fact.Assigned.Copy,
+		"split":        fact.Ended != nil && fact.Ended.Charge == Split,
+		"snapshot":     fact.Saved != nil,
+		"drained":      fact.Restricted != nil && fact.Restricted.Restriction.Drain != 0,
+		"quarantined":  fact.Restricted != nil && fact.Restricted.Restriction.Quarantine == 1,
+		"free try":     fact.Ended != nil && fact.Ended.Charge == Suspicion,
 	} {
 		if happened {
 			w.seen[what]++

@@ -48,6 +48,7 @@ func TestSimulation(t *testing.T) {
 		"reserved", "planned", "ranked", "stranded", "informed again", "advised", "stale advice", "arranged",
 		"forecast", "switched", "high queue", "overdue", "predicted", "explained",
 		"from a peer", "bad peer", "fetched ahead", "stopped while fetching",
+		"after success", "after each", "after end", "batch", "split", "copied batch", "one of a batch failed", "called",
 	} {
 		if count >= 1000 && seen[what] < 10 {
 			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
@@ -123,9 +124,9 @@ type world struct {
 	best  map[taskID]time.Duration
 	blobs map[string]time.Duration
 
-	data     *rand.Rand
-	datasets map[string]dataset
-	specs    map[int64]*spec.Job
+	data, flow *rand.Rand
+	datasets   map[string]dataset
+	specs      map[int64]*spec.Job
 }
 
 func newWorld(seed uint64, seen map[string]int) *world {
@@ -135,7 +136,7 @@ func newWorld(seed uint64, seen map[string]int) *world {
 		seen: seen, gentle: seed%4 == 0, journaled: map[wire.AttemptID]*Assigned{}, accepted: map[taskID]bool{},
 		starts: map[taskID]int{}, assigned: map[taskID]int{}, acked: map[int64]*spec.Job{}, meddled: map[int64]bool{},
 		best: map[taskID]time.Duration{}, blobs: map[string]time.Duration{},
-		data: rand.New(rand.NewPCG(seed, 7)), datasets: map[string]dataset{}, specs: map[int64]*spec.Job{},
+		data: rand.New(rand.NewPCG(seed, 7)), flow: rand.New(rand.NewPCG(seed, 8)), datasets: map[string]dataset{}, specs: map[int64]*spec.Job{},
 	}
 	w.config, w.hints = w.inventConfig(), map[string]Hints{}
 	if seed%5 == 1 {
@@ -157,7 +158,10 @@ func newWorld(seed uint64, seen map[string]int) *world {
 	}
 	for i := range 1 + w.plan.IntN(4) {
 		job := w.inventJob()
-		w.after(between(w.plan, 0, faultsEnd/2), func() { w.submit(job, fmt.Sprint(i)) })
+		w.after(between(w.plan, 0, faultsEnd/2), func() {
+			w.inventDependencies(job)
+			w.submit(job, fmt.Sprint(i))
+		})
 	}
 	for range w.plan.IntN(6) {
 		w.after(between(w.plan, 0, faultsEnd), w.meddle)
@@ -226,15 +230,15 @@ func (w *world) finalChecks() {
 			return
 		}
 		w.seen["copy won"] += view.Copies.Won
-		for task := range job.Sources.Count() {
+		for task := range view.Spec.Sources.Count() {
 			t := taskID{id, task}
 			if w.accepted[t] != w.core.job(id).Succeeded.Contains(task) {
 				w.fail("task %v: its state and its records disagree", t)
 			}
-			if w.gentle && !w.meddled[id] && job.Name == "sound" && (w.starts[t] != 1 || !w.accepted[t]) {
+			if w.gentle && !w.meddled[id] && job.Name == "sound" && !w.core.job(id).Stranded.Contains(task) && (w.starts[t] != 1 || !w.accepted[t]) {
 				w.fail("task %v ran %d times although no worker was lost", t, w.starts[t])
 			}
-			if job.OnLost == spec.Fail && !w.meddled[id] && w.starts[t] > job.Retries+1 {
+			if job.OnLost == spec.Fail && !w.meddled[id] && w.starts[t] > job.Retries+1 && (job.Batch == nil || job.Retries == 0) {
 				w.fail("task %v ran %d times under on-lost=fail", t, w.starts[t])
 			}
 		}
@@ -265,6 +269,7 @@ func (w *world) inventJob() *spec.Job {
 	w.describe(job)
 	w.declare(job)
 	w.inventInputs(job)
+	w.inventBatches(job)
 	return job
 }
 
@@ -280,6 +285,8 @@ func (w *world) submit(job *spec.Job, key string) {
 	}
 	if w.acked[id] = job; id == 0 || int(id) > 4 {
 		w.fail("the submission got the id %d", id)
+	} else if job.Run.Resident {
+		w.call(id, 1)
 	}
 }
 

@@ -142,6 +142,8 @@ func (s *story) play(line string) {
 		s.inventHistory(words[1], o)
 	case words[0] == "presence":
 		s.showPresence()
+	case words[0] == "supply":
+		s.core.Supply(Supplied{Job: int64(options{"": words[1]}.number("", 0))})
 	case words[0] == "advise":
 		s.advise()
 	case isChange:
@@ -204,6 +206,16 @@ func (s *story) submit(o options) {
 	job.MaxWait, job.Category = time.Duration(o.number("max-wait", 0))*time.Second, o["category"]
 	job.Require, job.Prefer = o.list("require"), o.list("prefer")
 	job.Policy, job.OnLost = cmp.Or(o["policy"], job.Policy), cmp.Or(spec.OnLost(o["on-lost"]), job.OnLost)
+	for key, d := range map[string]spec.Dependency{
+		"after": {For: spec.ForSuccess}, "after-each": {For: spec.ForEach}, "after-any": {For: spec.ForEnd}, "input-from": {For: spec.ForSuccess, Outputs: true},
+	} {
+		if d.Job = int64(o.number(key, 0)); d.Job > 0 {
+			job.After = append(job.After, d)
+		}
+	}
+	if job.Batch, _ = spec.ParseBatch(o["batch"]); o["outputs"] != "" {
+		job.Run.Outputs = make([]spec.Output, 1)
+	}
 	data := dataset{o.contents("input"), o.contents("shards")}
 	data.attach(job)
 	if id, err := s.core.Submit(job, o["key"], nil); err != nil {
@@ -319,6 +331,9 @@ func (s *story) flush() {
 		}
 		s.questions = append(s.questions, q)
 	}
+	for _, id := range effects.Unsupplied {
+		s.say("gather the outputs for job %d", id)
+	}
 	for _, id := range effects.Uninformed {
 		s.say("job %d is informed again", id)
 		s.inform(id)
@@ -335,6 +350,9 @@ func (s *story) tell(o Addressed) {
 		}
 		if s.core.attempts.get(a.Attempt).Copy {
 			verb = "copy"
+		}
+		if len(a.Batch) > 1 {
+			name += fmt.Sprintf("-%d", a.Batch[len(a.Batch)-1].Index)
 		}
 		if a.Number > 1 {
 			name += fmt.Sprintf("#%d", a.Number)

@@ -24,6 +24,7 @@ type Cause struct {
 	Job   int64
 	Text  string
 	Tasks *roaring.Bitmap
+	label string
 }
 
 // causes sorts a job's stranded tasks by the job in which the trouble began.
@@ -36,9 +37,7 @@ func (j *job) causes(known map[*job][]Cause) (causes []Cause) {
 		if tasks := left; e.wait == spec.ForEach {
 			cause.Tasks = roaring.And(tasks, j.project(e.job, cause.Tasks))
 		} else if !cause.Tasks.IsEmpty() {
-			if cause.Tasks = tasks.Clone(); cause.Job == e.job.ID {
-				cause.Text = e.job.label() + " did not succeed"
-			}
+			cause.Tasks, cause.Text = tasks.Clone(), cause.label+" did not succeed"
 		}
 		if !cause.Tasks.IsEmpty() {
 			left.AndNot(cause.Tasks)
@@ -47,15 +46,15 @@ func (j *job) causes(known map[*job][]Cause) (causes []Cause) {
 	}
 	for _, e := range j.parents {
 		if p := e.job; e.wait != spec.ForEnd && !left.IsEmpty() && p.spoiled() {
-			add(e, Cause{p.ID, "the task of its index failed in " + p.label(), roaring.AndNot(p.Failed, p.Stranded)})
-			add(e, Cause{p.ID, "the task of its index was cancelled in " + p.label(), p.Cancelled})
+			add(e, Cause{p.ID, "the task of its index failed in " + p.label(), roaring.AndNot(p.Failed, p.Stranded), p.label()})
+			add(e, Cause{p.ID, "the task of its index was cancelled in " + p.label(), p.Cancelled, p.label()})
 			for _, cause := range p.causes(known) {
 				add(e, cause)
 			}
 		}
 	}
 	if !left.IsEmpty() { // it has been retried since, but this job was stopped
-		causes = append(causes, Cause{j.ID, "what it waited for did not succeed", left})
+		causes = append(causes, Cause{j.ID, "what it waited for did not succeed", left, j.label()})
 	}
 	known[j] = causes
 	return causes

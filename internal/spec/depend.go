@@ -40,6 +40,8 @@ func (d Dependency) Check(job, on *Job, name string) error {
 		return fmt.Errorf("a dependency is for %q, and must be for success, each or end", d.For)
 	case on.Run.Resident || job.Run.Resident:
 		return errors.New("a job of calls has no last task, so it cannot wait or be waited for")
+	case on.Parents != nil || job.Parents != nil:
+		return errors.New("a graph of tasks cannot wait for other jobs, or be waited for")
 	case d.For == ForEach && !theirs.Covers(mine):
 		return fmt.Errorf("--after-each needs a task of the same index for each of this job's, which are %s, and %s has %s", mine, name, theirs)
 	case !d.Outputs:

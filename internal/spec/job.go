@@ -174,8 +174,8 @@ func (j *Job) Validate() error {
 		return errors.New("the time limit is negative")
 	case len(j.After) > MaxJobs:
 		return fmt.Errorf("a job can wait for %d others", MaxJobs)
-	case j.Parents != nil && (j.After != nil || j.Batch != nil):
-		return errors.New("a graph of tasks can neither wait for other jobs nor run in batches")
+	case j.Parents != nil && j.Batch != nil:
+		return errors.New("a graph of tasks cannot run in batches")
 	case j.Batch != nil && j.Run.Snapshot != nil:
 		return errors.New("--batch cannot go with --snapshot, since a snapshot is one task's")
 	case j.MaxWait < 0:

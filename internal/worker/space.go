@@ -58,9 +58,7 @@ func (w *Worker) refuse(a *attempt, err error) bool {
 	need, r := a.bulk(), refusal{disk: math.MaxInt64, until: refusalTime}
 	switch {
 	case errors.Is(err, cache.ErrCacheFull):
-		if room, _ := w.cache.Room(); need.Cache <= room.Cache { // or else the server is about to learn the task's size
-			r.crowded = []spec.Bulk{a.Run.Bulk}
-		}
+		r.crowded = []spec.Bulk{a.Run.Bulk}
 	case errors.Is(err, cache.ErrDiskFull):
 		r.disk = need.Disk - 1
 	case disk.Full(err) && a.HasInputs():
