@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ func (a *app) changeCommands() []*cobra.Command {
 	var cancelled bool
 	retry := a.changeCommand(changer{
 		"retry", "Run failed tasks again",
-		"Run failed tasks again, and those that --max-failures skipped.",
+		"Run failed tasks again, and those that --max-failures skipped. The tasks of other\njobs that they stranded then wait for them again.",
 		"retrying", "no task has failed",
 		func(c *client.Client, ctx context.Context, job int64, tasks string) (*client.Change, error) {
 			return c.Retry(ctx, job, client.RetryOptions{Tasks: tasks, Cancelled: cancelled})
@@ -60,6 +61,7 @@ func (a *app) changeCommand(ch changer) *cobra.Command {
 			return err
 		}
 		var failures []error // one wrong id does not spare the other jobs
+		var left []int64
 		for _, t := range targets {
 			change, err := ch.call(c, ctx, t.job, t.tasks)
 			switch {
@@ -73,10 +75,20 @@ func (a *app) changeCommand(ch changer) *cobra.Command {
 				a.note("%s: %s held, and %d running, which go on", t, console.Count(change.Job.Held, "task"), change.Job.Tasks.Running)
 			case change.Changed > 0:
 				a.note("%s: %s %s", t, ch.done, console.Count(change.Changed, "task"))
+			case ch.name == "retry" && change.Job.Stranded > 0:
 			case ch.name == "retry" && change.Job.Tasks.Cancelled > 0:
 				a.note("%s: %s; add --cancelled to run the cancelled ones", t, ch.nothing)
 			default:
 				a.note("%s: %s", t, ch.nothing)
+			}
+			if err == nil && ch.name == "retry" && change.Job.Stranded > 0 {
+				left = append(left, t.job)
+			}
+		}
+		for _, id := range left { // a later argument may have been the cause
+			if job, err := c.Job(ctx, id); err == nil && job.Stranded > 0 {
+				a.note("job %d: %s cannot be retried alone: use %s", id,
+					console.Count(job.Stranded, "stranded task"), cmp.Or(strandedRemedy(ctx, c, job), "`sheaf graph` to see what that is"))
 			}
 		}
 		return errors.Join(failures...)

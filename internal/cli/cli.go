@@ -90,7 +90,7 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Running work:", []*cobra.Command{a.runCommand(), a.submitCommand(), a.dataCommand()}},
+		{"Running work:", []*cobra.Command{a.runCommand(), a.submitCommand(), a.graphCommand(), a.dataCommand()}},
 		{"Following it:", slices.Concat(
 			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.whyCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand()},
 			a.changeCommands(), []*cobra.Command{a.forgetCommand()})},

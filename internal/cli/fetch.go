@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -81,8 +82,14 @@ func checkInto(into string, outputs bool) error {
 
 // delivery fetches outputs as their tasks succeed. A nil one does nothing.
 type delivery struct {
-	into      string
-	due       []string
+	into  string
+	due   []string
+	place *place
+}
+
+// place is what has been delivered to a directory, by any job of the run.
+type place struct {
+	sync.Mutex
 	delivered map[string]bool
 }
 
@@ -95,15 +102,17 @@ func (d *delivery) add(task *client.Task) {
 // fetch delivers what is due, and outlasts the server's absence as a watch does.
 func (d *delivery) fetch(ctx context.Context, c *client.Client, job int64) error {
 	const perRequest = 2000
-	if d == nil {
+	if d == nil || len(d.due) == 0 {
 		return nil
 	}
-	if d.delivered == nil {
-		d.delivered = map[string]bool{}
+	d.place.Lock()
+	defer d.place.Unlock()
+	if d.place.delivered == nil {
+		d.place.delivered = map[string]bool{}
 	}
 	for tasks := range slices.Chunk(d.due, perRequest) {
 		for {
-			_, err := c.Fetch(ctx, job, client.FetchOptions{Tasks: strings.Join(tasks, ","), Into: d.into, Delivered: d.delivered})
+			_, err := c.Fetch(ctx, job, client.FetchOptions{Tasks: strings.Join(tasks, ","), Into: d.into, Delivered: d.place.delivered})
 			if err == nil {
 				break
 			} else if !errors.Is(err, client.ErrUnreachable) {

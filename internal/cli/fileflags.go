@@ -1,10 +1,11 @@
 package cli
 
 import (
-	"github.com/spf13/cobra"
+	"slices"
+
+	"github.com/spf13/pflag"
 
 	"sheaf/client"
-	"sheaf/internal/spec"
 )
 
 // fileFlags are the flags of sandboxes, copies and snapshots.
@@ -13,8 +14,7 @@ type fileFlags struct {
 	snapshot                   client.SnapshotSpec
 }
 
-func (f *fileFlags) addTo(a *app, command *cobra.Command, s *client.JobSpec) {
-	flags := command.Flags()
+func (f *fileFlags) addTo(flags *pflag.FlagSet, s *client.JobSpec) {
 	flags.StringArrayVar(&f.inputs, "input", nil, "send `PATH` (a file, directory or glob) into each task's sandbox (repeatable)")
 	flags.StringArrayVar(&s.Bundles, "data", nil, "put the bundle `NAME`, from sheaf data put, into each task's sandbox, read-only (repeatable)")
 	flags.StringArrayVar(&f.outputs, "output", nil, "deliver `PATH` from each task's sandbox (repeatable)")
@@ -26,9 +26,6 @@ func (f *fileFlags) addTo(a *app, command *cobra.Command, s *client.JobSpec) {
 	flags.Var(&secondsFlag{to: &f.snapshot.Grace}, "snapshot-grace", "how long a task has to save (default 30s)")
 	flags.StringVar((*string)(&f.snapshot.Save), "snapshot-save", "", "save the task, which is $SHEAF_PID, with this shell `COMMAND`")
 	flags.StringVar((*string)(&f.snapshot.Restore), "snapshot-restore", "", "go on from a snapshot with this shell `COMMAND`")
-	_ = command.RegisterFlagCompletionFunc("data", a.completeBundles)
-	completeWords(command, "replicate", "auto", "on", "off")
-	completeWords(command, "snapshot-signal", spec.SnapshotSignals...)
 }
 
 func (f *fileFlags) apply(s *client.JobSpec) error {
@@ -43,5 +40,6 @@ func (f *fileFlags) apply(s *client.JobSpec) error {
 }
 
 func sandboxed(s *client.JobSpec) bool {
-	return s.Sandbox || len(s.Inputs)+len(s.Bundles)+len(s.Outputs) > 0 || s.Snapshot != nil
+	return s.Sandbox || len(s.Inputs)+len(s.Bundles)+len(s.Outputs) > 0 || s.Snapshot != nil ||
+		slices.ContainsFunc(s.After, func(d client.Dependency) bool { return d.Outputs })
 }

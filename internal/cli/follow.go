@@ -27,9 +27,11 @@ type follower struct {
 	quiet    bool
 	// private is set if the job's id will mean nothing once this command ends.
 	private bool
+	// member is nil unless the job is followed beside others.
+	member *member
 
 	obstacle     bool // it has been reported
-	disconnected bool
+	disconnected atomic.Bool
 	unstartable  bool // a command that cannot start has been reported
 	stuck        atomic.Bool
 }
@@ -40,8 +42,9 @@ func (f *follower) follow(ctx context.Context) (*client.Job, error) {
 	var last *client.Job
 	done := make(chan error, 1)
 	go func() {
-		bar := startProgress(f.Console, f.quiet)
+		bar := startProgress(f.Console, f.quiet || f.member != nil)
 		err := f.watch(ctx, bar, &last)
+		f.member.pass()
 		bar.stop()
 		// What was printed before an interruption is not to be printed again.
 		err = cmp.Or(err, f.settle(ctx, f.target.job))
@@ -71,6 +74,7 @@ func (f *follower) lastWords(format string, args ...any) {
 
 func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) error {
 	f.options.Tasks = f.target.tasks
+	away := false
 	for event, err := range f.client.Watch(ctx, f.target.job, f.options) {
 		if err == nil {
 			err = f.catchUp(ctx, event)
@@ -78,20 +82,32 @@ func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) 
 		switch {
 		case err != nil:
 		case event.Disconnected != nil:
-			f.disconnected = true
-			f.warn("%v; waiting for it to come back", event.Disconnected)
+			if !f.outage().Swap(true) {
+				f.warn("%v; waiting for it to come back", event.Disconnected)
+			}
+			away = true
 		case event.Output != nil:
-			err = f.printer.output(event.Output)
+			f.member.speak()
+			if err = f.printer.output(event.Output); f.options.Output == client.LiveOutput {
+				f.member.pass()
+			}
 		case event.Task != nil:
+			f.member.speak()
 			err = f.printer.end(event.Task.Index)
+			f.member.pass()
 			f.remarkOnTask(event.Task, *last)
 			f.delivery.add(event.Task)
 			f.receipts.add(f.target.job, event.Task)
 		case event.Job != nil:
 			*last = event.Job
+			if away && f.outage().Swap(false) {
+				f.note("the server is back")
+			}
+			away = false
 			f.remarkOnJob(event.Job)
 			err = f.settle(ctx, event.Job.ID)
-			bar.update(event.Job)
+			bar.update(event.Job, "")
+			f.member.update(event.Job)
 		}
 		if err != nil {
 			return err
@@ -108,12 +124,16 @@ func (f *follower) settle(ctx context.Context, job int64) error {
 	return f.receipts.sign()
 }
 
-func (f *follower) remarkOnJob(job *client.Job) {
-	if f.disconnected {
-		f.disconnected = false
-		f.note("the server is back")
+// outage is set while the user has been told that the server is away.
+func (f *follower) outage() *atomic.Bool {
+	if f.member != nil {
+		return &f.member.workflow.disconnected
 	}
-	if job.Obstacle != nil && !f.obstacle {
+	return &f.disconnected
+}
+
+func (f *follower) remarkOnJob(job *client.Job) {
+	if job.Obstacle != nil && !f.obstacle && f.member.isNews(job.Obstacle) {
 		f.warnOfObstacle(job)
 	}
 	f.obstacle = job.Obstacle != nil
@@ -122,14 +142,18 @@ func (f *follower) remarkOnJob(job *client.Job) {
 // remarkOnTask says at once what would otherwise be puzzling until the summary.
 func (f *follower) remarkOnTask(task *client.Task, job *client.Job) {
 	const soonOver = 1000 // tasks that fail at once
+	which := "task"
+	if f.member != nil {
+		which = job.Name + ": task"
+	}
 	switch {
 	case f.quiet:
 	case task.State == client.Waiting && task.Outcome == client.OutcomeEvicted && f.options.Output == client.LiveOutput:
-		f.note("task %d is moving from %s: %s", task.Index, task.Worker, console.Inert(task.Error))
+		f.note("%s %d is moving from %s: %s", which, task.Index, task.Worker, console.Inert(task.Error))
 	case task.State == client.Waiting && f.options.Output == client.LiveOutput:
-		f.note("task %d, attempt %d on %s: %s; trying again", task.Index, task.Attempts, task.Worker, console.Inert(task.Error))
+		f.note("%s %d, attempt %d on %s: %s; trying again", which, task.Index, task.Attempts, task.Worker, console.Inert(task.Error))
 	case task.State == client.Failed && task.Outcome == client.OutcomeNotStarted && job.Tasks.Waiting > soonOver && !f.unstartable:
 		f.unstartable = true
-		f.warn("task %d: %s", task.Index, task.Error)
+		f.warn("%s %d: %s", which, task.Index, task.Error)
 	}
 }

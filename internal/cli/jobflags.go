@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"math"
 	"os"
 	"slices"
@@ -11,8 +9,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"sheaf/client"
+	"sheaf/internal/jobfile"
 	"sheaf/internal/spec"
 	"sheaf/policy"
 )
@@ -36,15 +36,31 @@ type jobFlags struct {
 	envAll  bool
 	weights []string
 	files   fileFlags
+	after   afterFlags
+	show    showFlags
 }
 
-func (f *jobFlags) addTo(a *app, command *cobra.Command) {
-	flags, s := command.Flags(), &f.spec
-	flags.SortFlags = false
-	flags.SetInterspersed(false) // flags after the command's name are the command's
+// showFlags say what run does with a job's results.
+type showFlags struct {
+	keepOrder, lineBuffer, tag bool
+	into                       string
+}
+
+func (f *showFlags) addTo(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.keepOrder, "keep-order", false, "print output in task order")
+	flags.BoolVar(&f.lineBuffer, "line-buffer", false, "print lines as they are written, and not each task's output whole")
+	flags.BoolVar(&f.tag, "tag", false, "start each line with its task's item and a tab")
+	flags.StringVar(&f.into, "into", "", "deliver outputs under `DIR` (default .)")
+}
+
+// addTo defines all but the showFlags. Each is also a key of a job file.
+func (f *jobFlags) addTo(flags *pflag.FlagSet) {
+	s := &f.spec
 	f.sources.addTo(flags)
 	flags.BoolVar(&s.Shell, "shell", false, "run the command through /bin/sh, with each value quoted")
-	f.files.addTo(a, command, s)
+	flags.StringVar(&s.Batch, "batch", "", "give each process `N` items, or auto: an argument that is a placeholder becomes all of them")
+	f.files.addTo(flags, s)
+	f.after.addTo(flags)
 	flags.StringArrayVar(&f.env, "env", nil, "give tasks a variable, `NAME[=VALUE]` (repeatable)")
 	flags.BoolVar(&f.envAll, "env-all", false, "give tasks this whole environment")
 	flags.Var((*positive)(&s.CPUs), "cpus", "CPUs that each task needs (default 1)")
@@ -67,15 +83,19 @@ func (f *jobFlags) addTo(a *app, command *cobra.Command) {
 	flags.StringArrayVar(&f.weights, "weight", nil, "how much a kind of resource matters in choosing workers, `KIND=N` (repeatable; default 1)")
 	flags.Var(&secondsFlag{to: &s.MaxWait}, "max-wait", "after this long, waiting tasks go ahead of other jobs of the same priority")
 	flags.StringVar(&s.OnLost, "on-lost", "", "`ACTION` for a task whose worker falls silent: rerun, wait or fail (default rerun)")
+}
+
+func (a *app) completeJobFlags(command *cobra.Command) {
+	for _, flag := range dependencyFlags {
+		_ = command.RegisterFlagCompletionFunc(flag, a.completeJobs)
+	}
+	_ = command.RegisterFlagCompletionFunc("data", a.completeBundles)
+	completeWords(command, "batch", "auto")
+	completeWords(command, "replicate", "auto", "on", "off")
+	completeWords(command, "snapshot-signal", spec.SnapshotSignals...)
 	a.completePolicies(command, "policy", func(p listedPolicy) bool { return p.Job })
 	completeWords(command, "category", "compute", "memory", "storage", "gpu")
 	completeWords(command, "on-lost", string(spec.Rerun), string(spec.Wait), string(spec.Fail))
-	command.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return errors.New("there is no command to run: put it after --")
-		}
-		return nil
-	}
 }
 
 // secondsFlag is a duration that is kept as the API's type.
@@ -95,12 +115,18 @@ type draft struct {
 	spec    client.JobSpec
 	sources []source
 	// env is what the user asked tasks to get.
-	env []string
+	env  []string
+	show showFlags
+	// deliver is set if run fetches its outputs.
+	deliver bool
+	// from is nil unless the job comes from a file.
+	from *jobfile.Job
 }
 
 // prepare checks all that can be checked without a grid.
-func (f *jobFlags) prepare(command []string) (*draft, error) {
-	d := &draft{spec: f.spec}
+func (f *jobFlags) prepare(command []string, files tables) (*draft, error) {
+	d := &draft{spec: f.spec, show: f.show}
+	d.spec.After = f.after.dependencies()
 	d.spec.Command = client.Texts(command...)
 	if d.spec.MaxOutput == 0 {
 		return nil, usage("--max-output must be more than 0")
@@ -130,7 +156,7 @@ func (f *jobFlags) prepare(command []string) (*draft, error) {
 		})
 	}
 	d.env = append(d.env, named...)
-	d.sources, err = f.sources.read(slices.Concat(command, hintNames(d.spec.Size, d.spec.Power)))
+	d.sources, err = f.sources.read(slices.Concat(command, hintNames(d.spec.Size, d.spec.Power)), files)
 	return d, err
 }
 
@@ -144,60 +170,4 @@ func hintNames(hints ...client.Text) (names []string) {
 		}
 	}
 	return names
-}
-
-// submitTo sends a draft to a shared grid, with the submitter's environment.
-func (a *app) submitTo(ctx context.Context, c *client.Client, d *draft, quiet bool) (*client.Job, error) {
-	if path, ok := os.LookupEnv("PATH"); ok && !sandboxed(&d.spec) {
-		d.spec.Env = client.Texts("PATH=" + path)
-	}
-	d.spec.Env = append(d.spec.Env, client.Texts(d.env...)...)
-	job, progress, err := a.send(ctx, c, d, quiet)
-	if err != nil {
-		a.noteUnfinished(ctx, progress, quiet)
-	} else if progress.Total >= largeUpload && !quiet {
-		a.note("%s", sentLine(progress))
-	}
-	if err == nil && job.Copies != nil && d.spec.Replicate != "on" && !quiet {
-		a.note("slow tasks may be copied to idle workers (--replicate off prevents that)")
-	}
-	if err == nil && job.Obstacle != nil {
-		a.warnOfObstacle(job)
-	}
-	return job, err
-}
-
-func (a *app) warnOfObstacle(job *client.Job) {
-	if job.Obstacle.Lasting {
-		a.warn("job %d waits, because no present worker can run it: %s", job.ID, job.Obstacle.Reason)
-	} else {
-		a.warn("job %d waits: %s", job.ID, job.Obstacle.Reason)
-	}
-}
-
-// send submits a draft, and also returns how far the upload of its inputs came.
-func (a *app) send(ctx context.Context, c *client.Client, d *draft, quiet bool) (*client.Job, client.Progress, error) {
-	for _, s := range d.sources {
-		if s.table != nil {
-			var err error
-			if s.List, err = c.UploadList(ctx, s.table.Rows); err != nil {
-				return nil, client.Progress{}, err
-			}
-		}
-		if s.Range != "" && !strings.Contains(s.Range, "-") {
-			a.warn("--range %s is one task; for that many, write --range 1-%[1]s", s.Range)
-		}
-		d.spec.Sources = append(d.spec.Sources, s.Source)
-	}
-	bar := a.startUploadBar(quiet)
-	d.spec.Progress = bar.update
-	job, err := c.Submit(ctx, d.spec)
-	progress := bar.stop()
-	if err != nil {
-		return nil, progress, err
-	}
-	for _, warning := range job.Warnings {
-		a.warn("%s", warning)
-	}
-	return job, progress, nil
 }

@@ -25,10 +25,12 @@ type progress struct {
 	console *console.Console
 	began   time.Time
 
-	mu      sync.Mutex
-	off     bool
-	timer   *time.Timer
-	job     *client.Job
+	mu    sync.Mutex
+	off   bool
+	timer *time.Timer
+	job   *client.Job
+	// about ends the line.
+	about   string
 	updated time.Time
 	samples []sample
 }
@@ -47,7 +49,7 @@ func startProgress(c *console.Console, quiet bool) *progress {
 	return p
 }
 
-func (p *progress) update(job *client.Job) {
+func (p *progress) update(job *client.Job, about string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.off {
@@ -67,7 +69,7 @@ func (p *progress) update(job *client.Job) {
 	for len(p.samples) > 20 && now.Sub(p.samples[0].at) > rateWindow {
 		p.samples = p.samples[1:]
 	}
-	p.job = job
+	p.job, p.about = job, about
 	// Output for a pipe may be about to reach the terminal, so it gets until the next tick.
 	if p.console.Columns(console.Stdout) > 0 {
 		p.draw(now)
@@ -104,6 +106,9 @@ func (p *progress) pace(now time.Time) []string {
 		if left := p.job.ETA.Duration() - now.Sub(p.updated); left > 0 {
 			parts = append(parts, formatLeft(left)+" left")
 		}
+	}
+	if p.about != "" {
+		parts = append(parts, p.about)
 	}
 	return parts
 }
@@ -143,7 +148,7 @@ func progressLine(job *client.Job, pace []string, width int, palette console.Pal
 	for _, state := range []struct {
 		n     int64
 		state client.State
-	}{{t.Failed, client.Failed}, {t.Cancelled, client.Cancelled}, {t.Running, client.Running}, {job.Held, client.Held}} {
+	}{{t.Failed - job.Stranded, client.Failed}, {job.Stranded, stranded}, {t.Cancelled, client.Cancelled}, {t.Running, client.Running}, {job.Held, client.Held}} {
 		if state.n > 0 {
 			parts = append(parts, palette.Paint(styles[state.state], humanize.Comma(state.n)+" "+string(state.state)))
 		}
@@ -154,6 +159,8 @@ func progressLine(job *client.Job, pace []string, width int, palette console.Pal
 	}
 	if job.Obstacle != nil {
 		parts = append(parts, palette.Paint(console.Yellow, "waiting for a worker that may take it"))
+	} else if blocked(job) && t.Running == 0 {
+		parts = append(parts, "waiting for "+awaited(job.After))
 	} else if job.State == client.Waiting {
 		parts = append(parts, "waiting for a free slot")
 	}
@@ -196,5 +203,5 @@ func bar(t client.Counts, cells int, palette console.Palette) string {
 
 var styles = map[client.State]console.Style{
 	client.Succeeded: console.Green, client.Failed: console.Red, client.Cancelled: console.Yellow,
-	client.Running: console.Cyan, client.Held: console.Yellow,
+	client.Running: console.Cyan, client.Held: console.Yellow, stranded: console.Yellow,
 }

@@ -21,38 +21,34 @@ import (
 const cancelTimeout = 10 * time.Second
 
 type runOptions struct {
-	job                               jobFlags
-	keepOrder, lineBuffer, tag, quiet bool
-	local                             bool
-	slots                             positive
-	resume, into                      string
+	planFlags
+	quiet, local bool
+	slots        positive
+	resume       string
 }
 
 func (a *app) runCommand() *cobra.Command {
 	var o runOptions
 	command := &cobra.Command{
-		Use:   "run [flags] -- COMMAND [ARG...]",
+		Use:   "run [flags] {-- COMMAND [ARG...] | -f FILE}",
 		Short: "Run a job, print its output and wait for it",
 		Long: `Run a job, print its tasks' output and wait for it. Ctrl-C cancels it.
 
 It runs on the grid that you are logged in to. With no login, or with --local, it
 runs on this machine's cores.
 
-` + placeholderHelp,
+` + placeholderHelp + "\n\n" + fileHelp,
 		Example: `  sheaf run --range 1-1000 -- factor {}
   ls *.wav | sheaf run --each - -- flac {} -o {.}.flac
   sheaf run --table samples.csv --shell -- 'align {reads} > {sample}.sam'
   sheaf run --param rate=0.1,0.01 --param depth=2,4,8 --tag -- ./train {rate} {depth}
-  sheaf run --local --resume .progress --each urls.txt --retries 3 -- curl -fsO {}`,
+  sheaf run --local --resume .progress --each urls.txt --retries 3 -- curl -fsO {}
+  sheaf run -f workflow.yaml --dry-run`,
 		RunE: a.action(func(ctx context.Context, args []string) error { return a.run(ctx, &o, args) }),
 	}
-	o.job.addTo(a, command)
+	o.addTo(a, command, true)
 	flags := command.Flags()
-	flags.BoolVar(&o.keepOrder, "keep-order", false, "print output in task order")
-	flags.BoolVar(&o.lineBuffer, "line-buffer", false, "print lines as they are written, and not each task's output whole")
-	flags.BoolVar(&o.tag, "tag", false, "start each line with its task's item and a tab")
 	flags.BoolVarP(&o.quiet, "quiet", "q", false, "show no progress, and no summary unless something failed")
-	flags.StringVar(&o.into, "into", "", "deliver outputs under `DIR` (default .)")
 	flags.BoolVar(&o.local, "local", false, "run on this machine even if logged in")
 	flags.Var(&o.slots, "slots", "on this machine: the CPUs to use (default all)")
 	flags.StringVar(&o.resume, "resume", "", "on this machine: keep state in `DIR`, and skip the items that it shows as done")
@@ -61,6 +57,9 @@ runs on this machine's cores.
 }
 
 func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
+	if o.dryRun {
+		return a.dryRun(&o.planFlags, args)
+	}
 	var c *client.Client
 	var err error
 	if !o.local {
@@ -75,52 +74,66 @@ func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 		return usage("--slots and --resume are for running on this machine, and you are logged in to a grid: " +
 			"add --local, or on the grid use --max-running and `sheaf retry`")
 	}
-	d, err := o.job.prepare(args)
-	if err != nil {
-		return err
+	p, err := o.plan(args)
+	if err == nil && c == nil {
+		err = p.checkPrivate(o.resume != "")
 	}
-	if err := checkInto(o.into, len(d.spec.Outputs) > 0); err != nil {
+	if err == nil {
+		err = p.checkDeliveries()
+	}
+	if err != nil {
 		return err
 	}
 	a.graceful.Store(true)
 	if c == nil {
-		return a.runHere(ctx, o, d)
+		return a.runHere(ctx, o, p)
 	}
 	defer c.Close()
-	job, err := a.submitTo(ctx, c, d, o.quiet)
+	jobs, err := a.submitTo(ctx, c, p, o.quiet)
 	if errors.Is(err, client.ErrUnreachable) {
 		return fmt.Errorf("%w; start it, or add --local to run on this machine", err)
 	} else if err != nil {
 		return err
 	}
-	a.parting.Store(new(fmt.Sprintf("job %d may still be running: see `sheaf status %[1]d`", job.ID)))
-	return a.attend(ctx, a.followerOf(c, job, o), o)
+	if len(jobs) > 1 {
+		w := a.newWorkflow(c, p, jobs, o.quiet, false)
+		a.parting.Store(new(fmt.Sprintf("%s may still be running: see `sheaf status`", w)))
+		return w.attend(ctx)
+	}
+	a.parting.Store(new(fmt.Sprintf("job %d may still be running: see `sheaf status %[1]d`", jobs[0].ID)))
+	return a.attend(ctx, a.followerOf(c, &jobs[0], p.drafts[0].show, o.quiet), o)
 }
 
-func (a *app) runHere(ctx context.Context, o *runOptions, d *draft) (err error) {
+func (a *app) runHere(ctx context.Context, o *runOptions, p *plan) (err error) {
 	log.SetFlags(0)
 	log.SetPrefix("sheaf: ")
 	log.SetOutput(a.Console)
 	slog.SetLogLoggerLevel(slog.LevelWarn)
-	grid, err := private.Start(ctx, private.Config{Dir: o.resume, Slots: int(o.slots), Env: d.env, Version: version(), Extra: a.extra, Log: slog.Default()})
+	env := p.splitEnvironment()
+	grid, err := private.Start(ctx, private.Config{Dir: o.resume, Slots: int(o.slots), Env: env, Version: version(), Extra: a.extra, Log: slog.Default()})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, grid.Close()) }()
-	d.spec.Resume = grid.Last
-	job, _, err := a.send(ctx, grid.Client, d, o.quiet)
+	p.drafts[0].spec.Resume = grid.Last
+	jobs, _, err := a.send(ctx, grid.Client, p, o.quiet)
 	if err != nil {
 		return err
 	}
-	if job.Obstacle != nil && job.Obstacle.Lasting {
-		return usage("no task can run on this machine: %s", job.Obstacle.Reason)
-	} else if job.Obstacle != nil {
-		a.warnOfObstacle(job)
+	for i, job := range jobs {
+		if job.Obstacle != nil && job.Obstacle.Lasting {
+			return p.locate(p.drafts[i], usage("no task can run on this machine: %s", job.Obstacle.Reason))
+		}
 	}
+	a.warnOfObstacles(jobs)
+	if len(jobs) > 1 {
+		return a.newWorkflow(grid.Client, p, jobs, o.quiet, true).attend(ctx)
+	}
+	job := &jobs[0]
 	if job.Resumed > 0 && !o.quiet {
 		a.note("resuming: %s of %s already succeeded", humanize.Comma(job.Resumed), console.Count(job.Tasks.Total, "task"))
 	}
-	f := a.followerOf(grid.Client, job, o)
+	f := a.followerOf(grid.Client, job, p.drafts[0].show, o.quiet)
 	if f.private = true; o.resume != "" {
 		if f.receipts, err = openReceipts(ctx, grid.Client, o.resume, job.ID); err != nil {
 			return err
@@ -130,17 +143,17 @@ func (a *app) runHere(ctx context.Context, o *runOptions, d *draft) (err error) 
 	return a.attend(ctx, f, o)
 }
 
-func (a *app) followerOf(c *client.Client, job *client.Job, o *runOptions) *follower {
+func (a *app) followerOf(c *client.Client, job *client.Job, show showFlags, quiet bool) *follower {
 	f := &follower{
-		app: a, client: c, target: target{job: job.ID}, quiet: o.quiet, obstacle: job.Obstacle != nil,
-		printer: newPrinter(a.Console, o.tag, o.lineBuffer), options: client.WatchOptions{Output: client.WholeOutput, Ordered: o.keepOrder},
+		app: a, client: c, target: target{job: job.ID}, quiet: quiet, obstacle: job.Obstacle != nil,
+		printer: newPrinter(a.Console, show.tag, show.lineBuffer), options: client.WatchOptions{Output: client.WholeOutput, Ordered: show.keepOrder},
 	}
 	if job.Outputs {
-		f.delivery = &delivery{into: o.into}
+		f.delivery = &delivery{into: show.into, place: &place{}}
 	}
 	if job.Tasks.Total == 1 {
 		f.options = client.WatchOptions{Output: client.LiveOutput}
-	} else if o.lineBuffer {
+	} else if show.lineBuffer {
 		f.options.Output = client.LiveOutput
 	}
 	return f
@@ -153,7 +166,7 @@ func (a *app) attend(ctx context.Context, f *follower, o *runOptions) error {
 	if err == nil {
 		return f.summarize(ctx, final)
 	}
-	if cause, _ := errors.AsType[signalled](context.Cause(ctx)); cause.Signal == syscall.SIGHUP && !here {
+	if hungUp(ctx) && !here {
 		f.lastWords("job %d goes on; follow it with `sheaf wait %[1]d`", id)
 		return err
 	}
@@ -181,6 +194,11 @@ func (a *app) attend(ctx context.Context, f *follower, o *runOptions) error {
 		f.lastWords("interrupted, and cancelled job %d with %s", id, progressOf(&change.Job))
 	}
 	return err
+}
+
+func hungUp(ctx context.Context) bool {
+	cause, _ := errors.AsType[signalled](context.Cause(ctx))
+	return cause.Signal == syscall.SIGHUP
 }
 
 func progressOf(job *client.Job) string {

@@ -26,6 +26,8 @@ type sources struct {
 type sourceFlag struct {
 	all               *sources
 	name, kind, value string
+	// items, if set, are a parameter's values, which may then hold commas.
+	items []string
 }
 
 func (f *sourceFlag) Set(value string) error {
@@ -56,7 +58,22 @@ type source struct {
 
 var parameterName = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
 
-func (s *sources) read(command []string) ([]source, error) {
+// tables reads each file once, however many jobs name it.
+type tables map[tableKey]*items.Table
+
+type tableKey struct {
+	flag, path string
+	null       bool
+}
+
+func (t tables) read(key tableKey, parse func(io.Reader) (*items.Table, error)) (_ *items.Table, err error) {
+	if t[key] == nil {
+		t[key], err = readFile(key.path, parse)
+	}
+	return t[key], err
+}
+
+func (s *sources) read(command []string, files tables) ([]source, error) {
 	has := func(name, value string) bool {
 		return slices.ContainsFunc(s.given, func(g sourceFlag) bool { return g.name == name && (value == "" || g.value == value) })
 	}
@@ -69,7 +86,7 @@ func (s *sources) read(command []string) ([]source, error) {
 	list := make([]source, len(s.given))
 	for i, g := range s.given {
 		var err error
-		switch out := &list[i]; g.name {
+		switch out, key := &list[i], (tableKey{g.name, g.value, s.null}); g.name {
 		case "range":
 			out.Range = g.value
 			if _, err := spec.ParseRange(g.value); err != nil {
@@ -81,10 +98,13 @@ func (s *sources) read(command []string) ([]source, error) {
 				return nil, usage("--param %s: write a name and its values, such as --param rate=0.1,0.2", g.value)
 			}
 			out.Names, out.Values = client.Texts(name), client.Texts(strings.Split(values, ",")...)
+			if g.items != nil {
+				out.Values = client.Texts(g.items...)
+			}
 		case "each":
-			out.table, err = readFile(g.value, func(r io.Reader) (*items.Table, error) { return items.Lines(r, s.null) })
+			out.table, err = files.read(key, func(r io.Reader) (*items.Table, error) { return items.Lines(r, s.null) })
 		case "table":
-			out.table, err = readFile(g.value, func(r io.Reader) (*items.Table, error) { return items.ReadTable(r, spec.NamesIn(command)) })
+			out.table, err = files.read(key, func(r io.Reader) (*items.Table, error) { return items.ReadTable(r, spec.NamesIn(command)) })
 			if err == nil {
 				out.Names = client.Texts(out.table.Names...)
 			}
@@ -100,21 +120,28 @@ func (s *sources) read(command []string) ([]source, error) {
 	return list, nil
 }
 
-func readFile(path string, parse func(io.Reader) (*items.Table, error)) (table *items.Table, err error) {
+func readFile[T any](path string, parse func(io.Reader) (*T, error)) (content *T, err error) {
 	file := os.Stdin
-	if path == "-" {
-		path = "stdin"
-	} else if file, err = os.Open(path); err == nil {
-		defer file.Close()
+	if path != "-" {
+		if file, err = os.Open(path); err == nil {
+			defer file.Close()
+		}
 	}
 	if err == nil {
-		table, err = parse(file)
+		content, err = parse(file)
 	}
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
 	if err != nil {
-		return nil, usage("%s: %w", path, err)
+		return nil, usage("%s: %w", fileName(path), err)
 	}
-	return table, nil
+	return content, nil
+}
+
+func fileName(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
+	return path
 }

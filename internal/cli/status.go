@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/console"
+	"sheaf/internal/jobgraph"
 )
 
 // recentJobs is how many ended jobs a bare status lists.
@@ -57,12 +59,20 @@ func (a *app) listJobs(ctx context.Context, c *client.Client, all bool) error {
 		return printEach(a, jobs)
 	}
 	table := a.Table("JOB", "STATE", "DONE", "FAILED", "RUNNING", "TIME", "NAME")
+	open := map[int64]bool{}
 	for _, job := range jobs {
+		open[job.ID] = !job.State.Ended()
+	}
+	for _, job := range jobs {
+		state := a.paintState(shownState(&job))
+		if job.State == client.Waiting && blocked(&job) {
+			state += " for " + awaited(slices.DeleteFunc(job.After, func(d client.Dependency) bool { return !open[d.Job] }))
+		}
 		t, name := job.Tasks, job.Name
 		if name == "" {
 			name = commandLine(job.Command)
 		}
-		table.Row(strconv.FormatInt(job.ID, 10), a.paintState(job.State), humanize.Comma(t.Succeeded)+"/"+humanize.Comma(t.Total),
+		table.Row(strconv.FormatInt(job.ID, 10), state, humanize.Comma(t.Succeeded)+"/"+humanize.Comma(t.Total),
 			unlessZero(t.Failed), unlessZero(t.Running), timing(&job), name)
 	}
 	if !table.End() {
@@ -103,7 +113,12 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 		counts = humanize.Comma(job.Tasks.Total) + ": " + counts
 	}
 	line("tasks", counts)
+	line("waits", jobgraph.Waits(job.After))
+	if len(job.Dependents) > 0 {
+		line("before", jobList(job.Dependents))
+	}
 	line("command", commandLine(job.Command))
+	line("batches", describeBatches(job))
 	if f := job.InForce; f == nil || job.State.Ended() {
 		line("policy", job.Policy)
 	} else {
@@ -128,10 +143,27 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	}
 	failures, err := c.Failures(ctx, id, "")
 	a.Printf("\n%s", describeFailures(job, failures, a.Out))
+	if remedy := strandedRemedy(ctx, c, job); remedy != "" {
+		a.Printf("The stranded tasks wait again after %s.\n", remedy)
+	}
 	return err
 }
 
 func (a *app) paintState(state client.State) string { return a.Out.Paint(styles[state], string(state)) }
+
+func describeBatches(job *client.Job) string {
+	b := job.Batches
+	if b == nil {
+		return ""
+	} else if b.Count == 0 {
+		return "none has ended"
+	}
+	text := fmt.Sprintf("%s ended, of up to %s", humanize.Comma(b.Count), console.Count(int64(b.Largest), "task"))
+	if b.Startup > 0 {
+		text += "; each costs " + console.Duration(b.Startup.Duration()) + " to start"
+	}
+	return text
+}
 
 // describeTransfer says where a job's inputs came from, if any have moved.
 func describeTransfer(job *client.Job) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -31,21 +32,30 @@ func (f *follower) summarize(ctx context.Context, job *client.Job) error {
 	if err != nil {
 		f.warn("cannot fetch the failures: %v", err)
 	}
-	if job.Tasks.Total == 1 && len(failures) == 1 && f.printer != nil {
+	if job.Tasks.Total == 1 && len(failures) == 1 && f.printer != nil && job.Stranded == 0 {
 		// Its stderr is right above.
 		f.note("the task %s: %s", f.Err.Paint(console.Red, "failed"), console.Inert(failures[0].Error))
 		return errTasksFailed
 	}
 	f.Say("sheaf: %s\n%s", f.headline(job), describeFailures(job, failures, f.Err))
-	if !f.private && len(failures) > 0 {
-		see := fmt.Sprintf("sheaf tasks %d --state failed", job.ID)
-		if failures[0].Stderr != "" {
-			see = fmt.Sprintf("sheaf logs %d.%d --stderr", job.ID, failures[0].Example.Index)
-		}
-		f.Say("See `%s`; run the failed tasks again with `sheaf retry %d`.", see, job.ID)
+	if !f.private && job.Tasks.Failed > job.Stranded && len(failures) > 0 {
+		f.Say("See `%s`; run the failed tasks again with `sheaf retry %d`.", whereToLook(job, failures), job.ID)
+	}
+	if remedy := strandedRemedy(ctx, f.client, job); remedy != "" {
+		f.Say("The stranded tasks wait again after %s.", remedy)
 	}
 	return errTasksFailed
 }
+
+// whereToLook is the command that says most about a job's failures.
+func whereToLook(job *client.Job, failures []client.Failure) string {
+	if i := slices.IndexFunc(failures, ran); i >= 0 && failures[i].Stderr != "" {
+		return fmt.Sprintf("sheaf logs %d.%d --stderr", job.ID, failures[i].Example.Index)
+	}
+	return fmt.Sprintf("sheaf tasks %d --state failed", job.ID)
+}
+
+func ran(failure client.Failure) bool { return failure.Example.Outcome != client.OutcomeStranded }
 
 func (f *follower) headline(job *client.Job) string {
 	t, text := job.Tasks, ""
@@ -85,13 +95,15 @@ func describeCopies(job *client.Job) string {
 // describeCounts lists the states that have tasks.
 func describeCounts(job *client.Job, palette console.Palette) string {
 	t := job.Tasks
+	waitsForJobs := min(job.Blocked, t.Waiting-job.Held)
 	var parts []string
 	for _, count := range []struct {
 		n     int64
 		state client.State
 	}{
-		{t.Succeeded, client.Succeeded}, {t.Failed, client.Failed}, {t.Cancelled - job.Skipped, client.Cancelled},
-		{job.Skipped, "skipped (--max-failures)"}, {t.Running, client.Running}, {job.Held, client.Held}, {t.Waiting - job.Held, client.Waiting},
+		{t.Succeeded, client.Succeeded}, {t.Failed - job.Stranded, client.Failed}, {job.Stranded, stranded}, {t.Cancelled - job.Skipped, client.Cancelled},
+		{job.Skipped, "skipped (--max-failures)"}, {t.Running, client.Running}, {job.Held, client.Held},
+		{t.Waiting - job.Held - waitsForJobs, client.Waiting}, {waitsForJobs, "blocked"},
 	} {
 		if count.n > 0 {
 			parts = append(parts, humanize.Comma(count.n)+" "+palette.Paint(styles[count.state], string(count.state)))
@@ -104,6 +116,9 @@ func describeCounts(job *client.Job, palette console.Palette) string {
 func describeFailures(job *client.Job, failures []client.Failure, palette console.Palette) string {
 	var out strings.Builder
 	others := job.Tasks.Failed
+	// What failed here comes before what a failure elsewhere stranded.
+	failures = slices.Concat(
+		slices.DeleteFunc(slices.Clone(failures), func(f client.Failure) bool { return !ran(f) }), slices.DeleteFunc(slices.Clone(failures), ran))
 	for _, failure := range failures[:min(len(failures), shownGroups)] {
 		others -= failure.Count
 		which := "task " + failure.Tasks
@@ -111,6 +126,9 @@ func describeFailures(job *client.Job, failures []client.Failure, palette consol
 			which = console.Count(failure.Count, "task") + " (" + failure.Tasks + ")"
 		}
 		fmt.Fprintf(&out, "  %s: %s\n", which, palette.Paint(console.Bold, console.Inert(failure.Error)))
+		if !ran(failure) {
+			continue
+		}
 		example, lines := failure.Example, lastLines(string(failure.Stderr))
 		label := fmt.Sprintf("task %d", example.Index)
 		if item := string(example.Item); item != "" && item != fmt.Sprint(example.Index) {

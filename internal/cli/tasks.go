@@ -58,7 +58,7 @@ func (a *app) printTasks(run client.Task) error {
 	if run.Count == 0 {
 		return a.printJSON(run)
 	}
-	rest, err := json.Marshal(client.Task{State: run.State})
+	rest, err := json.Marshal(client.Task{State: run.State, Outcome: run.Outcome, Error: run.Error})
 	rest = append(bytes.TrimPrefix(rest, []byte(`{"index":0`)), '\n')
 	out, line := a.Writer(console.Stdout), []byte{}
 	for i := int64(0); i < run.Count && err == nil; i++ {
@@ -88,6 +88,9 @@ func (a *app) taskRow(task client.Task) []string {
 	if task.Error != "" && task.Error != "exit code "+exit && task.Error != string(task.State) {
 		notes = append(notes, task.Error)
 	}
+	if task.Batch > 1 {
+		notes = append(notes, "in a batch of "+strconv.Itoa(task.Batch))
+	}
 	if len(task.Copies) > 0 {
 		notes = append(notes, "also on "+strings.Join(task.Copies, ", "))
 	}
@@ -98,5 +101,8 @@ func (a *app) taskRow(task client.Task) []string {
 		detail += ": "
 	}
 	detail += strings.Join(notes, "; ")
+	if task.Outcome == client.OutcomeStranded {
+		task.State = stranded
+	}
 	return []string{index, a.paintState(task.State), exit, cmp.Or(task.Worker, "-"), unlessZero(int64(task.Attempts)), took, console.Inert(detail)}
 }

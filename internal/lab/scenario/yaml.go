@@ -1,98 +1,34 @@
 package scenario
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"sheaf/internal/yamltree"
 )
 
-// Limits of a scenario file. Values are counted with aliases expanded.
-const (
-	maxFileBytes = 16 << 20
-	maxValues    = 2_000_000
-)
+var format = yamltree.Format{
+	MaxBytes: 16 << 20, MaxValues: 2_000_000, Holds: "one scenario: list variants under cases", Mend: rejoinCalls,
+}
 
-// parseYAML returns the file's one document as a tree with no aliases or merge keys, in which
-// branches may be shared.
 func parseYAML(r io.Reader) (*yaml.Node, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	} else if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxFileBytes>>20)
+	root, err := format.Parse(r)
+	if err == nil && root == nil {
+		err = errors.New("it is empty, and a scenario needs a pool and jobs")
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	var root *yaml.Node
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("it is empty, and a scenario needs a pool and jobs")
-		case errors.Is(err, io.EOF):
-			_, err = expand(root, map[*yaml.Node]int{})
-			return root, err
-		case err != nil:
-			hint := ""
-			if bytes.Contains(data, []byte("\n\t")) {
-				hint = ", which is indented with spaces and not tabs"
-			}
-			return nil, fmt.Errorf("%s (it is not valid YAML%s)", strings.TrimPrefix(err.Error(), "yaml: "), hint)
-		case isNull(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document begins, and a file holds one scenario: list variants under cases", document.Line)
-		default:
-			root = document.Content[0]
-		}
-	}
+	return root, err
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
-// expand replaces aliases by what they stand for, and counts the values that result. It visits
-// each anchor once: sizes has their counts, and 0 for one that is being visited.
-func expand(n *yaml.Node, sizes map[*yaml.Node]int) (int, error) {
-	if size, seen := sizes[n]; seen && size == 0 {
-		return 0, fmt.Errorf("line %d: the anchor %s contains itself", n.Line, n.Anchor)
-	} else if seen {
-		return size, nil
-	}
-	if n.Anchor != "" {
-		sizes[n] = 0
-	}
-	if n.Style&yaml.FlowStyle != 0 {
-		rejoinCalls(n)
-	}
-	total := 1
-	for i, child := range n.Content {
-		if child.Kind == yaml.AliasNode {
-			n.Content[i] = child.Alias
-		}
-		size, err := expand(n.Content[i], sizes)
-		if err != nil {
-			return 0, err
-		}
-		if total += size; total > maxValues {
-			return 0, fmt.Errorf("line %d: it has more than the limit of %d values, counting each use of an alias", child.Line, maxValues)
-		}
-	}
-	if n.Anchor != "" {
-		sizes[n] = total
-	}
-	if n.Kind == yaml.MappingNode {
-		return total, resolveKeys(n)
-	}
-	return total, nil
-}
-
 // rejoinCalls mends {speed: uniform(0, 2)}, which YAML splits at the comma into a value
 // "uniform(0" and a key "2)" with no value.
 func rejoinCalls(n *yaml.Node) {
-	if n.Kind != yaml.MappingNode {
+	if n.Kind != yaml.MappingNode || n.Style&yaml.FlowStyle == 0 {
 		return
 	}
 	var out []*yaml.Node
@@ -109,40 +45,6 @@ func rejoinCalls(n *yaml.Node) {
 		out = append(out, key, value)
 	}
 	n.Content = out
-}
-
-// resolveKeys refuses a key that is given twice, and takes in the maps that << names.
-func resolveKeys(n *yaml.Node) error {
-	var own, inherited []*yaml.Node
-	lines := map[string]int{}
-	for pair := range slices.Chunk(n.Content, 2) {
-		key := pair[0]
-		if key.Kind != yaml.ScalarNode {
-			return fmt.Errorf("line %d: a key must be a word", key.Line)
-		} else if first, twice := lines[key.Value]; twice {
-			return fmt.Errorf("line %d: %s was already given on line %d", key.Line, key.Value, first)
-		}
-		switch lines[key.Value] = key.Line; {
-		case key.Tag != "!!merge":
-			own = append(own, pair...)
-		case pair[1].Kind == yaml.SequenceNode:
-			inherited = pair[1].Content
-		default:
-			inherited = pair[1:]
-		}
-	}
-	for _, from := range inherited {
-		if from.Kind != yaml.MappingNode {
-			return fmt.Errorf("line %d: << needs keys and values to take in", from.Line)
-		}
-		for pair := range slices.Chunk(from.Content, 2) {
-			if _, given := lines[pair[0].Value]; !given {
-				own, lines[pair[0].Value] = append(own, pair...), pair[0].Line
-			}
-		}
-	}
-	n.Content = own
-	return nil
 }
 
 // patched returns base with the keys of patch replaced. Maps are patched key by key, and null

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"sheaf/client"
+	"sheaf/internal/jobgraph"
+)
+
+func (a *app) graphCommand() *cobra.Command {
+	var flags planFlags
+	var dot bool
+	command := &cobra.Command{
+		Use:   "graph {JOB | -f FILE}",
+		Short: "Draw the jobs that wait for each other",
+		Long: `Draw a job with all the jobs that are connected to it, or the jobs of a workflow file.
+A line runs down from each job to those that wait for it.`,
+		Example: `  sheaf graph 12
+  sheaf graph -f workflow.yaml --dot | dot -Tsvg > workflow.svg`,
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeJobs,
+		RunE: a.action(func(ctx context.Context, args []string) error {
+			var g jobgraph.Graph
+			var err error
+			switch {
+			case dot && a.json:
+				return usage("--dot and --json exclude each other")
+			case (flags.file == "") == (len(args) == 0):
+				return usage("give either a job's id, or a workflow with -f FILE")
+			case flags.file != "":
+				g, err = graphOfFile(&flags)
+			default:
+				g, err = a.graphOfJob(ctx, args)
+			}
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return printEach(a, g)
+			case dot:
+				a.Printf("%s", g.Dot())
+			default:
+				a.drawGraph(g, flags.file == "")
+			}
+			return nil
+		}),
+	}
+	command.Flags().StringVarP(&flags.file, "file", "f", "", "draw the workflow in `FILE`, which needs no grid (- is stdin)")
+	command.Flags().BoolVar(&dot, "dot", false, "print the graph for Graphviz")
+	a.addGridFlag(command)
+	return a.reporting(command)
+}
+
+func graphOfFile(flags *planFlags) (g jobgraph.Graph, _ error) {
+	p, err := flags.plan(nil)
+	if err != nil {
+		return nil, err
+	}
+	jobs, _, err := p.previews()
+	if err != nil {
+		return nil, err
+	}
+	outside := map[int64]bool{}
+	for i, d := range p.order {
+		for _, after := range d.spec.After {
+			if after.Job != 0 && !outside[after.Job] {
+				g, outside[after.Job] = append(g, jobgraph.Node{ID: after.Job}), true
+			}
+		}
+		g = append(g, jobgraph.Node{Name: d.spec.Name, Tasks: int64(jobs[i].Sources.Count()), After: d.spec.After})
+	}
+	return g, nil
+}
+
+func (a *app) graphOfJob(ctx context.Context, args []string) (g jobgraph.Graph, _ error) {
+	targets, err := parseTargets(args)
+	if err != nil {
+		return nil, err
+	} else if targets[0].tasks != "" {
+		return nil, usage("graph draws whole jobs: write `sheaf graph %d`", targets[0].job)
+	}
+	c, err := client.Open(a.grid)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	seen := map[int64]bool{}
+	for queue := []int64{targets[0].job}; len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0]] {
+			continue
+		}
+		seen[queue[0]] = true
+		job, err := c.Job(ctx, queue[0])
+		if refusal, _ := errors.AsType[*client.Error](err); refusal != nil && refusal.Code == client.CodeNotFound && len(g) > 0 {
+			g = append(g, jobgraph.Node{ID: queue[0]}) // it has been forgotten
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		node := jobgraph.Node{ID: job.ID, Name: job.Name, State: job.State, Tasks: job.Tasks.Total, After: job.After}
+		if !a.json {
+			node.State = shownState(job)
+		}
+		g, queue = append(g, node), append(queue, job.Dependents...)
+		for _, d := range job.After {
+			queue = append(queue, d.Job)
+		}
+	}
+	// A job can only wait for an earlier one.
+	slices.SortFunc(g, func(a, b jobgraph.Node) int { return cmp.Compare(a.ID, b.ID) })
+	return g, nil
+}
+
+func (a *app) drawGraph(g jobgraph.Graph, states bool) {
+	rows := g.Draw()
+	cells := func(drawing, job, tasks, state, waits string) []string {
+		all := []string{drawing, job, tasks, state, waits}
+		if !states {
+			all = slices.Delete(all, 3, 4)
+		}
+		if rows == nil {
+			all = all[1:]
+		}
+		return all
+	}
+	table := a.Table(cells("", "JOB", "TASKS", "STATE", "WAITS")...)
+	for i, n := range g {
+		var row jobgraph.Row
+		if rows != nil {
+			row = rows[i]
+		}
+		tasks := "-"
+		if n.Tasks > 0 {
+			tasks = humanize.Comma(n.Tasks)
+		}
+		table.Row(cells(row.Beside, jobgraph.Label(n.ID, n.Name), tasks, a.paintState(cmp.Or(n.State, "-")), jobgraph.Waits(n.After))...)
+		if rows != nil && i+1 < len(g) {
+			table.Row(cells(row.Below, "", "", "", "")...)
+		}
+	}
+	if table.End(); rows == nil {
+		a.note("the graph is too wide to draw here; --dot prints it for Graphviz")
+	}
+}
