@@ -47,6 +47,9 @@ func TestEveryScenarioRuns(t *testing.T) {
 		t.Fatalf("found no scenarios: %v", err)
 	}
 	for _, path := range paths {
+		if filepath.Dir(path) == "workflow" { // no scenario: the tests of cmd/sheaf run it
+			continue
+		}
 		t.Run(path, func(t *testing.T) {
 			study, policy := load(t, path), "fcfs"
 			if len(study.Policies) > 0 {

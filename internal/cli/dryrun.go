@@ -2,7 +2,9 @@ package cli
 
 import (
 	"iter"
+	"slices"
 	"strconv"
+	"strings"
 
 	"sheaf/client"
 	"sheaf/internal/console"
@@ -53,41 +55,64 @@ func (p *plan) compile() (err error) {
 	return err
 }
 
-// previews checks the jobs' sources and commands as the server would, in the plan's order.
+// previews checks the jobs' sources, commands and dependencies as the server would, in the plan's order.
 func (p *plan) previews() (jobs []dryrun.Job, warnings [][]string, _ error) {
-	rows := map[*items.Table]int64{}
+	rows, outlines := map[*items.Table]int64{}, map[string]*spec.Job{}
 	for _, d := range p.order {
-		job := dryrun.Job{Command: plainTexts(d.spec.Command), Shell: d.spec.Shell, Lists: map[string]iter.Seq[[]string]{}}
-		for i, s := range d.sources {
-			source := spec.Source{Names: plainTexts(s.Names), Values: plainTexts(s.Values)}
-			if r, err := spec.ParseRange(s.Range); err == nil {
-				source.Range, source.Width = &r, spec.Padding(s.Range)
-			} else if s.table != nil {
-				if rows[s.table] == 0 {
-					s.table.Rows(func([]string) bool { rows[s.table]++; return true })
-				}
-				source.List, source.Rows = strconv.Itoa(i), rows[s.table]
-				job.Lists[source.List] = s.table.Rows
-			}
-			job.Sources = append(job.Sources, source)
-		}
+		job := d.preview(rows)
+		outline := &spec.Job{Sources: job.Sources, Run: spec.Run{Outputs: make([]spec.Output, len(d.spec.Outputs))}}
 		if err := job.Sources.Validate(); err != nil {
 			return nil, nil, p.fail(d, []string{"range", "each", "table", "param"}, usageError{err})
 		}
-		if n, err := strconv.ParseUint(d.spec.Batch, 10, 31); err == nil && n > 0 {
-			job.Batch = int(n)
-		} else if d.spec.Batch != "" && d.spec.Batch != "auto" {
-			return nil, nil, p.fail(d, []string{"batch"}, usage("--batch is %q, and must be auto or a number of items", d.spec.Batch))
+		if d.spec.Batch != "" {
+			batch, err := spec.ParseBatch(d.spec.Batch)
+			if err != nil {
+				return nil, nil, p.fail(d, []string{"batch"}, usageError{err})
+			} else if job.Batch = batch.Size; batch.Auto {
+				job.Batch = 1
+			}
 		}
-		_, warned, err := spec.Compile(job.Command, job.Shell, job.Sources)
+		_, warned, err := job.Compile()
 		if err != nil && d.from != nil {
 			return nil, nil, p.at(d.from, d.from.CommandLine, usageError{err})
 		} else if err != nil {
 			return nil, nil, usageError{err}
 		}
-		jobs, warnings = append(jobs, job), append(warnings, warned)
+		asFile := slices.ContainsFunc(d.spec.Inputs, func(path client.Text) bool { return strings.Contains(string(path), "{") })
+		for _, after := range d.spec.After {
+			asFile = asFile || after.Outputs && after.For == client.WaitEach
+			if after.Name == "" {
+				continue
+			}
+			if err := (spec.Dependency{For: spec.Awaited(after.For), Outputs: after.Outputs}).Check(outline, outlines[after.Name], after.Name); err != nil {
+				return nil, nil, p.locate(d, usageError{err})
+			}
+		}
+		if asFile { // which is how the item reaches the task
+			warned = slices.DeleteFunc(warned, func(w string) bool { return w == spec.NoPlaceholder })
+		}
+		jobs, warnings, outlines[d.spec.Name] = append(jobs, job), append(warnings, warned), outline
 	}
 	return jobs, warnings, nil
+}
+
+// preview gives a draft the sources that the server would. Rows has the counts of the tables so far.
+func (d *draft) preview(rows map[*items.Table]int64) dryrun.Job {
+	job := dryrun.Job{Command: plainTexts(d.spec.Command), Shell: d.spec.Shell, Lists: map[string]iter.Seq[[]string]{}}
+	for i, s := range d.sources {
+		source := spec.Source{Names: plainTexts(s.Names), Values: plainTexts(s.Values)}
+		if r, err := spec.ParseRange(s.Range); err == nil {
+			source.Range, source.Width = &r, spec.Padding(s.Range)
+		} else if s.table != nil {
+			if rows[s.table] == 0 {
+				s.table.Rows(func([]string) bool { rows[s.table]++; return true })
+			}
+			source.List, source.Rows = strconv.Itoa(i), rows[s.table]
+			job.Lists[source.List] = s.table.Rows
+		}
+		job.Sources = append(job.Sources, source)
+	}
+	return job
 }
 
 func plainTexts(texts []client.Text) (out []string) {

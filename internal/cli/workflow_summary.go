@@ -109,6 +109,13 @@ func (s *summary) list(ctx context.Context, jobs []*client.Job, rest string) {
 		} else if job.Tasks.Failed > job.Stranded {
 			s.see = cmp.Or(s.see, whereToLook(job, failures))
 		}
+		for _, m := range w.members { // on a private grid, an id says nothing
+			for i := 0; w.private && i < len(failures); i++ {
+				if name := m.job.Name; failures[i].Cause == m.id() {
+					failures[i].Error = strings.Replace(failures[i].Error, fmt.Sprintf("job %d (%s)", m.id(), name), name, 1)
+				}
+			}
+		}
 		for line := range strings.Lines(describeFailures(job, failures, w.Err)) {
 			s.WriteString("  " + line)
 		}

@@ -22,11 +22,22 @@ type Job struct {
 	Batch int
 }
 
+// Compile returns the templates of a process's arguments, as [spec.Compile] does.
+func (j Job) Compile() (command []spec.Template, warnings []string, err error) {
+	if j.Batch == 0 {
+		return spec.Compile(j.Command, j.Shell, j.Sources)
+	}
+	command, err = spec.CompileBatch(j.Command, j.Shell, j.Sources)
+	return command, nil, err
+}
+
 // Write prints a line for each process, in task order. It holds one batch in memory.
 func (j Job) Write(w io.Writer) error {
-	command, _, err := spec.Compile(j.Command, j.Shell, j.Sources)
+	command, _, err := j.Compile()
 	if err != nil {
 		return err
+	} else if j.Batch > 0 {
+		return j.writeBatches(w, command)
 	}
 	var text script
 	if j.Shell {
@@ -48,6 +59,23 @@ func (j Job) Write(w io.Writer) error {
 		if _, err := w.Write(line); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (j Job) writeBatches(w io.Writer, command []spec.Template) error {
+	var indices []int64
+	var rows [][]string
+	last := j.Sources.Indices().Last
+	for index, values := range j.tasks {
+		if indices, rows = append(indices, index), append(rows, slices.Clone(values)); len(rows) < j.Batch && index != last {
+			continue
+		}
+		args := spec.ExpandBatch(command, len(rows), func(i int) (int64, []string) { return indices[i], rows[i] })
+		if _, err := w.Write(append(appendCommand(nil, args), '\n')); err != nil {
+			return err
+		}
+		indices, rows = indices[:0], rows[:0]
 	}
 	return nil
 }

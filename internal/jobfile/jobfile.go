@@ -12,12 +12,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"sheaf/internal/spec"
 	"sheaf/internal/yamltree"
 )
 
 // Limits of a file.
 const (
-	MaxJobs  = 1000
+	MaxJobs  = spec.MaxJobs
 	MaxBytes = 4 << 20
 	// maxValues counts each use of an alias, and maxText each job's use of a default as well.
 	maxValues = 500_000
