@@ -10,8 +10,8 @@
 // error cancels the calls in flight and is returned.
 //
 // On a grid, the program sends its own executable to the workers, where it stays alive
-// to serve many calls. There it runs only as far as Run, with no arguments and in an
-// empty directory. So a defined function should depend on nothing but its argument and
+// to serve many calls. There it runs only as far as Run, with no arguments and in a
+// private directory. So a defined function should depend on nothing but its argument and
 // what package initialisation sets up.
 //
 // Arguments and results are copied with [encoding/gob], on local cores too, and are

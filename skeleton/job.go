@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -211,10 +210,10 @@ func (j *job) receive() error {
 		}
 		// An abandoned call may carry the output of others in its batch.
 		if len(r.Stdout) > 0 {
-			_, _ = os.Stdout.Write(r.Stdout)
+			_, _ = stdout.Write(r.Stdout)
 		}
 		if len(r.Stderr) > 0 && !crashed(&r) {
-			_, _ = os.Stderr.Write(r.Stderr)
+			_, _ = stderr.Write(r.Stderr)
 		}
 		c.end = r
 		close(c.done)

@@ -3,7 +3,9 @@ package skeleton
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +21,11 @@ const (
 	// maxNamed limits the workers that a notice names.
 	maxNamed = 5
 )
+
+// These get notices, and what functions print on workers.
+var stdout, stderr io.Writer = os.Stdout, os.Stderr
+
+func say(format string, args ...any) { _, _ = fmt.Fprintf(stderr, "sheaf: "+format+"\n", args...) }
 
 // sayOnce gives a notice, unless the run has given one with the same key.
 func (g *grid) sayOnce(key any, format string, args ...any) {

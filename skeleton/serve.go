@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -99,5 +98,3 @@ func (f *function) answer(ctx context.Context, argument []byte) (reply resident.
 	})
 	return reply
 }
-
-func say(format string, args ...any) { fmt.Fprintf(os.Stderr, "sheaf: "+format+"\n", args...) }

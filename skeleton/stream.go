@@ -9,7 +9,7 @@ import (
 // error is the last thing in a stream, and leaving the loop cancels the calls in flight.
 //
 // [Stream] and [Pipeline] read their input on another goroutine. When they end early, they
-// do not wait for an input that is blocked: it is stopped when it next yields.
+// do not wait for that goroutine: the input is stopped when it next yields.
 type Stage[In, Out any] func(context.Context, iter.Seq2[In, error]) iter.Seq2[Out, error]
 
 // Stream is a [Farm] over a stream, which may be endless. It keeps the order, and has at most
