@@ -1,10 +1,10 @@
 package skeleton
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"regexp"
 	"sync"
 	"time"
@@ -40,8 +40,10 @@ var functionName = regexp.MustCompile(`^\pL[\pL\d_.-]{0,63}$`)
 // gob would lose, such as an unexported field.
 func Define[In, Out any](name string, fn func(context.Context, In) (Out, error), options ...Option) Func[In, Out] {
 	f := &function{name: name, spec: client.JobSpec{CPUs: 1, Replicate: "on"}}
+	arguments, badIn := newCoder[In]("argument")
+	results, badOut := newCoder[Out]("result")
 	f.run = func(ctx context.Context, argument []byte) ([]byte, error) {
-		in, err := decode[In]("argument", argument)
+		in, err := arguments.decode(argument)
 		if err != nil {
 			return nil, err
 		}
@@ -49,12 +51,12 @@ func Define[In, Out any](name string, fn func(context.Context, In) (Out, error),
 		if err != nil {
 			return nil, err
 		}
-		return encode("result", out)
+		return results.encode(out)
 	}
 	for _, option := range options {
 		option(f)
 	}
-	if err := f.register(reflect.TypeFor[In](), reflect.TypeFor[Out]()); err != nil {
+	if err := f.register(cmp.Or(badIn, badOut)); err != nil {
 		panic(fmt.Sprintf("skeleton.Define(%q): %v", name, err))
 	}
 	return func(ctx context.Context, in In) (out Out, err error) {
@@ -62,28 +64,26 @@ func Define[In, Out any](name string, fn func(context.Context, In) (Out, error),
 			return out, context.Cause(ctx)
 		}
 		value, err := placeOf(ctx).call(ctx, f, func() ([]byte, error) {
-			argument, err := encode("argument", in)
+			argument, err := arguments.encode(in)
 			return argument, f.blame(err)
 		})
 		if err != nil {
 			return out, err
 		}
-		out, err = decode[Out]("result", value)
+		out, err = results.decode(value)
 		return out, f.blame(err)
 	}
 }
 
-func (f *function) register(types ...reflect.Type) error {
+func (f *function) register(badType error) error {
+	if badType != nil {
+		return badType
+	}
 	if !functionName.MatchString(f.name) {
 		return errors.New("a name is a letter and up to 63 more letters, digits, dots, dashes or underscores")
 	}
 	if s := f.spec; s.CPUs < 1 || s.Retries < 0 || s.Memory < 0 || s.TimeLimit < 0 {
 		return errors.New("CPUs must be at least 1, and Retries, Memory and TimeLimit cannot be negative")
-	}
-	for _, t := range types {
-		if err := checkType(t, t.String(), map[reflect.Type]bool{}); err != nil {
-			return err
-		}
 	}
 	if _, taken := functions.LoadOrStore(f.name, f); taken {
 		return errors.New("another function has that name")

@@ -2,123 +2,122 @@ package skeleton
 
 import (
 	"bytes"
-	"encoding"
 	"encoding/gob"
 	"fmt"
 	"reflect"
-	"runtime"
+	"slices"
+	"sync"
 
 	"sheaf/internal/resident"
 )
 
-// nilValue stands for a nil pointer, which gob cannot encode. No gob begins with it.
-const nilValue = "\x00"
+const (
+	// nilValue stands for a nil pointer, which gob cannot encode. No gob begins with it.
+	nilValue = "\x00"
+	// maxReused keeps encoders and decoders with large buffers out of the pools.
+	maxReused = 64 << 10
+)
 
-// encode makes a gob that stands alone, since any process may be the one to read it.
-func encode[T any](what string, value T) ([]byte, error) {
+// coder turns values into gobs and back. Each gob stands alone, since any process may be the
+// one to read it: it is a preamble of messages that define types, and then the value's message.
+//
+// Writing a preamble and compiling it cost several times what a small value does. So encoders
+// and decoders are reused, each with the preamble that it has been through.
+type coder[T any] struct {
+	// what is "argument" or "result".
+	what string
+	// varies is set if T holds an interface, whose types are defined in the midst of a value.
+	varies             bool
+	encoders, decoders sync.Pool
+}
+
+type encoder struct {
+	*gob.Encoder
+	out      bytes.Buffer
+	preamble []byte
+}
+
+type decoder struct {
+	*gob.Decoder
+	in       bytes.Reader
+	preamble []byte
+}
+
+func newCoder[T any](what string) (*coder[T], error) {
+	c, t, seen := &coder[T]{what: what}, reflect.TypeFor[T](), map[reflect.Type]bool{}
+	err := checkType(t, t.String(), seen)
+	for part := range seen {
+		c.varies = c.varies || part.Kind() == reflect.Interface
+	}
+	return c, err
+}
+
+func (c *coder[T]) encode(value T) ([]byte, error) {
 	if v := reflect.ValueOf(&value).Elem(); v.Kind() == reflect.Pointer && v.IsNil() {
 		return []byte(nilValue), nil
 	}
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(&value); err != nil {
-		return nil, fmt.Errorf("encoding the %s: %w", what, err)
+	e, used := c.encoders.Get().(*encoder)
+	if !used {
+		e = new(encoder)
+		e.Encoder = gob.NewEncoder(&e.out)
 	}
-	if data.Len() > resident.MaxValue {
-		return nil, fmt.Errorf("the %s takes %d bytes, and the limit is %d MiB", what, data.Len(), resident.MaxValue>>20)
+	e.out.Write(e.preamble)
+	if err := e.Encode(&value); err != nil {
+		return nil, fmt.Errorf("encoding the %s: %w", c.what, err)
 	}
-	return data.Bytes(), nil
+	data := e.out.Bytes()
+	if len(data) > resident.MaxValue {
+		return nil, fmt.Errorf("the %s takes %d bytes, and the limit is %d MiB", c.what, len(data), resident.MaxValue>>20)
+	}
+	if c.varies || len(data) > maxReused {
+		return data, nil
+	}
+	if data = slices.Clone(data); !used {
+		e.preamble = slices.Clone(preambleOf(data))
+	}
+	e.out.Reset()
+	c.encoders.Put(e)
+	return data, nil
 }
 
-func decode[T any](what string, data []byte) (value T, err error) {
+func (c *coder[T]) decode(data []byte) (value T, err error) {
 	if string(data) == nilValue {
 		return value, nil
 	}
-	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&value); err != nil {
-		return value, fmt.Errorf("decoding the %s: %w", what, err)
+	preamble := preambleOf(data)
+	d, used := c.decoders.Get().(*decoder)
+	// Another process may have numbered the types differently.
+	if used && bytes.Equal(d.preamble, preamble) {
+		d.in.Reset(data[len(preamble):])
+	} else {
+		d = &decoder{preamble: slices.Clone(preamble)}
+		d.in.Reset(data)
+		d.Decoder = gob.NewDecoder(&d.in)
+	}
+	if err := d.Decode(&value); err != nil {
+		return value, fmt.Errorf("decoding the %s: %w", c.what, err)
+	}
+	if !c.varies && len(data) <= maxReused {
+		c.decoders.Put(d)
 	}
 	return value, nil
 }
 
-// checkType refuses a type that would not arrive as it was sent. Path names it for the user.
-func checkType(t reflect.Type, path string, seen map[reflect.Type]bool) error {
-	if seen[t] {
-		return nil
-	}
-	seen[t] = true
-	if method := encoderOf(t); method != "" {
-		return checkEmbedding(t, path, method)
-	}
-	switch t.Kind() {
-	case reflect.Chan, reflect.Func, reflect.UnsafePointer:
-		return fmt.Errorf("%s is a %s, which cannot be sent", path, t.Kind())
-	case reflect.Pointer:
-		return checkType(t.Elem(), path, seen)
-	case reflect.Slice, reflect.Array:
-		return checkType(t.Elem(), path+"[i]", seen)
-	case reflect.Map:
-		if err := checkType(t.Key(), "the key of "+path, seen); err != nil {
-			return err
-		}
-		return checkType(t.Elem(), path+"[key]", seen)
-	case reflect.Struct:
-		for field := range t.Fields() {
-			if err := checkField(field, path+"."+field.Name, seen); err != nil {
-				return err
+// preambleOf returns all but the last message of a gob. Each begins with its length: one byte
+// if that is below 128, and otherwise a negated count of the big-endian bytes that follow.
+func preambleOf(data []byte) []byte {
+	for rest := data; len(rest) > 0; {
+		head, size := 1, uint64(rest[0])
+		if size >= 128 {
+			head, size = min(1+int(-rest[0]), len(rest)), 0
+			for _, b := range rest[1:head] {
+				size = size<<8 | uint64(b)
 			}
 		}
-	}
-	return nil
-}
-
-func checkField(field reflect.StructField, path string, seen map[reflect.Type]bool) error {
-	t := field.Type
-	switch {
-	case field.Name == "_" || t.Size() == 0:
-		return nil
-	case !field.IsExported():
-		return fmt.Errorf("the field %s is not exported, so it would be lost: export it, or give its type GobEncode and GobDecode methods", path)
-	case t.Kind() == reflect.Pointer && encoderOf(t.Elem()) == "" && t.Elem().Kind() != reflect.Struct && t.Elem().Kind() != reflect.Array:
-		return fmt.Errorf("the field %s would arrive as nil whenever it points to a zero: use a value, or point to a struct", path)
-	}
-	return checkType(t, path, seen)
-}
-
-// encoderOf names the method with which a type encodes itself, if it does.
-func encoderOf(t reflect.Type) string {
-	switch p := reflect.PointerTo(t); {
-	case p.Implements(reflect.TypeFor[gob.GobEncoder]()):
-		return "GobEncode"
-	case p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]()):
-		return "MarshalBinary"
-	}
-	return ""
-}
-
-// checkEmbedding refuses a struct that has only inherited its encoding from one of several
-// fields, as happens when it embeds a time.Time.
-func checkEmbedding(t reflect.Type, path, method string) error {
-	if t.Kind() != reflect.Struct || t.NumField() < 2 {
-		return nil
-	}
-	for field := range t.Fields() {
-		embeds := field.Anonymous && (encoderOf(field.Type) == method || field.Type.Kind() == reflect.Pointer && encoderOf(field.Type.Elem()) == method)
-		if embeds && !declares(t, method) && !declares(reflect.PointerTo(t), method) {
-			return fmt.Errorf("the embedded field %s.%s would be sent in place of the whole struct: give the field a name", path, field.Name)
+		if size >= uint64(len(rest)-head) {
+			return data[:len(data)-len(rest)]
 		}
+		rest = rest[head+int(size):]
 	}
 	return nil
-}
-
-// declares tells a method that is in the source from one that the compiler has promoted.
-func declares(t reflect.Type, method string) bool {
-	// With a name that is not a constant, the linker would keep every method of the program.
-	m, ok := t.MethodByName("GobEncode")
-	if method != "GobEncode" {
-		m, ok = t.MethodByName("MarshalBinary")
-	}
-	if !ok {
-		return false
-	}
-	file, _ := runtime.FuncForPC(m.Func.Pointer()).FileLine(m.Func.Pointer())
-	return file != "<autogenerated>"
 }

@@ -3,6 +3,7 @@ package skeleton
 import (
 	"context"
 	"math/big"
+	"slices"
 	"testing"
 	"time"
 
@@ -58,18 +59,23 @@ func TestDefineRefusesWhatWouldBeLost(t *testing.T) {
 
 func survives[T any](t *testing.T, values ...T) {
 	t.Helper()
-	for _, value := range values {
-		data, err := encode("value", value)
+	used, err := newCoder[T]("value")
+	must(t, err)
+	for _, value := range slices.Repeat(values, 3) {
+		data, err := used.encode(value)
 		must(t, err)
-		got, err := decode[T]("value", data)
-		must(t, err)
-		equal(t, got, value)
+		for _, reader := range []*coder[T]{used, {varies: used.varies}} {
+			got, err := reader.decode(data)
+			must(t, err)
+			equal(t, got, value)
+		}
 	}
 }
 
 func TestValuesSurvive(t *testing.T) {
 	survives(t, 0, -1)
 	survives(t, struct{}{})
+	survives(t, upTo(1), upTo(200), upTo(50_000), nil)
 	survives(t, nil, new(0))
 	survives[any](t, nil, 1, "text", []int{1})
 	survives(t, nil, &tree{}, &tree{Children: []*tree{{Size: big.NewInt(7)}}, Extra: 2.5, When: time.Unix(9, 0).UTC()})
@@ -78,8 +84,27 @@ func TestValuesSurvive(t *testing.T) {
 }
 
 func TestValuesThatCannotTravel(t *testing.T) {
-	_, err := encode[any]("argument", tree{})
+	_, err := (&coder[any]{what: "argument"}).encode(tree{})
 	contains(t, err, "encoding the argument", "not registered")
 	_, err = echo(t.Context(), make([]byte, resident.MaxValue))
 	contains(t, err, "echo: the argument takes", "64 MiB")
+}
+
+func TestTypesNumberedDifferently(t *testing.T) {
+	type twin Pair[int]
+	var own coder[Pair[int]]
+	var other coder[twin]
+	mine, err := own.encode(Pair[int]{Low: 1})
+	must(t, err)
+	theirs, err := other.encode(twin{Low: 1})
+	must(t, err)
+	for _, data := range [][]byte{mine, theirs, theirs, mine} {
+		got, err := own.decode(data)
+		must(t, err)
+		equal(t, got, Pair[int]{Low: 1})
+	}
+	for n := range mine {
+		_, err := own.decode(mine[:n])
+		contains(t, err, "decoding")
+	}
 }
