@@ -86,7 +86,7 @@ func obey(ctx context.Context, address string) (string, error) {
 		return "", errors.New("told to fail")
 	case "crash":
 		fmt.Fprintln(os.Stderr, "last words")
-		os.Exit(3)
+		os.Exit(3) //nolint:gocritic // a crash runs nothing deferred
 	}
 	return string(order), err
 }
