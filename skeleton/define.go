@@ -114,7 +114,8 @@ func CPUs(n int) Option { return func(f *function) { f.spec.CPUs = n } }
 // them. It has no effect on local cores.
 func Memory(bytes int64) Option { return func(f *function) { f.spec.Memory = bytes } }
 
-// TimeLimit fails a call that has run for longer than d.
+// TimeLimit fails a call that has run for longer than d. On a grid, short calls go in
+// batches, whose calls pool their limits.
 func TimeLimit(d time.Duration) Option {
 	return func(f *function) { f.spec.TimeLimit = client.Seconds(d.Seconds()) }
 }

@@ -3,6 +3,7 @@
 package skeleton
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/gridtest"
+	"sheaf/internal/resident"
 )
 
 var built sync.Once
@@ -34,7 +36,15 @@ func untilSaid(t *testing.T, phrase string) {
 var (
 	pid   = Define("pid", func(context.Context, int) (int, error) { return os.Getpid(), nil })
 	picky = Define("picky", double, Require("cores >"))
-	chat  = Define("chat", func(_ context.Context, n int) (int, error) {
+	// fragile has a panic that nothing can recover, for a negative argument.
+	fragile = Define("fragile", func(_ context.Context, n int) (int, error) {
+		if n < 0 {
+			go panic("on another goroutine")
+			select {}
+		}
+		return n, nil
+	})
+	chat = Define("chat", func(_ context.Context, n int) (int, error) {
 		fmt.Println("out", n)
 		return fmt.Fprintln(os.Stderr, "err", n)
 	})
@@ -74,6 +84,30 @@ func TestOneSlot(t *testing.T) {
 			b.next().tell("done")
 			_, err = wait()
 			must(t, err)
+		})
+	})
+	t.Run("a crash in a batch fails only its own call", func(t *testing.T) {
+		run(t, func(ctx context.Context) {
+			inputs := upTo(2000)
+			inputs[1500] = -1
+			errs := make([]error, len(inputs))
+			must(t, forEach(ctx, len(inputs), func(ctx context.Context, i int) error {
+				_, errs[i] = fragile(ctx, inputs[i])
+				return nil
+			}))
+			contains(t, asError(t, errs[1500]).Stderr, "panic: on another goroutine")
+			must(t, errors.Join(slices.Delete(errs, 1500, 1501)...))
+		})
+	})
+	t.Run("the largest values", func(t *testing.T) {
+		if os.Getenv("SHEAF_LONG") == "" {
+			t.Skip("it moves 128 MiB, and SHEAF_LONG is not set")
+		}
+		run(t, func(ctx context.Context) {
+			value := bytes.Repeat([]byte("12345678"), resident.MaxValue/8-2)
+			got, err := echo(ctx, value)
+			must(t, err)
+			equal(t, bytes.Equal(got, value), true)
 		})
 	})
 	t.Run("mistakes", func(t *testing.T) {
