@@ -75,7 +75,7 @@ linters:
         # Everything outside the server reaches it through its API.
         outside:
           files:
-            - "**/client/*.go"
+            - "**/{client,skeleton}/*.go"
             - "**/internal/{cli,private,worker}/*.go"
             - "!$test"
           deny:
