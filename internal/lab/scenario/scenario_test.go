@@ -99,10 +99,24 @@ jobs:
 		Machines: []model.Machine{{Name: "m", Slots: 2, Speed: 3, Benchmark: 4, Memory: 1024, Cache: 5, Load: 0.5, Labels: map[string]string{"site": "a"}}},
 		Jobs: []model.Job{{
 			Name: "j", Origin: w.Jobs[0].Origin, At: 60, Work: []float64{3, 7}, Sizes: []float64{3, 7}, Powers: []float64{7, 7},
-			CPUs: 2, Memory: 9, Requested: 3600, Priority: -1, MaxRunning: 5, Startup: 2, Input: 1000, TaskInput: 20, Output: 40,
+			CPUs: 2, Memory: 9, Requested: 3600, Priority: -1, MaxRunning: 5, Startup: 2, Output: 40,
+			Input: model.Input{Bytes: 1000}, TaskInput: model.Input{Bytes: 20},
 			Snapshot: &model.Snapshot{Every: 600, Pause: 5, Bytes: 2},
 		}},
 	})
+}
+
+func TestNamedInputs(t *testing.T) {
+	w := world(t, load(t, `
+network: {peers: off}
+inputs: {db: 1GB, parts: {size: 2MB, shards: 8}}
+pool: [{link: 5MB/s, listen: off, input-cache: 3GB, cached: [parts, db]}]
+jobs: [{length: 1, input: db, task-input: parts}]
+`, Overrides{}).Cases[0], 1)
+	db, parts := model.Input{Name: "db", Bytes: 1e9}, model.Input{Name: "parts", Bytes: 2e6, Shards: 8}
+	equal(t, w.Network, model.Network{NoPeers: true})
+	equal(t, w.Machines, []model.Machine{{Name: "worker", Slots: 1, Speed: 1, Link: 5e6, NoListen: true, InputCache: 3e9, Cached: []model.Input{parts, db}}})
+	equal(t, []model.Input{w.Jobs[0].Input, w.Jobs[0].TaskInput}, []model.Input{db, parts})
 }
 
 func TestTimelines(t *testing.T) {
