@@ -99,3 +99,27 @@ func TestEndlessOutputIsCappedAndNamed(t *testing.T) {
 	equal(t, "the log", g.ok("logs", job), strings.Repeat("y\n", 1<<20))
 	contains(t, "the task's error", g.tasks(job)[0].Error, "output limit")
 }
+
+// BenchmarkWorkflow runs real processes in four stages, task by task, and then one that waits for them all.
+func BenchmarkWorkflow(b *testing.B) {
+	for _, tasks := range []int{10_000, 100_000} {
+		b.Run(strconv.Itoa(tasks), func(b *testing.B) {
+			g := makeGrid(b)
+			g.patience = time.Hour
+			g.startServer()
+			g.startWorker("w", 4)
+			g.write("flow.yaml", fmt.Sprintf(`
+jobs:
+  a: {range: 1-%d, command: [/bin/true]}
+  b: {after-each: a, command: [/bin/true]}
+  c: {after-each: a, command: [/bin/true]}
+  d: {after-each: [b, c], command: [/bin/true]}
+  e: {after: d, command: [/bin/true]}`, tasks/4))
+			for b.Loop() {
+				g.ok("run", "--quiet", "-f", "flow.yaml")
+			}
+			b.ReportMetric(float64(b.N*tasks)/b.Elapsed().Seconds(), "tasks/s")
+			b.ReportMetric(float64(g.server.peakMemory())/1e6, "server-MB")
+		})
+	}
+}
