@@ -23,7 +23,7 @@ const (
 	slowBatch  = 5.0
 	// Toward the end, a batch takes endShare of the time that its slot has left, or all of it once that
 	// is under lastStartups start-ups, since halving it would then cost more than it could even out.
-	endShare     = 0.6
+	endShare     = 0.5
 	lastStartups = 3
 	// Batches are sent ahead only if they take under briefBatch, since each is sized by what is known then.
 	briefBatch = 200 * time.Millisecond
@@ -117,7 +117,7 @@ func (c *Core) batchTarget(j *job, w *worker) (tasks int, size float64) {
 	if b.known {
 		work = hideFactor * startup
 	}
-	if share := c.fairShare(j); share > lastStartups*startup {
+	if share := c.fairShare(j) - c.ahead(j, w); share > lastStartups*startup {
 		work = min(work, endShare*share)
 	} else {
 		work = min(work, share)
@@ -143,6 +143,20 @@ func (c *Core) fairShare(j *job) float64 {
 	}
 	ready := float64(j.readySoon()) * j.sizeLeft() / float64(j.unfinished()) * j.pace.cost
 	return (ready + b.left) / max(power, 1)
+}
+
+// ahead is the seconds for which a batch that is sent to a worker now will wait there.
+func (c *Core) ahead(j *job, w *worker) (seconds float64) {
+	needs := j.Spec.Run.Needs
+	if w.free.Holds(needs) > 0 {
+		return 0
+	}
+	for _, a := range w.attempts {
+		if a.job == j {
+			seconds += c.left(a)
+		}
+	}
+	return seconds / float64(max(w.Machine.Capacity.Holds(needs), 1))
 }
 
 // solitary reports whether a task runs by itself, because it may be bad or have met a bad worker.
@@ -172,7 +186,7 @@ func (c *Core) gather(j *job, leader uint32, w *worker) (more []uint32) {
 			break
 		}
 		next := j.bytesOf(task)
-		if own += j.ownSize(task); bytes+next > spec.MaxBatchBytes || own > w.spare(j.Spec) {
+		if own += j.ownSize(task); size+j.profile.size(task)/2 > target || bytes+next > spec.MaxBatchBytes || own > w.spare(j.Spec) {
 			break
 		}
 		more, size, bytes = append(more, task), size+j.profile.size(task), bytes+next
