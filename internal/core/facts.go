@@ -92,6 +92,12 @@ type Assigned struct {
 	Copy bool `cbor:"7,keyasint,omitempty"`
 	// More has the other tasks of its batch.
 	More []uint32 `cbor:"8,keyasint,omitempty"`
+	// Queue is the queue that it runs in, if the grid has any.
+	Queue string `cbor:"9,keyasint,omitempty"`
+	// Leader is set if it only holds a worker for another attempt, which spans several.
+	Leader wire.AttemptID `cbor:"10,keyasint,omitempty"`
+	// GPU, if set, names the GPU that it shares with others: all attempts with that number use one.
+	GPU wire.AttemptID `cbor:"11,keyasint,omitempty"`
 }
 
 // Dropped says that an attempt no longer counts for its task, because another has

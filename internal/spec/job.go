@@ -80,6 +80,22 @@ type Job struct {
 	Batch *Batch `cbor:"26,keyasint,omitempty"`
 	// Fault, if set, is why the outputs that it takes cannot be had. Its tasks fail with it.
 	Fault string `cbor:"27,keyasint,omitempty"`
+	// Nodes is the number of workers that each task spans, if there are several. It has Run.Needs on each.
+	Nodes int `cbor:"28,keyasint,omitempty"`
+	// Queues names those that it may run in. Without any, that is all which admit it.
+	Queues []string `cbor:"29,keyasint,omitempty"`
+	// Deadline is when it should have ended, in Unix microseconds, or 0.
+	Deadline int64 `cbor:"30,keyasint,omitempty"`
+	// Resources is what each task takes of countable resources, in the order of their names.
+	Resources []Amount `cbor:"31,keyasint,omitempty"`
+	// GPUShare is the thousandths of one GPU that each task takes. Run.Needs then has none.
+	GPUShare int `cbor:"32,keyasint,omitempty"`
+}
+
+// Amount is a number of some countable resource.
+type Amount struct {
+	Name  string `cbor:"1,keyasint"`
+	Count int    `cbor:"2,keyasint"`
 }
 
 // Run is the part of a job that a worker needs.

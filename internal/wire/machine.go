@@ -25,6 +25,8 @@ type Machine struct {
 	Shared   []string `cbor:"10,keyasint,omitempty"`
 	GPUModel string   `cbor:"11,keyasint,omitempty"`
 	Version  string   `cbor:"12,keyasint,omitempty"`
+	// Resources are its countable ones.
+	Resources map[string]int `cbor:"13,keyasint,omitempty"`
 }
 
 // Vitals are the figures of a machine that change while it runs.

@@ -129,6 +129,17 @@ type Assignment struct {
 	Patience time.Duration `cbor:"10,keyasint,omitempty"`
 	// Batch has all the attempt's tasks, if its job runs in batches. Inputs are then those of all.
 	Batch []Item `cbor:"11,keyasint,omitempty"`
+	// Members is set if the task spans several workers, and lists all its attempts. The first runs the command.
+	// The others stage their inputs, hold their slots, and run what the first launches, until they are killed.
+	Members []Member `cbor:"12,keyasint,omitempty"`
+	// GPU, if set, says that it shares one GPU with the attempts that have the same number.
+	GPU AttemptID `cbor:"13,keyasint,omitempty"`
+}
+
+// Member is one worker's part in a task that spans several.
+type Member struct {
+	Attempt AttemptID `cbor:"1,keyasint"`
+	Worker  string    `cbor:"2,keyasint"`
 }
 
 // Item is one task of a batch.
