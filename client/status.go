@@ -70,6 +70,8 @@ type Job struct {
 	// still wait for theirs.
 	Transfer Transfer `json:"transfer"`
 	Fetching int64    `json:"fetching,omitempty"`
+	// Interactive is set for a job of [Client.Shell].
+	Interactive bool `json:"interactive,omitempty"`
 	// Outputs is set if the tasks deliver files.
 	Outputs bool `json:"outputs,omitempty"`
 	// Copies is nil unless the tasks may be copied, and Snapshots unless they take any.

@@ -126,6 +126,11 @@ type JobSpec struct {
 	// and of a function in it, and its Inputs hold that program as OS-ARCH/NAME.
 	Resident bool `json:"resident,omitempty"`
 
+	// Interactive is set by [Client.Shell]. Reconnect is how long such a job waits for a client that is
+	// not connected, and defaults to a minute.
+	Interactive bool    `json:"interactive,omitempty"`
+	Reconnect   Seconds `json:"reconnect,omitempty"`
+
 	// Resume names an ended job with the same command. Items that succeeded there
 	// count as having succeeded here.
 	Resume int64 `json:"resume,omitempty"`

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"sheaf/internal/agent"
 	"sheaf/internal/cli"
 	"sheaf/internal/proc"
 )
@@ -18,6 +19,7 @@ import (
 // servers, workers and keepers too.
 func TestMain(m *testing.M) {
 	proc.KeepIfAsked()
+	agent.RunIfAsked()
 	// Many tests only wait out a lease, so the number of cores is the wrong
 	// limit. The command line is parsed later, and still wins.
 	_ = flag.Set("test.parallel", "16")

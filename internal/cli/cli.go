@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
+	"sheaf/internal/agent"
 	"sheaf/internal/console"
 	"sheaf/internal/proc"
 	"sheaf/policy"
@@ -51,6 +52,7 @@ type app struct {
 // Main runs the program and returns its exit status.
 func Main(extra ...policy.Policy) int {
 	proc.KeepIfAsked()
+	agent.RunIfAsked()
 	a := &app{Console: console.New(os.Stdout, os.Stderr), extra: extra}
 	if err := checkExtra(extra); err != nil {
 		return a.report(context.Background(), err)
@@ -90,7 +92,7 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Running work:", []*cobra.Command{a.runCommand(), a.submitCommand(), a.graphCommand(), a.dataCommand()}},
+		{"Running work:", []*cobra.Command{a.runCommand(), a.submitCommand(), a.shellCommand(), a.graphCommand(), a.dataCommand()}},
 		{"Following it:", slices.Concat(
 			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.whyCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand()},
 			a.changeCommands(), []*cobra.Command{a.forgetCommand()})},
@@ -214,6 +216,9 @@ func (a *app) report(ctx context.Context, err error) int {
 		return exitPipe
 	case errors.Is(err, errTasksFailed):
 		return exitFailed
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
 	}
 	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
 	for i, line := range lines {

@@ -45,6 +45,7 @@ var api = []route{
 	{"POST /v1/jobs/{job}/hold", trust.UserToken, change(core.Hold)},
 	{"POST /v1/jobs/{job}/release", trust.UserToken, change(core.Release)},
 	{"POST /v1/jobs/{job}/retry", trust.UserToken, change(core.Retry)},
+	{"POST /v1/jobs/{job}/attach", trust.UserToken, (*call).attach},
 	{"POST /v1/jobs/{job}/proof", trust.UserToken, (*call).prove},
 	{"GET /v1/jobs/{job}/outputs", trust.UserToken, (*call).outputs},
 	{"DELETE /v1/jobs/{job}", trust.UserToken, (*call).forgetJob},
@@ -72,6 +73,9 @@ var api = []route{
 	{"GET /v1/attempts/{attempt}/argument", trust.MachineToken, (*call).getArgument},
 	{"GET /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).getSnapshot},
 	{"POST /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).putSnapshot},
+	{"POST /v1/attempts/{attempt}/user", trust.MachineToken, (*call).awaitUser},
+	{"POST /v1/attempts/{attempt}/leader", trust.MachineToken, (*call).awaitLeader},
+	{"POST /v1/attempts/{attempt}/members/{member}", trust.MachineToken, (*call).reachMember},
 }
 
 // call is one authenticated request.

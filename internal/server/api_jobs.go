@@ -99,6 +99,9 @@ func change(action core.Action) func(*call) error {
 		if request.Cancelled && action != core.Retry {
 			return refuse(client.CodeInvalid, "only a retry takes \"cancelled\"")
 		}
+		if action == core.Retry && job.Run.Interactive() {
+			return refuse(client.CodeConflict, "job %d was interactive, and nobody would be attached to it: start another with `sheaf shell`", id)
+		}
 		change := core.Change{Job: id, Action: action, Cancelled: request.Cancelled}
 		if request.Tasks != "" {
 			if change.Tasks, err = selectTasks(job, request.Tasks); err != nil {

@@ -57,8 +57,8 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 		job.After = append(job.After, spec.Dependency{Job: d.Job, For: cmp.Or(spec.Awaited(d.For), spec.ForSuccess), Outputs: d.Outputs})
 	}
 	job.Run.UpstreamEach, job.Run.Resident = job.TakesOutputs(spec.ForEach), r.Resident
-	switch err = job.Validate(); {
-	case err != nil:
+	switch err = cmp.Or(buildAgent(job, r), job.Validate()); {
+	case err != nil, r.Interactive && len(r.Command) == 0:
 	case r.Resident:
 		err = buildResident(job, r)
 	case r.Batch != "":

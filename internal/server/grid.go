@@ -38,6 +38,7 @@ type grid struct {
 	bus      *bus.Server
 	lists    lists
 	asker    asker
+	meetings meetings
 	contents listedContents
 	// collecting keeps blobs from being removed while a job that names them is checked.
 	collecting sync.RWMutex

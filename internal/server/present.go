@@ -41,7 +41,7 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	for _, d := range v.Spec.After {
 		job.After = append(job.After, client.Dependency{Job: d.Job, Name: v.Parents[d.Job], For: client.Wait(d.For), Outputs: d.Outputs})
 	}
-	if v.Spec.Batch != nil {
+	if job.Interactive = v.Spec.Run.Interactive(); v.Spec.Batch != nil {
 		job.Batches = &client.Batches{Count: v.Batches.Count, Largest: v.Batches.Largest, Startup: seconds(v.Startup)}
 	}
 	if job.Outputs = len(v.Spec.Run.Outputs) > 0; v.Spec.Repeatable {

@@ -26,6 +26,7 @@ const (
 	MaxNameBytes     = 256
 	MaxCount         = 1 << 20 // of CPUs or GPUs
 	DefaultMaxOutput = 1 << 30
+	DefaultReconnect = time.Minute
 )
 
 // OnLost says what becomes of a task whose worker falls silent.
@@ -125,7 +126,13 @@ type Run struct {
 	UpstreamEach bool   `cbor:"14,keyasint,omitempty"`
 	// Resident makes each task a call. Command is then the names of a program and of a function in it.
 	Resident bool `cbor:"15,keyasint,omitempty"`
+	// Reconnect is set for an interactive job, and is how long its task waits for a user who is not
+	// connected. Command may then be empty, for the user's shell.
+	Reconnect time.Duration `cbor:"20,keyasint,omitempty"`
 }
+
+// Interactive reports whether a user attaches to the command's streams.
+func (r *Run) Interactive() bool { return r.Reconnect > 0 }
 
 // Bundle is a named list of files, as it was when a job was submitted.
 type Bundle struct {

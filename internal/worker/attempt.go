@@ -201,6 +201,13 @@ func (w *Worker) command(a *attempt, dir string, args []string) proc.Command {
 
 func (w *Worker) run(a *attempt, dir string, args []spec.Template) wire.Result {
 	command := w.command(a, dir, a.expand(args))
+	if a.Run.Interactive() || len(a.Members) > 0 {
+		return w.runAgent(a, command)
+	}
+	return w.runCommand(a, command)
+}
+
+func (w *Worker) runCommand(a *attempt, command proc.Command) wire.Result {
 	process, err := w.pool.Start(command, [2]io.Writer{&a.streams[0], &a.streams[1]})
 	if err != nil {
 		return wire.Result{Outcome: wire.NotStarted, ExitCode: 126, Error: err.Error()}

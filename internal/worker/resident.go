@@ -40,19 +40,19 @@ type program struct {
 	process *proc.Process
 	conn    net.Conn
 	in      *cbor.Decoder
-	out     [2]relay
+	out     [2]outlet
 	cpu     time.Duration // that its earlier attempts have used
 	expiry  *time.Timer
 }
 
-// relay passes a program's output to its present attempt, up to that one's limit.
-type relay struct {
+// outlet passes a program's output to its present attempt, up to that one's limit.
+type outlet struct {
 	mu   sync.Mutex
 	to   io.Writer
 	room int64
 }
 
-func (r *relay) Write(p []byte) (int, error) {
+func (r *outlet) Write(p []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if n := min(int64(len(p)), r.room); n > 0 {

@@ -20,7 +20,8 @@ func (w *Worker) SetOwner(now time.Duration, why string) {
 }
 
 // yield brings the running attempts into line with the owner's presence. One whose
-// task would fail if it were interrupted is suspended for as long as it takes.
+// task would fail if it were interrupted is suspended for as long as it takes. One
+// that spans workers never is, since it would hold all the others idle.
 func (w *Worker) yield(now time.Duration) {
 	if !w.yieldDue {
 		return
@@ -37,7 +38,9 @@ func (w *Worker) yield(now time.Duration) {
 		if a.phase != running {
 			continue
 		}
-		if wanted == Migrate && a.Run.Once {
+		if len(a.Members) > 1 && wanted == Suspend {
+			wanted = Migrate
+		} else if len(a.Members) < 2 && wanted == Migrate && a.Run.Once {
 			wanted = Suspend
 		}
 		if wanted != a.yield {

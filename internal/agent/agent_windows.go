@@ -1,0 +1,7 @@
+package agent
+
+// A worker on Windows refuses the attempts that need an agent, so only a user can ask for these.
+
+func runAgent(string, []string) int { return complain("%v", ErrUnsupported) }
+
+func runLauncher(string, []string) int { return complain("%v", ErrUnsupported) }

@@ -1,0 +1,70 @@
+//go:build unix
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"sheaf/internal/relay"
+)
+
+// runLauncher is $SHEAF_LAUNCHER. Like rsh it joins its command's words, for the member's shell to split again.
+func runLauncher(program string, args []string) int {
+	if !filepath.IsAbs(program) {
+		program = os.Getenv("SHEAF_LAUNCHER")
+	}
+	dir, stdin := filepath.Dir(program), io.Reader(os.Stdin)
+	plan, err := readPlan(dir)
+	if err != nil {
+		return complain("the launcher works only inside its task, as $SHEAF_LAUNCHER: %v", err)
+	}
+	if len(args) > 0 && args[0] == "-n" {
+		args, stdin = args[1:], strings.NewReader("")
+	}
+	if len(args) < 2 || strings.HasPrefix(args[0], "-") {
+		return complain("usage: $SHEAF_LAUNCHER [-n] HOST COMMAND...")
+	}
+	names := hosts(plan.Workers)
+	place := max(slices.Index(names, args[0]), slices.Index(plan.Workers, args[0]))
+	if place < 0 {
+		return complain("%s is not one of this task's hosts, which are: %s", args[0], strings.Join(names, " "))
+	}
+	alias, _ := os.ReadFile(filepath.Join(dir, aliasName)) // only a sandbox has one
+
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, append(relay.Passed, syscall.SIGTERM, syscall.SIGHUP)...)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	link := relay.Dial(context.Background(), connector(dir, Peer(place)))
+	defer link.Close()
+	link.Tell(relay.Start{Script: strings.Join(args[1:], " "), Alias: string(alias)})
+	go func() {
+		for s := range signals {
+			link.Tell(relay.Control{Signal: relay.SignalName(s)})
+			// It cannot wait for a member that is out of reach, whose end may be why it is asked to stop.
+			if s == syscall.SIGTERM || s == syscall.SIGHUP || s == syscall.SIGINT && !link.Connected() {
+				link.Close()
+				os.Exit(128 + int(s.(syscall.Signal)))
+			}
+		}
+	}()
+	switch exit, err := link.Converse(stdin, os.Stdout, os.Stderr); {
+	case errors.Is(err, syscall.EPIPE):
+		return 128 + int(syscall.SIGPIPE)
+	case errors.Is(err, relay.ErrClosed):
+		return exitTrouble
+	case err != nil:
+		return complain("launching on %s: %v", args[0], err)
+	case exit.Error != "":
+		return complain("launching on %s: %s", args[0], exit.Error)
+	default:
+		return exit.Code
+	}
+}

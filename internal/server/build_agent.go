@@ -1,0 +1,53 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/spec"
+)
+
+// This file has the part of building a job that is about interactive and parallel ones.
+
+// needsUnix keeps a job off the workers that have neither terminals nor /bin/sh.
+const needsUnix = `os != "windows"`
+
+// userShell is shown as the command of an interactive job that has none.
+const userShell = "$SHELL"
+
+// buildAgent comes before a job is validated.
+func buildAgent(job *spec.Job, r *client.JobSpec) error {
+	if !r.Interactive && r.Reconnect != 0 {
+		return errors.New("reconnect is only for an interactive job")
+	} else if !r.Interactive {
+		return nil
+	}
+	job.Require = append(slices.Clip(job.Require), needsUnix)
+	return buildInteractive(job, r)
+}
+
+func buildInteractive(job *spec.Job, r *client.JobSpec) error {
+	for _, other := range []struct {
+		name  string
+		given bool
+	}{
+		{"sources", len(r.Sources) > 0}, {"batch", r.Batch != ""}, {"resident", r.Resident}, {"resume", r.Resume != 0}, {"snapshot", r.Snapshot != nil},
+		{"retries", r.Retries > 0}, {"replicate", r.Replicate == "on"}, {"on_lost", r.OnLost != "" && r.OnLost != string(spec.Fail)},
+	} {
+		if other.given {
+			return fmt.Errorf("an interactive job is one task that runs once, so it cannot have %s", other.name)
+		}
+	}
+	if job.Run.Reconnect = cmp.Or(r.Reconnect.Duration(), spec.DefaultReconnect); job.Run.Reconnect < time.Second {
+		return errors.New("--reconnect must be at least 1s")
+	}
+	job.OnLost, job.Run.Once = spec.Fail, true
+	if len(job.Typed) == 0 {
+		job.Typed = []string{userShell}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"sheaf/client"
+	"sheaf/internal/agent"
+	"sheaf/internal/proc"
+	"sheaf/internal/relay"
+	"sheaf/internal/wire"
+)
+
+// greetingsAtOnce bounds the members that a leader waits for at one time.
+const greetingsAtOnce = 32
+
+// runAgent runs an interactive or a parallel attempt, whose command is its agent's to start.
+func (w *Worker) runAgent(a *attempt, command proc.Command) wire.Result {
+	plan := agent.Plan{Reconnect: a.Run.Reconnect, CPUs: a.Run.Needs.CPUs, Sandbox: a.Run.Sandboxed()}
+	for place, member := range a.Members {
+		if plan.Workers = append(plan.Workers, member.Worker); member.Attempt == a.id() {
+			plan.Place = place
+		}
+	}
+	if plan.Place > 0 { // it has no command, and the leader keeps the time
+		command.Args, command.TimeLimit = nil, 0
+	} else if err := w.awaitMembers(a); a.ordered().stop.Outcome != 0 {
+		return wire.Result{Outcome: wire.Returned}
+	} else if err != nil {
+		return wire.Result{Outcome: wire.WorkerError, Error: err.Error()}
+	}
+	gate, err := agent.OpenGate(plan, func(ctx context.Context, peer agent.Peer) (io.ReadWriteCloser, error) { return w.reach(ctx, a, peer) })
+	if err != nil {
+		return wire.Result{Outcome: wire.WorkerError, Error: "the worker cannot prepare for the task: " + rootCause(err)}
+	}
+	defer gate.Close()
+	command.Args = slices.Insert(command.Args, 0, gate.Program)
+	result := w.runCommand(a, command)
+	switch report := gate.Report(); {
+	case result.Outcome != wire.Failed && result.Outcome != wire.Succeeded:
+	case report.Abandoned != "":
+		result.Outcome, result.Error = wire.Failed, report.Abandoned
+	case report.StartError != "":
+		// What has not started may be tried on another worker, but not once a user has seen it fail.
+		if result.Error = report.StartError; !a.Run.Interactive() {
+			result.Outcome = wire.NotStarted
+		}
+	case report.Signal != "":
+		result.Error = "killed by " + report.Signal
+	}
+	return result
+}
+
+// awaitMembers returns once each of the others has been reached, which it can be only when it is set up.
+func (w *Worker) awaitMembers(a *attempt) error {
+	group, ctx := errgroup.WithContext(a.ctx)
+	group.SetLimit(greetingsAtOnce)
+	for place := 1; place < len(a.Members); place++ {
+		group.Go(func() error {
+			conn, err := w.reach(ctx, a, agent.Peer(place))
+			if err != nil {
+				return fmt.Errorf("cannot reach the worker %s: %w", a.Members[place].Worker, err)
+			}
+			_ = conn.Close()
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// reach has the server splice a connection to one of an attempt's peers, however long that takes.
+func (w *Worker) reach(ctx context.Context, a *attempt, peer agent.Peer) (io.ReadWriteCloser, error) {
+	path := attemptPath(a.id())
+	switch {
+	case peer == agent.User && a.Run.Interactive():
+		path += "/user"
+	case peer == agent.Leader && len(a.Members) > 0:
+		path += "/leader"
+	case peer >= 0 && int(peer) < len(a.Members):
+		path += fmt.Sprint("/members/", a.Members[peer].Attempt)
+	default:
+		return nil, errors.New("the task has no such peer")
+	}
+	for {
+		conn, err := w.api.Upgrade(ctx, path, relay.Protocol, 2*relay.Hold)
+		if refusal, _ := errors.AsType[*client.Error](err); refusal != nil && refusal.Code == client.CodeBusy {
+			continue
+		} else if !passing(err) {
+			return conn, err
+		} else if !pause(ctx, relay.Pause) {
+			return nil, ctx.Err()
+		}
+	}
+}
