@@ -37,7 +37,7 @@ linters:
           list-mode: strict
           files:
             - "**/policy/*.go"
-            - "**/internal/{core,spec,wire,match,mapping,units,forecast,swarm}/*.go"
+            - "**/internal/{core,spec,wire,match,layout,mapping,units,forecast,swarm}/*.go"
             - "**/internal/worker/state/*.go"
             - "!$test"
           allow:
@@ -61,6 +61,7 @@ linters:
             - sheaf/policy$
             - sheaf/internal/forecast$
             - sheaf/internal/mapping$
+            - sheaf/internal/layout$
             - sheaf/internal/match$
             - sheaf/internal/units$
             - sheaf/internal/spec$

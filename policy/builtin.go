@@ -9,7 +9,7 @@ import (
 // The policy and the job order of a grid that names no other.
 const (
 	Default      = "auto"
-	DefaultOrder = "fifo"
+	DefaultOrder = "fair-share"
 )
 
 // Builtin returns the policies that come with Sheaf.
@@ -71,7 +71,13 @@ func published() []Policy {
 
 func orders() []Policy {
 	return []Policy{
-		{Name: DefaultOrder, Summary: "jobs by priority, then age; later ones fill gaps by their estimates",
+		{Name: DefaultOrder, Summary: "users by their shares and recent use; each one's jobs by priority, deadline and age",
+			Order: fairShare{}, GridOnly: true},
+		{Name: "gridengine", Summary: "jobs by a weighted sum of urgency, share tickets and priority (Grid Engine)",
+			Order: DefaultGridEngine(), GridOnly: true},
+		{Name: "techila", Summary: "jobs by a lottery, with tickets for priority, age and little use (Techila)",
+			Order: DefaultTechila(), GridOnly: true},
+		{Name: "fifo", Summary: "jobs by priority, then age; later ones fill gaps by their estimates",
 			Order: arrival{ByEstimate}, GridOnly: true},
 		{Name: "easy", Summary: "fcfs with EASY backfilling: later jobs fill gaps by their time limits",
 			Order: arrival{ByTimeLimit}, GridOnly: true, Placement: fcfs{}},

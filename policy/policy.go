@@ -68,6 +68,23 @@ type Arranger interface {
 	Arrange([]Job)
 }
 
+// Sharer is an [Order] that divides the grid among users. The user who is furthest below their due, for
+// each of their shares, is served next. Compare then orders only that user's jobs.
+type Sharer interface {
+	Order
+	// Share gives each user who has unfinished jobs their due of so many CPUs. It is asked in every round.
+	Share(users []User, cpus int) []float64
+}
+
+// Rater is an [Order] that changes its mind as time passes and tasks start. Compare decides only between
+// equal ratings, and for jobs that have yet to be rated.
+type Rater interface {
+	Order
+	// Rate gives each job a value, and the highest goes first. It is asked when slots are free, and less
+	// often the more jobs there are.
+	Rate(Contest) []float64
+}
+
 // Trigger chooses the policy in force for a job.
 type Trigger interface {
 	// Choose names a policy, and says why in a few plain words. It is asked when the job first

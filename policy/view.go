@@ -11,6 +11,8 @@ type Job struct {
 	ID       int64
 	Owner    string
 	Priority int
+	// Deadline is in Unix microseconds, or 0.
+	Deadline int64
 	// Turn is its place under an [Arranger], or 0 until it has one.
 	Turn int64
 	// Needs is what each of the job's tasks needs.
@@ -33,6 +35,37 @@ type Job struct {
 	Repeatable bool
 	// SnapshotEvery is 0 unless its tasks save their progress.
 	SnapshotEvery time.Duration
+}
+
+// User is what an order sees of a user.
+type User struct {
+	Name string
+	// Shares and Priority are the administrator's. Shares is positive.
+	Shares   float64
+	Priority int
+	// Held counts the CPUs of their running tasks. Used is past CPU-seconds, of which the older weigh less.
+	Held int
+	Used float64
+}
+
+// Contest is the unfinished jobs, in the order of Compare, and their owners.
+type Contest struct {
+	Jobs  []Contender
+	Users []User
+	// Draw differs each time, as a seed for lots.
+	Draw uint64
+}
+
+// Contender is a job in a contest.
+type Contender struct {
+	Job
+	// User is its owner's place among the contest's users.
+	User int
+	// Age is the time since its submission, and Left that until its deadline, if it has one.
+	Age, Left time.Duration
+	// Running counts its running attempts. Used is about the CPU-seconds of its finished tasks.
+	Running int
+	Used    float64
 }
 
 // Category is a kind of resource, and the workers that are best at it and the jobs that need it most.

@@ -33,7 +33,7 @@ func (h *harvestFlags) addTo(command *cobra.Command) {
 	flags.StringVar(&h.check, "owner-check", "", "sense the owner by a shell `COMMAND`, run every second: exit 0 means in use")
 	flags.StringArrayVar(&h.hours, "owner-hours", nil, "count the machine as in use in these `HOURS`, such as 'Mon-Fri 8-18' (repeatable)")
 	flags.Var(&h.idle, "idle", "how long the owner must have been away (default 5m)")
-	flags.StringVar(&h.reaction, "on-owner", "", "`ACTION` for tasks when the owner returns: migrate, suspend or background (default migrate)")
+	flags.StringVar(&h.reaction, "on-owner", "", "`ACTION` for tasks when the owner returns: migrate, suspend or background (default: as its policy group says, or migrate)")
 	flags.Var(&h.patience, "suspend-for", "how long tasks stay suspended before they migrate (default 10m)")
 	completeWords(command, "on-owner", string(state.Migrate), string(state.Suspend), string(state.Background))
 }
@@ -59,7 +59,7 @@ func (h *harvestFlags) apply(config *worker.Config) error {
 		}
 		config.OwnerHours = append(config.OwnerHours, hours)
 	}
-	config.Harvest = state.Harvest{Reaction: reaction, Patience: cmp.Or(time.Duration(h.patience), defaultPatience)}
+	config.Harvest = state.Harvest{Reaction: reaction, Patience: cmp.Or(time.Duration(h.patience), defaultPatience), Chosen: h.reaction != ""}
 	config.OwnerCheck, config.Idle = h.check, cmp.Or(time.Duration(h.idle), defaultIdle)
 	return nil
 }

@@ -42,6 +42,9 @@ func (c *Core) apply(fact Fact) error {
 		return c.applyCalled(fact.Called)
 	case fact.Supplied != nil:
 		return c.applySupplied(fact.Supplied)
+	case fact.Used != nil:
+		c.applyUsed(fact.Used)
+		return nil
 	case fact.Forgotten != nil:
 		return c.applyForgotten(fact.Forgotten)
 	}
@@ -75,7 +78,7 @@ func (c *Core) applySubmitted(f *Submitted) error {
 func (c *Core) addJob(state JobState) *job {
 	state.Blocked, state.Stranded = cmp.Or(state.Blocked, roaring.New()), cmp.Or(state.Stranded, roaring.New())
 	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), own: c.policyNamed(state.Spec.Policy), profile: unknown}
-	j.policy = j.own
+	j.policy, j.user = j.own, c.userNamed(state.Spec.Owner)
 	c.link(j)
 	c.jobs = append(c.jobs, j)
 	for _, call := range j.Calls {
@@ -110,12 +113,13 @@ func (c *Core) requeue(j *job, at int64) {
 	if ended == (j.class == nil) {
 		return
 	}
-	i, _ := slices.BinarySearchFunc(c.queue, j, func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) })
+	i, _ := slices.BinarySearchFunc(c.queue, j, c.compare)
 	if ended {
 		if i == len(c.queue) || c.queue[i] != j { // the order has ties, or has changed its mind
 			i = slices.Index(c.queue, j)
 		}
 		c.queue = slices.Delete(c.queue, i, i+1)
+		c.enlist(j, -1)
 		c.leaveClass(j)
 		j.live, j.Calls, j.Blamed, j.Conduct = nil, nil, nil, nil
 		j.line, j.plan, j.links, j.turn, j.stocks, j.batcher.limits = nil, nil, nil, 0, nil, nil
@@ -132,6 +136,7 @@ func (c *Core) requeue(j *job, at int64) {
 		}
 	} else {
 		c.queue = slices.Insert(c.queue, i, j)
+		c.enlist(j, 1)
 		if j.Spec.MaxWait > 0 {
 			c.press(j)
 		}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -13,7 +14,7 @@ const meanWindow = 32
 
 func (c *Core) applyAssigned(f *Assigned) error {
 	j, w := c.job(f.Job), c.workerNamed(f.Worker)
-	if j == nil || w == nil || f.Attempt <= c.lastAttempt || f.Copy != (j.live[f.Task] != nil) || !f.Copy && !j.Ready.CheckedRemove(f.Task) {
+	if joins := f.Copy || f.Leader != 0; j == nil || w == nil || f.Attempt <= c.lastAttempt || joins != (j.live[f.Task] != nil) || !joins && !j.Ready.CheckedRemove(f.Task) {
 		return fmt.Errorf("attempt %d is assigned for a task of job %d that is not ready", f.Attempt, f.Job)
 	}
 	for _, task := range f.More {
@@ -47,12 +48,13 @@ func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
 	a := c.attempts.add(attempt{AttemptState: state, job: j, worker: w, size: j.profile.sizeOfAll(&state.Assigned)})
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
 	c.unsettle(w)
-	if a.Copy {
+	if c.book(a, 1); a.Copy {
 		w.copies++
 	}
 	switch r := j.live[a.Task]; {
 	case a.Dropped:
 		j.dropped, w.dying = j.dropped+1, w.dying+1
+	case a.Leader != 0:
 	case r != nil:
 		// A checkpoint lists attempts by worker, and not by age.
 		i := slices.IndexFunc(r.attempts, func(other *attempt) bool { return other.Attempt > a.Attempt })
@@ -75,12 +77,14 @@ func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
 func (c *Core) detach(a *attempt) {
 	j := a.job
 	a.unrecall()
-	if a.claimed {
+	if a.claimed && a.race != nil {
 		j.running--
 	}
-	if r := a.race; len(r.attempts) == 1 {
+	switch r := a.race; {
+	case r == nil:
+	case len(r.attempts) == 1:
 		delete(j.live, a.Task)
-	} else {
+	default:
 		r.attempts = slices.DeleteFunc(r.attempts, func(other *attempt) bool { return other == a })
 		j.copies, c.copies = j.copies-1, c.copies-1
 	}
@@ -91,7 +95,7 @@ func (c *Core) detach(a *attempt) {
 
 func (c *Core) applyDropped(f *Dropped) error {
 	a := c.attempts.get(f.Attempt)
-	if a == nil || a.Dropped || a.alone() {
+	if a == nil || a.race == nil || a.alone() {
 		return fmt.Errorf("attempt %d is dropped, but is in no race", f.Attempt)
 	}
 	a.job.Attempts.increase(a.Task)
@@ -101,7 +105,7 @@ func (c *Core) applyDropped(f *Dropped) error {
 }
 
 // alone reports whether no other attempt counts for the task.
-func (a *attempt) alone() bool { return !a.Dropped && len(a.race.attempts) == 1 }
+func (a *attempt) alone() bool { return a.race != nil && len(a.race.attempts) == 1 }
 
 func (a *attempt) waste(ran time.Duration) {
 	if a.Copy {
@@ -114,7 +118,13 @@ func (c *Core) applyEnded(f *Ended) error {
 	if a == nil || (f.Verdict == Moot) == a.alone() {
 		return fmt.Errorf("attempt %d ends, but is not under way as it should be", f.Result.Attempt)
 	}
-	j, ran, counted := a.job, f.Result.Outcome != wire.Returned, !a.Dropped
+	j, ran, counted := a.job, f.Result.Outcome != wire.Returned, a.race != nil
+	if leader := c.attempts.get(a.Leader); f.Breach != nil && leader != nil {
+		leader.Breach = cmp.Or(leader.Breach, f.Breach)
+	}
+	for _, m := range c.members(a) {
+		c.detach(m)
+	}
 	if f.Result.Inputs != nil {
 		j.Transfer = j.Transfer.Plus(*f.Result.Inputs)
 	}
@@ -141,7 +151,7 @@ func (c *Core) applyEnded(f *Ended) error {
 			return err
 		}
 	}
-	if f.Charge != Split {
+	if f.Charge != Split && j.Spec.Nodes == 0 {
 		c.noteConduct(a, f)
 	}
 	if a.More != nil && (f.Charge == Split || f.Charge == Loss) {
@@ -250,6 +260,7 @@ func (c *Core) removeAttempt(a *attempt) {
 		c.detach(a)
 	}
 	c.claim(a, false)
+	c.book(a, -1)
 	w := a.worker
 	if a.wanted {
 		c.swarm.Release(w.index, a.Attempt)

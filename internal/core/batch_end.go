@@ -28,7 +28,7 @@ func checkParts(a *attempt, r *wire.Result) {
 
 // judgeBatch is judge for several tasks that have failed together. Nothing is held against them
 // if they may run again, in halves, until the one at fault stands alone.
-func (j *job) judgeBatch(a *attempt, f *Ended) {
+func (j *job) judgeBatch(f *Ended) {
 	if j.safeAfter(f.Result.Outcome) || j.Spec.Retries > 0 {
 		f.Charge = Split
 		return

@@ -14,6 +14,7 @@ type State struct {
 	LastJob     int64          `cbor:"4,keyasint,omitempty"`
 	LastAttempt wire.AttemptID `cbor:"5,keyasint,omitempty"`
 	LastRecord  uint64         `cbor:"6,keyasint,omitempty"`
+	Users       []UserState    `cbor:"7,keyasint,omitempty"`
 }
 
 // State returns the durable state between rounds. It shares memory with the
@@ -22,6 +23,11 @@ func (c *Core) State() State {
 	s := State{LastJob: c.lastJob, LastAttempt: c.lastAttempt, LastRecord: c.lastRecord}
 	for _, j := range c.jobs {
 		s.Jobs = append(s.Jobs, j.JobState)
+	}
+	for _, u := range c.users {
+		if u.saved.At > 0 {
+			s.Users = append(s.Users, u.saved)
+		}
 	}
 	for _, w := range c.workers {
 		s.Workers = append(s.Workers, w.WorkerState)
@@ -36,6 +42,7 @@ func (c *Core) State() State {
 func Restore(config Config, s State) (*Core, error) {
 	c := New(config)
 	c.lastJob, c.lastAttempt, c.lastRecord = s.LastJob, s.LastAttempt, s.LastRecord
+	c.applyUsed(s.Users)
 	for _, state := range s.Jobs {
 		c.addJob(state)
 	}

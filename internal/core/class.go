@@ -1,10 +1,12 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"sheaf/internal/layout"
 	"sheaf/internal/match"
 	"sheaf/internal/spec"
 )
@@ -18,8 +20,14 @@ type class struct {
 	shared  []string
 	require []match.Condition
 	prefer  []match.Condition
-	// broken is set if a stored condition no longer compiles.
+	// broken is set if a stored condition no longer compiles, or the layout no longer admits its jobs.
 	broken error
+	core   *Core
+	// user is that of its first job, and of all if the layout tells users apart.
+	user   *user
+	queues []*layout.Queue
+	// tiered is set if workers that fit may differ in score, and counted if the ledger bears on it.
+	tiered, counted bool
 
 	fits   []fit  // by worker index
 	fullIn uint64 // the last round in which no worker had room
@@ -30,6 +38,12 @@ type class struct {
 	clearedIn uint64
 	// reservedIn is the last round in which no worker was left for it to reserve.
 	reservedIn uint64
+	// In these rounds one of its jobs has earmarked, been offered the busy workers, and had counted things freed.
+	earmarkedIn, passedIn, freedIn uint64
+	// roomShare is as of the round countedIn, and shortlist as of listedIn.
+	roomShare           float64
+	shortlist           []*worker
+	countedIn, listedIn uint64
 }
 
 // fit remembers how well a worker suits a class, until the worker's stamp rises.
@@ -38,19 +52,30 @@ type fit struct {
 	score int
 }
 
-// unfit is the score of a worker that cannot run a class's tasks. Any other
-// score counts the preferences that it meets.
+// unfit is the score of a worker that cannot run a class's tasks. Any other score is higher for
+// more preferences met, then for a higher priority of its groups, then for a lower sequence number.
 const unfit = -1
 
 func (c *Core) joinClass(j *job) {
 	s := j.Spec
 	key := fmt.Sprintf("%v %v %v %v %q %q %q %q %q", s.Run.Needs, s.HasInputs(), s.Run.Bulk, s.LeastOwn, s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared)
+	queues, closed := c.config.Layout.Open(s)
+	limited := slices.ContainsFunc(queues, func(q *layout.Queue) bool { return q.MaxCPUs+q.MaxCPUsPerUser > 0 }) || j.user.rules.MaxCPUs > 0
+	key += fmt.Sprint(s.Nodes, s.GPUShare, s.Resources, closed)
+	for _, q := range queues {
+		key += " " + q.Name
+	}
+	if limited || j.user.rules.Groups != nil {
+		key += " of " + s.Owner
+	}
 	k := c.classes[key]
 	if k == nil {
-		k = &class{key: key, spec: s, shared: j.Shared}
+		k = &class{key: key, spec: s, shared: j.Shared, core: c, user: j.user, queues: queues}
 		if k.require, k.broken = match.Compile(s.Require); k.broken == nil {
 			k.prefer, k.broken = match.Compile(s.Prefer)
 		}
+		k.broken, k.counted = cmp.Or(k.broken, closed), limited || s.GPUShare > 0 || s.Resources != nil
+		k.tiered = len(k.prefer) > 0 || j.user.rules.Groups != nil || queues != nil && queues[0].Sequence != queues[len(queues)-1].Sequence
 		c.classes[key] = k
 	}
 	k.members++
@@ -85,13 +110,40 @@ func (k *class) preferences(w *worker) int {
 			met++
 		}
 	}
-	return met
+	if !k.tiered {
+		return 0
+	}
+	const span = 2*layout.MaxRank + 1
+	seat := k.core.seat(w)
+	score := (met*span+layout.MaxRank+k.user.rules.GroupPriority(seat))*span + layout.MaxRank
+	if q := k.firstQueue(seat); q != nil {
+		score -= q.Sequence
+	}
+	return score
+}
+
+// firstQueue is the first of a seat's queues that is open to the class, or nil.
+func (k *class) firstQueue(seat *layout.Seat) *layout.Queue {
+	for _, q := range seat.Queues {
+		if slices.Contains(k.queues, q) {
+			return q
+		}
+	}
+	return nil
+}
+
+// lacks finds the first countable resource of which a worker has too little, or -1.
+func (k *class) lacks(w *worker) int {
+	return slices.IndexFunc(k.spec.Resources, func(r spec.Amount) bool {
+		_, shared := k.core.config.Layout.Resources[r.Name]
+		return !shared && k.core.seat(w).Resources[r.Name] < r.Count
+	})
 }
 
 // obstacle is the first thing that keeps a class's tasks off a worker.
 type obstacle struct {
 	kind      obstacleKind
-	condition int // which one, for failsCondition
+	condition int // which one, for failsCondition and fewResources
 }
 
 type obstacleKind int
@@ -101,6 +153,8 @@ const (
 	fewCPUs
 	littleMemory
 	fewGPUs
+	fewResources
+	noQueue
 	smallCache
 	crowdedCache
 	fullDisk
@@ -121,8 +175,12 @@ func (k *class) obstacle(w *worker) obstacle {
 		return obstacle{kind: fewCPUs}
 	case has.Memory < needs.Memory:
 		return obstacle{kind: littleMemory}
-	case has.GPUs < needs.GPUs:
+	case has.GPUs < needs.GPUs+min(k.spec.GPUShare, 1):
 		return obstacle{kind: fewGPUs}
+	case k.lacks(w) >= 0:
+		return obstacle{fewResources, k.lacks(w)}
+	case k.queues != nil && k.firstQueue(k.core.seat(w)) == nil:
+		return obstacle{kind: noQueue}
 	case w.shortage(k.spec, k.spec.LeastOwn) != 0:
 		return obstacle{kind: w.shortage(k.spec, k.spec.LeastOwn)}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"sheaf/internal/layout"
 	"sheaf/policy"
 )
 
@@ -15,6 +16,8 @@ type Config struct {
 	Policies  []policy.Policy
 	Order     policy.Order
 	OrderName string
+	// Layout may be nil.
+	Layout *layout.Layout
 	// NoPrefetch is for a shell whose round trips take no time, and NoLeases for one that
 	// tells the core of every loss itself.
 	NoPrefetch, NoLeases bool
@@ -51,6 +54,40 @@ func Configure(policies []policy.Policy, name, order string) (Config, error) {
 	}
 	return config, fmt.Errorf("there is no job order named %q (there are: %s)", order, strings.Join(orders, ", "))
 }
+
+// Reconfigure replaces the configuration. Running tasks go on, also where they could no longer start.
+func (c *Core) Reconfigure(config Config) {
+	config.Layout = cmp.Or(config.Layout, &layout.Layout{})
+	c.config, c.policies, c.sharedIn, c.rateAt, c.reservers, c.stirred = config, map[string]*policy.Policy{}, 0, 0, nil, true
+	if c.sharer, _ = config.Order.(policy.Sharer); c.sharer == nil {
+		c.rater, _ = config.Order.(policy.Rater)
+	} else {
+		c.rater = nil
+	}
+	for _, u := range c.users {
+		u.rules = config.Layout.User(u.name)
+	}
+	for _, w := range c.workers {
+		w.stamp++
+	}
+	for _, j := range c.jobs {
+		j.own, j.policy = c.policyNamed(j.Spec.Policy), c.policyNamed(cmp.Or(j.regime.Policy, j.Spec.Policy))
+	}
+	clear(c.classes)
+	for _, j := range c.queue {
+		j.turn, j.plan, j.survey, j.chosenFor = 0, nil, survey{}, survey{}
+		c.joinClass(j)
+		for _, a := range j.liveAttempts() {
+			if !a.claimed { // it is placed again by the new rules
+				c.recall(a)
+			}
+		}
+	}
+	slices.SortFunc(c.queue, c.compare)
+}
+
+// Config returns the configuration.
+func (c *Core) Config() Config { return c.config }
 
 // Policy finds a policy by its name.
 func (c Config) Policy(name string) (*policy.Policy, error) {

@@ -17,6 +17,8 @@ const (
 	// rest for restPerItem each.
 	restAbove   = 1024
 	restPerItem = 5 * time.Microsecond
+	// A pass leaves the other jobs to the next once it has looked at maxLooked.
+	maxLooked = 4 * restAbove
 )
 
 // replicate offers idle slots to the jobs that have nothing left to start.
@@ -24,6 +26,9 @@ func (c *Core) replicate() {
 	looked := 0
 	for _, j := range c.queue {
 		if c.idle.None() {
+			break
+		} else if looked > maxLooked {
+			c.wake = min(c.wake, c.now.Mono+time.Duration(looked)*restPerItem)
 			break
 		}
 		if !j.Spec.Repeatable || j.Stopped || j.running == 0 || !j.Ready.IsEmpty() || j.prefetched() > 0 || j.allowance() == 0 {
@@ -63,7 +68,7 @@ func (c *Core) spareWorkers(k *class) []*worker {
 // the room unused.
 func (c *Core) awaited(w *worker) bool {
 	return slices.ContainsFunc(c.choosy, func(j *job) bool {
-		return j.class.score(w) != unfit && j.wants(w) && w.free.Holds(j.Spec.Run.Needs) > 0
+		return j.class.score(w) != unfit && j.wants(w) && c.holds(j, w) > 0
 	})
 }
 
@@ -154,7 +159,7 @@ func (c *Core) giveWay() {
 		if j.Ready.IsEmpty() {
 			continue
 		}
-		waiting := j.readySoon()
+		waiting := j.readySoon() * max(j.Spec.Nodes, 1)
 		if j.Spec.MaxRunning > 0 {
 			// Its own copies count against its limit.
 			waiting = min(waiting, j.Spec.MaxRunning-len(j.live))
@@ -164,6 +169,10 @@ func (c *Core) giveWay() {
 				}
 			}
 		}
+		if j.class.counted && j.class.freedIn != c.round && waiting > 0 {
+			j.class.freedIn = c.round
+			c.freeCounted(j, holders)
+		}
 		if j.class.clearedIn != c.round {
 			c.clearRoom(j, waiting, holders)
 		}
@@ -171,7 +180,12 @@ func (c *Core) giveWay() {
 }
 
 // spare reports whether an older attempt of the same task is running.
-func (a *attempt) spare() bool { return !a.Dropped && a.race.attempts[0] != a }
+func (a *attempt) spare() bool { return a.race != nil && a.race.attempts[0] != a }
+
+// awaits reports whether room on a worker is all that a job lacks there.
+func (c *Core) awaits(j *job, w *worker) bool {
+	return j.wants(w) && c.countedAcross(j.class) > 0 && c.countedOn(j.class, w) > 0
+}
 
 func (c *Core) clearRoom(j *job, waiting int, holders []*worker) {
 	needs := j.Spec.Run.Needs
@@ -189,7 +203,8 @@ func (c *Core) clearRoom(j *job, waiting int, holders []*worker) {
 		}
 		return soon, most
 	}
-	workers := slices.DeleteFunc(slices.Clone(holders), func(w *worker) bool { return j.class.score(w) == unfit || !j.wants(w) })
+	defer c.withoutEarmarks()()
+	workers := slices.DeleteFunc(slices.Clone(holders), func(w *worker) bool { return j.class.score(w) == unfit || !c.awaits(j, w) })
 	for _, w := range workers {
 		// Room that is free already was left unused for a reason.
 		soon, _ := prospects(w)

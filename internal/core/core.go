@@ -92,15 +92,21 @@ type Addressed struct {
 type Core struct {
 	config   Config
 	policies map[string]*policy.Policy // completed, by the names that jobs gave
-	now      Time
+	// At most one of these is set: the order, if it is of that kind.
+	sharer policy.Sharer
+	rater  policy.Rater
+	now    Time
 
-	jobs     []*job // by rising id
-	keys     map[submission]int64
-	queue    []*job // the unfinished jobs, in the order of service
-	classes  map[string]*class
-	workers  []*worker
-	named    map[string]*worker
-	attempts attemptTable
+	jobs  []*job // by rising id
+	keys  map[submission]int64
+	queue []*job // the unfinished jobs, in the order of compare
+	// users is sorted by name, and active has those with unfinished jobs.
+	users, active []*user
+	ledger        map[account]int
+	classes       map[string]*class
+	workers       []*worker
+	named         map[string]*worker
+	attempts      attemptTable
 	// latest is the worker that was last assigned to, which saves looking it up again.
 	latest *worker
 
@@ -117,6 +123,13 @@ type Core struct {
 	copies    int       // attempts beyond the first of each task
 	benched   []*worker // in quarantine
 	reserved  []*worker
+	// earmarks is what earlier jobs keep of the ledger's accounts, and reservers the jobs that keep any room.
+	earmarks  map[account]int
+	reservers []*job
+	// cpus counts those of the workers that take work, and freeCPUs those of them that are free.
+	cpus, freeCPUs     int
+	rateAt, useSavedAt time.Duration
+	draws, sharedIn    uint64
 	// benchmarks is the sum of those of the measured workers.
 	benchmarks, measured   float64
 	lastTurn               int64
@@ -135,24 +148,30 @@ type Core struct {
 	// stirred is set when a worker has gained room, or its owner has come or gone.
 	stirred bool
 	// planning counts planners' steps, and unfinished is set if they ran out.
-	planning   int
-	unfinished bool
-	effects    Effects
-	touched    []*worker
-	urgent     []*job // jobs that gained ready tasks by a user's request
-	choosy     []*job // jobs that wait although there is room for them
-	scratch    scratch
+	planning int
+	// offered counts the workers that placements were shown, and reserving the jobs that have reserved.
+	offered, reserving int
+	high               []*job // the high queue, unless each user has their own
+	unfinished         bool
+	effects            Effects
+	touched            []*worker
+	urgent             []*job // jobs that gained ready tasks by a user's request
+	choosy             []*job // jobs that wait although there is room for them
+	scratch            scratch
 }
 
 // scratch is memory that every round uses again.
 type scratch struct {
-	round    policy.Round
-	offered  []policy.Task
-	tiers    [][]*worker
-	hungry   []*worker
-	idle     []*worker
-	releases []release
-	orders   []*wire.Orders // to be used again
+	round      policy.Round
+	offered    []policy.Task
+	candidates []*worker
+	hungry     []*worker
+	idle       []*worker
+	releases   []release
+	users      []policy.User
+	line       []*user
+	ranked     []*worker
+	orders     []*wire.Orders // to be used again
 	// The round's most frequent facts.
 	assigned []Assigned
 	ended    []Ended
@@ -166,11 +185,13 @@ func borrow[T any](from *[]T, value T) *T {
 
 // New returns an empty core.
 func New(config Config) *Core {
-	return &Core{
-		config: config, policies: map[string]*policy.Policy{}, round: 1,
+	c := &Core{
+		round: 1, ledger: map[account]int{}, earmarks: map[account]int{},
 		keys: map[submission]int64{}, classes: map[string]*class{},
 		named: map[string]*worker{}, attempts: attemptTable{pages: map[wire.AttemptID]*attemptPage{}},
 	}
+	c.Reconfigure(config)
+	return c
 }
 
 // SetTime moves the clock. Flush acts on the leases that have ended by then.
@@ -188,6 +209,7 @@ func (c *Core) Flush() Effects {
 	c.schedule()
 	c.grantPieces()
 	c.sendOrders()
+	c.saveUse()
 	return c.endRound()
 }
 
@@ -202,7 +224,8 @@ func (c *Core) endRound() Effects {
 		c.urgent, c.stirred = nil, false
 	}
 	c.scratch.assigned, c.scratch.ended = c.scratch.assigned[:0], c.scratch.ended[:0]
-	c.round, c.planning, c.unfinished = c.round+1, 0, false
+	c.round, c.planning, c.offered, c.unfinished = c.round+1, 0, 0, false
+	c.scratch.ranked = c.scratch.ranked[:0]
 	return effects
 }
 

@@ -229,7 +229,9 @@ func (a *attempt) limit() time.Duration { return a.job.Spec.Run.LimitFor(a.count
 
 // left is how much longer an attempt should hold its resources.
 func (c *Core) left(a *attempt) float64 {
-	if a.Dropped || a.Doomed {
+	if a.member() {
+		return c.left(c.attempts.get(a.Leader))
+	} else if a.Dropped || a.Doomed {
 		return 0
 	}
 	ran, whole := c.ran(a).Seconds(), c.expected(a.job, a.Task, a.worker)

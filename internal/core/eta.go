@@ -68,6 +68,9 @@ func (c *Core) predict(j *job) ETA {
 	if j.Spec.MaxRunning > 0 {
 		slots = min(slots, j.Spec.MaxRunning)
 	}
+	if slots = min(slots, s.slots/max(j.Spec.Nodes, 1), c.mostAtOnce(j)); slots == 0 {
+		return ETA{}
+	}
 	// The first tasks to end are more alike than the rest will be.
 	noise := j.noise() * min(1+float64(len(j.live))/float64(j.finished+1), 2)
 	cost, doubt := c.fairCost(j, noise)
@@ -188,15 +191,47 @@ func stillToDo(done, mean, noise float64) float64 {
 
 // workAhead is the work of the jobs that are served first and wait for slots too.
 func (c *Core) workAhead(j *job) (work float64) {
-	for _, other := range c.queue[:min(len(c.queue), maxAhead)] {
-		if other == j {
-			break
+	sum := func(jobs []*job) (work float64) {
+		for _, other := range jobs[:min(len(jobs), maxAhead)] {
+			if other == j {
+				break
+			}
+			if other.estimated() && other.waits() && (other.class == j.class || other.running > 0) {
+				work += other.sizeLeft() * c.cost(other) * float64(other.Spec.CPUs()) / float64(j.Spec.CPUs())
+			}
 		}
-		if other.estimated() && other.waits() && (other.class == j.class || other.running > 0) {
-			work += other.sizeLeft() * c.cost(other) * float64(other.Spec.Run.Needs.CPUs) / float64(j.Spec.Run.Needs.CPUs)
+		return work
+	}
+	if !c.shared() {
+		return sum(c.queue)
+	}
+	// Meanwhile each other user gets work done in proportion to their shares, for as long as they have any.
+	work = sum(c.jobsOf(j.user))
+	own := work + j.sizeLeft()*c.cost(j)
+	for _, u := range c.active {
+		if u != j.user {
+			work += min(sum(c.jobsOf(u)), own*u.rules.Shares/j.user.rules.Shares)
 		}
 	}
 	return work
+}
+
+// mostAtOnce is how many of a job's tasks its limits and countable resources let run, as others now hold them.
+func (c *Core) mostAtOnce(j *job) int {
+	if !j.class.counted {
+		return math.MaxInt
+	}
+	defer c.withoutEarmarks()()
+	more, inQueues := 0, math.MaxInt32
+	for _, w := range c.workers {
+		if w.available() && j.class.score(w) != unfit {
+			more += min(c.countedOn(j.class, w), w.Machine.Capacity.CPUs)
+		}
+	}
+	for i, q := range j.class.queues {
+		inQueues = min(i, 1)*inQueues + c.roomIn(q, j.class, j.Spec.CPUs())
+	}
+	return len(j.live) + min(more, inQueues, c.countedAcross(j.class))
 }
 
 // longestChain is the size of the longest path from one of the next tasks in line.

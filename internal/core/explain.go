@@ -31,7 +31,7 @@ func (c *Core) Outlook(id int64) Outlook {
 	var outlook Outlook
 	var obstacles []obstacle
 	var most policy.Resources
-	counts, fits := map[obstacle]int{}, false
+	counts, fit := map[obstacle]int{}, 0
 	for _, w := range c.workers {
 		if !w.Connected {
 			continue
@@ -47,7 +47,7 @@ func (c *Core) Outlook(id int64) Outlook {
 		case w.owner != "":
 			o.kind = owned
 		default:
-			fits = true
+			fit++
 			continue
 		}
 		if counts[o]++; counts[o] == 1 {
@@ -58,6 +58,7 @@ func (c *Core) Outlook(id int64) Outlook {
 		}
 		most = policy.Resources{CPUs: max(most.CPUs, has.CPUs), Memory: max(most.Memory, has.Memory), GPUs: max(most.GPUs, has.GPUs)}
 	}
+	fits := fit >= max(j.Spec.Nodes, 1)
 	if waiting := j.Ready.AndCardinality(&j.wary); fits && waiting > 0 && len(j.live) == 0 && !c.hasWitness(j, nil, 0) {
 		outlook.Obstacle = fmt.Sprintf("%s failed, and can be tried again only on workers that are busy; `sheaf tasks %d` shows the errors",
 			english.Plural(int(waiting), "task has", "tasks have"), j.ID)
@@ -73,9 +74,12 @@ func (c *Core) Outlook(id int64) Outlook {
 	causes := make([]string, len(obstacles))
 	for i, o := range obstacles {
 		causes[i] = j.class.explain(o, most)
-		if len(obstacles) > 1 {
+		if len(obstacles) > 1 || fit > 0 {
 			causes[i] += fmt.Sprintf(" (rules out %d)", counts[o])
 		}
+	}
+	if fit > 0 {
+		causes = slices.Insert(causes, 0, fmt.Sprintf("a task needs %d workers, and only %d can run it", j.Spec.Nodes, fit))
 	}
 	if outlook.Obstacle = strings.Join(causes, "; "); len(causes) == 0 {
 		outlook.Obstacle = "no worker is connected; add one with `sheaf worker start`"
@@ -86,7 +90,7 @@ func (c *Core) Outlook(id int64) Outlook {
 // explainReserved is for a job that has nothing running only because of a reservation.
 func (c *Core) explainReserved(j *job) string {
 	for _, w := range c.reserved {
-		if len(j.live) == 0 && j.waits() && j.class.score(w) != unfit && w.free.Holds(j.Spec.Run.Needs) > 0 && c.roomFor(j, w) == 0 {
+		if len(j.live) == 0 && j.waits() && j.class.score(w) != unfit && w.reserved.job != j && c.holds(j, w) > 0 && c.roomFor(j, w) == 0 {
 			return fmt.Sprintf("the free slots of %s are kept for job %d, which is ahead and needs more; a short --time-limit lets tasks fill the gap",
 				w.Name, w.reserved.job.ID)
 		}
@@ -129,9 +133,15 @@ func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy st
 			"Ask for less --memory, or add a worker with more"
 	case fewGPUs:
 		if most.GPUs == 0 {
-			return fmt.Sprintf("a task needs %s, and no worker has any", count(needs.GPUs, "GPU")), "Leave out --gpus, or add a worker that has them"
+			return fmt.Sprintf("a task needs %s, and no worker has any", count(max(needs.GPUs, 1), "GPU")), "Leave out --gpus, or add a worker that has them"
 		}
-		return lack(count(needs.GPUs, "GPU"), most.GPUs < needs.GPUs, most.GPUs), "Ask for fewer --gpus, or add a worker with more"
+		return lack(count(max(needs.GPUs, 1), "GPU"), most.GPUs < needs.GPUs, most.GPUs), "Ask for fewer --gpus, or add a worker with more"
+	case fewResources:
+		r := k.spec.Resources[o.condition]
+		return fmt.Sprintf("a task needs %d of %s, which is more than the worker has", r.Count, r.Name),
+			fmt.Sprintf("`sheaf resources` lists what there is, and a worker offers it with --resource %s=N", r.Name)
+	case noQueue:
+		return "the worker is in no queue that takes the job", "`sheaf queues` shows the queues' workers, users and limits"
 	case smallCache:
 		return fmt.Sprintf("a task's inputs take %s, which is more than the worker's cache holds", byteSize(k.spec.Run.Bulk.With(k.spec.LeastOwn).Cache)),
 			"Start a worker with a larger --cache"

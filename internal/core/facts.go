@@ -27,6 +27,7 @@ type Fact struct {
 	Yielded      *Yielded      `cbor:"13,keyasint,omitempty"`
 	Supplied     *Supplied     `cbor:"14,keyasint,omitempty"`
 	Called       *Called       `cbor:"15,keyasint,omitempty"`
+	Used         []UserState   `cbor:"16,keyasint,omitempty"`
 }
 
 // Supplied says that the outputs of the whole jobs that one waited for are now among its inputs.
@@ -200,6 +201,8 @@ type Ended struct {
 	Raced bool `cbor:"6,keyasint,omitempty"`
 	// Exceptions are in the order of their places.
 	Exceptions []Exception `cbor:"7,keyasint,omitempty"`
+	// Breach is set if the attempt is a member whose leader cannot go on without it.
+	Breach *Breach `cbor:"20,keyasint,omitempty"`
 }
 
 // Exception is a task of a batch, by its place there, for which the end means something else.

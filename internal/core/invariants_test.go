@@ -26,6 +26,9 @@ func (c *Core) checkUnder(wayward bool) error {
 			return fmt.Errorf("job %d: %w", j.ID, err)
 		}
 		live, copies = live+len(j.live)+j.copies+j.dropped, copies+j.copies
+		for _, a := range j.liveAttempts() {
+			live += len(c.members(a))
+		}
 		if !j.ended() {
 			backlog += j.unfinished()
 		}
@@ -41,13 +44,13 @@ func (c *Core) checkUnder(wayward bool) error {
 	if live != c.attempts.count || copies != c.copies {
 		return fmt.Errorf("jobs have %d attempts and the core %d", live, c.attempts.count)
 	}
-	if !wayward && !slices.IsSortedFunc(c.queue, func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) }) {
+	if !wayward && !slices.IsSortedFunc(c.queue, c.compare) {
 		return fmt.Errorf("the queue is out of order")
 	}
 	if len(c.classes) > len(c.queue) {
 		return fmt.Errorf("%d classes for %d jobs", len(c.classes), len(c.queue))
 	}
-	return nil
+	return c.checkCounts()
 }
 
 func (c *Core) checkJob(j *job) error {
@@ -170,6 +173,9 @@ func (c *Core) checkBusy(j *job) error {
 	if isolated := j.Losses.atLeast(isolateAfter); j.Ready.IsEmpty() || j.allowance() == 0 || len(j.Blamed) > 0 || isolated != nil && isolated.Intersects(j.Ready) {
 		return nil
 	}
+	if j.Spec.Nodes > 0 {
+		return nil
+	}
 	fits := func(w *worker) bool {
 		return j.class.score(w) != unfit && slices.ContainsFunc(j.Ready.ToArray(), func(task uint32) bool { return j.fits(task, w) })
 	}
@@ -186,7 +192,7 @@ func (c *Core) checkBusy(j *job) error {
 	}
 	for _, w := range c.workers {
 		for _, a := range w.attempts {
-			if a.spare() && a.claimed && w.takesWork() && j.wants(w) && fits(w) && w.free.Plus(a.job.Spec.Run.Needs).Holds(j.Spec.Run.Needs) > 0 {
+			if a.spare() && a.claimed && w.takesWork() && c.awaits(j, w) && fits(w) && w.free.Plus(a.job.Spec.Run.Needs).Holds(j.Spec.Run.Needs) > 0 {
 				return fmt.Errorf("has ready tasks while %s runs a copy", w.Name)
 			}
 		}
@@ -224,7 +230,7 @@ func (j *job) plansAround(w *worker) bool {
 }
 
 func (c *Core) checkWorker(w *worker) error {
-	var used policy.Resources
+	used := policy.Resources{GPUs: len(w.gpus)}
 	queued := 0
 	for _, a := range w.attempts {
 		if a.ended || a.worker != w {

@@ -60,17 +60,21 @@ func (c *Core) takeNews(w *worker, r *wire.Report) {
 	}
 	for i := range r.Results {
 		result := &r.Results[i]
-		orders.Done = append(orders.Done, result.Attempt)
 		// Any other result is a repeat, or comes from an attempt that was given
 		// up: one result per task is accepted.
 		if a := c.attempts.get(result.Attempt); a != nil && a.worker == w {
 			w.progressed = w.progressed || result.Outcome != wire.Returned
-			c.end(a, *result, false)
+			if !c.takeResult(a, *result) {
+				continue
+			}
 		}
+		orders.Done = append(orders.Done, result.Attempt)
 	}
 	if r.Gone {
 		for _, a := range slices.Clone(w.attempts) {
-			c.giveUp(a)
+			if !a.ended {
+				c.giveUp(a)
+			}
 		}
 		c.emit(Fact{Disconnected: &Disconnected{Worker: w.Name, At: c.now.Wall}})
 	}
@@ -160,7 +164,7 @@ func (c *Core) expireLeases() {
 			c.settle(w)
 			c.emit(Fact{Disconnected: &Disconnected{Worker: w.Name, At: c.now.Wall}})
 			for _, a := range slices.Clone(w.attempts) {
-				if !a.ended && (a.job.Spec.OnLost != spec.Wait || a.Doomed || !a.alone()) {
+				if !a.ended && (a.job.Spec.OnLost != spec.Wait || a.Doomed || !a.alone() && !a.member()) {
 					c.lose(a, "its worker was lost", true)
 				}
 			}
@@ -174,7 +178,7 @@ func (c *Core) restrain(a *attempt) {
 	w, run := a.worker, &a.job.Spec.Run
 	switch drain := w.Restriction.Drain; {
 	case !w.linked:
-	case a.Dropped:
+	case a.Dropped, a.Breach != nil, a.member() && c.attempts.get(a.Leader).failure != nil:
 		c.ordersFor(w).Abort = append(c.ordersFor(w).Abort, a.Attempt)
 	case a.Doomed:
 		c.ordersFor(w).Kill = append(c.ordersFor(w).Kill, a.Attempt)
@@ -196,7 +200,7 @@ func (c *Core) recall(a *attempt) {
 }
 
 func (a *attempt) recallable() bool {
-	return a.worker.linked && (!a.started || a.staging) && !a.recalled && !a.Dropped
+	return a.worker.linked && (!a.started || a.staging) && !a.recalled && a.race != nil
 }
 
 func (a *attempt) unrecall() {
@@ -229,7 +233,9 @@ func (c *Core) sendOrders() {
 		if orders := w.orders; orders != nil {
 			w.sent++
 			orders.Session, orders.Link, orders.Seq, orders.Echo = w.Session, w.Link, w.sent, w.echo
-			orders.Skew = w.skew.Truncate(time.Minute)
+			if orders.Skew = w.skew.Truncate(time.Minute); c.config.Layout.PolicyGroups != nil {
+				orders.Stance = c.seat(w).Stance
+			}
 			c.effects.Orders = append(c.effects.Orders, Addressed{w.Name, orders})
 			w.orders = nil
 		}

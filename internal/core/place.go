@@ -6,7 +6,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"sheaf/internal/wire"
 	"sheaf/policy"
 )
 
@@ -30,51 +29,8 @@ func (c *Core) schedule() {
 	c.replicate()
 }
 
-// serve gives the free slots to the jobs in their order, and within a priority first to the high queue.
-func (c *Core) serve(high []*job) {
-	c.clearReservations()
-	arranger, _ := c.config.Order.(policy.Arranger)
-	for i, reserving := 0, 0; i < len(c.queue) && c.idle.Any() && !c.unfinished; i++ {
-		for ; len(high) > 0 && high[0].Spec.Priority >= c.queue[i].Spec.Priority; high = high[1:] {
-			if high[0].class.fullIn != c.round {
-				c.serveHigh(high[0])
-			}
-		}
-		if arranger != nil && c.queue[i].turn == 0 {
-			c.arrange(arranger, c.queue[i:])
-		}
-		j := c.queue[i]
-		if j.waits() && j.class.fullIn != c.round {
-			c.place(j)
-		}
-		if reserving < maxReserving && i+1 < len(c.queue) && j.waits() && c.idle.Any() && c.reserve(j) {
-			reserving++
-		}
-	}
-}
-
 // waits reports whether a job would start a task if it had room.
 func (j *job) waits() bool { return !j.Ready.IsEmpty() && j.allowance() > 0 }
-
-// arrange forms a round of the first jobs that have no turn, now that they are next.
-func (c *Core) arrange(arranger policy.Arranger, jobs []*job) {
-	var views []policy.Job
-	for _, j := range jobs {
-		if j.Spec.Priority != jobs[0].Spec.Priority || j.turn != 0 {
-			break
-		}
-		views = append(views, j.view())
-	}
-	jobs = jobs[:len(views)]
-	arranger.Arrange(views)
-	for _, view := range views {
-		if j := c.job(view.ID); j != nil && j.class != nil && j.turn == 0 && j.Spec.Priority == jobs[0].Spec.Priority {
-			c.lastTurn++
-			j.turn = c.lastTurn
-		}
-	}
-	slices.SortFunc(jobs, func(a, b *job) int { return arranger.Compare(a.view(), b.view()) })
-}
 
 // Once maxChoosy jobs have passed over free slots in a round, later ones take those without planning.
 const maxChoosy = 64
@@ -84,18 +40,26 @@ type roomRule func(*job, *worker) int
 
 // place starts as many of a job's ready tasks as there is room for.
 func (c *Core) place(j *job) {
-	if !c.hasRoom(j) {
+	switch {
+	case !j.waits() || j.class.fullIn == c.round:
+		return
+	case !c.hasRoom(j):
 		j.class.fullIn = c.round
 		return
+	case j.Spec.Nodes > 0:
+		c.placeGangs(j)
+		return
 	}
-	c.reconsider(j)
+	if !c.hurried() {
+		c.reconsider(j)
+	}
 	c.consult(j)
 	c.holdBack(j)
 	switch {
 	case !j.waits():
 	case !c.hasRoom(j):
 		j.class.fullIn = c.round
-	case !j.pressed || !slices.Contains(c.choosy, j): // the high queue gives a job two turns
+	case len(c.choosy) == 0 || !slices.Contains(c.choosy[max(len(c.choosy)-maxChoosy, 0):], j): // a job may have several turns
 		c.choosy = append(c.choosy, j)
 	}
 }
@@ -141,11 +105,17 @@ func (c *Core) holdBack(j *job) {
 	}
 }
 
-// hasRoom reports whether an idle worker has the resources for a job's task, reserved or not.
+// hasRoom reports whether idle workers have the resources for a job's task, reserved or not.
 func (c *Core) hasRoom(j *job) bool {
+	if c.hurried() && j.Spec.Nodes == 0 {
+		return len(c.shortlist(j)) > 0
+	}
+	wanted := j.Spec.Nodes
 	for i := range c.idle.EachSet() {
-		if w := c.workers[i]; j.class.score(w) != unfit && w.free.Holds(j.Spec.Run.Needs) > 0 {
-			return true
+		if w := c.workers[i]; j.class.score(w) != unfit && c.holds(j, w) > 0 {
+			if wanted--; wanted <= 0 {
+				return true
+			}
 		}
 	}
 	return false
@@ -153,7 +123,7 @@ func (c *Core) hasRoom(j *job) bool {
 
 // roomFor is the usual rule. A worker in quarantine is trusted with a single task.
 func (c *Core) roomFor(j *job, w *worker) int {
-	n := w.free.Holds(j.Spec.Run.Needs)
+	n := c.holds(j, w)
 	if n > 0 && w.reserved.job != nil && w.reserved.job != j {
 		n = min(n, c.backfillRoom(j, w))
 	}
@@ -171,24 +141,16 @@ func (c *Core) roomInIsolation(j *job, w *worker) int {
 }
 
 // offer puts ready tasks before the job's placement: those in only, or all if that is nil, but
-// for those in except. Workers that meet more of the job's preferences are offered first, so
-// that every policy honours them.
+// for those in except. Workers with a better score are offered first, so that every policy
+// honours preferences and sequence numbers.
 func (c *Core) offer(j *job, only, except *roaring.Bitmap, room roomRule) {
-	tiers := slices.Grow(c.scratch.tiers[:0], len(j.class.prefer)+1)[:len(j.class.prefer)+1]
-	for i := range tiers {
-		tiers[i] = tiers[i][:0]
-	}
-	c.scratch.tiers = tiers
-	for i := range c.idle.EachSet() {
-		w := c.workers[i]
-		if score := j.class.score(w); score != unfit && room(j, w) > 0 {
-			tiers[score] = append(tiers[score], w)
+	for rest := c.candidates(j, only != nil || except != nil, room); len(rest) > 0; {
+		tier := 1
+		for tier < len(rest) && (!j.class.tiered || j.class.score(rest[tier]) == j.class.score(rest[0])) {
+			tier++
 		}
-	}
-	for _, workers := range slices.Backward(tiers) {
-		if len(workers) == 0 {
-			continue
-		}
+		workers := rest[:tier]
+		rest = rest[tier:]
 		round := c.buildRound(j, only, except, workers, room)
 		if len(round.Tasks) == 0 {
 			break
@@ -271,38 +233,5 @@ func (c *Core) addChoice(j *job, round *policy.Round, except *roaring.Bitmap) {
 				round.Tasks = append(round.Tasks, j.viewTask(task))
 			}
 		}
-	}
-}
-
-// assign gives a settled worker an attempt, and leaves it settled.
-func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
-	f := borrow(&c.scratch.assigned, Assigned{
-		Attempt: max(c.lastAttempt, c.attemptFloor) + 1, Job: j.ID, Task: task,
-		Number: j.Attempts.get(task) + 1, Worker: w.Name, At: c.now.Wall,
-	})
-	if r := j.live[task]; r != nil {
-		f.Copy, f.Number = true, max(f.Number+len(r.attempts), r.attempts[len(r.attempts)-1].Number+1)
-		f.More = r.attempts[0].More
-	} else if j.Spec.Batch != nil {
-		f.More = c.gather(j, task, w)
-	}
-	c.latest = w
-	c.emit(Fact{Assigned: f})
-	a := w.attempts[len(w.attempts)-1]
-	a.reason, a.staging = reason, j.profile.Inputs.notable() && c.fetch(j, task, w) > 0
-	c.claim(a, w.free.Holds(j.Spec.Run.Needs) > 0)
-	if c.markIdle(w); w.reserved.job != nil {
-		c.backfill(j, w)
-	}
-	w.progressed, w.unsettled = true, false
-	orders := c.ordersFor(w)
-	order := borrow(&orders.Assign, wire.Assignment{
-		Attempt: f.Attempt, Job: j.ID, Position: task, Index: j.indices.At(task), Number: f.Number, Resume: a.From != nil,
-	})
-	if !a.claimed && !j.brief() {
-		order.Patience = max(2*j.Mean, time.Minute)
-	}
-	for i := 0; i < f.count() && j.Spec.Batch != nil; i++ {
-		order.Batch = append(order.Batch, wire.Item{Position: f.task(i), Index: j.indices.At(f.task(i)), Call: j.Calls[f.task(i)]})
 	}
 }

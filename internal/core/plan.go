@@ -132,13 +132,13 @@ func (c *Core) follow(j *job, except *roaring.Bitmap, room roomRule) {
 	c.ask(j, room)
 }
 
-// offerPreferred fills the free slots of workers that meet more of a job's preferences than
+// offerPreferred fills the free slots of workers that have a better score than
 // some do, before its planner has a say.
 func (c *Core) offerPreferred(j *job, except *roaring.Bitmap, room roomRule) {
-	if len(j.class.prefer) == 0 {
+	if !j.class.tiered {
 		return
 	}
-	least := len(j.class.prefer)
+	least := math.MaxInt
 	for _, w := range c.workers {
 		if score := j.class.score(w); score != unfit && w.takesWork() {
 			least = min(least, score)

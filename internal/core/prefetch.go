@@ -20,11 +20,15 @@ func (c *Core) prefetch() {
 		}
 	}
 	c.scratch.hungry = hungry
-	for _, j := range c.queue {
+	if len(hungry) == 0 {
+		return
+	}
+	defer c.withoutEarmarks()()
+	for j := range c.inOrder() {
 		if len(hungry) == 0 {
 			return
 		}
-		if !j.waits() {
+		if !j.waits() || j.class.passedIn == c.round {
 			continue
 		}
 		// The last tasks of a job are shared out, not queued on the first worker.
@@ -32,12 +36,15 @@ func (c *Core) prefetch() {
 		// A worker's next free slot belongs to the first job that it can run. So
 		// while that job has tasks left, no later one may queue there.
 		hungry = slices.DeleteFunc(hungry, func(w *worker) bool {
-			if j.class.score(w) == unfit || !j.wants(w) {
+			if j.class.score(w) == unfit || !c.awaits(j, w) {
 				return false
 			}
 			c.topUp(j, w, share)
 			return j.waits()
 		})
+		if j.waits() && j.plan == nil {
+			j.class.passedIn = c.round
+		}
 	}
 }
 
@@ -93,7 +100,7 @@ func (j *job) brief() bool { return j.Samples > 0 && j.Mean <= prefetchLongest }
 func (c *Core) prefetchDepth(j *job, w *worker) int {
 	perSlot := 0
 	switch {
-	case j.Spec.OnLost != spec.Rerun:
+	case j.Spec.OnLost != spec.Rerun || j.class.counted || j.Spec.Nodes > 0:
 	case j.Spec.Batch != nil:
 		if j.brief() && j.Mean < briefBatch && (j.batcher.known || !j.Spec.Batch.Auto) {
 			perSlot = 1
@@ -156,16 +163,22 @@ func (c *Core) recallLast(j *job, n int) {
 // makeWay recalls prefetched tasks that stand in the way of a job that comes
 // before theirs and has just become ready.
 func (c *Core) makeWay() {
+	var holders []*worker
+	for i := 0; len(c.urgent) > 0 && i < len(c.workers); i++ {
+		if c.workers[i].queued > 0 {
+			holders = append(holders, c.workers[i])
+		}
+	}
 	for _, j := range c.urgent {
-		if !j.waits() || c.queue[len(c.queue)-1] == j {
+		if !j.waits() || c.queue[len(c.queue)-1] == j && !c.shared() {
 			continue
 		}
-		for _, w := range c.workers {
-			if w.queued == 0 || j.class.score(w) == unfit {
+		for _, w := range holders {
+			if j.class.score(w) == unfit {
 				continue
 			}
 			for _, a := range w.attempts {
-				if !a.claimed && c.config.Order.Compare(j.view(), a.job.view()) < 0 {
+				if !a.claimed && !a.recalled && c.before(j, a.job) {
 					c.recall(a)
 				}
 			}

@@ -61,22 +61,22 @@ func (c *Core) highQueue() (jobs []*job) {
 		return !j.pressed
 	})
 	// The list is kept in order, so that sorting it again is quick.
-	if byOrder := func(a, b *job) int { return c.config.Order.Compare(a.view(), b.view()) }; !slices.IsSortedFunc(jobs, byOrder) {
-		slices.SortFunc(jobs, byOrder)
-		slices.SortFunc(c.pressed, byOrder)
+	if !slices.IsSortedFunc(jobs, c.compare) {
+		slices.SortFunc(jobs, c.compare)
+		slices.SortFunc(c.pressed, c.compare)
 	}
 	return jobs
 }
 
 // serveHigh starts a job's tasks that are in the high queue.
 func (c *Core) serveHigh(j *job) {
-	if !c.overdue(j) {
+	if !c.inHighQueue(j) {
+		return
+	} else if !c.overdue(j) {
 		j.quota = len(j.live) + int(j.high.GetCardinality())
 	}
 	c.place(j)
-	if j.waits() && c.idle.Any() {
-		c.reserve(j)
-	}
+	c.keepRoom(j)
 	j.quota = 0
 }
 
@@ -91,12 +91,19 @@ func (c *Core) prefetchHigh(high []*job) {
 			continue
 		}
 		wants := func(j *job) bool { return j.waits() && j.class.score(w) != unfit && j.wants(w) }
-		i := slices.IndexFunc(high, func(j *job) bool { return c.inHighQueue(j) && wants(j) })
+		var first *job
+		for j := range c.inOrder() {
+			if wants(j) {
+				first = j
+				break
+			}
+		}
+		i := slices.IndexFunc(high, func(j *job) bool { return c.inHighQueue(j) && wants(j) && c.highBeside(j) == c.highBeside(first) })
 		if i < 0 {
 			continue
 		}
 		j := high[i]
-		if first := c.queue[slices.IndexFunc(c.queue, wants)]; first == j || first.Spec.Priority > j.Spec.Priority {
+		if first == j || first.Spec.Priority > j.Spec.Priority {
 			continue
 		}
 		if c.overdue(j) {

@@ -23,11 +23,57 @@ type reservation struct {
 	spare policy.Resources
 }
 
+// keepRoom lets a job that still waits keep what it needs from later ones.
+func (c *Core) keepRoom(j *job) {
+	if c.reserving == maxReserving || j.keptIn == c.round || !j.waits() || c.idle.None() {
+		return
+	}
+	j.keptIn = c.round
+	// While it is short of something counted, there is no telling when it could use a worker.
+	if j.class.counted && j.class.earmarkedIn != c.round {
+		if j.class.earmarkedIn = c.round; c.earmark(j) {
+			j.class.reservedIn = c.round
+			c.noteReserver(j)
+		}
+	}
+	if c.reserve(j) {
+		c.reserving++
+		c.noteReserver(j)
+	}
+}
+
+// noteReserver lets a job keep its place, under an order that changes its mind, until it has started a
+// task. Otherwise room would be kept for it, only to be given away just before it is enough.
+func (c *Core) noteReserver(j *job) {
+	if (c.shared() || c.rater != nil) && len(c.reservers) < maxReserving && j.Spec.CPUs()+j.Spec.GPUShare+len(j.Spec.Resources) > 1 && !slices.Contains(c.reservers, j) {
+		c.reservers = append(c.reservers, j)
+	}
+}
+
+// serveReservers offers each of those jobs room for one task.
+func (c *Core) serveReservers() {
+	waiting := c.reservers
+	c.reservers = nil
+	for _, j := range waiting {
+		if j.class != nil && j.waits() {
+			j.quota = len(j.live) + 1
+			c.place(j)
+			c.keepRoom(j)
+			j.quota = 0
+		}
+	}
+}
+
 // reserve claims the partly free workers where a job's waiting tasks will fit soonest, and
 // reports whether there were any.
 func (c *Core) reserve(j *job) bool {
 	if j.class.reservedIn == c.round {
 		return false
+	} else if j.Spec.Nodes > 0 {
+		if !c.reserveGang(j) {
+			j.class.reservedIn = c.round
+		}
+		return j.class.reservedIn != c.round
 	}
 	needs, first := j.Spec.Run.Needs, len(c.reserved)
 	for i := range c.idle.EachSet() {
@@ -77,7 +123,8 @@ func (c *Core) clearReservations() {
 	for _, w := range c.reserved {
 		w.reserved = reservation{}
 	}
-	c.reserved = c.reserved[:0]
+	c.reserved, c.reserving = c.reserved[:0], 0
+	clear(c.earmarks)
 }
 
 // release is resources that an attempt gives back after so many seconds.
@@ -109,7 +156,7 @@ func (c *Core) reservationOn(j *job, w *worker) reservation {
 		r.due, r.spare = next.after, r.spare.Plus(next.what)
 	}
 	// Its other tasks will want the rest.
-	for range min(r.spare.Holds(needs), j.readySoon()) {
+	for range min(r.spare.Holds(needs), j.readySoon(), j.allowance()) {
 		r.spare = r.spare.Minus(needs)
 	}
 	return r
@@ -118,6 +165,9 @@ func (c *Core) reservationOn(j *job, w *worker) reservation {
 // leftAtMost is how long the order's rule expects an attempt to stay. One of which nothing is
 // known is taken to be halfway.
 func (c *Core) leftAtMost(a *attempt) float64 {
+	if a.member() {
+		a = c.attempts.get(a.Leader)
+	}
 	limit := a.limit()
 	switch {
 	case a.Dropped || a.spare(): // copies give way
@@ -150,7 +200,7 @@ func (c *Core) takesAtMost(j *job, w *worker) float64 {
 // backfillRoom is how many of a job's tasks may start on a worker that another has reserved.
 func (c *Core) backfillRoom(j *job, w *worker) int {
 	switch {
-	case c.config.Order.Backfill() == policy.NoBackfill:
+	case c.config.Order.Backfill() == policy.NoBackfill, j.Spec.GPUShare > 0 && w.reserved.job.Spec.Run.Needs.GPUs > 0:
 		return 0
 	case c.takesAtMost(j, w) <= w.reserved.due:
 		return math.MaxInt

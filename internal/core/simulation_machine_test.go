@@ -175,6 +175,9 @@ func (m *machine) start(a *state.Attempt) {
 
 func (m *machine) launch(p *process) {
 	a := p.Attempt
+	if m.launchGang(p) {
+		return
+	}
 	for _, t := range tasksOf(a) {
 		m.starts[t]++
 	}
@@ -277,14 +280,14 @@ func (m *machine) checkStart(a *state.Attempt, t taskID) {
 	free := m.capacity
 	for _, other := range m.processes {
 		free = free.Minus(other.Run.Needs)
-		if slices.ContainsFunc(a.GPUs, func(gpu int) bool { return slices.Contains(other.GPUs, gpu) }) {
+		if slices.ContainsFunc(a.GPUs, func(gpu int) bool { return slices.Contains(other.GPUs, gpu) }) && (a.GPU == 0 || a.GPU != other.GPU) {
 			m.fail("two attempts share a GPU")
 		}
 	}
-	if free.Holds(a.Run.Needs) == 0 || len(a.GPUs) != a.Run.Needs.GPUs {
+	if free.Holds(a.Run.Needs) == 0 || len(a.GPUs) != a.Run.Needs.GPUs+int(min(a.GPU, 1)) {
 		m.fail("%s starts an attempt that does not fit", m.name)
 	}
-	if job := m.acked[a.Job]; job == nil || job.OnLost == spec.Rerun || m.meddled[a.Job] {
+	if job := m.acked[a.Job]; job == nil || job.OnLost == spec.Rerun || job.Nodes > 0 || m.meddled[a.Job] {
 		return
 	}
 	for _, elsewhere := range m.machines {

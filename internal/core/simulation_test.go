@@ -49,6 +49,7 @@ func TestSimulation(t *testing.T) {
 		"forecast", "switched", "high queue", "overdue", "predicted", "explained",
 		"from a peer", "bad peer", "fetched ahead", "stopped while fetching",
 		"after success", "after each", "after end", "batch", "split", "copied batch", "one of a batch failed", "called",
+		"gang", "breach", "queued", "shared GPU",
 	} {
 		if count >= 1000 && seen[what] < 10 {
 			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
@@ -124,9 +125,10 @@ type world struct {
 	best  map[taskID]time.Duration
 	blobs map[string]time.Duration
 
-	data, flow *rand.Rand
-	datasets   map[string]dataset
-	specs      map[int64]*spec.Job
+	data, flow, share *rand.Rand
+	limited           bool
+	datasets          map[string]dataset
+	specs             map[int64]*spec.Job
 }
 
 func newWorld(seed uint64, seen map[string]int) *world {
@@ -136,9 +138,10 @@ func newWorld(seed uint64, seen map[string]int) *world {
 		seen: seen, gentle: seed%4 == 0, journaled: map[wire.AttemptID]*Assigned{}, accepted: map[taskID]bool{},
 		starts: map[taskID]int{}, assigned: map[taskID]int{}, acked: map[int64]*spec.Job{}, meddled: map[int64]bool{},
 		best: map[taskID]time.Duration{}, blobs: map[string]time.Duration{},
-		data: rand.New(rand.NewPCG(seed, 7)), flow: rand.New(rand.NewPCG(seed, 8)), datasets: map[string]dataset{}, specs: map[int64]*spec.Job{},
+		data: rand.New(rand.NewPCG(seed, 7)), flow: rand.New(rand.NewPCG(seed, 8)), share: rand.New(rand.NewPCG(seed, 9)), datasets: map[string]dataset{}, specs: map[int64]*spec.Job{},
 	}
 	w.config, w.hints = w.inventConfig(), map[string]Hints{}
+	w.config.Layout = w.inventLayout()
 	if seed%5 == 1 {
 		w.checkpoint = codec.Marshal(w.inventPast())
 	}
@@ -270,6 +273,7 @@ func (w *world) inventJob() *spec.Job {
 	w.declare(job)
 	w.inventInputs(job)
 	w.inventBatches(job)
+	w.inventSharing(job)
 	return job
 }
 

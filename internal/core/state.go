@@ -8,6 +8,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"sheaf/internal/layout"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 	"sheaf/policy"
@@ -104,6 +105,7 @@ type race struct {
 type job struct {
 	JobState
 	indices   spec.Range
+	user      *user
 	class     *class // nil once the job has ended
 	live      map[uint32]*race
 	copies    int            // attempts in live beyond the first of each task
@@ -146,6 +148,8 @@ type job struct {
 	askedAt   uint64 // one more than its successes at the last search
 	links     *graph
 	turn      int64
+	rating    float64
+	keptIn    uint64 // the last round in which it tried to keep room
 	// stocks has what each worker has of its inputs, by index, and rescued the tasks that were moved for them.
 	stocks  []stock
 	rescued roaring.Bitmap
@@ -171,6 +175,9 @@ func (j *job) allowance() int {
 	}
 	if j.quota > 0 {
 		n = min(n, j.quota-len(j.live))
+	}
+	if u := j.user; u.ration > 0 {
+		n = min(n, (u.ration-u.held+j.Spec.CPUs()-1)/j.Spec.CPUs())
 	}
 	return max(n, 0)
 }
@@ -215,13 +222,14 @@ type AttemptState struct {
 	From *Snapshot `cbor:"4,keyasint,omitempty"`
 	// Cancelled has the tasks of a batch that have been cancelled. It is Doomed once all are.
 	Cancelled *roaring.Bitmap `cbor:"5,keyasint,omitempty"`
+	Breach    *Breach         `cbor:"6,keyasint,omitempty"`
 }
 
 type attempt struct {
 	AttemptState
 	job    *job
 	worker *worker
-	race   *race   // until it is dropped
+	race   *race   // until it is dropped; a member has none
 	size   float64 // its tasks', kept here to save a trip to memory
 	reason string
 	since  time.Duration // when it was claimed, or got its inputs if that was later
@@ -233,6 +241,8 @@ type attempt struct {
 	// staging is set while it waits for notable inputs, and wanted once it has asked for any.
 	staging, wanted bool
 	moved           wire.Transfer
+	// failure is a leader's result, while its members are being accounted for.
+	failure *wire.Result
 
 	founded race // if it is its task's first, which saves an allocation
 }
@@ -287,6 +297,8 @@ type worker struct {
 	echo, expiry   time.Duration
 	orders         *wire.Orders // to send at the end of the round
 	reserved       reservation
+	// cpus and freeCPUs are its parts of the core's.
+	cpus, freeCPUs int
 
 	WorkerState
 
@@ -294,8 +306,12 @@ type worker struct {
 	site     string
 	sequence int
 	promise  promise
-	vitals   wire.Vitals
-	peer     wire.Peer
+	// seat holds while seatStamp is its stamp.
+	seat      layout.Seat
+	seatStamp uint64
+	gpus      []sharedGPU
+	vitals    wire.Vitals
+	peer      wire.Peer
 	// gained lists the content that it has lately got, after so many others that are no longer listed.
 	gained       []spec.Key
 	gainedBefore int
@@ -389,14 +405,22 @@ func (c *Core) claim(a *attempt, claimed bool) {
 	} else {
 		w.free, change = w.free.Plus(needs), -1
 	}
-	if w.queued -= change; !a.Dropped {
+	u := a.job.user
+	c.accrue(u)
+	u.held, u.lastHeld = u.held+change*needs.CPUs, c.now.Wall
+	if w.queued -= change; a.race != nil {
 		a.job.running += change
 		c.notify(a.job)
 	}
 }
 
 func (c *Core) markIdle(w *worker) {
-	idle := w.takesWork() && w.free.CPUs > 0
+	c.cpus, c.freeCPUs, w.cpus, w.freeCPUs = c.cpus-w.cpus, c.freeCPUs-w.freeCPUs, 0, 0
+	if w.takesWork() {
+		w.cpus, w.freeCPUs = w.Machine.Capacity.CPUs, max(w.free.CPUs, 0)
+	}
+	c.cpus, c.freeCPUs = c.cpus+w.cpus, c.freeCPUs+w.freeCPUs
+	idle := w.freeCPUs > 0
 	c.stirred = c.stirred || idle && !c.idle.Test(uint(w.index))
 	c.idle.SetTo(uint(w.index), idle)
 }

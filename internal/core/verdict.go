@@ -35,8 +35,11 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 	if a.wanted && f.Result.Inputs == nil { // its worker cannot say
 		f.Result.Inputs = new(a.moved)
 	}
-	checkParts(a, &f.Result)
-	if f.Result.Outcome == wire.Succeeded && !a.Dropped && !a.alone() {
+	if checkParts(a, &f.Result); j.Spec.Nodes > 0 {
+		c.concludeGang(a, f)
+		defer c.disband(a, c.members(a))
+	}
+	if f.Result.Outcome == wire.Succeeded && a.race != nil && !a.alone() {
 		f.Raced = true
 		for _, other := range slices.Clone(a.race.attempts) {
 			if other != a {
@@ -52,7 +55,7 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 		j.judgeParts(a, f)
 	}
 	f.Adrift = f.Adrift && f.Verdict == Again && a.More == nil
-	blamed, counted := c.blamed(a), !a.Dropped && f.Charge != Split
+	blamed, counted := c.blamed(a), a.race != nil && f.Charge != Split && j.Spec.Nodes == 0
 	c.emit(Fact{Ended: f})
 	if counted {
 		c.review(a, f, blamed)
@@ -88,8 +91,8 @@ func (c *Core) judge(a *attempt, f *Ended) {
 			f.Result.Error = fmt.Sprintf("stopped because %d workers were lost while running it: it may be what brings them down", maxLosses)
 		}
 	case a.More != nil:
-		j.judgeBatch(a, f)
-	case c.mayBeWorker(a, outcome):
+		j.judgeBatch(f)
+	case j.Spec.Nodes == 0 && c.mayBeWorker(a, outcome):
 		f.Charge = Suspicion
 	default:
 		f.Charge = Failure

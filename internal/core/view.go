@@ -9,6 +9,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"sheaf/internal/layout"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 	"sheaf/policy"
@@ -142,6 +143,8 @@ type AttemptView struct {
 	Reason  string
 	// Copies names the workers of the task's other attempts.
 	Copies []string
+	// Members names the other workers of a task that spans several.
+	Members []string
 	// Batch is the number of its tasks, if there are several. Follows is set for all but the first.
 	Batch   int
 	Follows bool
@@ -175,6 +178,9 @@ func (c *Core) Tasks(id int64) (*TasksView, error) {
 		view := AttemptView{Assigned: a.Assigned, Running: r.running(), Reason: a.reason}
 		for _, other := range r.attempts[1:] {
 			view.Copies = append(view.Copies, other.Worker)
+		}
+		for _, m := range c.members(a) {
+			view.Members = append(view.Members, m.Worker)
 		}
 		if a.More != nil {
 			view.Batch = a.count()
@@ -281,6 +287,7 @@ type WorkerView struct {
 	// Serves is where other workers fetch from it, and Bandwidth 0 until it has been measured.
 	Serves    string
 	Bandwidth float64
+	Seat      layout.Seat
 }
 
 // Workers describes the workers, in the order in which they joined.
@@ -291,7 +298,7 @@ func (c *Core) Workers() []WorkerView {
 			Name: w.Name, Connected: w.Connected, Since: w.Since, Machine: w.Machine, Vitals: w.vitals,
 			Restriction: w.Restriction, Owner: w.owner,
 			Used: w.Machine.Capacity.Minus(w.free), Running: len(w.attempts) - w.queued, Queued: w.queued, Skew: w.skew,
-			Serves: w.peer.Address, Bandwidth: c.swarm.Measured(w.index),
+			Serves: w.peer.Address, Bandwidth: c.swarm.Measured(w.index), Seat: *c.seat(w),
 		}
 	}
 	return views

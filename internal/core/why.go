@@ -39,8 +39,11 @@ type Exclusion struct {
 	Workers int
 }
 
-// Rival is a job, and how many of its tasks wait.
-type Rival struct{ Job, Waiting int64 }
+// Rival is a job, its owner, and how many of its tasks wait.
+type Rival struct {
+	Job, Waiting int64
+	User         string
+}
 
 func (e *Explanation) detail(format string, args ...any) {
 	e.Details = append(e.Details, fmt.Sprintf(format, args...))
@@ -204,6 +207,19 @@ func (c *Core) tellRace(r *race, e *Explanation) {
 		if stay := c.stayOf(w); stay != nil {
 			e.detail("The forecast gives its worker a chance of %.0f%% of staying that long", 100*stay(0, left))
 		}
+	}
+	var members []string
+	for _, m := range c.members(first) {
+		members = append(members, m.Worker)
+	}
+	if len(members) > maxNamed {
+		members = append(members[:maxNamed], "others")
+	}
+	if members != nil {
+		e.detail("It also holds %s", english.OxfordWordSeries(members, "and"))
+	}
+	if first.Queue != "" {
+		e.detail("It runs in the queue %s", first.Queue)
 	}
 	if first.More != nil {
 		e.detail("It is in a batch of %d", first.count())

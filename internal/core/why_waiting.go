@@ -16,6 +16,7 @@ import (
 func (c *Core) whyWaiting(j *job, e *Explanation) string {
 	fit, remedies := c.ruleOut(j, e)
 	c.listAhead(j, e)
+	defer func() { c.sharedIn = 0 }()                               // the next round has the same number, and another time
 	defer func() { e.Remedies = append(e.Remedies, remedies...) }() // after those of the main cause
 	switch {
 	case j.Ready.IsEmpty() && j.prefetched() == 0 && j.Spec.After != nil && !j.Blocked.IsEmpty():
@@ -27,6 +28,9 @@ func (c *Core) whyWaiting(j *job, e *Explanation) string {
 		return "no worker can run it, because " + e.RuledOut[0].Reason
 	case len(fit) == 0:
 		return fmt.Sprintf("none of the %s can run it", count(e.Workers, "worker"))
+	case len(fit) < j.Spec.Nodes:
+		e.remedy("Ask for fewer --nodes, or add workers with `sheaf worker start`")
+		return fmt.Sprintf("a task needs %d workers, and only %d can run it", j.Spec.Nodes, len(fit))
 	case j.Ready.IsEmpty() && j.prefetched() == 0:
 		return "they depend on tasks that have yet to succeed"
 	case j.Spec.MaxRunning > 0 && j.allowance() == 0:
@@ -42,12 +46,20 @@ func (c *Core) whyWaiting(j *job, e *Explanation) string {
 		}
 		e.detail("Also, %s", reason)
 	}
-	for _, w := range fit {
-		if w.free.Holds(j.Spec.Run.Needs) > 0 {
-			return c.whyIdle(j, w, e)
-		}
+	if reason := c.whyLimited(j, fit, e); reason != "" {
+		return reason
 	}
-	return c.whyBusy(j, fit, e)
+	c.tellShares(j, e)
+	restore := c.withoutEarmarks()
+	free := slices.DeleteFunc(slices.Clone(fit), func(w *worker) bool { return c.holds(j, w) == 0 })
+	if restore(); len(free) >= max(j.Spec.Nodes, 1) {
+		return c.whyIdle(j, free[max(slices.IndexFunc(free, func(w *worker) bool { return j.Spec.Nodes > 0 && c.roomFor(j, w) == 0 }), 0)], e)
+	}
+	reason := c.whyBusy(j, fit, e)
+	if j.Spec.Nodes > 0 {
+		return fmt.Sprintf("a task needs room on %d workers at once, and has it on %d", j.Spec.Nodes, len(free))
+	}
+	return reason
 }
 
 // whyIdle is for a job that leaves room on a worker unused.
@@ -59,6 +71,10 @@ func (c *Core) whyIdle(j *job, w *worker, e *Explanation) string {
 			e.remedy("Tasks with a --time-limit may fill the gap, which is guessed to last about %s", about(w.reserved.due))
 		}
 		return fmt.Sprintf("the free slots of %s are kept for job %d, which is ahead and needs more", w.Name, other.ID)
+	case c.holds(j, w) == 0:
+		return fmt.Sprintf("%s has room, but what is left under a limit or of a resource is kept for a job that is ahead", w.Name)
+	case j.Spec.Nodes > 0:
+		return fmt.Sprintf("the workers with room are not %d in one queue", j.Spec.Nodes)
 	case j.Ready.IsEmpty():
 		return "they have been sent ahead to busy workers"
 	case isolated != nil && j.Ready.AndCardinality(isolated) == j.Ready.GetCardinality() && c.roomInIsolation(j, w) == 0:
@@ -105,7 +121,7 @@ func (c *Core) whyBusy(j *job, fit []*worker, e *Explanation) string {
 	if reserved != "" {
 		e.detail("Slots that come free on %s are kept for it", reserved)
 	}
-	if e.remedy("Add workers with `sheaf worker start`"); len(e.Ahead) > 0 {
+	if e.remedy("Add workers with `sheaf worker start`"); len(e.Ahead) > 0 && (c.sharer == nil || e.Ahead[0].User == j.Spec.Owner) {
 		e.remedy("A job with a --priority above %d goes before those ahead", c.job(e.Ahead[0].Job).Spec.Priority)
 	}
 	if len(fit) == 1 {
@@ -120,11 +136,12 @@ func (c *Core) listAhead(j *job, e *Explanation) {
 	if high {
 		e.detail("It is in the high queue, which goes before other work of its priority")
 	}
-	for _, other := range c.queue {
-		if passed = passed || other == j; len(e.Ahead) == maxNamed || passed && (high || other.Spec.Priority < j.Spec.Priority) {
+	for other := range c.inOrder() {
+		beside := c.highBeside(other) == c.highBeside(j)
+		if passed = passed || other == j; len(e.Ahead) == maxNamed || passed && (high || !beside || other.Spec.Priority < j.Spec.Priority) {
 			return
 		}
-		if other.Spec.Priority == j.Spec.Priority && (high || passed) && !c.inHighQueue(other) {
+		if beside && other.Spec.Priority == j.Spec.Priority && (high || passed) && !c.inHighQueue(other) {
 			continue
 		}
 		if _, known := shares[other.class]; !known {
@@ -133,7 +150,7 @@ func (c *Core) listAhead(j *job, e *Explanation) {
 			})
 		}
 		if other.waits() && shares[other.class] {
-			e.Ahead = append(e.Ahead, Rival{other.ID, int64(other.Ready.GetCardinality())})
+			e.Ahead = append(e.Ahead, Rival{other.ID, int64(other.Ready.GetCardinality()), other.Spec.Owner})
 		}
 	}
 }
@@ -161,7 +178,9 @@ func (c *Core) ruleOut(j *job, e *Explanation) (fit []*worker, remedies []string
 		note(k.broken != nil, obstacle{kind: brokenCondition})
 		note(has.CPUs < needs.CPUs, obstacle{kind: fewCPUs})
 		note(has.Memory < needs.Memory, obstacle{kind: littleMemory})
-		note(has.GPUs < needs.GPUs, obstacle{kind: fewGPUs})
+		note(has.GPUs < needs.GPUs+min(j.Spec.GPUShare, 1), obstacle{kind: fewGPUs})
+		note(k.lacks(w) >= 0, obstacle{fewResources, k.lacks(w)})
+		note(k.queues != nil && k.firstQueue(c.seat(w)) == nil, obstacle{kind: noQueue})
 		short := w.shortage(j.Spec, j.Spec.LeastOwn)
 		note(short != 0, obstacle{kind: short})
 		for i, condition := range k.require {

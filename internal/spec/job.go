@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -25,6 +27,8 @@ const (
 	MaxItemBytes     = 100 << 10 // Linux takes no argument over 128 KiB
 	MaxNameBytes     = 256
 	MaxCount         = 1 << 20 // of CPUs or GPUs
+	MaxNodes         = 4096
+	MaxResources     = 32
 	DefaultMaxOutput = 1 << 30
 )
 
@@ -147,6 +151,9 @@ func (r *Run) CommonLists() (lists []string) {
 	return lists
 }
 
+// CPUs is how many a task needs on all its workers together.
+func (j *Job) CPUs() int { return j.Run.Needs.CPUs * max(j.Nodes, 1) }
+
 // HasInputs reports whether files are sent to its tasks.
 func (j *Job) HasInputs() bool { return j.Run.HasInputs() || j.TaskInputs != "" }
 
@@ -175,6 +182,7 @@ func (j *Job) Validate() error {
 		{"cpus", int64(j.Run.Needs.CPUs), 1, MaxCount},
 		{"gpus", int64(j.Run.Needs.GPUs), 0, MaxCount},
 		{"memory", j.Run.Needs.Memory, 0, 1 << 60},
+		{"nodes", int64(j.Nodes), 0, MaxNodes},
 		{"retries", int64(j.Retries), 0, MaxRetries},
 		{"max-failures", int64(j.MaxFailures), 0, MaxTasks},
 		{"max-running", int64(j.MaxRunning), 0, MaxTasks},
@@ -201,7 +209,41 @@ func (j *Job) Validate() error {
 	case len(j.Name) > MaxNameBytes || !utf8.ValidString(j.Name) || strings.ContainsFunc(j.Name, unicode.IsControl):
 		return fmt.Errorf("a job's name must be one line of text, of at most %d bytes", MaxNameBytes)
 	}
-	return cmp.Or(j.validateStrings(), j.validateParents())
+	return cmp.Or(j.validateStrings(), j.validateParents(), j.validateCounted())
+}
+
+var resourceName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9._-]{0,63}$`)
+
+// CheckResource refuses what cannot be an amount of a countable resource.
+func CheckResource(name string, count int) error {
+	switch {
+	case !resourceName.MatchString(name):
+		return fmt.Errorf("%q cannot be a resource's name: use up to 64 letters, digits, dots, dashes and underscores, starting with a letter", name)
+	case slices.Contains([]string{"cpu", "cpus", "gpu", "gpus", "memory"}, strings.ToLower(name)):
+		return fmt.Errorf("%s is no countable resource: there are --cpus, --gpus and --memory for that", name)
+	case count < 0 || count > MaxCount:
+		return fmt.Errorf("the count of %s is %d, and must be from 0 to %d", name, count, MaxCount)
+	}
+	return nil
+}
+
+func (j *Job) validateCounted() error {
+	for _, r := range j.Resources {
+		if err := CheckResource(r.Name, r.Count); err != nil {
+			return err
+		} else if r.Count == 0 {
+			return fmt.Errorf("a task cannot need 0 of %s", r.Name)
+		}
+	}
+	switch {
+	case len(j.Resources) > MaxResources || len(j.Queues) > MaxJobs:
+		return fmt.Errorf("a job can name %d resources and %d queues", MaxResources, MaxJobs)
+	case j.GPUShare < 0 || j.GPUShare >= 1000 || j.GPUShare > 0 && j.Run.Needs.GPUs > 0:
+		return errors.New("gpus must be a whole number, or a part of one GPU from 0.001 up")
+	case j.Nodes > 1 && (j.Batch != nil || j.Run.Snapshot != nil || j.Run.Resident || j.GPUShare > 0 || j.Repeatable):
+		return errors.New("--nodes cannot go with --batch, --snapshot, --replicate on or a part of a GPU")
+	}
+	return nil
 }
 
 func (j *Job) validateStrings() error {

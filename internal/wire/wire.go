@@ -106,6 +106,14 @@ type Orders struct {
 	Grants []Grant     `cbor:"13,keyasint,omitempty"`
 	// Doubt names content that another worker found damaged, and that should be checked.
 	Doubt []spec.Content `cbor:"14,keyasint,omitempty"`
+	// Stance is that of the worker's policy group. All orders repeat it.
+	Stance Stance `cbor:"20,keyasint,omitzero"`
+}
+
+// Stance is how the administrator wants a worker to react to its machine's owner. What is not set is left to it.
+type Stance struct {
+	Reaction string        `cbor:"1,keyasint,omitempty"`
+	Patience time.Duration `cbor:"2,keyasint,omitempty"`
 }
 
 // Assignment gives a worker an attempt, to start as soon as it has room.

@@ -205,7 +205,7 @@ func (w *Worker) watchOwner(ctx context.Context) {
 	last := ""
 	owner.Watch(ctx, &w.routines, sensors, func(why string) {
 		if why != last && why != "" {
-			c.Log.Info("the machine is in use, so tasks "+string(c.Harvest.Reaction), "reason", why)
+			c.Log.Info("the machine is in use, so tasks yield", "reason", why)
 		} else if why != last {
 			c.Log.Info("the machine is free again")
 		}

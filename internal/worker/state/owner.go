@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"time"
 
 	"sheaf/internal/spec"
@@ -9,6 +10,14 @@ import (
 
 // SetHarvest says how to react to the owner.
 func (w *Worker) SetHarvest(h Harvest) { w.harvest = h }
+
+// Harvest is how the worker now reacts to the owner.
+func (w *Worker) Harvest() Harvest {
+	if w.harvest.Chosen || w.stance.Reaction == "" {
+		return w.harvest
+	}
+	return Harvest{Reaction: Reaction(w.stance.Reaction), Patience: cmp.Or(w.stance.Patience, w.harvest.Patience)}
+}
 
 // SetOwner says why the machine counts as in use by its owner, or with the empty
 // string that it does not. The shell repeats it about every second.
@@ -26,10 +35,11 @@ func (w *Worker) yield(now time.Duration) {
 		return
 	}
 	w.yieldDue = false
-	reaction := w.harvest.Reaction
+	harvest := w.Harvest()
+	reaction := harvest.Reaction
 	if w.owner == "" {
 		reaction = ""
-	} else if reaction == Suspend && now-w.ownerSince >= w.harvest.Patience {
+	} else if reaction == Suspend && now-w.ownerSince >= harvest.Patience {
 		reaction = Migrate
 	}
 	for _, id := range w.holding() {
@@ -54,10 +64,10 @@ func (w *Worker) yield(now time.Duration) {
 // without waiting for a lease, and reports whether there was room. If the task has
 // moved on meanwhile, the server kills the attempt when it hears of it.
 func (w *Worker) Continue(now time.Duration, assignment wire.Assignment, run *spec.Run) bool {
-	if w.held[assignment.Attempt] != nil || w.owner != "" || w.free.Holds(run.Needs) == 0 {
+	a := &Attempt{Assignment: assignment, Run: run, since: now}
+	if w.held[assignment.Attempt] != nil || w.owner != "" || w.free.Holds(w.needs(a)) == 0 {
 		return false
 	}
-	a := &Attempt{Assignment: assignment, Run: run, since: now}
 	w.held[a.Attempt] = a
 	w.start(now, a)
 	return true

@@ -86,6 +86,8 @@ type Harvest struct {
 	Reaction Reaction
 	// Patience is how long tasks stay suspended before they migrate.
 	Patience time.Duration
+	// Chosen is set if the machine's owner has chosen the reaction, which a policy group then does not change.
+	Chosen bool
 }
 
 // Actions are what a step asks of the shell.
@@ -114,8 +116,11 @@ type Worker struct {
 	queue   []*Attempt
 	free    policy.Resources
 	gpuBusy []bool
+	// shared has the GPUs that attempts share, by the server's names for them.
+	shared  map[wire.AttemptID]*sharedGPU
 	leaving bool
 	harvest Harvest
+	stance  wire.Stance
 	// owner says why the machine counts as in use, which it has since ownerSince.
 	owner      string
 	ownerSince time.Duration
@@ -125,12 +130,14 @@ type Worker struct {
 	link
 }
 
+type sharedGPU struct{ device, users int }
+
 // New returns a worker that holds nothing. The session must differ from that of
 // every earlier run.
 func New(machine wire.Machine, session uint64) *Worker {
 	w := &Worker{
 		machine: machine, held: map[wire.AttemptID]*Attempt{},
-		free: machine.Capacity, gpuBusy: make([]bool, machine.Capacity.GPUs),
+		free: machine.Capacity, gpuBusy: make([]bool, machine.Capacity.GPUs), shared: map[wire.AttemptID]*sharedGPU{},
 	}
 	w.session, w.leaseEnd = session, math.MinInt64
 	w.Relink()
@@ -151,6 +158,7 @@ func (w *Worker) Recovered(now time.Duration, id wire.AttemptID) {
 }
 
 func (w *Worker) obey(now time.Duration, orders *wire.Orders) {
+	w.stance = orders.Stance
 	for _, assignment := range orders.Assign {
 		a := &Attempt{Assignment: assignment, Run: orders.Runs[assignment.Job], since: now}
 		w.held[a.Attempt] = a
@@ -215,6 +223,13 @@ func (w *Worker) Exited(now time.Duration, id wire.AttemptID) {
 	a := w.held[id]
 	a.phase, a.since = exited, now
 	w.free = w.free.Plus(a.Run.Needs)
+	if g := w.shared[a.GPU]; g != nil {
+		if g.users--; g.users > 0 {
+			return
+		}
+		delete(w.shared, a.GPU)
+		w.free.GPUs++
+	}
 	for _, gpu := range a.GPUs {
 		w.gpuBusy[gpu] = false
 	}
@@ -249,7 +264,7 @@ func (w *Worker) Step(now time.Duration) Actions {
 			w.giveBack(now, a)
 		case now >= w.leaseEnd:
 			return false
-		case w.free.CPUs > 0 && w.free.Holds(a.Run.Needs) > 0:
+		case w.free.CPUs > 0 && w.free.Holds(w.needs(a)) > 0:
 			w.start(now, a)
 		case now-a.since >= staleAfter+a.Patience:
 			w.giveBack(now, a)
@@ -270,14 +285,29 @@ func (w *Worker) Step(now time.Duration) Actions {
 	return actions
 }
 
+// needs is what an attempt would take. The first on a shared GPU takes all of it.
+func (w *Worker) needs(a *Attempt) policy.Resources {
+	needs := a.Run.Needs
+	if a.GPU != 0 && w.shared[a.GPU] == nil {
+		needs.GPUs = 1
+	}
+	return needs
+}
+
 func (w *Worker) start(now time.Duration, a *Attempt) {
 	a.phase, a.staging = running, a.HasInputs()
-	w.free = w.free.Minus(a.Run.Needs)
-	for gpu := 0; len(a.GPUs) < a.Run.Needs.GPUs; gpu++ {
+	needs := w.needs(a)
+	w.free = w.free.Minus(needs)
+	for gpu := 0; len(a.GPUs) < needs.GPUs; gpu++ {
 		if !w.gpuBusy[gpu] {
 			w.gpuBusy[gpu] = true
 			a.GPUs = append(a.GPUs, gpu)
 		}
+	}
+	if g := w.shared[a.GPU]; g != nil {
+		a.GPUs, g.users = []int{g.device}, g.users+1
+	} else if a.GPU != 0 {
+		w.shared[a.GPU] = &sharedGPU{a.GPUs[0], 1}
 	}
 	w.begun = append(w.begun, a)
 	w.noteNews(now)

@@ -1,0 +1,265 @@
+package core
+
+import (
+	"math"
+	"slices"
+
+	"sheaf/internal/layout"
+	"sheaf/internal/match"
+	"sheaf/internal/spec"
+	"sheaf/internal/wire"
+)
+
+// This file counts what workers do not: countable resources, shares of GPUs, and the CPUs under a
+// queue's or a user's limit. An attempt holds those from its assignment on, so one that needs any is
+// never sent ahead.
+
+// wholeGPU is the unit of [spec.Job.GPUShare].
+const wholeGPU = 1000
+
+// account names something that is counted.
+type account struct {
+	kind accountKind
+	// who is a worker, a user, or empty for the whole grid.
+	name, who string
+}
+
+type accountKind uint8
+
+const (
+	ofResource accountKind = iota
+	ofQueue                // CPUs
+	ofUser                 // CPUs
+	ofGPUs                 // a worker's shared GPUs, which are only ever kept
+)
+
+// sharedGPU is one of a worker's GPUs, while attempts share it.
+type sharedGPU struct {
+	name wire.AttemptID
+	used int
+}
+
+// seat is a worker's place in the layout.
+func (c *Core) seat(w *worker) *layout.Seat {
+	if l := c.config.Layout; w.seatStamp != w.stamp {
+		w.seat, w.seatStamp = layout.Seat{Resources: w.Machine.Resources}, w.stamp
+		if l.Groups != nil || l.Queues != nil || l.PolicyGroups != nil {
+			w.seat = l.Seat(match.FactsOf(w.Name, &w.Machine, w.vitals), w.Machine.Resources)
+		}
+	}
+	return &w.seat
+}
+
+// book adds an attempt to the counts or, with a sign of -1, takes it out. They do not depend on the
+// layout, so they hold when that changes.
+func (c *Core) book(a *attempt, sign int) {
+	s, w := a.job.Spec, a.worker
+	cpus := sign * s.Run.Needs.CPUs
+	a.job.user.assigned += cpus
+	if a.Queue != "" {
+		c.count(account{ofQueue, a.Queue, ""}, cpus)
+		c.count(account{ofQueue, a.Queue, s.Owner}, cpus)
+	}
+	for _, r := range s.Resources {
+		if c.count(account{ofResource, r.Name, w.Name}, sign*r.Count); a.Leader == 0 {
+			c.count(account{ofResource, r.Name, ""}, sign*r.Count)
+		}
+	}
+	if a.GPU == 0 {
+		return
+	}
+	i := slices.IndexFunc(w.gpus, func(g sharedGPU) bool { return g.name == a.GPU })
+	if i < 0 {
+		i, w.gpus, w.free.GPUs = len(w.gpus), append(w.gpus, sharedGPU{name: a.GPU}), w.free.GPUs-1
+	}
+	if w.gpus[i].used += sign * s.GPUShare; w.gpus[i].used == 0 {
+		w.gpus, w.free.GPUs = slices.Delete(w.gpus, i, i+1), w.free.GPUs+1
+	}
+}
+
+func (c *Core) count(a account, change int) {
+	if c.ledger[a] += change; c.ledger[a] == 0 {
+		delete(c.ledger, a)
+	}
+}
+
+// spareIn is how many times an amount is left under a limit, beside what is kept for earlier jobs.
+func (c *Core) spareIn(a account, limit, amount int) int {
+	return max(limit-c.ledger[a]-c.earmarks[a], 0) / amount
+}
+
+// countedAcross is how many more of a class's tasks the limits of the whole grid allow.
+func (c *Core) countedAcross(k *class) int {
+	n, s := math.MaxInt32, k.spec
+	if !k.counted {
+		return n
+	}
+	if most := k.user.rules.MaxCPUs; most > 0 {
+		n = c.spareIn(account{ofUser, "", s.Owner}, most-k.user.assigned, s.CPUs())
+	}
+	for _, r := range s.Resources {
+		if total, shared := c.config.Layout.Resources[r.Name]; shared {
+			n = min(n, c.spareIn(account{ofResource, r.Name, ""}, total, r.Count))
+		}
+	}
+	return n
+}
+
+// countedOn is how many more of a class's attempts a worker's resources, GPUs and queues allow.
+func (c *Core) countedOn(k *class, w *worker) int {
+	n, s := math.MaxInt32, k.spec
+	if !k.counted {
+		return n
+	}
+	if k.queues != nil {
+		_, n = c.queueOn(k, w)
+	}
+	return min(n, c.ownedOn(k, w), c.gpuRoom(s.GPUShare, w))
+}
+
+// ownedOn is that for the resources that the worker has for itself.
+func (c *Core) ownedOn(k *class, w *worker) int {
+	n := math.MaxInt32
+	for _, r := range k.spec.Resources {
+		if _, shared := c.config.Layout.Resources[r.Name]; !shared {
+			n = min(n, c.spareIn(account{ofResource, r.Name, w.Name}, c.seat(w).Resources[r.Name], r.Count))
+		}
+	}
+	return n
+}
+
+func (c *Core) gpuRoom(share int, w *worker) int {
+	switch {
+	case share == 0:
+		return math.MaxInt32
+	case c.earmarks[account{ofGPUs, "", w.Name}] > 0:
+		return 0
+	}
+	n := max(w.free.GPUs, 0) * (wholeGPU / share)
+	for _, g := range w.gpus {
+		n += (wholeGPU - g.used) / share
+	}
+	return n
+}
+
+// gpuFor names the fullest GPU that has room for a share, or else a new one after the attempt.
+func (w *worker) gpuFor(share int, attempt wire.AttemptID) wire.AttemptID {
+	best := sharedGPU{name: attempt}
+	for _, g := range w.gpus {
+		if g.used+share <= wholeGPU && g.used > best.used {
+			best = g
+		}
+	}
+	return best.name
+}
+
+// queueOn finds the first of a worker's queues that has room for a class, and how much all of them have.
+func (c *Core) queueOn(k *class, w *worker) (first *layout.Queue, room int) {
+	for _, q := range c.seat(w).Queues {
+		if slices.Contains(k.queues, q) {
+			if room += c.roomIn(q, k, k.spec.Run.Needs.CPUs); first == nil && room > 0 {
+				first = q
+			}
+		}
+	}
+	return first, min(room, math.MaxInt32)
+}
+
+// roomIn is how many times a queue's limits allow a class so many more CPUs.
+func (c *Core) roomIn(q *layout.Queue, k *class, cpus int) int {
+	n := math.MaxInt32 / 1024
+	if q.MaxCPUs > 0 {
+		n = c.spareIn(account{ofQueue, q.Name, ""}, q.MaxCPUs, cpus)
+	}
+	if q.MaxCPUsPerUser > 0 {
+		n = min(n, c.spareIn(account{ofQueue, q.Name, k.spec.Owner}, q.MaxCPUsPerUser, cpus))
+	}
+	return n
+}
+
+// holds is how many of a job's attempts a worker could start now, reserved or not.
+func (c *Core) holds(j *job, w *worker) int {
+	n := w.free.Holds(j.Spec.Run.Needs)
+	if n > 0 && j.class.counted {
+		n = min(n, c.countedOn(j.class, w), c.countedAcross(j.class))
+	}
+	return n
+}
+
+// withoutEarmarks hides them until the function that it returns is called.
+func (c *Core) withoutEarmarks() func() {
+	earmarks := c.earmarks
+	c.earmarks = nil
+	return func() { c.earmarks = earmarks }
+}
+
+// freeCounted drops the copies that hold something counted of which a waiting job is short.
+func (c *Core) freeCounted(j *job, holders []*worker) {
+	defer c.withoutEarmarks()()
+	k, s := j.class, j.Spec
+	across := c.countedAcross(k) == 0
+	if !across && slices.ContainsFunc(c.workers, func(w *worker) bool { return w.takesWork() && k.score(w) != unfit && c.holds(j, w) > 0 }) {
+		return
+	}
+	for _, w := range holders {
+		here := k.score(w) != unfit && c.countedOn(k, w) == 0
+		for _, a := range slices.Clone(w.attempts) {
+			other := a.job.Spec
+			resource := slices.ContainsFunc(other.Resources, func(r spec.Amount) bool {
+				return slices.ContainsFunc(s.Resources, func(own spec.Amount) bool { return own.Name == r.Name })
+			})
+			queue := slices.ContainsFunc(k.queues, func(q *layout.Queue) bool {
+				return q.Name == a.Queue && c.roomIn(q, k, s.CPUs()) == 0 && (other.Owner == s.Owner || q.MaxCPUs > 0 && c.ledger[account{ofQueue, q.Name, ""}]+s.CPUs() > q.MaxCPUs)
+			})
+			own := other.Owner == s.Owner && j.user.rules.MaxCPUs > 0 && j.user.assigned+s.CPUs() > j.user.rules.MaxCPUs
+			if a.spare() && (own || queue || resource && (across || here) || here && a.GPU != 0 && s.GPUShare > 0) {
+				c.drop(a)
+			}
+		}
+	}
+}
+
+// earmark keeps from later jobs what is counted of a waiting job's next task, so that small
+// demands cannot starve a large one. It reports whether the job was short of any of that.
+func (c *Core) earmark(j *job) (short bool) {
+	k, s, wanted := j.class, j.Spec, j.readySoon()*max(j.Spec.Nodes, 1)
+	fits := func(w *worker) bool { return w.takesWork() && k.score(w) != unfit }
+	if !k.counted || !slices.ContainsFunc(c.workers, fits) {
+		return false
+	}
+	short = c.countedAcross(k) == 0
+	var queue *layout.Queue
+	for _, w := range c.workers {
+		if !fits(w) {
+			continue
+		}
+		if queue == nil && k.queues != nil {
+			queue = k.firstQueue(c.seat(w))
+			short = short || c.roomIn(queue, k, s.CPUs()) == 0
+		}
+		if wanted == 0 || c.ownedOn(k, w) > 0 && c.gpuRoom(s.GPUShare, w) > 0 {
+			continue
+		}
+		wanted, short = wanted-1, true
+		c.earmarks[account{ofGPUs, "", w.Name}] += s.GPUShare
+		for _, r := range s.Resources {
+			c.earmarks[account{ofResource, r.Name, w.Name}] += r.Count
+		}
+	}
+	if most := j.user.rules.MaxCPUs; most > 0 && j.user.assigned+s.CPUs() > most {
+		// It waits for its owner's other tasks, which is nothing that others should pay for.
+		c.earmarks[account{ofUser, "", s.Owner}] += s.CPUs()
+		return true
+	}
+	if queue != nil {
+		own := account{ofQueue, queue.Name, s.Owner}
+		if c.earmarks[own] += s.CPUs(); queue.MaxCPUsPerUser > 0 && c.ledger[own]+s.CPUs() > queue.MaxCPUsPerUser {
+			return true
+		}
+		c.earmarks[account{ofQueue, queue.Name, ""}] += s.CPUs()
+	}
+	for _, r := range s.Resources {
+		c.earmarks[account{ofResource, r.Name, ""}] += r.Count
+	}
+	return short
+}

@@ -1,0 +1,169 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"time"
+)
+
+// This file has the job orders that know of users.
+
+// fairShare divides the grid by shares, and corrects that by past use. Going by past use alone would
+// hand a newcomer the whole grid until they had caught up. Going by shares alone would be unfair
+// wherever slots cannot be divided in proportion.
+type fairShare struct{}
+
+const (
+	// A user who is one percent of all past use short gets repayGain percent of the grid on top.
+	repayGain = 10
+	// That is at most maxRepay of their part, or one CPU.
+	maxRepay = 0.5
+	// Past use counts as at least leastPast seconds of the whole grid, so that a trifle is not repaid in full.
+	leastPast = 600
+)
+
+func (fairShare) Compare(a, b Job) int {
+	// As an unsigned number, the deadline before 0 is the last of all.
+	return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(uint64(a.Deadline-1), uint64(b.Deadline-1)), cmp.Compare(a.ID, b.ID))
+}
+
+func (fairShare) Backfill() Backfill { return ByEstimate }
+
+func (fairShare) Share(users []User, cpus int) []float64 {
+	var shares, past float64
+	for _, u := range users {
+		shares, past = shares+u.Shares, past+u.Used
+	}
+	due, grid := make([]float64, len(users)), float64(max(cpus, 1))
+	for i, u := range users {
+		part := u.Shares / shares
+		owed, most := repayGain*grid*(part*past-u.Used)/max(past, leastPast*grid), max(maxRepay*part*grid, 1)
+		due[i] = part*grid + min(max(owed, -most), most)
+	}
+	return due
+}
+
+// GridEngine is the job order of N1 Grid Engine. A job's rating is the sum of three terms from 0 to 1,
+// each times its weight.
+type GridEngine struct {
+	Urgency, Tickets, Priority float64
+	// Urgency is 1 for each CPU that a task needs, Waiting for each hour since the job's submission, and
+	// Deadline over the hours that are left until that.
+	Waiting, Deadline float64
+}
+
+// DefaultGridEngine has the weights of the order named gridengine.
+func DefaultGridEngine() GridEngine {
+	return GridEngine{Urgency: 0.5, Tickets: 1, Priority: 2, Waiting: 1, Deadline: 1}
+}
+
+// Compare orders one user's jobs, among which that user's tickets are divided.
+func (GridEngine) Compare(a, b Job) int { return fairShare{}.Compare(a, b) }
+
+// Backfill goes by estimates.
+func (GridEngine) Backfill() Backfill { return ByEstimate }
+
+// Rate implements [Rater].
+func (g GridEngine) Rate(c Contest) []float64 {
+	// compensation is Grid Engine's bound on how far past use moves a user from their share.
+	const compensation = 5
+	var shares, past float64
+	for _, u := range c.Users {
+		shares, past = shares+u.Shares, past+u.Used
+	}
+	terms, before := newTerms(3, len(c.Jobs)), make([]int, len(c.Users))
+	for i, j := range c.Jobs {
+		u := c.Users[j.User]
+		terms[0][i] = float64(j.Needs.CPUs) + g.Waiting*j.Age.Hours()
+		if j.Deadline != 0 {
+			terms[0][i] += g.Deadline / max(j.Left, time.Second).Hours()
+		}
+		part := u.Shares / shares
+		boost := min(max((part*past+1)/(u.Used+1), 1.0/compensation), compensation)
+		before[j.User] += j.Needs.CPUs
+		terms[1][i], terms[2][i] = part*boost/float64(u.Held+before[j.User]), float64(j.Priority)
+	}
+	return weigh([][]float64{overMost(terms[0]), overMost(terms[1]), overRange(terms[2])}, g.Urgency, g.Tickets, g.Priority)
+}
+
+// Techila is the job order of Techila Grid: a lottery, in which a job's tickets follow from six terms
+// from 0 to 1, each times its weight. Higher priorities and ages earn more, and so does less of the rest.
+type Techila struct {
+	UserPriority, JobPriority, Age, CPUTime, Running, Submission float64
+}
+
+// DefaultTechila has the weights of the order named techila.
+func DefaultTechila() Techila {
+	return Techila{UserPriority: 4, JobPriority: 4, Age: 1, CPUTime: 1, Running: 2, Submission: 1}
+}
+
+// Compare orders the jobs that have yet to take part in a draw.
+func (Techila) Compare(a, b Job) int { return arrival{}.Compare(a, b) }
+
+// Backfill goes by estimates.
+func (Techila) Backfill() Backfill { return ByEstimate }
+
+// Rate implements [Rater].
+func (t Techila) Rate(c Contest) []float64 {
+	// A job that is best in every term has mostTickets, and one that is worst has one.
+	const mostTickets = 1000
+	terms := newTerms(6, len(c.Jobs))
+	for i, j := range c.Jobs {
+		for k, value := range [...]float64{
+			-float64(c.Users[j.User].Priority), -float64(j.Priority), -j.Age.Seconds(), j.Used, float64(j.Running), float64(j.ID),
+		} {
+			terms[k][i] = value
+		}
+	}
+	for _, term := range terms {
+		overRange(term)
+	}
+	values, lots := weigh(terms, t.UserPriority, t.JobPriority, t.Age, t.CPUTime, t.Running, t.Submission), rand.New(rand.NewPCG(c.Draw, 0))
+	worst := max(t.UserPriority+t.JobPriority+t.Age+t.CPUTime+t.Running+t.Submission, math.SmallestNonzeroFloat64)
+	for i, value := range values { // the smallest of n exponential numbers is one such number over n
+		values[i] = -lots.ExpFloat64() / math.Pow(mostTickets, 1-value/worst)
+	}
+	return values
+}
+
+func newTerms(terms, jobs int) [][]float64 {
+	all := make([][]float64, terms)
+	for i := range all {
+		all[i] = make([]float64, jobs)
+	}
+	return all
+}
+
+func weigh(terms [][]float64, weights ...float64) []float64 {
+	sums := make([]float64, len(terms[0]))
+	for k, term := range terms {
+		for i, value := range term {
+			sums[i] += weights[k] * value
+		}
+	}
+	return sums
+}
+
+// overRange scales values so that the least is 0 and the most 1, and overMost so that 0 stays.
+func overRange(values []float64) []float64 {
+	least := math.Inf(1)
+	for _, v := range values {
+		least = min(least, v)
+	}
+	for i := range values {
+		values[i] -= least
+	}
+	return overMost(values)
+}
+
+func overMost(values []float64) []float64 {
+	most := math.SmallestNonzeroFloat64
+	for _, v := range values {
+		most = max(most, v)
+	}
+	for i := range values {
+		values[i] /= most
+	}
+	return values
+}
