@@ -165,7 +165,8 @@ func sortDrafts(drafts []*draft, rank func(*draft) float64) (line []*draft, err 
 	for len(left) > 0 {
 		i := slices.IndexFunc(left, func(d *draft) bool { return !slices.ContainsFunc(d.parents, waits) })
 		if i >= 0 {
-			placed[left[i]], line, left = true, append(line, left[i]), slices.Delete(left, i, i+1)
+			placed[left[i]], line = true, append(line, left[i])
+			left = slices.Delete(left, i, i+1)
 			continue
 		}
 		var names []string
