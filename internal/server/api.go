@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -92,6 +93,7 @@ func (s *Server) routes() http.Handler {
 	for _, r := range api {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) {
 			c := &call{server: s, ctx: request.Context(), w: w, r: request}
+			defer c.survive()
 			err := c.authenticate(r.kind)
 			if err == nil {
 				err = r.handle(c)
@@ -103,6 +105,15 @@ func (s *Server) routes() http.Handler {
 		(&call{server: s, w: w}).finish(refuse(client.CodeNotFound, "there is no route %s %s", r.Method, r.URL.Path))
 	})
 	return mux
+}
+
+// survive answers a request whose handler panics. Package http would only close the connection,
+// which a client takes for an outage, and log it among the failed handshakes, which are not shown.
+func (c *call) survive() {
+	if cause := recover(); cause != nil {
+		c.server.config.Log.Error("a request met a bug", "route", c.r.Pattern, "panic", cause, "stack", string(debug.Stack()))
+		c.finish(refuse(client.CodeInternal, "the server met a bug, which its log has: %v", cause))
+	}
 }
 
 func refuse(code client.Code, format string, args ...any) error {
