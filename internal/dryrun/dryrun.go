@@ -41,7 +41,7 @@ func (j Job) Write(w io.Writer) error {
 	}
 	var text script
 	if j.Shell {
-		if text, err = newScript(strings.Join(j.Command, " "), j.Sources); err != nil {
+		if text, err = newScript(enclose(strings.Join(j.Command, " ")), j.Sources); err != nil {
 			return err
 		}
 	}

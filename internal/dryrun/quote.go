@@ -77,6 +77,21 @@ var (
 	bindsAfter  = regexp.MustCompile(`^\w*[<>=(]`)
 )
 
+// changesShell matches what may outlast a script's end in the shell that runs it.
+var changesShell = regexp.MustCompile(`(^|[;&|{]|\b(if|while|until|then|else|do)\s)\s*` +
+	`((cd|exit|exec|export|readonly|set|unset|trap|umask|ulimit|alias|eval|source|\.)([\s;]|$)|\w+=)`)
+
+// enclose puts a script in a subshell if it has several lines, or could affect the next task's.
+func enclose(text string) string {
+	switch {
+	case !strings.Contains(text, "\n") && !changesShell.MatchString(text):
+		return text
+	case strings.ContainsAny(text, "\n#"): // a comment or a here-document would swallow the bracket
+		return "(\n" + text + "\n)"
+	}
+	return "( " + text + " )"
+}
+
 func newScript(text string, sources spec.Sources) (s script, _ error) {
 	t, err := spec.Parse(text, sources)
 	before := ""
