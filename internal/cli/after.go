@@ -47,11 +47,13 @@ func (f *afterFlags) dependencies() (all []client.Dependency) {
 		add(job, client.WaitEnd)
 	}
 	for _, job := range f.inputs {
+		wait := client.WaitSuccess
 		if _, each := position[dependency(job, client.WaitEach)]; each {
-			add(job, client.WaitEach).Outputs = true
-		} else {
-			add(job, client.WaitSuccess).Outputs = true
+			wait = client.WaitEach
+		} else if _, end := position[dependency(job, client.WaitEnd)]; end {
+			wait = client.WaitEnd // which is refused: to wait for success instead would undo --after-any
 		}
+		add(job, wait).Outputs = true
 	}
 	return all
 }

@@ -87,8 +87,8 @@ func (a *app) changeCommand(ch changer) *cobra.Command {
 		}
 		for _, id := range left { // a later argument may have been the cause
 			if job, err := c.Job(ctx, id); err == nil && job.Stranded > 0 {
-				a.note("job %d: %s cannot be retried alone: use %s", id,
-					console.Count(job.Stranded, "stranded task"), cmp.Or(strandedRemedy(ctx, c, job), "`sheaf graph` to see what that is"))
+				a.note("job %d: %s cannot be retried alone: use %s", id, console.Count(job.Stranded, "stranded task"),
+					cmp.Or(strandedRemedy(ctx, c, job), fmt.Sprintf("`sheaf graph %d` to find the cause", id)))
 			}
 		}
 		return errors.Join(failures...)

@@ -272,7 +272,24 @@ func (p *plan) checkDeliveries() error {
 			}
 		}
 	}
+	if d := p.drafts[0]; len(owners) == 0 && d.show.into != "" {
+		return p.fail(d, []string{"into"}, usage("--into has nothing to deliver: that takes an output which no other job uses, or an into under the job"))
+	}
 	return nil
+}
+
+// showKeys lists the keys in a file that only run heeds.
+func (p *plan) showKeys() (keys []string) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	(&showFlags{}).addTo(flags)
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if slices.ContainsFunc(p.drafts, func(d *draft) bool {
+			return d.from != nil && slices.ContainsFunc(d.from.Settings, func(s jobfile.Setting) bool { return s.Key == flag.Name })
+		}) {
+			keys = append(keys, flag.Name)
+		}
+	})
+	return keys
 }
 
 // splitEnvironment returns the variables for a private grid's worker, which has the caller's already and

@@ -58,6 +58,9 @@ runs on this machine's cores.
 
 func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 	if o.dryRun {
+		if o.resume != "" {
+			a.warn("--dry-run shows every task, also those that --resume would skip")
+		}
 		return a.dryRun(&o.planFlags, args)
 	}
 	var c *client.Client

@@ -55,6 +55,9 @@ func (a *app) submit(ctx context.Context, flags *planFlags, args []string) error
 	if err != nil {
 		return err
 	}
+	if keys := p.showKeys(); keys != nil {
+		a.warn("%s: only `sheaf run` heeds %s: get the results with `sheaf logs` and `sheaf fetch`", p.file, strings.Join(keys, ", "))
+	}
 	if a.json {
 		return printEach(a, jobs)
 	}
