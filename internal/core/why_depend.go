@@ -24,7 +24,7 @@ type Cause struct {
 	Job   int64
 	Text  string
 	Tasks *roaring.Bitmap
-	label string
+	from  *job
 }
 
 // causes sorts a job's stranded tasks by the job in which the trouble began.
@@ -37,7 +37,7 @@ func (j *job) causes(known map[*job][]Cause) (causes []Cause) {
 		if tasks := left; e.wait == spec.ForEach {
 			cause.Tasks = roaring.And(tasks, j.project(e.job, cause.Tasks))
 		} else if !cause.Tasks.IsEmpty() {
-			cause.Tasks, cause.Text = tasks.Clone(), cause.label+" did not succeed"
+			cause.Tasks, cause.Text = tasks.Clone(), cause.from.label()+" did not succeed"
 		}
 		if !cause.Tasks.IsEmpty() {
 			left.AndNot(cause.Tasks)
@@ -46,15 +46,15 @@ func (j *job) causes(known map[*job][]Cause) (causes []Cause) {
 	}
 	for _, e := range j.parents {
 		if p := e.job; e.wait != spec.ForEnd && !left.IsEmpty() && p.spoiled() {
-			add(e, Cause{p.ID, "the task of its index failed in " + p.label(), roaring.AndNot(p.Failed, p.Stranded), p.label()})
-			add(e, Cause{p.ID, "the task of its index was cancelled in " + p.label(), p.Cancelled, p.label()})
+			add(e, Cause{p.ID, "the task of its index failed in " + p.label(), roaring.AndNot(p.Failed, p.Stranded), p})
+			add(e, Cause{p.ID, "the task of its index was cancelled in " + p.label(), p.Cancelled, p})
 			for _, cause := range p.causes(known) {
 				add(e, cause)
 			}
 		}
 	}
 	if !left.IsEmpty() { // it has been retried since, but this job was stopped
-		causes = append(causes, Cause{j.ID, "what it waited for did not succeed", left, j.label()})
+		causes = append(causes, Cause{j.ID, "what it waited for did not succeed", left, j})
 	}
 	known[j] = causes
 	return causes
@@ -92,7 +92,11 @@ func (j *job) tellStranded(tasks *roaring.Bitmap, e *Explanation) {
 	for _, cause := range j.strandedBy() {
 		if n := cause.Tasks.AndCardinality(tasks); n > 0 && len(e.Details) < maxNamed {
 			e.detail("%s never ran, because %s", count(n, "task"), cause.Text)
-			e.remedy("`sheaf retry %d` runs what failed there again, and what waits for it goes on", cause.Job)
+			if from := cause.from; from.Cancelled.GetCardinality() > from.Skipped.GetCardinality() {
+				e.remedy("`sheaf retry --cancelled %d` runs what was cancelled there, and what waits for it goes on", cause.Job)
+			} else {
+				e.remedy("`sheaf retry %d` runs what failed there again, and what waits for it goes on", cause.Job)
+			}
 		}
 	}
 }
