@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"sheaf/client"
+	"sheaf/internal/codec"
 	"sheaf/internal/core"
 	"sheaf/internal/spec"
 	"sheaf/policy"
@@ -133,6 +135,7 @@ func (c *call) prepare(d *draft, key string) (err error) {
 
 // resolve finds and checks what a job waits for.
 func (c *call) resolve(d *draft, all []*draft) error {
+	givers := map[string]string{}
 	for i, asked := range d.request.After {
 		var on *spec.Job
 		var parent *draft
@@ -153,8 +156,30 @@ func (c *call) resolve(d *draft, all []*draft) error {
 			return err
 		}
 		d.parents = append(d.parents, parent)
+		d.remarkOn(d.job.After[i], on, name, givers)
 	}
 	return nil
+}
+
+// remarkOn warns of a dependency that is allowed, and is most likely a mistake. Givers has, for each
+// output that the job takes so far, the name of the job that gives it.
+func (d *draft) remarkOn(after spec.Dependency, on *spec.Job, name string, givers map[string]string) {
+	if after.For == spec.ForEach && len(d.job.Sources) == 0 && on.Sources.Count() > 1 {
+		d.warnings = append(d.warnings, fmt.Sprintf("--after-each: this job has one task, and %s has %d: for one after each of them, "+
+			"give it the same --range, --each, --table or --param", name, on.Sources.Count()))
+	}
+	if !after.Outputs {
+		return
+	}
+	sources := sha256.Sum256(codec.Marshal(on.Sources))
+	for _, output := range on.Run.Outputs {
+		place := string(codec.Marshal([]any{after.For, output, sources[:]}))
+		if other := givers[place]; other != "" && other != name {
+			d.warnings = append(d.warnings, fmt.Sprintf("--input-from: %s and %s have the same --output, and a file that both deliver will fail this job", other, name))
+			return
+		}
+		givers[place] = name
+	}
 }
 
 // sortDrafts puts each job after those that it waits for, and otherwise the highest rank first.
