@@ -96,6 +96,8 @@ func TestRefusalsNameTheirLine(t *testing.T) {
 		"tag: no\ncommand: echo a: b":     "line 2: mapping values are not allowed in this context (it is not valid YAML: put the whole value in quotes",
 		"tag: no\ncommand: caf\xe9":       "line 2: it is not UTF-8",
 		"jobs:\n\ta:\n\t\tcommand: x":     "line 2: found character that cannot start any token (it is not valid YAML, which is indented with spaces",
+		"tag:\u00a0no\ncommand: x":        "a no-break space",
+		"```yaml\ncommand: x\n```":        "remove the lines of ```",
 		"jobs:\n  - command: x":           "line 2: jobs must give each job's name",
 		"jobs:\n  a: echo":                "line 2: job a must have keys",
 		"jobs:\n  12: {command: x}":       `line 2: a job cannot be called "12"`,

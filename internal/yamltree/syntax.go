@@ -30,6 +30,8 @@ func (f Format) explain(data []byte, err error) error {
 		return fmt.Errorf("line %d: it is not UTF-8: save the file in that encoding", at+1)
 	case strings.Contains(indent, "\t"):
 		hint = ", which is indented with spaces and not tabs"
+	case strings.Contains(line, "\u00a0") || at > 0 && bytes.Contains(lines[at-1], []byte(":\u00a0")):
+		hint = ": this line or the one above has a no-break space, as text copied from a page may: type a plain one"
 	case f.Hint != nil:
 		if hint = f.Hint(line); hint != "" {
 			hint = ": " + hint
