@@ -32,6 +32,8 @@ A line runs down from each job to those that wait for it.`,
 				return usage("--dot and --json exclude each other")
 			case (flags.file == "") == (len(args) == 0):
 				return usage("give either a job's id, or a workflow with -f FILE")
+			case flags.file != "" && a.grid != "":
+				return usage("-f draws a file and asks no grid, so it takes no --grid")
 			case flags.file != "":
 				g, err = graphOfFile(&flags)
 			default:

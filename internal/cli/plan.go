@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -118,6 +119,9 @@ func (f *planFlags) plan(command []string) (*plan, error) {
 			return nil, usage("--%s %q: that is not a job: write its id, such as 12", s.Key, s.Value)
 		}
 	}
+	if len(command) == 1 && isJobFile(command[0]) {
+		return nil, usage("%s is no program: for a job file, write -f %[1]s", command[0])
+	}
 	if f.file == "" {
 		d, err := f.job.prepare(command, tables{})
 		return &plan{drafts: []*draft{d}, order: []*draft{d}}, err
@@ -151,6 +155,15 @@ func (f *planFlags) plan(command []string) (*plan, error) {
 		p.drafts = append(p.drafts, drafts[job])
 	}
 	return p, nil
+}
+
+// isJobFile reports whether a command is a YAML file that cannot be run.
+func isJobFile(path string) bool {
+	if extension := filepath.Ext(path); extension != ".yaml" && extension != ".yml" {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&0o111 == 0
 }
 
 // prepare gives a job's settings to a new set of flags. It takes the sources of like, if that is set.
@@ -201,7 +214,8 @@ func (p *plan) locate(d *draft, err error) error {
 		if i := slices.IndexFunc(words, func(w string) bool { return strings.TrimPrefix(w, "--") == key }); i >= 0 && (i < 3 || words[i] != key) {
 			score = 2
 		}
-		if slices.Contains(words, value) && !jobfile.IsID(value) || strings.Contains(text, "job "+value+" ") || len(value) > 5 && strings.Contains(text, value) {
+		quoted := strings.Contains(text, "'"+value+"'") || len(value) > 5 && strings.Contains(text, value)
+		if quoted || slices.Contains(words, value) && !jobfile.IsID(value) || strings.Contains(text, "job "+value+" ") {
 			score++
 		}
 		if score > best {

@@ -104,7 +104,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 		}
 	}
 	line("job", strings.TrimSpace(fmt.Sprintf("%d %s", job.ID, job.Name)))
-	line("state", a.paintState(job.State))
+	line("state", a.paintState(shownState(job)))
 	if job.Obstacle != nil {
 		line("because", console.Inert(job.Obstacle.Reason))
 	}
