@@ -157,11 +157,12 @@ func progressLine(job *client.Job, pace []string, width int, palette console.Pal
 		moved := humanize.IBytes(uint64(job.Transfer.FromServer + job.Transfer.FromPeers))
 		parts = append(parts, fmt.Sprintf("%s fetching inputs (%s so far)", humanize.Comma(job.Fetching), moved))
 	}
-	if job.Obstacle != nil {
+	switch {
+	case job.Obstacle != nil:
 		parts = append(parts, palette.Paint(console.Yellow, "waiting for a worker that may take it"))
-	} else if blocked(job) && t.Running == 0 {
+	case blocked(job) && t.Running == 0:
 		parts = append(parts, "waiting for "+awaited(job.After))
-	} else if job.State == client.Waiting {
+	case job.State == client.Waiting:
 		parts = append(parts, "waiting for a free slot")
 	}
 	text := strings.Join(append(parts, pace...), palette.Paint(console.Dim, " · "))

@@ -36,10 +36,11 @@ func (w *workflow) summarize(ctx context.Context) error {
 	fine := len(succeeded) == len(jobs)
 	if fine && w.quiet {
 		return nil
-	} else if fine {
-		fmt.Fprintf(&s, "sheaf: %d jobs %s", len(jobs), w.Err.Paint(console.Green, "succeeded"))
+	}
+	if fine {
+		fmt.Fprintf(&s.Builder, "sheaf: %d jobs %s", len(jobs), w.Err.Paint(console.Green, "succeeded"))
 	} else {
-		fmt.Fprintf(&s, "sheaf: %d of %d jobs succeeded", len(succeeded), len(jobs))
+		fmt.Fprintf(&s.Builder, "sheaf: %d of %d jobs succeeded", len(succeeded), len(jobs))
 	}
 	if all := together(jobs); !all.Started.IsZero() {
 		s.WriteString(" in " + console.Duration(all.Ended.Sub(all.Started)))
@@ -99,7 +100,7 @@ func (s *summary) list(ctx context.Context, jobs []*client.Job, rest string) {
 			text += "; " + copies
 		}
 		label := s.label(job)
-		fmt.Fprintf(s, "  %s%s  %s\n", label, strings.Repeat(" ", s.width-console.Width(label)), text)
+		fmt.Fprintf(&s.Builder, "  %s%s  %s\n", label, strings.Repeat(" ", s.width-console.Width(label)), text)
 		if job.Tasks.Failed == 0 || i >= shownFailedJobs {
 			continue
 		}
@@ -121,6 +122,6 @@ func (s *summary) list(ctx context.Context, jobs []*client.Job, rest string) {
 		}
 	}
 	if len(jobs) > shownJobs {
-		fmt.Fprintf(s, "  and %d more %s\n", len(jobs)-shownJobs, rest)
+		fmt.Fprintf(&s.Builder, "  and %d more %s\n", len(jobs)-shownJobs, rest)
 	}
 }

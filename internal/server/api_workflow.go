@@ -199,7 +199,8 @@ func sortDrafts(drafts []*draft, rank func(*draft) float64) (line []*draft, err 
 		for ; !slices.Contains(names, d.request.Name); d = d.parents[slices.IndexFunc(d.parents, waits)] {
 			names = append(names, d.request.Name)
 		}
-		cycle := append(names[slices.Index(names, d.request.Name):], d.request.Name)
+		names = append(names, d.request.Name)
+		cycle := names[slices.Index(names, d.request.Name):]
 		return nil, d.refuse(fmt.Errorf("the jobs wait for each other in a cycle: %s", strings.Join(cycle, " waits for ")))
 	}
 	return line, nil
