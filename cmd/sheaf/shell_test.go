@@ -91,7 +91,7 @@ func (g *grid) piped(stdin io.Reader, args ...string) *process {
 
 func TestShellHasATerminal(t *testing.T) {
 	g := startGrid(t)
-	g.startWorker("w", 2, "--listen", "none")
+	g.startWorker("w", 2, "--listen", "off")
 	w := g.openWindow("--cpus", "2")
 	w.shows("job 1 runs on w")
 	w.untilRaw()
