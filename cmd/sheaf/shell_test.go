@@ -227,3 +227,19 @@ func TestShellIsNotRunAgain(t *testing.T) {
 	g.untilGone(pids...)
 	equal(t, "the attempts", g.tasks("1")[0].Attempts, 1)
 }
+
+func TestShellFallsBackToASandbox(t *testing.T) {
+	g := startGrid(t)
+	g.startWorker("w", 1)
+	c, err := client.New(g.token("owner"))
+	g.must(err)
+	defer c.Close()
+	var stdout, notices strings.Builder
+	status, err := c.Shell(t.Context(), client.JobSpec{Command: client.Texts("pwd"), Dir: client.Text(g.dir), Host: "another machine"},
+		client.ShellOptions{Stdout: &stdout, Notice: func(text string) { notices.WriteString(text) }})
+	g.must(err)
+	equal(t, "the status", status, 0)
+	contains(t, "the directory", stdout.String(), g.workerDir("w"))
+	contains(t, "the notices", notices.String(), "runs in a sandbox")
+	equal(t, "the jobs that are listed", len(report[client.Job](g, "status")), 1)
+}

@@ -65,8 +65,11 @@ func (r *running) join() error {
 		// Open MPI 4. Only the leader can launch, host names are not in the DNS, and the cores are shared with other tasks.
 		"OMPI_MCA_orte_default_hostfile="+hostFile, "OMPI_MCA_plm_rsh_agent="+launcher, "OMPI_MCA_plm_rsh_no_tree_spawn=1",
 		"OMPI_MCA_if_base_do_not_resolve=1", "OMPI_MCA_hwloc_base_binding_policy=none", "OMPI_MCA_regx=naive",
-		// MPICH
-		"HYDRA_HOST_FILE="+hydraFile, "HYDRA_LAUNCHER=rsh", "HYDRA_LAUNCHER_EXEC="+launcher,
+		// Open MPI 5
+		"PRTE_MCA_prte_default_hostfile="+hostFile, "PRTE_MCA_plm_ssh_agent="+launcher, "PRTE_MCA_plm_ssh_no_tree_spawn=1",
+		"PRTE_MCA_hwloc_default_binding_policy=none",
+		// MPICH, which would otherwise give every rank the leader's environment, and so its GPUs.
+		"HYDRA_HOST_FILE="+hydraFile, "HYDRA_LAUNCHER=rsh", "HYDRA_LAUNCHER_EXEC="+launcher, "HYDRA_ENV=none",
 	)
 	err := cmp.Or(os.WriteFile(hostFile, openMPI, 0o600), os.WriteFile(hydraFile, hydra, 0o600), linkProgram(launcher, strconv.Itoa(os.Getpid())))
 	// MPI starts every process at the path that $PWD has on the leader, and each worker has its sandbox
@@ -99,7 +102,8 @@ func (r *running) launch(link *relay.Link) {
 			memory = r.dir
 		}
 		return []string{"/bin/sh", "-c", start.Script}, withDefaults(r.env,
-			"OMPI_MCA_orte_tmpdir_base="+r.dir, "OMPI_MCA_btl_vader_backing_directory="+memory)
+			"OMPI_MCA_orte_tmpdir_base="+r.dir, "PRTE_MCA_prte_tmpdir_base="+r.dir, "OMPI_MCA_btl_vader_backing_directory="+memory,
+			"OMPI_MCA_osc_sm_backing_directory="+memory, "OMPI_MCA_osc_rdma_backing_directory="+memory)
 	})
 }
 
