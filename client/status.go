@@ -32,11 +32,15 @@ type Job struct {
 	Priority int    `json:"priority"`
 	Policy   string `json:"policy"`
 	// These are as in [JobSpec].
-	CPUs       int     `json:"cpus"`
-	Memory     int64   `json:"memory,omitempty"`
-	GPUs       int     `json:"gpus,omitempty"`
-	TimeLimit  Seconds `json:"time_limit,omitempty"`
-	MaxRunning int     `json:"max_running,omitempty"`
+	CPUs       int            `json:"cpus"`
+	Memory     int64          `json:"memory,omitempty"`
+	GPUs       float64        `json:"gpus,omitempty"`
+	Resources  map[string]int `json:"resources,omitempty"`
+	Nodes      int            `json:"nodes,omitempty"`
+	Queues     []string       `json:"queues,omitempty"`
+	Deadline   time.Time      `json:"deadline,omitzero"`
+	TimeLimit  Seconds        `json:"time_limit,omitempty"`
+	MaxRunning int            `json:"max_running,omitempty"`
 
 	// After is what it waits for, each with its id and name, and Dependents the jobs that wait for it.
 	After      []Dependency `json:"after,omitempty"`
@@ -189,6 +193,9 @@ type Task struct {
 	Reason string `json:"reason,omitempty"`
 	// Copies names the workers on which copies of it are running.
 	Copies []string `json:"copies,omitempty"`
+	// While it is under way, Queue is the one that it runs in, and Members its workers beside the first.
+	Queue   string   `json:"queue,omitempty"`
+	Members []string `json:"members,omitempty"`
 	// Snapshot is when its best snapshot reached the server.
 	Snapshot time.Time `json:"snapshot,omitzero"`
 
@@ -230,6 +237,11 @@ type Worker struct {
 	SlotsUsed int   `json:"slots_used"`
 	Memory    int64 `json:"memory"`
 	GPUs      int   `json:"gpus"`
+	// Resources are its countable ones. Groups, Queues and PolicyGroup are its place in the grid's configuration.
+	Resources   map[string]int `json:"resources,omitempty"`
+	Groups      []string       `json:"groups,omitempty"`
+	Queues      []string       `json:"queues,omitempty"`
+	PolicyGroup string         `json:"policy_group,omitempty"`
 	// Running and Queued count its tasks.
 	Running int `json:"running"`
 	Queued  int `json:"queued"`

@@ -87,11 +87,20 @@ type JobSpec struct {
 	// Env holds NAME=VALUE pairs.
 	Env []Text `json:"env,omitempty"`
 
-	// CPUs, Memory in bytes, and GPUs are what each task needs. CPUs defaults to 1.
+	// CPUs, Memory in bytes, and GPUs are what each task needs. CPUs defaults to 1. GPUs is a
+	// whole number, or a part of one GPU.
 	CPUs      int     `json:"cpus,omitempty"`
 	Memory    int64   `json:"memory,omitempty"`
-	GPUs      int     `json:"gpus,omitempty"`
+	GPUs      float64 `json:"gpus,omitempty"`
 	TimeLimit Seconds `json:"time_limit,omitempty"`
+	// Resources are the countable ones that each task needs, of the grid's or of its worker's.
+	Resources map[string]int `json:"resources,omitempty"`
+	// Nodes is the number of workers that each task spans. It has what it needs on each of them.
+	Nodes int `json:"nodes,omitempty"`
+	// Queues are those that it may run in. By default that is all which admit it.
+	Queues []string `json:"queues,omitempty"`
+	// Deadline is when it should have ended. It moves the job ahead, and ends nothing.
+	Deadline time.Time `json:"deadline,omitzero"`
 	// MaxOutput caps a task's stdout and stderr together. It defaults to 1 GiB.
 	MaxOutput int64 `json:"max_output,omitempty"`
 	// Require and Prefer are hard and soft conditions on a worker.

@@ -31,10 +31,11 @@ type Exclusion struct {
 	Workers int    `json:"workers"`
 }
 
-// Rival is a job, and how many of its tasks wait.
+// Rival is a job, its owner, and how many of its tasks wait.
 type Rival struct {
-	Job     int64 `json:"job"`
-	Waiting int64 `json:"waiting"`
+	Job     int64  `json:"job"`
+	User    string `json:"user"`
+	Waiting int64  `json:"waiting"`
 }
 
 // Why explains a job or, if task is not empty, its task of that index.

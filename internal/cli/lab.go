@@ -60,7 +60,7 @@ func (a *app) addLabFlags(command *cobra.Command, f *labFlags) {
 	flags.StringVar(&o.Speeds, "speeds", "", "the pool: a table of speeds over time, `FILE`")
 	flags.StringVar(&o.Availability, "availability", "", "the pool: a table of worker,up,down, `FILE`")
 	flags.StringVar(&f.start, "start", "", "begin at this `TIME` of the pool's timelines, such as 7d; what lies before is history")
-	flags.StringVar(&f.order, "order", "", "serve jobs in the order `NAME` (default: the policy's own, or fifo)")
+	flags.StringVar(&f.order, "order", "", "serve jobs in the order `NAME` (default: the policy's own, or fair-share)")
 	flags.StringVar(&f.replicate, "replicate", "", "`WHEN` to copy running tasks: on, off or auto, which is under replica and auto only")
 	flags.StringVar(&f.forecast, "forecast", "on", "`WHETHER` policies are told which workers may leave: on or off")
 	flags.StringVar(&f.config, "config", "", "try the triggers and tuning of a server's configuration `FILE`")
@@ -86,10 +86,11 @@ func (a *app) study(ctx context.Context, f *labFlags, args []string) (*scenario.
 	if f.forecast != "on" && f.forecast != "off" {
 		return nil, usage("--forecast is %q, and must be on or off", f.forecast)
 	}
-	var err error
-	if f.policies, err = config.Apply(f.config, a.policies()); err != nil {
+	file, err := config.Load(f.config, a.policies())
+	if err != nil {
 		return nil, usage("%w", err)
 	}
+	f.policies = file.Policies
 	if info, err := os.Stat(f.report); err == nil && info.IsDir() {
 		return nil, usage("--report: %s is a directory, and a file's name is needed", f.report)
 	}

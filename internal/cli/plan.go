@@ -93,7 +93,7 @@ func fileKeys() jobfile.Keys {
 		switch form, _ := pflag.UnquoteUsage(flag); {
 		case strings.Contains(form, "="):
 			keys[flag.Name] = jobfile.Pairs
-		case flag.Value.Type() == "stringArray":
+		case flag.Value.Type() == "stringArray" || flag.Value.Type() == "stringSlice":
 			keys[flag.Name] = jobfile.List
 		case flag.Value.Type() == "bool":
 			keys[flag.Name] = jobfile.Switch

@@ -118,6 +118,8 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 		line("before", jobList(job.Dependents))
 	}
 	line("command", commandLine(job.Command))
+	line("needs", describeNeeds(job))
+	line("queues", strings.Join(job.Queues, ", "))
 	line("batches", describeBatches(job))
 	if f := job.InForce; f == nil || job.State.Ended() {
 		line("policy", job.Policy)
@@ -131,6 +133,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	} else {
 		line("time", describeETA(job, time.Now()))
 	}
+	line("deadline", describeDeadline(job, time.Now()))
 	line("inputs", describeTransfer(job))
 	line("copies", describeCopies(job))
 	if s := job.Snapshots; s != nil && s.Tasks > 0 {
@@ -150,6 +153,50 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 }
 
 func (a *app) paintState(state client.State) string { return a.Out.Paint(styles[state], string(state)) }
+
+// describeNeeds is empty for a task that needs only one CPU.
+func describeNeeds(job *client.Job) string {
+	parts := []string{console.Count(int64(job.CPUs), "CPU")}
+	if job.Memory > 0 {
+		parts = append(parts, humanize.IBytes(uint64(job.Memory)))
+	}
+	if job.GPUs >= 1 {
+		parts = append(parts, console.Count(int64(job.GPUs), "GPU"))
+	} else if job.GPUs > 0 {
+		parts = append(parts, humanize.Ftoa(job.GPUs)+" of a GPU")
+	}
+	if len(job.Resources) > 0 {
+		parts = append(parts, (*counts)(&job.Resources).String())
+	}
+	text := strings.Join(parts, ", ")
+	if job.Nodes > 0 {
+		text += fmt.Sprintf(" on each of %d workers", job.Nodes)
+	}
+	if job.TimeLimit > 0 {
+		text += ", for up to " + console.Duration(job.TimeLimit.Duration())
+	}
+	if text == "1 CPU" {
+		return ""
+	}
+	return text
+}
+
+func describeDeadline(job *client.Job, now time.Time) string {
+	text := job.Deadline.Local().Format(time.DateTime)
+	switch {
+	case job.Deadline.IsZero():
+		return ""
+	case job.State.Ended() && job.Ended.After(job.Deadline):
+		return text + ", missed by " + console.Duration(job.Ended.Sub(job.Deadline))
+	case job.State.Ended():
+		return text
+	case now.After(job.Deadline):
+		return text + ", which has passed"
+	case job.ETA != nil && now.Add(job.ETA.Duration()).After(job.Deadline):
+		return text + ", likely to be missed by " + formatLeft(now.Add(job.ETA.Duration()).Sub(job.Deadline))
+	}
+	return text
+}
 
 func describeBatches(job *client.Job) string {
 	b := job.Batches

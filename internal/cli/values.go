@@ -3,13 +3,17 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"math/big"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"sheaf/internal/spec"
 	"sheaf/internal/units"
 )
 
@@ -68,6 +72,90 @@ func (p *positive) Set(text string) error {
 func (p *positive) String() string { return strconv.Itoa(int(*p)) }
 
 func (*positive) Type() string { return "N" }
+
+// gpus is a flag for a number of GPUs, or a part of one.
+type gpus float64
+
+func (g *gpus) Set(text string) error {
+	n, ok := new(big.Rat).SetString(text[:min(len(text), 20)])
+	if !ok || len(text) > 20 || strings.ContainsAny(text, "eEpP") || n.Sign() < 0 {
+		return errors.New("write a whole number, or a part of one GPU such as 0.5 or 1/3")
+	}
+	value, _ := n.Float64()
+	*g = gpus(value)
+	return nil
+}
+
+func (g *gpus) String() string { return humanize.Ftoa(float64(*g)) }
+
+func (*gpus) Type() string { return "N" }
+
+// counts is a repeatable flag of NAME=N, in which a lone name counts 1.
+type counts map[string]int
+
+func (c *counts) Set(text string) error {
+	name, number, given := strings.Cut(text, "=")
+	n := positive(1)
+	if given && n.Set(number) != nil {
+		return errors.New("write NAME=N, with a whole number of at least 1")
+	} else if _, twice := (*c)[name]; twice {
+		return fmt.Errorf("%s is given twice", name)
+	} else if *c == nil {
+		*c = counts{}
+	}
+	(*c)[name] = int(n)
+	return spec.CheckResource(name, int(n))
+}
+
+func (c *counts) String() string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(*c)) {
+		pairs = append(pairs, fmt.Sprintf("%s=%d", name, (*c)[name]))
+	}
+	return strings.Join(pairs, " ")
+}
+
+func (*counts) Type() string { return "stringArray" }
+
+// deadline is a flag for a moment: a date with its time, the next time that the clock shows, or a duration from now.
+type deadline time.Time
+
+func (d *deadline) Set(text string) error {
+	at, err := parseDeadline(text, time.Now())
+	*d = deadline(at)
+	return err
+}
+
+func parseDeadline(text string, now time.Time) (time.Time, error) {
+	if clock, err := time.Parse("15:04", text); err == nil {
+		at := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), 0, 0, now.Location())
+		if !at.After(now) {
+			at = at.AddDate(0, 0, 1)
+		}
+		return at, nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04", "2006-01-02T15:04:05", time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil && layout == time.DateOnly {
+			return at.AddDate(0, 0, 1), nil // the end of that day
+		} else if err == nil {
+			return at, nil
+		}
+	}
+	// 18:00:00 could be either, and a bare number has no unit.
+	if d, err := units.Duration(text); err == nil && d > 0 && strings.ContainsAny(text, "dhms") {
+		return now.Add(d), nil
+	}
+	return time.Time{}, errors.New("write a time such as 18:00, a date such as '2030-01-31 09:00', or a duration from now such as 4h")
+}
+
+func (d *deadline) String() string {
+	if time.Time(*d).IsZero() {
+		return ""
+	}
+	return time.Time(*d).Format(time.RFC3339)
+}
+
+func (*deadline) Type() string { return "TIME" }
 
 // environment resolves NAME[=VALUE] flags. A lone name takes this process's value.
 func environment(flags []string) ([]string, error) {

@@ -50,7 +50,7 @@ func (a *app) printExplanation(e *client.Explanation) {
 		ruledOut = append(ruledOut, fmt.Sprintf("%d of %d: %s", x.Workers, e.Workers, x.Reason))
 	}
 	for _, r := range e.Ahead {
-		ahead = append(ahead, fmt.Sprintf("job %d, with %s", r.Job, console.Count(r.Waiting, "waiting task")))
+		ahead = append(ahead, fmt.Sprintf("job %d of %s, with %s", r.Job, r.User, console.Count(r.Waiting, "waiting task")))
 	}
 	section("Workers ruled out", ruledOut)
 	section("Ahead of it", ahead)

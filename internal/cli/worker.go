@@ -55,6 +55,7 @@ elsewhere without using up their retries.`,
 	flags.Var((*positive)(&config.Slots), "slots", "CPUs to offer, which may exceed the cores (default all)")
 	flags.Var((*size)(&config.Memory), "memory", "memory to offer (default all)")
 	flags.IntVar(&gpus, "gpus", 0, "offer `N` GPUs (default all that nvidia-smi or CUDA_VISIBLE_DEVICES lists)")
+	flags.Var((*counts)(&config.Resources), "resource", "offer `NAME=N` of a countable resource (repeatable)")
 	flags.StringArrayVar(&labels, "label", nil, "a `KEY=VALUE` that jobs can --require or --prefer (repeatable)")
 	flags.StringArrayVar(&config.Env, "env", nil, "give every task a variable, `NAME[=VALUE]` (repeatable)")
 	flags.StringArrayVar(&config.Shared, "shared", nil, "declare that `PATH` is the same here as where jobs are submitted (repeatable)")

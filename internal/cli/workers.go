@@ -47,6 +47,12 @@ func (a *app) workerRow(w client.Worker) []string {
 	for _, key := range slices.Sorted(maps.Keys(w.Labels)) {
 		labels = append(labels, key+"="+w.Labels[key])
 	}
+	if len(w.Resources) > 0 {
+		labels = append(labels, "has "+(*counts)(&w.Resources).String())
+	}
+	if len(w.Groups) > 0 {
+		labels = append(labels, "in "+strings.Join(w.Groups, ","))
+	}
 	style, load := console.Green, fmt.Sprintf("%.2f", w.Load)
 	switch w.State {
 	case "lost":

@@ -1,163 +1,180 @@
-// Package config reads the administrator's configuration file, which tunes the policies and
-// adds triggers to the default one.
+// Package config reads the administrator's configuration file: the job order, groups, queues and users,
+// and the tuning of the policies.
 package config
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
-	"regexp"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"sheaf/internal/codec"
+	"sheaf/internal/layout"
+	"sheaf/internal/yamltree"
 	"sheaf/policy"
 )
 
 const (
-	version      = 1
-	maxBytes     = 1 << 20
-	maxTriggers  = 100
-	maxQueueRoom = 1000
+	version     = 1
+	maxBytes    = 1 << 20
+	maxTriggers = 100
+	maxWeight   = 1e6
 )
 
-type file struct {
-	Version    int `yaml:"version"`
-	Reflective struct {
-		Balance   at[float64] `yaml:"balance"`
-		MaxMatch  at[float64] `yaml:"max-match"`
-		QueueRoom at[float64] `yaml:"queue-room"`
-	} `yaml:"reflective"`
-	Triggers []struct {
-		When    at[string] `yaml:"when"`
-		While   at[string] `yaml:"while"`
-		Use     at[string] `yaml:"use"`
-		Because at[string] `yaml:"because"`
-	} `yaml:"triggers"`
+var format = yamltree.Format{MaxBytes: maxBytes, MaxValues: 200_000, Holds: "one configuration"}
+
+// Config is what a file says.
+type Config struct {
+	// Policies are those that it was read with, as it changes them.
+	Policies []policy.Policy
+	// Order is empty if it names none.
+	Order  string
+	Layout *layout.Layout
 }
 
-// at is a value with its line, which is 0 if it was not given.
-type at[T any] struct {
-	value T
-	line  int
+// Load reads the file at a path. With no path, it gives the configuration of an empty file.
+func Load(path string, policies []policy.Policy) (*Config, error) {
+	data, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data, policies)
 }
 
-func (a *at[T]) UnmarshalYAML(node *yaml.Node) error {
-	a.line = node.Line
-	return node.Decode(&a.value)
-}
-
-// Apply returns the policies as the file at a path changes them. With no path they stay as they are.
-func Apply(path string, policies []policy.Policy) ([]policy.Policy, error) {
+// Read returns as much of a file as Parse needs.
+func Read(path string) ([]byte, error) {
 	if path == "" {
-		return policies, nil
+		return nil, nil
 	}
 	in, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer in.Close()
-	f, err := parse(in)
-	if err == nil {
-		policies, err = f.apply(slices.Clone(policies))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return policies, nil
+	return io.ReadAll(io.LimitReader(in, 2*maxBytes+4)) // which allows for UTF-16
 }
 
-// The decoder names Go's types, which mean nothing to the reader.
-var (
-	unknownKey = regexp.MustCompile(`field (.*) not found in type .*`)
-	wrongKind  = regexp.MustCompile(`cannot unmarshal !!\w+ ?(.*) into .*`)
-)
-
-func parse(r io.Reader) (*file, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
-	if err != nil {
-		return nil, err
-	} else if len(data) > maxBytes {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxBytes>>20)
+// Parse reads a file's content. Its errors begin with the file's name.
+func Parse(name string, data []byte, policies []policy.Policy) (*Config, error) {
+	root, err := format.Parse(bytes.NewReader(data))
+	r := &reader{err: err, Config: Config{Policies: slices.Clone(policies), Layout: &layout.Layout{}}}
+	if root != nil && err == nil {
+		r.file(root)
 	}
-	f, decoder := &file{}, yaml.NewDecoder(bytes.NewReader(data))
-	decoder.KnownFields(true)
-	err = decoder.Decode(f)
-	if f.Version > version {
-		return nil, codec.CheckVersion("it", f.Version, version)
+	if r.err != nil {
+		return nil, fmt.Errorf("%s: %w", name, r.err)
 	}
-	if wrong, ok := errors.AsType[*yaml.TypeError](err); ok {
-		text := unknownKey.ReplaceAllString(wrong.Errors[0],
-			"the key $1 is unknown here (there are: reflective, with balance, max-match and queue-room; triggers, each with when, while, use and because)")
-		return nil, errors.New(strings.Join(strings.Fields(wrongKind.ReplaceAllString(text, "the value $1 is of the wrong kind for its key (numbers have no quotes, and each trigger begins with a dash)")), " "))
-	} else if err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(err)
-	}
-	return f, checkEnd(decoder)
+	return &r.Config, nil
 }
 
-var plainly = strings.NewReplacer(
-	"yaml: ", "",
-	"found character that cannot start any token", "it has a tab for indentation, or a character such as ` or @ that needs quotes",
-	"mapping values are not allowed in this context", "a colon is out of place: check the indentation here and on the line above",
-)
-
-func syntaxError(err error) error { return errors.New(plainly.Replace(err.Error())) }
-
-// checkEnd refuses further documents, but for empty ones.
-func checkEnd(decoder *yaml.Decoder) error {
-	for {
-		var next yaml.Node
-		switch err := decoder.Decode(&next); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return syntaxError(err)
-		case next.Content[0].Tag != "!!null":
-			return fmt.Errorf("line %d: a second document begins, and the file holds one", next.Line)
+func (r *reader) file(root *yaml.Node) {
+	for key, value := range r.entries(root, "the file") {
+		if key.Value == "version" && r.err == nil {
+			r.err = codec.CheckVersion("it", r.whole(value, "version", 1, math.MaxInt32), version)
 		}
 	}
+	l := r.Layout
+	// In this order, each refers only to what is known by then.
+	r.fields(root, "the file",
+		field{"version", func(*yaml.Node) {}},
+		field{"order", r.order},
+		field{"half-life", func(n *yaml.Node) { l.HalfLife = r.duration(n, "half-life") }},
+		field{"resources", func(n *yaml.Node) { l.Resources = r.resources(n) }},
+		field{"groups", r.groups},
+		field{"policy-groups", r.policyGroups},
+		field{"teams", r.readTeams},
+		field{"queues", r.queues},
+		field{"everyone", func(n *yaml.Node) { l.Others = r.user(n, "everyone") }},
+		field{"users", r.users},
+		field{"gridengine", r.gridEngine},
+		field{"techila", r.techila},
+		field{"reflective", r.reflective},
+		field{"triggers", r.triggers},
+	)
 }
 
-func (f *file) apply(policies []policy.Policy) ([]policy.Policy, error) {
-	find := func(name string) int {
-		return slices.IndexFunc(policies, func(p policy.Policy) bool { return p.Name == name })
+// policy is nil for an unknown name.
+func (r *reader) policy(name string) *policy.Policy {
+	if i := slices.IndexFunc(r.Policies, func(p policy.Policy) bool { return p.Name == name }); i >= 0 {
+		return &r.Policies[i]
 	}
-	switch r := f.Reflective; {
-	case r.Balance.line > 0 && !(r.Balance.value > 0):
-		return nil, fmt.Errorf("line %d: balance must be more than 0", r.Balance.line)
-	case r.MaxMatch.line > 0 && !(r.MaxMatch.value > 0):
-		return nil, fmt.Errorf("line %d: max-match must be more than 0", r.MaxMatch.line)
-	case r.QueueRoom.line > 0 && (r.QueueRoom.value < 1 || r.QueueRoom.value > maxQueueRoom || r.QueueRoom.value != math.Trunc(r.QueueRoom.value)):
-		return nil, fmt.Errorf("line %d: queue-room must be a whole number from 1 to %d", r.QueueRoom.line, maxQueueRoom)
-	case len(f.Triggers) > maxTriggers:
-		return nil, fmt.Errorf("there are more than the limit of %d triggers", maxTriggers)
+	return nil
+}
+
+func (r *reader) order(n *yaml.Node) {
+	var orders []string
+	for _, p := range r.Policies {
+		if p.Order != nil {
+			orders = append(orders, p.Name)
+		}
 	}
-	tuning := policy.Tuning{Balance: f.Reflective.Balance.value, MaxMatch: f.Reflective.MaxMatch.value, QueueRoom: int(f.Reflective.QueueRoom.value)}
+	r.Order = r.oneOf(n, "order", orders)
+}
+
+func (r *reader) weight(name string, to *float64) field {
+	return field{name, func(n *yaml.Node) { *to = r.number(n, name, 0, maxWeight) }}
+}
+
+func (r *reader) positive(name string, to *float64) field {
+	return field{name, func(n *yaml.Node) {
+		if *to = r.number(n, name, math.Inf(-1), maxWeight); *to <= 0 {
+			r.fail(n, "%s must be more than 0", name)
+		}
+	}}
+}
+
+func (r *reader) gridEngine(n *yaml.Node) {
+	g := policy.DefaultGridEngine()
+	r.fields(n, "gridengine", r.weight("urgency", &g.Urgency), r.weight("tickets", &g.Tickets), r.weight("priority", &g.Priority),
+		r.weight("waiting", &g.Waiting), r.weight("deadline", &g.Deadline))
+	r.policy("gridengine").Order = g
+}
+
+func (r *reader) techila(n *yaml.Node) {
+	t := policy.DefaultTechila()
+	r.fields(n, "techila", r.weight("user-priority", &t.UserPriority), r.weight("job-priority", &t.JobPriority), r.weight("age", &t.Age),
+		r.weight("cpu-time", &t.CPUTime), r.weight("running", &t.Running), r.weight("submission", &t.Submission))
+	r.policy("techila").Order = t
+}
+
+func (r *reader) reflective(n *yaml.Node) {
+	var tuning policy.Tuning
+	r.fields(n, "reflective", r.positive("balance", &tuning.Balance), r.positive("max-match", &tuning.MaxMatch),
+		field{"queue-room", func(n *yaml.Node) { tuning.QueueRoom = r.whole(n, "queue-room", 1, 1000) }})
 	for _, p := range policy.Reflective(tuning) {
-		policies[find(p.Name)] = p
+		*r.policy(p.Name) = p
 	}
-	usual := &policies[find(policy.Default)]
+}
+
+func (r *reader) triggers(list *yaml.Node) {
+	if list.Kind != yaml.SequenceNode {
+		r.fail(list, "triggers is a list, and each one begins with a dash")
+	} else if len(list.Content) > maxTriggers {
+		r.fail(list, "there are more than the limit of %d triggers", maxTriggers)
+	}
+	usual := r.policy(policy.Default)
 	all := triggers{otherwise: usual.Trigger}
-	for i, t := range f.Triggers {
-		if t.When.value == "" || t.Use.value == "" {
-			return nil, fmt.Errorf("line %d: trigger %d needs both when and use", max(t.When.line, t.While.line, t.Use.line, t.Because.line, 1), i+1)
+	for i, n := range list.Content {
+		var t trigger
+		r.fields(n, "a trigger",
+			field{"when", func(n *yaml.Node) {
+				t.when, t.reason = r.condition(n, "when"), fmt.Sprintf("the grid's trigger '%s' holds", oneLine(n.Value))
+			}},
+			field{"while", func(n *yaml.Node) { t.while = r.condition(n, "while") }},
+			field{"use", func(n *yaml.Node) {
+				if t.use = r.text(n, "use"); r.policy(t.use) == nil || r.policy(t.use).GridOnly || t.use == policy.Default {
+					r.fail(n, "a trigger cannot use %q: it can use any policy from `sheaf policies` but %s and the orders", t.use, policy.Default)
+				}
+			}},
+			field{"because", func(n *yaml.Node) { t.reason = oneLine(r.text(n, "because")) }},
+		)
+		if all.list = append(all.list, t); t.when == nil || t.use == "" {
+			r.fail(n, "trigger %d needs both when and use", i+1)
 		}
-		if at := find(t.Use.value); at < 0 || policies[at].GridOnly || t.Use.value == policy.Default {
-			return nil, fmt.Errorf("line %d: a trigger cannot use %q: it can use any policy from `sheaf policies` but %s and the orders",
-				t.Use.line, t.Use.value, policy.Default)
-		}
-		next, err := newTrigger(t.When, t.While, t.Use.value, t.Because.value)
-		if err != nil {
-			return nil, err
-		}
-		all.list = append(all.list, next)
 	}
 	usual.Trigger = all
-	return policies, nil
 }

@@ -36,7 +36,11 @@ func load(t *testing.T, text string) ([]policy.Policy, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Apply(path, policy.Builtin())
+	c, err := Load(path, policy.Builtin())
+	if err != nil {
+		return nil, err
+	}
+	return c.Policies, nil
 }
 
 func choose(policies []policy.Policy, name string, s policy.Situation) string {
@@ -104,13 +108,13 @@ func TestErrorsNameTheLineInPlainWords(t *testing.T) {
 	trigger := func(when, use string) string { return fmt.Sprintf("triggers:\n  - when: %s\n    use: %s\n", when, use) }
 	for text, want := range map[string]string{
 		"\nreflectve:\n":                     "line 2: the key reflectve is unknown here",
-		"reflective:\n  balance: 1,5\n":      "line 2: the value `1,5` is of the wrong kind",
+		"reflective:\n  balance: 1,5\n":      "line 2: balance is \"1,5\", and must be a number",
 		"reflective:\n  balance: 0\n":        "line 2: balance must be more than 0",
-		"reflective:\n  max-match: .nan\n":   "line 2: max-match must be more than 0",
+		"reflective:\n  max-match: .nan\n":   "line 2: max-match is \".nan\"",
 		"reflective:\n  queue-room: 2.5\n":   "line 2: queue-room must be a whole number",
 		"reflective:\n  queue-room: .nan\n":  "line 2: queue-room must be a whole number",
-		"reflective:\n\tbalance: 1\n":        "line 2: it has a tab",
-		"triggers:\n  when: load > 1\n":      "line 2: the value is of the wrong kind",
+		"reflective:\n\tbalance: 1\n":        "with spaces and not tabs",
+		"triggers:\n  when: load > 1\n":      "line 2: triggers is a list",
 		"triggers:\n  - when: load > 1\n":    "line 2: trigger 1 needs both when and use",
 		trigger("lode > 1", "fit"):           "line 2: the condition 'lode > 1' is wrong: unknown name lode",
 		trigger("load", "fit"):               "line 2: the condition 'load' is wrong",

@@ -1,12 +1,11 @@
 package config
 
 import (
-	"cmp"
-	"fmt"
 	"strings"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/vm"
+	"go.yaml.in/yaml/v3"
 
 	"sheaf/policy"
 )
@@ -54,26 +53,18 @@ type trigger struct {
 	use, reason string
 }
 
-func newTrigger(when, while at[string], use, because string) (t trigger, err error) {
-	t.use, t.reason = use, oneLine(cmp.Or(because, fmt.Sprintf("the grid's trigger '%s' holds", oneLine(when.value))))
-	if t.when, err = compile(when); err == nil && while.value != "" {
-		t.while, err = compile(while)
-	}
-	return t, err
-}
-
 // inForce reports whether a policy is the one that the trigger uses, or one that this hands jobs to.
 func (t trigger) inForce(current string) bool {
 	return current == t.use || t.use == "reflective" && (current == "system" || current == "application")
 }
 
-func compile(condition at[string]) (*vm.Program, error) {
-	program, err := expr.Compile(condition.value, expr.Env(&facts{}), expr.AsBool(), expr.MaxNodes(maxNodes), expr.DisableAllBuiltins())
+func (r *reader) condition(n *yaml.Node, what string) *vm.Program {
+	program, err := expr.Compile(r.text(n, what), expr.Env(&facts{}), expr.AsBool(), expr.MaxNodes(maxNodes), expr.DisableAllBuiltins())
 	if err != nil {
 		cause, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, fmt.Errorf("line %d: the condition '%s' is wrong: %s; it can compare %s", condition.line, oneLine(condition.value), cause, names)
+		r.fail(n, "the condition '%s' is wrong: %s; it can compare %s", oneLine(n.Value), cause, names)
 	}
-	return program, nil
+	return program
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

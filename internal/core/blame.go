@@ -137,14 +137,7 @@ func (j *job) clearBlame(task uint32) {
 // or comes out. Blamed is the worker that the task had failed on before, or nil.
 func (c *Core) review(a *attempt, f *Ended, blamed *worker) {
 	j, w, outcome := a.job, a.worker, f.Result.Outcome
-	r := w.Restriction
-	switch {
-	case w.trusted() || !w.probing: // what it was given before its quarantine proves nothing
-	case outcome == wire.Succeeded:
-		c.setRestriction(w, Restriction{Drain: r.Drain})
-	case failure(outcome):
-		c.setRestriction(w, Restriction{r.Drain, r.Quarantine + 1})
-	}
+	c.judgeProbe(w, outcome)
 	if outcome == wire.Succeeded && blamed != nil && blamed.Strikes >= maxStrikes {
 		c.quarantine(blamed)
 	}
@@ -157,6 +150,17 @@ func (c *Core) review(a *attempt, f *Ended, blamed *worker) {
 				c.quarantine(c.named[name])
 			}
 		}
+	}
+}
+
+// judgeProbe ends or prolongs a worker's quarantine by how the task that it was trusted with went.
+func (c *Core) judgeProbe(w *worker, outcome wire.Outcome) {
+	switch r := w.Restriction; {
+	case w.trusted() || !w.probing: // what it was given before its quarantine proves nothing
+	case outcome == wire.Succeeded:
+		c.setRestriction(w, Restriction{Drain: r.Drain})
+	case failure(outcome):
+		c.setRestriction(w, Restriction{r.Drain, r.Quarantine + 1})
 	}
 }
 

@@ -34,7 +34,7 @@ func DefaultConfig() Config {
 // Configure sets up a grid whose own policy and job order have the given names. Without an
 // order it takes that of the policy, or else the default.
 func Configure(policies []policy.Policy, name, order string) (Config, error) {
-	config := Config{Policies: policies}
+	config := Config{Policies: policies, Layout: &layout.Layout{}}
 	own, err := config.Policy(cmp.Or(name, policy.Default))
 	if err != nil {
 		return config, err

@@ -38,7 +38,7 @@ func (c *Core) placeGangs(j *job) {
 	for j.waits() {
 		var workers []*worker
 		for i := range c.idle.EachSet() {
-			if w := c.workers[i]; w.trusted() && j.class.score(w) != unfit && c.roomFor(j, w) > 0 {
+			if w := c.workers[i]; j.class.score(w) != unfit && c.roomFor(j, w) > 0 {
 				workers = append(workers, w)
 			}
 		}
@@ -46,7 +46,8 @@ func (c *Core) placeGangs(j *job) {
 		workers = slices.DeleteFunc(workers, func(w *worker) bool { return !j.fits(task, w) })
 		// The slowest sets the pace. Among equals the fullest go first, which leaves room for other wide tasks.
 		slices.SortStableFunc(workers, func(a, b *worker) int {
-			return cmp.Or(cmp.Compare(j.class.score(b), j.class.score(a)), cmp.Compare(b.benchmark(), a.benchmark()), cmp.Compare(a.free.CPUs, b.free.CPUs))
+			return cmp.Or(cmp.Compare(a.Restriction.Quarantine, b.Restriction.Quarantine), cmp.Compare(j.class.score(b), j.class.score(a)),
+				cmp.Compare(b.benchmark(), a.benchmark()), cmp.Compare(a.free.CPUs, b.free.CPUs))
 		})
 		queue, gang := c.muster(j, workers)
 		if gang == nil {
@@ -101,7 +102,7 @@ func (c *Core) reserveGang(j *job) bool {
 	}
 	var offers []offer
 	for _, w := range c.workers {
-		if w.takesWork() && w.trusted() && w.reserved.job == nil && j.class.score(w) != unfit {
+		if w.takesWork() && w.reserved.job == nil && j.class.score(w) != unfit {
 			offers = append(offers, offer{w, c.reservationOn(j, w)})
 		}
 	}
@@ -169,8 +170,12 @@ func (c *Core) concludeGang(a *attempt, f *Ended) {
 }
 
 // disband follows the end of one of a task's attempts. Members are those that a leader had.
-func (c *Core) disband(a *attempt, members []*attempt) {
+func (c *Core) disband(a *attempt, f *Ended, members []*attempt) {
+	if a.Leader == 0 {
+		c.judgeProbe(a.worker, f.Result.Outcome)
+	}
 	for _, m := range members {
+		c.judgeProbe(m.worker, f.Result.Outcome)
 		if c.restrain(m); !m.worker.Connected {
 			c.lose(m, "its worker was lost", false)
 		}

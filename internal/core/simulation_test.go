@@ -218,7 +218,8 @@ func (w *world) run() (err error) {
 			break
 		}
 		if w.now > giveUpAt {
-			w.fail("the work never finished: %+v", slices.Collect(w.core.Jobs()))
+			why, _ := w.core.Why(w.core.queue[0].ID)
+			w.fail("the work never finished: %+v", why)
 		}
 	}
 	return w.err

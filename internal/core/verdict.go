@@ -37,7 +37,7 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 	}
 	if checkParts(a, &f.Result); j.Spec.Nodes > 0 {
 		c.concludeGang(a, f)
-		defer c.disband(a, c.members(a))
+		defer c.disband(a, f, c.members(a))
 	}
 	if f.Result.Outcome == wire.Succeeded && a.race != nil && !a.alone() {
 		f.Raced = true

@@ -29,7 +29,7 @@ func (c *call) why() error {
 		answer.RuledOut = append(answer.RuledOut, client.Exclusion(x))
 	}
 	for _, r := range e.Ahead {
-		answer.Ahead = append(answer.Ahead, client.Rival(r))
+		answer.Ahead = append(answer.Ahead, client.Rival{Job: r.Job, User: r.User, Waiting: r.Waiting})
 	}
 	return c.reply(answer)
 }

@@ -130,7 +130,7 @@ func (c *call) prepare(d *draft, key string) (err error) {
 	if d.hints, err = c.hints(c.ctx, d.job); err != nil {
 		return err
 	}
-	return c.scheduler.Check(d.job)
+	return c.scheduler().Check(d.job)
 }
 
 // resolve finds and checks what a job waits for.
@@ -229,9 +229,9 @@ func (c *call) lineUp(drafts []*draft) ([]*draft, error) {
 				follow(&parent.hints, parent.job, &d.hints, d.job)
 			}
 		}
-		d.profile = c.scheduler.Prepare(d.job, d.hints)
+		d.profile = c.scheduler().Prepare(d.job, d.hints)
 	}
-	if ranking := c.scheduler.Ranking(drafts[0].job.Policy); ranking != nil && len(line) > 1 {
+	if ranking := c.scheduler().Ranking(drafts[0].job.Policy); ranking != nil && len(line) > 1 {
 		if ranks := ranking.Rank(graph); len(ranks) == len(line) {
 			return sortDrafts(drafts, func(d *draft) float64 { return ranks[places[d]] })
 		}

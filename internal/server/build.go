@@ -47,7 +47,7 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, c.server.config.Policy), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
 		Run: spec.Run{
 			Env: plain(r.Env), Dir: string(r.Dir), TimeLimit: r.TimeLimit.Duration(), MaxOutput: cmp.Or(r.MaxOutput, spec.DefaultMaxOutput),
-			Needs: policy.Resources{CPUs: cmp.Or(r.CPUs, 1), Memory: r.Memory, GPUs: r.GPUs}, Inputs: r.InputList, Once: r.OnLost == string(spec.Fail),
+			Needs: policy.Resources{CPUs: cmp.Or(r.CPUs, 1), Memory: r.Memory}, Inputs: r.InputList, Once: r.OnLost == string(spec.Fail),
 		},
 	}
 	if job.Sources, err = c.buildSources(r.Sources); err != nil {
@@ -57,7 +57,7 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 		job.After = append(job.After, spec.Dependency{Job: d.Job, For: cmp.Or(spec.Awaited(d.For), spec.ForSuccess), Outputs: d.Outputs})
 	}
 	job.Run.UpstreamEach, job.Run.Resident = job.TakesOutputs(spec.ForEach), r.Resident
-	switch err = job.Validate(); {
+	switch err = cmp.Or(buildNeeds(job, r), job.Validate()); {
 	case err != nil:
 	case r.Resident:
 		err = buildResident(job, r)
@@ -70,6 +70,10 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 		return nil, nil, invalid(err)
 	}
 	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildSnapshot(job, r.Snapshot), c.buildHints(job, r)); err != nil {
+		return nil, nil, invalid(err)
+	}
+	notes, err := c.admitJob(job, r)
+	if warnings = append(warnings, notes...); err != nil {
 		return nil, nil, invalid(err)
 	}
 	if err := c.buildInputs(job, r.Bundles, key); err != nil {
@@ -129,7 +133,7 @@ func (c *call) longestItem(source spec.Source) (longest int, err error) {
 func setRepeatable(job *spec.Job, replicate string, declared bool) error {
 	switch replicate {
 	case "", "auto":
-		job.Repeatable = declared && job.OnLost == spec.Rerun
+		job.Repeatable = declared && job.OnLost == spec.Rerun && job.Nodes == 0
 	case "on":
 		if job.Repeatable = true; job.OnLost != spec.Rerun {
 			return fmt.Errorf("--replicate on runs a task twice at once, which --on-lost %s forbids", job.OnLost)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sheaf/internal/bus"
@@ -73,12 +74,12 @@ type event struct {
 // or may not have taken effect.
 var errStopped = errors.New("the server is stopping, or opening its store again")
 
-func openGrid(ctx context.Context, dir string, scheduler core.Config, repair bool, log *slog.Logger) (*grid, error) {
+func openGrid(ctx context.Context, dir string, inForce *atomic.Pointer[rules], repair bool, log *slog.Logger) (*grid, error) {
 	g := &grid{
 		dir: dir, log: log, inbox: make(chan event, maxRound), stopped: make(chan struct{}),
 		epoch: time.Now(), watchers: map[int64]chan struct{}{},
 	}
-	g.scheduler = scheduler
+	g.rules = inForce
 	g.life, g.end = context.WithCancel(context.Background())
 	g.bus = &bus.Server{KeyOf: g.keyOf, Log: log}
 	if err := g.begin(ctx, repair); err != nil {

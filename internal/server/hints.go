@@ -18,7 +18,7 @@ const (
 
 // buildHints checks a request's policy, and what it tells the policies.
 func (c *call) buildHints(job *spec.Job, r *client.JobSpec) (err error) {
-	if p, err := c.scheduler.Policy(job.Policy); err != nil {
+	if p, err := c.scheduler().Policy(job.Policy); err != nil {
 		return err
 	} else if p.GridOnly && r.Policy != "" {
 		return fmt.Errorf("%s decides which job is next, so one job cannot choose it: start the server with --policy %[1]s", p.Name)

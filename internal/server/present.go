@@ -29,13 +29,20 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	job := &client.Job{
 		ID: v.ID, Name: v.Spec.Name, Owner: v.Spec.Owner, State: client.State(v.Status), Command: client.Texts(v.Spec.Typed...),
 		Dir: client.Text(v.Spec.Run.Dir), Host: v.Spec.Host, Priority: v.Spec.Priority, Policy: v.Spec.Policy,
-		CPUs: needs.CPUs, Memory: needs.Memory, GPUs: needs.GPUs, TimeLimit: seconds(v.Spec.Run.TimeLimit), MaxRunning: v.Spec.MaxRunning,
+		CPUs: needs.CPUs, Memory: needs.Memory, GPUs: float64(needs.GPUs) + float64(v.Spec.GPUShare)/1000, TimeLimit: seconds(v.Spec.Run.TimeLimit), MaxRunning: v.Spec.MaxRunning,
 		Tasks: client.Counts{
 			Total: v.Total, Waiting: v.Waiting, Running: v.Running, Succeeded: v.Succeeded, Failed: v.Failed, Cancelled: v.Cancelled,
 		},
 		Transfer: presentTransfer(v.Transfer), Fetching: v.Fetching,
 		Held: v.Held, Resumed: v.Inherited, Skipped: v.Skipped, Unshared: outlook.Unshared,
 		Submitted: instant(v.Submitted), Started: instant(v.Started), Ended: instant(v.Ended),
+	}
+	job.Nodes, job.Queues, job.Deadline = v.Spec.Nodes, v.Spec.Queues, instant(v.Spec.Deadline)
+	for _, r := range v.Spec.Resources {
+		if job.Resources == nil {
+			job.Resources = map[string]int{}
+		}
+		job.Resources[r.Name] = r.Count
 	}
 	job.Blocked, job.Stranded, job.Dependents = v.Blocked, v.Stranded, v.Dependents
 	for _, d := range v.Spec.After {
@@ -123,7 +130,12 @@ func presentWorker(w core.WorkerView) client.Worker {
 	case w.Owner != "":
 		state, reason = "owner", w.Owner
 	}
+	var queues []string
+	for _, q := range w.Seat.Queues {
+		queues = append(queues, q.Name)
+	}
 	return client.Worker{
+		Groups: w.Seat.Groups, Queues: queues, PolicyGroup: w.Seat.PolicyGroup, Resources: w.Seat.Resources,
 		Serves: w.Serves, Bandwidth: int64(w.Bandwidth), CacheUsed: w.Vitals.Cached, CacheLimit: cmp.Or(w.Vitals.Room, &spec.Bulk{}).Cache,
 		Name: w.Name, State: state, Reason: reason, Since: instant(w.Since), Running: w.Running, Queued: w.Queued,
 		Slots: m.Capacity.CPUs, SlotsUsed: w.Used.CPUs, Memory: m.Capacity.Memory, GPUs: m.Capacity.GPUs,

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -59,7 +60,7 @@ type Config struct {
 type Server struct {
 	config    Config
 	settings  settings
-	scheduler core.Config
+	rules     atomic.Pointer[rules]
 	lock      io.Closer
 	http      *http.Server
 	inside    *pipeListener
@@ -112,7 +113,9 @@ func Repair(ctx context.Context, dir string, log *slog.Logger) error {
 		return err
 	}
 	defer lock.Close()
-	g, err := openGrid(ctx, dir, core.DefaultConfig(), true, log)
+	var usual atomic.Pointer[rules]
+	usual.Store(&rules{Config: core.DefaultConfig()})
+	g, err := openGrid(ctx, dir, &usual, true, log)
 	if err != nil {
 		return err
 	}
@@ -132,7 +135,7 @@ func (s *Server) open(ctx context.Context) (*grid, error) {
 	for warned := false; ; warned = true {
 		full := s.checkSpace(noSpace)
 		if full == nil {
-			g, err := openGrid(ctx, s.config.Dir, s.scheduler, false, s.config.Log)
+			g, err := openGrid(ctx, s.config.Dir, &s.rules, false, s.config.Log)
 			if full = s.checkSpace(noSpace); err == nil || full == nil {
 				return g, err
 			}
@@ -166,6 +169,7 @@ func (s *Server) supervise(ctx context.Context, g *grid) {
 	for {
 		if !s.config.Private {
 			go g.collectRegularly(s.config.Keep)
+			g.thinkers.Go(func() { s.watchConfig(g.life, g) })
 		}
 		err := g.run(ctx)
 		s.set(nil, errStopped)

@@ -8,12 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"sheaf/client"
 	"sheaf/internal/codec"
-	"sheaf/internal/config"
-	"sheaf/internal/core"
 	"sheaf/internal/disk"
 	"sheaf/policy"
 )
@@ -53,11 +50,8 @@ func (s *Server) recall() error {
 	last.Order = cmp.Or(c.Order, last.Order)
 	c.Keep, c.Policy = cmp.Or(last.Keep.Duration(), DefaultKeep), cmp.Or(last.Policy, policy.Default)
 	last.Config = cmp.Or(c.File, last.Config)
-	policies, err := config.Apply(last.Config, slices.Concat(policy.Builtin(), c.Extra))
-	if err == nil {
-		s.scheduler, err = core.Configure(policies, c.Policy, last.Order)
-	}
-	if err != nil && !given {
+	err = s.loadRules()
+	if err != nil && !given && last.Policy+last.Order+last.Config != "" {
 		err = fmt.Errorf("%w (that is remembered from the last start: --policy, --order and --config replace it)", err)
 	}
 	if err != nil {
@@ -78,4 +72,4 @@ func (s *Server) remember() error {
 type SetupError struct{ error }
 
 // Policy names the grid's default policy, and its job order.
-func (s *Server) Policy() (name, order string) { return s.config.Policy, s.scheduler.OrderName }
+func (s *Server) Policy() (name, order string) { return s.config.Policy, s.rules.Load().OrderName }

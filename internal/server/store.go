@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"sheaf/internal/blob"
 	"sheaf/internal/codec"
@@ -50,10 +51,10 @@ type store struct {
 	blobs   *blob.Store
 	history *history.Index
 
-	scheduler core.Config
-	core      *core.Core
-	registry  trust.Registry
-	bundles   bundles
+	rules    *atomic.Pointer[rules]
+	core     *core.Core
+	registry trust.Registry
+	bundles  bundles
 	// bundleFacts are those of the current round.
 	bundleFacts []bundleFact
 
@@ -130,7 +131,7 @@ func (s *store) restore(name string) error {
 		}
 		s.checkpoint, s.checkpointSize = name, int64(len(data))
 	}
-	restored, err := core.Restore(s.scheduler, c.Core)
+	restored, err := core.Restore(s.rules.Load().Config, c.Core)
 	s.core, s.registry, s.segments, s.bundles = restored, c.Trust, c.Segments, c.Bundles
 	return err
 }

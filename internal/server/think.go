@@ -26,7 +26,7 @@ func (g *grid) profile(ctx context.Context, id int64, job *spec.Job) (*core.Prof
 	if err != nil {
 		return nil, err
 	}
-	return g.scheduler.Prepare(job, hints), nil
+	return g.scheduler().Prepare(job, hints), nil
 }
 
 func (g *grid) followDependents(ctx context.Context, id int64, job *spec.Job, hints *core.Hints, known map[int64]*core.Hints, depth int) error {

@@ -146,6 +146,7 @@ func (g *grid) present(s *selection, st stretch) *client.Task {
 	}
 	if a := st.live; a != nil {
 		task.Worker, task.Attempts, task.Reason, task.Copies, task.Snapshot = a.Worker, a.Number+len(a.Copies), a.Reason, a.Copies, snapshot
+		task.Queue, task.Members = a.Queue, a.Members
 		if task.Batch = a.Batch; !a.Running {
 			task.Attempts--
 		} else {

@@ -27,6 +27,7 @@ const (
 	MaxItemBytes     = 100 << 10 // Linux takes no argument over 128 KiB
 	MaxNameBytes     = 256
 	MaxCount         = 1 << 20 // of CPUs or GPUs
+	MaxPriority      = 1_000_000
 	MaxNodes         = 4096
 	MaxResources     = 32
 	DefaultMaxOutput = 1 << 30
@@ -187,7 +188,7 @@ func (j *Job) Validate() error {
 		{"max-failures", int64(j.MaxFailures), 0, MaxTasks},
 		{"max-running", int64(j.MaxRunning), 0, MaxTasks},
 		{"max-output", j.Run.MaxOutput, 1, 1 << 60},
-		{"priority", int64(j.Priority), -1_000_000, 1_000_000},
+		{"priority", int64(j.Priority), -MaxPriority, MaxPriority},
 	} {
 		if limit.value < limit.low || limit.value > limit.top {
 			return fmt.Errorf("%s is %d, and must be from %d to %d", limit.name, limit.value, limit.low, limit.top)

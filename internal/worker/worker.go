@@ -49,11 +49,12 @@ type Config struct {
 
 	// Slots, Memory and GPUs are what the worker offers. What is zero, or nil, is
 	// probed.
-	Slots  int
-	Memory int64
-	GPUs   *int
-	Labels map[string]string
-	Shared []string
+	Slots     int
+	Memory    int64
+	GPUs      *int
+	Labels    map[string]string
+	Resources map[string]int
+	Shared    []string
 	// Env holds NAME=VALUE pairs for every task.
 	Env []string
 	// Cache bounds the inputs that it keeps. At 0, it is half of the disk's free space.
@@ -219,7 +220,7 @@ func (w *Worker) watchOwner(ctx context.Context) {
 // describe probes the machine, and applies what the configuration overrides.
 func (w *Worker) describe(ctx context.Context) wire.Machine {
 	m, c := probe.Machine(), &w.config
-	m.Labels, m.Shared, m.Version = c.Labels, c.Shared, c.Version
+	m.Resources, m.Labels, m.Shared, m.Version = c.Resources, c.Labels, c.Shared, c.Version
 	if c.Slots > 0 {
 		m.Capacity.CPUs = c.Slots
 	}

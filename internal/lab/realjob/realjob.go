@@ -88,7 +88,7 @@ func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
 }
 
 // describe makes the machines, and returns their speeds.
-func (j *Job) describe(workers []client.Worker, records map[string]*record, gpus int) map[string]float64 {
+func (j *Job) describe(workers []client.Worker, records map[string]*record, gpus float64) map[string]float64 {
 	var size, work, speeds, benchmarks, slots float64
 	for _, w := range workers {
 		size, work = size+records[w.Name].size, work+records[w.Name].seconds*max(w.Benchmark, 1)
@@ -96,7 +96,7 @@ func (j *Job) describe(workers []client.Worker, records map[string]*record, gpus
 	for _, w := range workers {
 		m := model.Machine{Name: w.Name, Slots: max(w.Slots, j.Job.CPUs), Memory: w.Memory, Cache: w.CPUCache, Labels: w.Labels, Benchmark: max(w.Benchmark, 1)}
 		if gpus > 0 { // the simulator has none, so they limit the slots
-			m.Slots = min(m.Slots, max(w.GPUs/gpus, 1)*j.Job.CPUs)
+			m.Slots = min(m.Slots, max(int(float64(w.GPUs)/gpus), 1)*j.Job.CPUs)
 		}
 		if r := records[w.Name]; r.size*r.seconds > 0 && (j.Job.Sizes != nil || r.tasks >= enoughTasks) {
 			m.Speed = r.size / r.seconds * work / size
