@@ -55,6 +55,7 @@ func TestLauncherIsLikeRsh(t *testing.T) {
 		t.Error("the host file's directory is left")
 	}
 	g.run(append(nodes, "--", "no-such-command")...).exits(1, "command not found: no-such-command")
+	equal(t, "on one worker", g.ok(append([]string{"run"}, sh(onEach("echo $SHEAF_NODES"), "--nodes", "1")...)...), "1\n")
 	equal(t, "an interactive one", g.piped(strings.NewReader("$SHEAF_LAUNCHER -n b 'echo $OWN'"), "--nodes", "3").exits(0).stdout(), "b\n")
 }
 

@@ -21,13 +21,18 @@ const userShell = "$SHELL"
 
 // buildAgent comes before a job is validated.
 func buildAgent(job *spec.Job, r *client.JobSpec) error {
-	if !r.Interactive && r.Reconnect != 0 {
-		return errors.New("reconnect is only for an interactive job")
-	} else if !r.Interactive {
-		return nil
+	if job.Run.Parallel = r.Nodes > 0; job.Run.Parallel || r.Interactive {
+		job.Require = append(slices.Clip(job.Require), needsUnix)
 	}
-	job.Require = append(slices.Clip(job.Require), needsUnix)
-	return buildInteractive(job, r)
+	switch {
+	case r.Interactive:
+		return buildInteractive(job, r)
+	case r.Reconnect != 0:
+		return errors.New("reconnect is only for an interactive job")
+	case job.Run.Parallel && (r.Snapshot != nil || r.Resident):
+		return errors.New("--nodes cannot go with --snapshot, or with a resident program")
+	}
+	return nil
 }
 
 func buildInteractive(job *spec.Job, r *client.JobSpec) error {

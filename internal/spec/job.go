@@ -27,6 +27,7 @@ const (
 	MaxItemBytes     = 100 << 10 // Linux takes no argument over 128 KiB
 	MaxNameBytes     = 256
 	MaxCount         = 1 << 20 // of CPUs or GPUs
+	MaxPriority      = 1_000_000
 	MaxNodes         = 4096
 	MaxResources     = 32
 	DefaultMaxOutput = 1 << 30
@@ -133,6 +134,8 @@ type Run struct {
 	// Reconnect is set for an interactive job, and is how long its task waits for a user who is not
 	// connected. Command may then be empty, for the user's shell.
 	Reconnect time.Duration `cbor:"20,keyasint,omitempty"`
+	// Parallel gives each task a host file and a launcher, even if it has only the one worker.
+	Parallel bool `cbor:"21,keyasint,omitempty"`
 }
 
 // Interactive reports whether a user attaches to the command's streams.
@@ -194,7 +197,7 @@ func (j *Job) Validate() error {
 		{"max-failures", int64(j.MaxFailures), 0, MaxTasks},
 		{"max-running", int64(j.MaxRunning), 0, MaxTasks},
 		{"max-output", j.Run.MaxOutput, 1, 1 << 60},
-		{"priority", int64(j.Priority), -1_000_000, 1_000_000},
+		{"priority", int64(j.Priority), -MaxPriority, MaxPriority},
 	} {
 		if limit.value < limit.low || limit.value > limit.top {
 			return fmt.Errorf("%s is %d, and must be from %d to %d", limit.name, limit.value, limit.low, limit.top)

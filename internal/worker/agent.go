@@ -22,7 +22,7 @@ const greetingsAtOnce = 32
 // runAgent runs an interactive or a parallel attempt, whose command is its agent's to start.
 func (w *Worker) runAgent(a *attempt, command proc.Command) wire.Result {
 	plan := agent.Plan{Reconnect: a.Run.Reconnect, CPUs: a.Run.Needs.CPUs, Sandbox: a.Run.Sandboxed()}
-	for place, member := range a.Members {
+	for place, member := range w.members(a) {
 		if plan.Workers = append(plan.Workers, member.Worker); member.Attempt == a.id() {
 			plan.Place = place
 		}
@@ -56,6 +56,14 @@ func (w *Worker) runAgent(a *attempt, command proc.Command) wire.Result {
 	return result
 }
 
+// members lists the attempts of a parallel task, the leader first.
+func (w *Worker) members(a *attempt) []wire.Member {
+	if a.Run.Parallel && len(a.Members) == 0 {
+		return []wire.Member{{Attempt: a.id(), Worker: w.config.Name}}
+	}
+	return a.Members
+}
+
 // awaitMembers returns once each of the others has been reached, which it can be only when it is set up.
 func (w *Worker) awaitMembers(a *attempt) error {
 	group, ctx := errgroup.WithContext(a.ctx)
@@ -75,14 +83,14 @@ func (w *Worker) awaitMembers(a *attempt) error {
 
 // reach has the server splice a connection to one of an attempt's peers, however long that takes.
 func (w *Worker) reach(ctx context.Context, a *attempt, peer agent.Peer) (io.ReadWriteCloser, error) {
-	path := attemptPath(a.id())
+	path, members := attemptPath(a.id()), w.members(a)
 	switch {
 	case peer == agent.User && a.Run.Interactive():
 		path += "/user"
-	case peer == agent.Leader && len(a.Members) > 0:
+	case peer == agent.Leader && a.Run.Parallel:
 		path += "/leader"
-	case peer >= 0 && int(peer) < len(a.Members):
-		path += fmt.Sprint("/members/", a.Members[peer].Attempt)
+	case peer >= 0 && int(peer) < len(members):
+		path += fmt.Sprint("/members/", members[peer].Attempt)
 	default:
 		return nil, errors.New("the task has no such peer")
 	}

@@ -201,7 +201,7 @@ func (w *Worker) command(a *attempt, dir string, args []string) proc.Command {
 
 func (w *Worker) run(a *attempt, dir string, args []spec.Template) wire.Result {
 	command := w.command(a, dir, a.expand(args))
-	if a.Run.Interactive() || len(a.Members) > 0 {
+	if a.Run.Interactive() || a.Run.Parallel {
 		return w.runAgent(a, command)
 	}
 	return w.runCommand(a, command)
