@@ -61,12 +61,14 @@ func (r *running) join() error {
 		openMPI, hydra = fmt.Appendf(openMPI, "%s slots=%d\n", host, r.CPUs), fmt.Appendf(hydra, "%s:%d\n", host, r.CPUs)
 	}
 	hostFile, hydraFile, launcher := filepath.Join(r.dir, hostsName), filepath.Join(r.dir, hydraHostsName), filepath.Join(r.dir, launcherName)
+	// Open MPI's daemons crash unless they find a launcher too, although they never use it.
+	orFalse := launcher + ":false"
 	r.leading = withDefaults(with(r.env, "SHEAF_HOSTFILE="+hostFile, "SHEAF_LAUNCHER="+launcher),
 		// Open MPI 4. Only the leader can launch, host names are not in the DNS, and the cores are shared with other tasks.
-		"OMPI_MCA_orte_default_hostfile="+hostFile, "OMPI_MCA_plm_rsh_agent="+launcher, "OMPI_MCA_plm_rsh_no_tree_spawn=1",
+		"OMPI_MCA_orte_default_hostfile="+hostFile, "OMPI_MCA_plm_rsh_agent="+orFalse, "OMPI_MCA_plm_rsh_no_tree_spawn=1",
 		"OMPI_MCA_if_base_do_not_resolve=1", "OMPI_MCA_hwloc_base_binding_policy=none", "OMPI_MCA_regx=naive",
 		// Open MPI 5
-		"PRTE_MCA_prte_default_hostfile="+hostFile, "PRTE_MCA_plm_ssh_agent="+launcher, "PRTE_MCA_plm_ssh_no_tree_spawn=1",
+		"PRTE_MCA_prte_default_hostfile="+hostFile, "PRTE_MCA_plm_ssh_agent="+orFalse, "PRTE_MCA_plm_ssh_no_tree_spawn=1",
 		"PRTE_MCA_hwloc_default_binding_policy=none",
 		// MPICH, which would otherwise give every rank the leader's environment, and so its GPUs.
 		"HYDRA_HOST_FILE="+hydraFile, "HYDRA_LAUNCHER=rsh", "HYDRA_LAUNCHER_EXEC="+launcher, "HYDRA_ENV=none",
