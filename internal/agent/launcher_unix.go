@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -58,7 +59,7 @@ func runLauncher(program string, args []string) int {
 	switch exit, err := link.Converse(stdin, os.Stdout, os.Stderr); {
 	case errors.Is(err, syscall.EPIPE):
 		return 128 + int(syscall.SIGPIPE)
-	case errors.Is(err, relay.ErrClosed):
+	case errors.Is(err, relay.ErrClosed), errors.Is(err, fs.ErrNotExist): // the task is ending
 		return exitTrouble
 	case err != nil:
 		return complain("launching on %s: %v", args[0], err)

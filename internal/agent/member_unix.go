@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"sheaf/internal/relay"
 )
@@ -52,10 +53,23 @@ func hosts(workers []string) []string {
 
 // join sets a member up.
 func (r *running) join() error {
-	r.env = with(r.env, "SHEAF_NODES="+strconv.Itoa(len(r.Workers)), "SHEAF_NODE="+strconv.Itoa(r.Place+1))
+	env := with(r.env, "SHEAF_NODES="+strconv.Itoa(len(r.Workers)), "SHEAF_NODE="+strconv.Itoa(r.Place+1))
+	memory := sharedMemory(r.dir)
+	if os.Mkdir(memory, 0o700) != nil {
+		memory = r.dir
+	}
+	// Open MPI names its files by machine and job, so those of two members on one machine would clash.
+	// The leader's command must not have these, since mpirun would pass them on to all.
+	r.env = withDefaults(env, "OMPI_MCA_orte_tmpdir_base="+r.dir, "PRTE_MCA_prte_tmpdir_base="+r.dir,
+		"OMPI_MCA_btl_vader_backing_directory="+memory, "OMPI_MCA_osc_sm_backing_directory="+memory, "OMPI_MCA_osc_rdma_backing_directory="+memory)
 	if r.Place > 0 {
 		return nil
 	}
+	return r.lead(env)
+}
+
+// lead prepares for the task's own command.
+func (r *running) lead(env []string) error {
 	var openMPI, hydra []byte
 	for _, host := range hosts(r.Workers) {
 		openMPI, hydra = fmt.Appendf(openMPI, "%s slots=%d\n", host, r.CPUs), fmt.Appendf(hydra, "%s:%d\n", host, r.CPUs)
@@ -63,7 +77,7 @@ func (r *running) join() error {
 	hostFile, hydraFile, launcher := filepath.Join(r.dir, hostsName), filepath.Join(r.dir, hydraHostsName), filepath.Join(r.dir, launcherName)
 	// Open MPI's daemons crash unless they find a launcher too, although they never use it.
 	orFalse := launcher + ":false"
-	r.leading = withDefaults(with(r.env, "SHEAF_HOSTFILE="+hostFile, "SHEAF_LAUNCHER="+launcher),
+	r.leading = withDefaults(with(env, "SHEAF_HOSTFILE="+hostFile, "SHEAF_LAUNCHER="+launcher),
 		// Open MPI 4. Only the leader can launch, host names are not in the DNS, and the cores are shared with other tasks.
 		"OMPI_MCA_orte_default_hostfile="+hostFile, "OMPI_MCA_plm_rsh_agent="+orFalse, "OMPI_MCA_plm_rsh_no_tree_spawn=1",
 		"OMPI_MCA_if_base_do_not_resolve=1", "OMPI_MCA_hwloc_base_binding_policy=none", "OMPI_MCA_regx=naive",
@@ -76,7 +90,7 @@ func (r *running) join() error {
 	err := cmp.Or(os.WriteFile(hostFile, openMPI, 0o600), os.WriteFile(hydraFile, hydra, 0o600), linkProgram(launcher, strconv.Itoa(os.Getpid())))
 	// MPI starts every process at the path that $PWD has on the leader, and each worker has its sandbox
 	// elsewhere. So the leader's goes by a name that each can give to its own.
-	if alias := "/tmp/sheaf-" + rand.Text(); err == nil && r.Sandbox && r.alias(alias) {
+	if alias := "/tmp/sheaf-" + rand.Text(); err == nil && r.Sandbox && r.alias(alias) == nil {
 		r.leading = with(r.leading, "PWD="+alias)
 		err = os.WriteFile(filepath.Join(r.dir, aliasName), []byte(alias), 0o600)
 	}
@@ -84,28 +98,28 @@ func (r *running) join() error {
 }
 
 // alias makes a path lead to the sandbox, unless another member on this machine has made it lead to its own.
-func (r *running) alias(path string) bool {
+func (r *running) alias(path string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if path == "" || os.Symlink(os.Getenv("PWD"), path) != nil {
-		return false
+	err := os.Symlink(os.Getenv("PWD"), path)
+	if err == nil {
+		r.aliases = append(r.aliases, path)
+	} else if info, statErr := os.Lstat(path); statErr == nil {
+		// Anybody can write to /tmp, and MPI would run the program that it found there.
+		if err = nil; int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
+			err = fmt.Errorf("%s belongs to another account: workers on one machine must run a parallel task as the same one", path)
+		}
 	}
-	r.aliases = append(r.aliases, path)
-	return true
+	return err
 }
 
 // launch runs what the leader asks for.
 func (r *running) launch(link *relay.Link) {
-	r.serve(link, func(start *relay.Start) (args, env []string) {
-		r.alias(start.Alias)
-		// Open MPI names its files by machine and job, so those of two members on one machine would clash.
-		memory := sharedMemory(r.dir)
-		if err := os.Mkdir(memory, 0o700); err != nil && !os.IsExist(err) {
-			memory = r.dir
+	r.serve(link, func(start *relay.Start) (args, env []string, err error) {
+		if start.Alias != "" {
+			err = r.alias(start.Alias)
 		}
-		return []string{"/bin/sh", "-c", start.Script}, withDefaults(r.env,
-			"OMPI_MCA_orte_tmpdir_base="+r.dir, "PRTE_MCA_prte_tmpdir_base="+r.dir, "OMPI_MCA_btl_vader_backing_directory="+memory,
-			"OMPI_MCA_osc_sm_backing_directory="+memory, "OMPI_MCA_osc_rdma_backing_directory="+memory)
+		return []string{"/bin/sh", "-c", start.Script}, r.env, err
 	})
 }
 

@@ -113,7 +113,10 @@ func (r *running) interact(command []string) outcome {
 		broken <- relay.Listen(context.Background(), connector(r.dir, User), r.Reconnect, func(link *relay.Link) {
 			select {
 			case first <- struct{}{}:
-				ended <- r.serve(link, func(start *relay.Start) ([]string, []string) { return r.forUser(command, start) })
+				ended <- r.serve(link, func(start *relay.Start) (args, env []string, _ error) {
+					args, env = r.forUser(command, start)
+					return args, env, nil
+				})
 			default:
 			}
 		})

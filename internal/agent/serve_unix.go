@@ -69,12 +69,15 @@ func closeAll(files ...*os.File) {
 }
 
 // serve runs a command for the caller on a link, and returns once the caller has heard how it ended, or is gone.
-func (r *running) serve(link *relay.Link, prepare func(*relay.Start) (args, env []string)) outcome {
+func (r *running) serve(link *relay.Link, prepare func(*relay.Start) (args, env []string, err error)) outcome {
 	o, messages := outcome{Exit: proc.Exit{Code: 1}}, link.Messages()
 	var start relay.Start
 	if messages.Decode(&start) == nil {
-		args, env := prepare(&start)
-		o = r.converse(link, messages, start.Size, args, env)
+		if args, env, err := prepare(&start); err != nil {
+			o = troubled(err)
+		} else {
+			o = r.converse(link, messages, start.Size, args, env)
+		}
 	}
 	if errors.Is(link.Err(), relay.ErrGone) {
 		o.abandoned = fmt.Sprintf("its client was gone for %s (--reconnect)", r.Reconnect)

@@ -63,7 +63,7 @@ It starts in this directory, on a worker that shares it. If there is none, or wi
 	flags.StringVar(&o.show.into, "into", "", "deliver outputs under `DIR` (default .)")
 	flags.Var(&secondsFlag{to: &o.spec.Reconnect}, "reconnect", "how long the job outlasts a broken connection (default 1m)")
 	flags.BoolVar(&o.noTTY, "no-tty", false, "give the command pipes, even on a terminal")
-	flags.BoolVarP(&o.quiet, "quiet", "q", false, "do not say why the job waits, or where it runs")
+	flags.BoolVarP(&o.quiet, "quiet", "q", false, "print no notices, only errors")
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if i := slices.IndexFunc(refused, func(flag *pflag.Flag) bool { return flag.Changed }); i >= 0 {
 			return fmt.Errorf("--%s does not apply to an interactive job, which is one task that runs once: use `sheaf run`", refused[i].Name)
@@ -113,6 +113,9 @@ func (a *app) shell(ctx context.Context, c *client.Client, o *shellOptions, args
 	}
 	switch status, err := c.Shell(ctx, d.spec, options); {
 	case errors.Is(err, context.Canceled):
+		if job != 0 && !o.quiet {
+			a.note("interrupted, and gave up job %d", job)
+		}
 		return exitStatus(exitInterrupted)
 	case err != nil:
 		return err
