@@ -1,6 +1,9 @@
 package relay
 
-import "io"
+import (
+	"bytes"
+	"io"
+)
 
 // Lane is a stream of bytes in each direction. Its link's mu guards it.
 type Lane struct {
@@ -8,12 +11,12 @@ type Lane struct {
 
 	// out is what the other side has yet to read. It starts at the offset base, and the present
 	// connection has carried it up to sent.
-	out            []byte
+	out            bytes.Buffer
 	base, sent     uint64
 	ended, endSent bool
 
 	// in has arrived, and starts at the offset taken. The other side knows of told.
-	in          []byte
+	in          bytes.Buffer
 	taken, told uint64
 	inEnded     bool
 }
@@ -24,7 +27,7 @@ func (n *Lane) Read(p []byte) (int, error) {
 	l := n.link
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for len(n.in) == 0 {
+	for n.in.Len() == 0 {
 		if n.inEnded {
 			return 0, io.EOF
 		} else if l.err != nil {
@@ -32,11 +35,10 @@ func (n *Lane) Read(p []byte) (int, error) {
 		}
 		l.changed.Wait()
 	}
-	count := copy(p, n.in)
-	if n.in, n.taken = n.in[count:], n.taken+uint64(count); len(n.in) == 0 {
-		n.in = nil
+	count, _ := n.in.Read(p)
+	if n.taken += uint64(count); n.owesWord() {
+		l.changed.Broadcast()
 	}
-	l.changed.Broadcast()
 	return count, nil
 }
 
@@ -48,12 +50,13 @@ func (n *Lane) Write(p []byte) (written int, err error) {
 	for written < len(p) {
 		if l.err != nil {
 			return written, l.err
-		} else if len(n.out) == window {
+		} else if n.out.Len() == window {
 			l.changed.Wait()
 			continue
 		}
-		count := min(len(p)-written, window-len(n.out))
-		n.out, written = append(n.out, p[written:written+count]...), written+count
+		count := min(len(p)-written, window-n.out.Len())
+		n.out.Write(p[written : written+count])
+		written += count
 		l.changed.Broadcast()
 	}
 	return written, nil
@@ -67,12 +70,22 @@ func (n *Lane) CloseWrite() {
 	n.link.changed.Broadcast()
 }
 
+// owesWord reports whether so much has been read that the writer should hear of it without delay.
+func (n *Lane) owesWord() bool { return n.taken-n.told >= window/8 }
+
+// release frees what a link that has ended no longer needs.
+func (n *Lane) release() {
+	if n.out = (bytes.Buffer{}); n.in.Len() == 0 {
+		n.in = bytes.Buffer{}
+	}
+}
+
 // rewind prepares for a new connection, since the last may have lost anything.
 func (n *Lane) rewind() { n.sent, n.endSent = n.base, false }
 
 // unsent returns what the next frame should carry, and counts that as sent.
 func (n *Lane) unsent() (offset uint64, data []byte, end bool) {
-	offset, data = n.sent, n.out[n.sent-n.base:]
+	offset, data = n.sent, n.out.Bytes()[n.sent-n.base:]
 	end = n.ended && !n.endSent && len(data) <= maxFrame
 	data = data[:min(len(data), maxFrame)]
 	n.sent, n.endSent = n.sent+uint64(len(data)), n.endSent || end
@@ -81,19 +94,21 @@ func (n *Lane) unsent() (offset uint64, data []byte, end bool) {
 
 // acknowledge forgets what the other side has read, and reports whether it can have.
 func (n *Lane) acknowledge(taken uint64) bool {
-	if taken < n.base || taken > n.base+uint64(len(n.out)) {
+	if taken < n.base || taken > n.base+uint64(n.out.Len()) {
 		return false
 	}
-	n.out, n.base, n.sent = n.out[taken-n.base:], taken, max(n.sent, taken)
+	n.out.Next(int(taken - n.base))
+	n.base, n.sent = taken, max(n.sent, taken)
 	return true
 }
 
 // arrive keeps what is new in a frame, and reports whether that follows on and is within the window.
 func (n *Lane) arrive(offset uint64, data []byte, end bool) bool {
-	have := n.taken + uint64(len(n.in))
+	have := n.taken + uint64(n.in.Len())
 	if offset > have {
 		return false
 	}
-	n.in, n.inEnded = append(n.in, data[min(have-offset, uint64(len(data))):]...), n.inEnded || end
-	return len(n.in) <= window
+	n.in.Write(data[min(have-offset, uint64(len(data))):])
+	n.inEnded = n.inEnded || end
+	return n.in.Len() <= window
 }

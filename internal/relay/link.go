@@ -122,7 +122,7 @@ func (l *Link) end(err error) {
 		l.err = err
 		l.use(nil)
 		for i := range l.lanes {
-			l.lanes[i].out = nil
+			l.lanes[i].release()
 		}
 		close(l.done)
 	}
@@ -237,19 +237,21 @@ func (l *Link) send(conn io.ReadWriteCloser) {
 func (l *Link) next(turn int) (h header, data []byte, due bool) {
 	due, l.beatDue = l.beatDue || l.closing, false
 	for i := range l.lanes {
-		lane := &l.lanes[i]
-		due = due || lane.told != lane.taken
-		h.Taken[i], lane.told = lane.taken, lane.taken
+		h.Taken[i], due = l.lanes[i].taken, due || l.lanes[i].owesWord()
 	}
-	for i := range lanes {
+	for i := 0; i < lanes && len(data) == 0 && !h.End; i++ {
 		h.Lane = uint8((turn + i) % lanes)
-		if h.Offset, data, h.End = l.lanes[h.Lane].unsent(); len(data) > 0 || h.End {
-			h.Size = uint16(len(data))
-			return h, data, true
-		}
+		h.Offset, data, h.End = l.lanes[h.Lane].unsent()
 	}
-	h.Bye = l.closing
-	return h, nil, due
+	carries := len(data) > 0 || h.End
+	if !carries && !due {
+		return h, nil, false
+	}
+	for i := range l.lanes {
+		l.lanes[i].told = h.Taken[i]
+	}
+	h.Size, h.Bye = uint16(len(data)), l.closing && !carries
+	return h, data, true
 }
 
 func (l *Link) receive(conn io.ReadWriteCloser) error {
