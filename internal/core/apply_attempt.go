@@ -47,6 +47,7 @@ func (j *job) begin(f *Assigned) AttemptState {
 func (c *Core) addAttempt(state AttemptState, j *job, w *worker) {
 	a := c.attempts.add(attempt{AttemptState: state, job: j, worker: w, size: j.profile.sizeOfAll(&state.Assigned)})
 	w.attempts, w.queued = append(w.attempts, a), w.queued+1
+	c.queued++
 	c.unsettle(w)
 	if c.book(a, 1); a.Copy {
 		w.copies++
@@ -267,7 +268,7 @@ func (c *Core) removeAttempt(a *attempt) {
 	}
 	i := slices.Index(w.attempts, a)
 	w.attempts, w.queued = slices.Delete(w.attempts, i, i+1), w.queued-1
-	a.ended = true
+	a.ended, c.queued = true, c.queued-1
 	a.job.dropped, w.dying, c.stirred = a.job.dropped-1, w.dying-1, true
 	if a.Copy {
 		w.copies--

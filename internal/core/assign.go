@@ -23,14 +23,14 @@ func (c *Core) assign(j *job, task uint32, w *worker, reason string) {
 		f.Queue = queue.Name
 	}
 	if share := j.Spec.GPUShare; share > 0 {
-		f.GPU = w.gpuFor(share, f.Attempt)
+		f.GPU = c.gpuFor(share, w, f.Attempt)
 	}
 	c.send(j, f, w, reason)
 }
 
 // send records an assignment, and returns the order for it.
 func (c *Core) send(j *job, f Assigned, w *worker, reason string) *wire.Assignment {
-	c.latest = w
+	c.latest, j.user.served = w, f.Attempt
 	c.emit(Fact{Assigned: borrow(&c.scratch.assigned, f)})
 	a := w.attempts[len(w.attempts)-1]
 	a.reason, a.staging = reason, j.profile.Inputs.notable() && c.fetch(j, f.Task, w) > 0

@@ -3,9 +3,11 @@ package core
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 	"time"
 
+	"sheaf/internal/layout"
 	"sheaf/internal/wire"
 	"sheaf/policy"
 )
@@ -130,4 +132,54 @@ func benchmarkPolicy(b *testing.B, name string, parents [][]uint32) {
 		}
 	}
 	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tasks/s")
+}
+
+// BenchmarkManyUsers times the one pass that finds 10,000 jobs of 100 users waiting, and all 8,000 slots of
+// 1,000 workers free, and then the passes that each follow one result.
+func BenchmarkManyUsers(b *testing.B) {
+	queues := &layout.Layout{
+		Groups: []layout.Group{{Name: "half", Members: layout.Members{Workers: []string{"*[02468]"}}}},
+		Queues: []*layout.Queue{{Name: "first", Members: layout.Members{Groups: []string{"half"}}, MaxCPUsPerUser: 64}, {Name: "rest", Sequence: 1}},
+	}
+	for _, c := range []struct {
+		order  string
+		layout *layout.Layout
+		tasks  int64
+	}{{"fair-share", nil, 1}, {"fair-share", nil, 100}, {"fair-share", queues, 1}, {"gridengine", nil, 1}, {"techila", nil, 1}, {"max-min-max", nil, 1}, {"fifo", nil, 1}} {
+		config, _ := Configure(policy.Builtin(), "", c.order)
+		config.Layout = c.layout
+		fill := func() *pool {
+			p, r := newPool(b, config, 1000, 8), rand.New(rand.NewPCG(1, 1))
+			for range 10_000 {
+				job := testJob(c.tasks)
+				job.Owner, job.Priority, job.Run.Needs.CPUs = fmt.Sprint("user", r.IntN(100)), r.IntN(3), 1<<max(r.IntN(8)-4, 0)
+				p.submit(job)
+			}
+			return p
+		}
+		name := fmt.Sprintf("%s/queues=%v/tasks=%d", c.order, c.layout != nil, c.tasks)
+		b.Run(name+"/empty", func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				p := fill()
+				runtime.GC()
+				b.StartTimer()
+				if p.Flush(); p.freeCPUs > 80 {
+					b.Fatalf("%d slots are left free", p.freeCPUs)
+				}
+			}
+		})
+		b.Run(name+"/busy", func(b *testing.B) {
+			var p *pool
+			for i := 0; b.Loop(); i++ {
+				if i%2000 == 0 {
+					b.StopTimer()
+					p = fill()
+					p.flush()
+					b.StartTimer()
+				}
+				p.step()
+			}
+		})
+	}
 }

@@ -28,9 +28,12 @@ type class struct {
 	queues []*layout.Queue
 	// tiered is set if workers that fit may differ in score, and counted if the ledger bears on it.
 	tiered, counted bool
+	limited         bool // its jobs have time limits
 
 	fits   []fit  // by worker index
 	fullIn uint64 // the last round in which no worker had room
+	// gapsIn is the last round in which all the room that it had was reserved.
+	gapsIn uint64
 	// spare lists the workers that could take a copy, as of the round spareIn.
 	spare   []*worker
 	spareIn uint64
@@ -60,21 +63,21 @@ func (c *Core) joinClass(j *job) {
 	s := j.Spec
 	key := fmt.Sprintf("%v %v %v %v %q %q %q %q %q", s.Run.Needs, s.HasInputs(), s.Run.Bulk, s.LeastOwn, s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared)
 	queues, closed := c.config.Layout.Open(s)
-	limited := slices.ContainsFunc(queues, func(q *layout.Queue) bool { return q.MaxCPUs+q.MaxCPUsPerUser > 0 }) || j.user.rules.MaxCPUs > 0
-	key += fmt.Sprint(s.Nodes, s.GPUShare, s.Resources, closed)
+	capped := slices.ContainsFunc(queues, func(q *layout.Queue) bool { return q.MaxCPUs+q.MaxCPUsPerUser > 0 }) || j.user.rules.MaxCPUs > 0
+	key += fmt.Sprint(s.Run.TimeLimit > 0, s.Nodes, s.GPUShare, s.Resources, closed)
 	for _, q := range queues {
 		key += " " + q.Name
 	}
-	if limited || j.user.rules.Groups != nil {
+	if capped || j.user.rules.Groups != nil {
 		key += " of " + s.Owner
 	}
 	k := c.classes[key]
 	if k == nil {
-		k = &class{key: key, spec: s, shared: j.Shared, core: c, user: j.user, queues: queues}
+		k = &class{key: key, spec: s, shared: j.Shared, core: c, user: j.user, queues: queues, limited: s.Run.TimeLimit > 0}
 		if k.require, k.broken = match.Compile(s.Require); k.broken == nil {
 			k.prefer, k.broken = match.Compile(s.Prefer)
 		}
-		k.broken, k.counted = cmp.Or(k.broken, closed), limited || s.GPUShare > 0 || s.Resources != nil
+		k.broken, k.counted = cmp.Or(k.broken, closed), capped || s.GPUShare > 0 || s.Resources != nil
 		k.tiered = len(k.prefer) > 0 || j.user.rules.Groups != nil || queues != nil && queues[0].Sequence != queues[len(queues)-1].Sequence
 		c.classes[key] = k
 	}

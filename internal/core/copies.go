@@ -23,6 +23,9 @@ const (
 
 // replicate offers idle slots to the jobs that have nothing left to start.
 func (c *Core) replicate() {
+	if c.allReserved() {
+		return
+	}
 	looked := 0
 	for _, j := range c.queue {
 		if c.idle.None() {
@@ -31,7 +34,7 @@ func (c *Core) replicate() {
 			c.wake = min(c.wake, c.now.Mono+time.Duration(looked)*restPerItem)
 			break
 		}
-		if !j.Spec.Repeatable || j.Stopped || j.running == 0 || !j.Ready.IsEmpty() || j.prefetched() > 0 || j.allowance() == 0 {
+		if j.running == 0 || !j.Spec.Repeatable || j.Stopped || !j.Ready.IsEmpty() || j.prefetched() > 0 || j.allowance() == 0 {
 			continue
 		}
 		if c.stirred || j.changed == c.round {
@@ -45,6 +48,16 @@ func (c *Core) replicate() {
 	if looked > restAbove {
 		c.restUntil = c.now.Mono + time.Duration(looked)*restPerItem
 	}
+}
+
+// allReserved reports whether no worker is idle that is not reserved.
+func (c *Core) allReserved() bool {
+	for i := range c.idle.EachSet() {
+		if c.workers[i].reserved.job == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // spareWorkers lists the workers that could take a copy of a class's tasks, the

@@ -120,6 +120,7 @@ type Core struct {
 	wake       time.Duration // when time alone may call for a copy or a probe
 	// Replications are not asked about other jobs' doings before restUntil.
 	restUntil time.Duration
+	queued    int       // attempts that are not claimed
 	copies    int       // attempts beyond the first of each task
 	benched   []*worker // in quarantine
 	reserved  []*worker
@@ -149,15 +150,15 @@ type Core struct {
 	stirred bool
 	// planning counts planners' steps, and unfinished is set if they ran out.
 	planning int
-	// offered counts the workers that placements were shown, and reserving the jobs that have reserved.
-	offered, reserving int
-	high               []*job // the high queue, unless each user has their own
-	unfinished         bool
-	effects            Effects
-	touched            []*worker
-	urgent             []*job // jobs that gained ready tasks by a user's request
-	choosy             []*job // jobs that wait although there is room for them
-	scratch            scratch
+	// offered counts the workers that placements were shown, and the others the jobs that have kept room.
+	offered, reserving, earmarking int
+	high                           []*job // the high queue, unless each user has their own
+	unfinished                     bool
+	effects                        Effects
+	touched                        []*worker
+	urgent                         []*job // jobs that gained ready tasks by a user's request
+	choosy                         []*job // jobs that wait although there is room for them
+	scratch                        scratch
 }
 
 // scratch is memory that every round uses again.

@@ -122,7 +122,7 @@ func (c *Core) reserveGang(j *job) bool {
 	due := 0.0
 	for _, o := range offers {
 		if slices.Contains(gang, o.worker) {
-			o.worker.reserved, o.promise, c.reserved = o.reservation, promise{j.ID, c.seconds() + had(o)}, append(c.reserved, o.worker)
+			o.reserved, o.promise, c.reserved = o.reservation, promise{j.ID, c.seconds() + had(o)}, append(c.reserved, o.worker)
 			due = max(due, o.due)
 		} else if o.promise.job == j.ID {
 			o.promise = promise{}

@@ -1,12 +1,13 @@
 package core
 
 import (
+	"iter"
 	"math"
 	"slices"
+	"strconv"
 
 	"sheaf/internal/layout"
 	"sheaf/internal/match"
-	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 )
 
@@ -27,10 +28,11 @@ type account struct {
 type accountKind uint8
 
 const (
-	ofResource accountKind = iota
-	ofQueue                // CPUs
-	ofUser                 // CPUs
-	ofGPUs                 // a worker's shared GPUs, which are only ever kept
+	ofResource  accountKind = iota
+	ofQueue                 // CPUs
+	ofQueueUser             // CPUs
+	ofUser                  // CPUs
+	ofGPU                   // a worker's shared GPU, by its place there; it is only ever earmarked
 )
 
 // sharedGPU is one of a worker's GPUs, while attempts share it.
@@ -58,7 +60,7 @@ func (c *Core) book(a *attempt, sign int) {
 	a.job.user.assigned += cpus
 	if a.Queue != "" {
 		c.count(account{ofQueue, a.Queue, ""}, cpus)
-		c.count(account{ofQueue, a.Queue, s.Owner}, cpus)
+		c.count(account{ofQueueUser, a.Queue, s.Owner}, cpus)
 	}
 	for _, r := range s.Resources {
 		if c.count(account{ofResource, r.Name, w.Name}, sign*r.Count); a.Leader == 0 {
@@ -128,24 +130,32 @@ func (c *Core) ownedOn(k *class, w *worker) int {
 	return n
 }
 
+// openGPUs yields a worker's shared GPUs, but for one that is kept for an earlier job.
+func (c *Core) openGPUs(w *worker) iter.Seq[sharedGPU] {
+	return func(yield func(sharedGPU) bool) {
+		for i, g := range w.gpus {
+			if c.earmarks[account{ofGPU, strconv.Itoa(i), w.Name}] == 0 && !yield(g) {
+				return
+			}
+		}
+	}
+}
+
 func (c *Core) gpuRoom(share int, w *worker) int {
-	switch {
-	case share == 0:
+	if share == 0 {
 		return math.MaxInt32
-	case c.earmarks[account{ofGPUs, "", w.Name}] > 0:
-		return 0
 	}
 	n := max(w.free.GPUs, 0) * (wholeGPU / share)
-	for _, g := range w.gpus {
+	for g := range c.openGPUs(w) {
 		n += (wholeGPU - g.used) / share
 	}
 	return n
 }
 
 // gpuFor names the fullest GPU that has room for a share, or else a new one after the attempt.
-func (w *worker) gpuFor(share int, attempt wire.AttemptID) wire.AttemptID {
+func (c *Core) gpuFor(share int, w *worker, attempt wire.AttemptID) wire.AttemptID {
 	best := sharedGPU{name: attempt}
-	for _, g := range w.gpus {
+	for g := range c.openGPUs(w) {
 		if g.used+share <= wholeGPU && g.used > best.used {
 			best = g
 		}
@@ -172,7 +182,7 @@ func (c *Core) roomIn(q *layout.Queue, k *class, cpus int) int {
 		n = c.spareIn(account{ofQueue, q.Name, ""}, q.MaxCPUs, cpus)
 	}
 	if q.MaxCPUsPerUser > 0 {
-		n = min(n, c.spareIn(account{ofQueue, q.Name, k.spec.Owner}, q.MaxCPUsPerUser, cpus))
+		n = min(n, c.spareIn(account{ofQueueUser, q.Name, k.spec.Owner}, q.MaxCPUsPerUser, cpus))
 	}
 	return n
 }
@@ -184,82 +194,4 @@ func (c *Core) holds(j *job, w *worker) int {
 		n = min(n, c.countedOn(j.class, w), c.countedAcross(j.class))
 	}
 	return n
-}
-
-// withoutEarmarks hides them until the function that it returns is called.
-func (c *Core) withoutEarmarks() func() {
-	earmarks := c.earmarks
-	c.earmarks = nil
-	return func() { c.earmarks = earmarks }
-}
-
-// freeCounted drops the copies that hold something counted of which a waiting job is short.
-func (c *Core) freeCounted(j *job, holders []*worker) {
-	defer c.withoutEarmarks()()
-	k, s := j.class, j.Spec
-	across := c.countedAcross(k) == 0
-	if !across && slices.ContainsFunc(c.workers, func(w *worker) bool { return w.takesWork() && k.score(w) != unfit && c.holds(j, w) > 0 }) {
-		return
-	}
-	for _, w := range holders {
-		here := k.score(w) != unfit && c.countedOn(k, w) == 0
-		for _, a := range slices.Clone(w.attempts) {
-			other := a.job.Spec
-			resource := slices.ContainsFunc(other.Resources, func(r spec.Amount) bool {
-				return slices.ContainsFunc(s.Resources, func(own spec.Amount) bool { return own.Name == r.Name })
-			})
-			queue := slices.ContainsFunc(k.queues, func(q *layout.Queue) bool {
-				return q.Name == a.Queue && c.roomIn(q, k, s.CPUs()) == 0 && (other.Owner == s.Owner || q.MaxCPUs > 0 && c.ledger[account{ofQueue, q.Name, ""}]+s.CPUs() > q.MaxCPUs)
-			})
-			own := other.Owner == s.Owner && j.user.rules.MaxCPUs > 0 && j.user.assigned+s.CPUs() > j.user.rules.MaxCPUs
-			if a.spare() && (own || queue || resource && (across || here) || here && a.GPU != 0 && s.GPUShare > 0) {
-				c.drop(a)
-			}
-		}
-	}
-}
-
-// earmark keeps from later jobs what is counted of a waiting job's next task, so that small
-// demands cannot starve a large one. It reports whether the job was short of any of that.
-func (c *Core) earmark(j *job) (short bool) {
-	k, s, wanted := j.class, j.Spec, j.readySoon()*max(j.Spec.Nodes, 1)
-	fits := func(w *worker) bool { return w.takesWork() && k.score(w) != unfit }
-	if !k.counted || !slices.ContainsFunc(c.workers, fits) {
-		return false
-	}
-	short = c.countedAcross(k) == 0
-	var queue *layout.Queue
-	for _, w := range c.workers {
-		if !fits(w) {
-			continue
-		}
-		if queue == nil && k.queues != nil {
-			queue = k.firstQueue(c.seat(w))
-			short = short || c.roomIn(queue, k, s.CPUs()) == 0
-		}
-		if wanted == 0 || c.ownedOn(k, w) > 0 && c.gpuRoom(s.GPUShare, w) > 0 {
-			continue
-		}
-		wanted, short = wanted-1, true
-		c.earmarks[account{ofGPUs, "", w.Name}] += s.GPUShare
-		for _, r := range s.Resources {
-			c.earmarks[account{ofResource, r.Name, w.Name}] += r.Count
-		}
-	}
-	if most := j.user.rules.MaxCPUs; most > 0 && j.user.assigned+s.CPUs() > most {
-		// It waits for its owner's other tasks, which is nothing that others should pay for.
-		c.earmarks[account{ofUser, "", s.Owner}] += s.CPUs()
-		return true
-	}
-	if queue != nil {
-		own := account{ofQueue, queue.Name, s.Owner}
-		if c.earmarks[own] += s.CPUs(); queue.MaxCPUsPerUser > 0 && c.ledger[own]+s.CPUs() > queue.MaxCPUsPerUser {
-			return true
-		}
-		c.earmarks[account{ofQueue, queue.Name, ""}] += s.CPUs()
-	}
-	for _, r := range s.Resources {
-		c.earmarks[account{ofResource, r.Name, ""}] += r.Count
-	}
-	return short
 }

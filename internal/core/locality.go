@@ -178,6 +178,9 @@ func (c *Core) placeNear(j *job, except *roaring.Bitmap, room roomRule) {
 // rescue asks for tasks back that are still fetching, if idle workers could start them far
 // sooner. Their commands have not begun, so that is safe for any job.
 func (c *Core) rescue() {
+	if c.allReserved() {
+		return
+	}
 	for _, j := range c.queue {
 		if c.idle.None() {
 			return

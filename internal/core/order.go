@@ -97,6 +97,9 @@ func (c *Core) serveAll(jobs []*job) []*job {
 	arranger, _ := c.config.Order.(policy.Arranger)
 	for ; len(jobs) > 0 && c.idle.Any() && !c.unfinished; jobs = jobs[1:] {
 		u := jobs[0].user
+		if arranger == nil && len(u.high)+len(c.high) == 0 && c.shutOut(jobs[0]) && !c.mayKeep(jobs[0].class) {
+			continue
+		}
 		for high := c.highBeside(jobs[0]); len(*high) > 0 && (*high)[0].Spec.Priority >= jobs[0].Spec.Priority; *high = (*high)[1:] {
 			if c.serveHigh((*high)[0]); u.sated() {
 				return jobs
@@ -109,7 +112,7 @@ func (c *Core) serveAll(jobs []*job) []*job {
 		if c.place(j); u.sated() {
 			return jobs
 		}
-		if len(jobs) > 1 || c.sharer != nil && c.shared() || c.rater != nil {
+		if len(jobs) > 1 || c.shared() || c.rater != nil {
 			c.keepRoom(j)
 		}
 	}

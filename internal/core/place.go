@@ -41,10 +41,15 @@ type roomRule func(*job, *worker) int
 // place starts as many of a job's ready tasks as there is room for.
 func (c *Core) place(j *job) {
 	switch {
-	case !j.waits() || j.class.fullIn == c.round:
+	case c.shutOut(j) || !j.waits():
 		return
 	case !c.hasRoom(j):
 		j.class.fullIn = c.round
+		return
+	case len(c.reserved) > 0 && !c.hasOpenRoom(j):
+		if j.endless() && j.keptIn != c.round {
+			j.class.gapsIn = c.round
+		}
 		return
 	case j.Spec.Nodes > 0:
 		c.placeGangs(j)
@@ -103,6 +108,24 @@ func (c *Core) holdBack(j *job) {
 	if youngest != never {
 		c.wake = min(c.wake, c.now.Mono+max(youngest/4, time.Minute))
 	}
+}
+
+// shutOut reports whether a job is known to find no room in this round.
+func (c *Core) shutOut(j *job) bool {
+	return j.class.fullIn == c.round || j.class.gapsIn == c.round && j.endless()
+}
+
+// hasOpenRoom reports whether any of the room is not reserved against a job.
+func (c *Core) hasOpenRoom(j *job) bool {
+	if c.hurried() {
+		return slices.ContainsFunc(c.shortlist(j), func(w *worker) bool { return c.roomFor(j, w) > 0 && j.class.score(w) != unfit })
+	}
+	for i := range c.idle.EachSet() {
+		if w := c.workers[i]; j.class.score(w) != unfit && c.roomFor(j, w) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // hasRoom reports whether idle workers have the resources for a job's task, reserved or not.

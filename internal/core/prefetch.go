@@ -116,7 +116,7 @@ func (c *Core) prefetchDepth(j *job, w *worker) int {
 // takeBack recalls prefetched tasks that an idle worker could start now, from
 // the longest queues first.
 func (c *Core) takeBack() {
-	if c.idle.None() || c.config.NoPrefetch {
+	if c.idle.None() || c.queued == 0 {
 		return
 	}
 	for _, j := range c.queue {
@@ -164,13 +164,13 @@ func (c *Core) recallLast(j *job, n int) {
 // before theirs and has just become ready.
 func (c *Core) makeWay() {
 	var holders []*worker
-	for i := 0; len(c.urgent) > 0 && i < len(c.workers); i++ {
+	for i := 0; len(c.urgent) > 0 && c.queued > 0 && i < len(c.workers); i++ {
 		if c.workers[i].queued > 0 {
 			holders = append(holders, c.workers[i])
 		}
 	}
 	for _, j := range c.urgent {
-		if !j.waits() || c.queue[len(c.queue)-1] == j && !c.shared() {
+		if holders == nil || !j.waits() || c.queue[len(c.queue)-1] == j && !c.shared() {
 			continue
 		}
 		for _, w := range holders {

@@ -25,7 +25,7 @@ type reservation struct {
 
 // keepRoom lets a job that still waits keep what it needs from later ones.
 func (c *Core) keepRoom(j *job) {
-	if c.reserving == maxReserving || j.keptIn == c.round || !j.waits() || c.idle.None() {
+	if !c.mayKeep(j.class) || j.keptIn == c.round || !j.waits() || c.idle.None() {
 		return
 	}
 	j.keptIn = c.round
@@ -36,10 +36,15 @@ func (c *Core) keepRoom(j *job) {
 			c.noteReserver(j)
 		}
 	}
-	if c.reserve(j) {
+	if c.reserving < maxReserving && c.reserve(j) {
 		c.reserving++
 		c.noteReserver(j)
 	}
+}
+
+// mayKeep reports whether there may be anything left for one more job of a class to keep.
+func (c *Core) mayKeep(k *class) bool {
+	return k.counted && k.earmarkedIn != c.round || k.reservedIn != c.round && c.reserving < maxReserving
 }
 
 // noteReserver lets a job keep its place, under an order that changes its mind, until it has started a
@@ -123,7 +128,7 @@ func (c *Core) clearReservations() {
 	for _, w := range c.reserved {
 		w.reserved = reservation{}
 	}
-	c.reserved, c.reserving = c.reserved[:0], 0
+	c.reserved, c.reserving, c.earmarking = c.reserved[:0], 0, 0
 	clear(c.earmarks)
 }
 
@@ -196,6 +201,9 @@ func (c *Core) takesAtMost(j *job, w *worker) float64 {
 	}
 	return longest
 }
+
+// endless reports whether nothing says when a job's tasks end, so that they fill no gap.
+func (j *job) endless() bool { return !j.class.limited && !j.estimated() }
 
 // backfillRoom is how many of a job's tasks may start on a worker that another has reserved.
 func (c *Core) backfillRoom(j *job, w *worker) int {

@@ -49,7 +49,7 @@ func (w *world) inventSharing(job *spec.Job) {
 			fit++
 		}
 	}
-	if r.IntN(2) == 0 && fit > 1 && job.Batch == nil && job.Run.Snapshot == nil && job.GPUShare == 0 && job.Run.Needs.CPUs <= 4 {
+	if r.IntN(2) == 0 && fit > 1 && job.Require == nil && job.Batch == nil && job.Run.Snapshot == nil && job.GPUShare == 0 && job.Run.Needs.CPUs <= 4 {
 		job.Nodes, job.Repeatable = min(fit, 3), false
 	}
 }
@@ -97,7 +97,7 @@ func (c *Core) checkCounts() error {
 			}
 			if a.Queue != "" {
 				ledger[account{ofQueue, a.Queue, ""}] += s.Run.Needs.CPUs
-				ledger[account{ofQueue, a.Queue, s.Owner}] += s.Run.Needs.CPUs
+				ledger[account{ofQueueUser, a.Queue, s.Owner}] += s.Run.Needs.CPUs
 			}
 			for _, r := range s.Resources {
 				if ledger[account{ofResource, r.Name, w.Name}] += r.Count; a.Leader == 0 {
@@ -138,8 +138,8 @@ func (c *Core) checkLimits(held, assigned map[*user]int) error {
 			return fmt.Errorf("%s holds %d of %d CPUs, and is counted as %+v", u.name, held[u], assigned[u], u)
 		}
 		for _, q := range c.config.Layout.Queues {
-			own := c.ledger[account{ofQueue, q.Name, u.name}]
-			if over(c.ledger[account{ofQueue, q.Name, ""}], q.MaxCPUs) || u.name != "" && over(own, q.MaxCPUsPerUser) || own > 0 && !q.Admits(u.name) {
+			own := c.ledger[account{ofQueueUser, q.Name, u.name}]
+			if over(c.ledger[account{ofQueue, q.Name, ""}], q.MaxCPUs) || over(own, q.MaxCPUsPerUser) || own > 0 && !q.Admits(u.name) {
 				return fmt.Errorf("the queue %s is over a limit, or has let %s in", q.Name, u.name)
 			}
 		}

@@ -144,6 +144,10 @@ func (s *story) play(line string) {
 		s.showPresence()
 	case words[0] == "supply":
 		s.core.Supply(Supplied{Job: int64(options{"": words[1]}.number("", 0))})
+	case words[0] == "configure":
+		s.configure(strings.TrimPrefix(line, "configure"))
+	case words[0] == "shares":
+		s.showShares()
 	case words[0] == "advise":
 		s.advise()
 	case isChange:
@@ -218,7 +222,9 @@ func (s *story) submit(o options) {
 	}
 	data := dataset{o.contents("input"), o.contents("shards")}
 	data.attach(job)
-	if id, err := s.core.Submit(job, o["key"], nil); err != nil {
+	if err := s.admit(job, o); err != nil {
+		s.say("refused: %v", err)
+	} else if id, err := s.core.Submit(job, o["key"], nil); err != nil {
 		s.say("refused: %v", err)
 	} else {
 		s.say("job %d", id)
@@ -245,7 +251,7 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 	a := s.actors[name]
 	if a == nil {
 		a = &actor{attempts: map[string]wire.AttemptID{}, machine: wire.Machine{
-			Capacity: o.needs(), Benchmark: float64(o.number("speed", 100)), Host: o["host"], Shared: o.list("shared"),
+			Capacity: o.needs(), Benchmark: float64(o.number("speed", 100)), Host: o["host"], Shared: o.list("shared"), Resources: map[string]int{"fpga": o.number("fpga", 0)},
 			Labels: map[string]string{"site": o["site"], "sequence": o["sequence"], "category": o["category"]},
 		}}
 		s.actors[name] = a
@@ -360,7 +366,7 @@ func (s *story) tell(o Addressed) {
 		if a.Resume {
 			name += "(from its snapshot)"
 		}
-		lists[verb] = append(lists[verb], name)
+		lists[verb] = append(lists[verb], name+s.place(s.core.attempts.get(a.Attempt)))
 	}
 	for verb, ids := range map[string][]wire.AttemptID{"give back": o.Orders.Recall, "kill": o.Orders.Kill, "abort": o.Orders.Abort, "evict": o.Orders.Evict} {
 		for _, id := range ids {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sheaf/internal/layout"
+	"sheaf/internal/wire"
 	"sheaf/policy"
 )
 
@@ -32,8 +33,9 @@ type user struct {
 	at   int64
 	// held counts the CPUs of the user's running attempts, and assigned those of all.
 	held, assigned int
-	lastHeld       int64 // when held last changed
-	jobs           int   // in the queue
+	lastHeld       int64          // when held last changed
+	jobs           int            // in the queue
+	served         wire.AttemptID // the last that they were given
 	// due is the CPUs that a [policy.Sharer] gives the user. While others wait, ration bounds held.
 	due    float64
 	ration int
@@ -130,5 +132,5 @@ func (c *Core) share() {
 func (u *user) excess() float64 { return (float64(u.held) - u.due) / u.rules.Shares }
 
 func byExcess(a, b *user) int {
-	return cmp.Or(cmp.Compare(a.excess(), b.excess()), cmp.Compare(a.name, b.name))
+	return cmp.Or(cmp.Compare(a.excess(), b.excess()), cmp.Compare(a.served, b.served), cmp.Compare(a.name, b.name))
 }

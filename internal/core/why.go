@@ -145,7 +145,7 @@ func (a *attempt) why() string {
 
 func (j *job) tellPolicy(e *Explanation) {
 	switch r := j.regime; {
-	case e.Status.Final() || e.Status == IsHeld:
+	case e.Status.Final() || e.Status == IsHeld || j.Spec.Nodes > 0:
 	case r.Policy != "":
 		e.detail("Its policy %s has chosen %s, because %s", j.Spec.Policy, r.Policy, r.Reason)
 	case j.own.Trigger == nil && (e.Fit > 0 || e.Status == IsRunning):

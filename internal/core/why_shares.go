@@ -39,7 +39,7 @@ func (c *Core) whyLimited(j *job, fit []*worker, e *Explanation) string {
 		case q != nil && q.MaxCPUs > 0 && c.spareIn(account{ofQueue, q.Name, ""}, q.MaxCPUs, s.CPUs()) == 0:
 			return fmt.Sprintf("the queue %s may run %s at once, and has %d in use", q.Name, count(q.MaxCPUs, "CPU"), c.ledger[account{ofQueue, q.Name, ""}])
 		case q != nil && c.roomIn(q, k, s.CPUs()) == 0:
-			return fmt.Sprintf("the queue %s gives a user %s at once, and %s holds %d", q.Name, count(q.MaxCPUsPerUser, "CPU"), s.Owner, c.ledger[account{ofQueue, q.Name, s.Owner}])
+			return fmt.Sprintf("the queue %s gives a user %s at once, and %s holds %d", q.Name, count(q.MaxCPUsPerUser, "CPU"), s.Owner, c.ledger[account{ofQueueUser, q.Name, s.Owner}])
 		case c.ownedOn(k, w) == 0:
 			return fmt.Sprintf("the workers that have %s are using it", resourceNames(j))
 		case c.gpuRoom(s.GPUShare, w) == 0:
@@ -69,7 +69,7 @@ func (c *Core) tellShares(j *job, e *Explanation) {
 	}
 	views := slices.DeleteFunc(c.Shares(), func(v ShareView) bool { return v.Jobs == 0 })
 	own := views[slices.IndexFunc(views, func(v ShareView) bool { return v.User == j.Spec.Owner })]
-	e.detail("%s share the grid's %s. %s has %s of their shares, which is %s%s, and holds %d",
+	e.detail("%s share the grid's %s. %s has %s of their shares, which is %s%s holds %d",
 		count(len(views), "user"), count(c.cpus, "CPU"), own.User, percent(own.Part), cpusOf(own.Part*float64(c.cpus)), own.correction(c.cpus), own.Held)
 	others := slices.DeleteFunc(views, func(v ShareView) bool { return v.User == own.User })
 	slices.SortStableFunc(others, func(a, b ShareView) int { return cmp.Compare(b.Held, a.Held) })
@@ -88,11 +88,11 @@ func (c *Core) tellShares(j *job, e *Explanation) {
 func (v ShareView) correction(cpus int) string {
 	switch change := v.Due - v.Part*float64(cpus); {
 	case math.Abs(change) < 0.1:
-		return ""
+		return ", and"
 	case change > 0:
-		return fmt.Sprintf("; for having used less than that lately is due %s", humanize.FtoaWithDigits(v.Due, 1))
+		return fmt.Sprintf(". Having used less than that lately, %s is due %s, and", v.User, humanize.FtoaWithDigits(v.Due, 1))
 	}
-	return fmt.Sprintf("; for having used more than that lately is due %s", humanize.FtoaWithDigits(v.Due, 1))
+	return fmt.Sprintf(". Having used more than that lately, %s is due %s, and", v.User, humanize.FtoaWithDigits(v.Due, 1))
 }
 
 func percent(part float64) string { return humanize.FtoaWithDigits(100*part, 1) + "%" }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"sheaf/internal/match"
 	"sheaf/policy"
 )
@@ -97,7 +99,8 @@ func (c *Core) whyIdle(j *job, w *worker, e *Explanation) string {
 // whyBusy is for a job whose workers all lack room.
 func (c *Core) whyBusy(j *job, fit []*worker, e *Explanation) string {
 	var holders []int64
-	held, slots, reserved := map[int64]int{}, 0, ""
+	var reserved []string
+	held, slots := map[int64]int{}, 0
 	for _, w := range fit {
 		slots += w.Machine.Capacity.CPUs
 		for _, a := range w.attempts {
@@ -108,8 +111,8 @@ func (c *Core) whyBusy(j *job, fit []*worker, e *Explanation) string {
 				held[a.Job] += a.job.Spec.Run.Needs.CPUs
 			}
 		}
-		if w.reserved.job == j {
-			reserved = w.Name
+		if w.reserved.job == j && len(reserved) < maxNamed {
+			reserved = append(reserved, w.Name)
 		}
 	}
 	slices.SortStableFunc(holders, func(a, b int64) int { return cmp.Compare(held[b], held[a]) })
@@ -117,9 +120,11 @@ func (c *Core) whyBusy(j *job, fit []*worker, e *Explanation) string {
 	for _, id := range holders[:min(len(holders), maxNamed)] {
 		shares = append(shares, fmt.Sprintf("job %d holds %d", id, held[id]))
 	}
-	e.detail("Of the %s that it could use, %s", count(slots, "slot"), strings.Join(shares, ", "))
-	if reserved != "" {
-		e.detail("Slots that come free on %s are kept for it", reserved)
+	if shares != nil {
+		e.detail("Of the %s that it could use, %s", count(slots, "slot"), strings.Join(shares, ", "))
+	}
+	if reserved != nil {
+		e.detail("Slots that come free on %s are kept for it", english.OxfordWordSeries(reserved, "and"))
 	}
 	if e.remedy("Add workers with `sheaf worker start`"); len(e.Ahead) > 0 && (c.sharer == nil || e.Ahead[0].User == j.Spec.Owner) {
 		e.remedy("A job with a --priority above %d goes before those ahead", c.job(e.Ahead[0].Job).Spec.Priority)
