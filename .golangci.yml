@@ -82,9 +82,10 @@ linters:
             - { pkg: sheaf/internal/core, desc: use the client }
             - { pkg: sheaf/internal/journal, desc: use the client }
             - { pkg: sheaf/internal/history, desc: use the client }
+            - { pkg: sheaf/internal/ledger, desc: use the client }
         stores:
           files:
-            - "**/internal/{blob,bus,history,journal,proc,trust}/*.go"
+            - "**/internal/{blob,bus,history,journal,ledger,proc,trust}/*.go"
             - "!$test"
           deny:
             - { pkg: sheaf/client, desc: imports point inward }

@@ -93,7 +93,7 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 		{"Running work:", []*cobra.Command{a.runCommand(), a.submitCommand(), a.graphCommand(), a.dataCommand()}},
 		{"Following it:", slices.Concat(
 			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.whyCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand()},
-			a.changeCommands(), []*cobra.Command{a.forgetCommand()})},
+			a.changeCommands(), []*cobra.Command{a.forgetCommand(), a.usageCommand()})},
 		{"Making a grid:", []*cobra.Command{a.serverCommand(), a.workerCommand(), a.tokenCommand(), a.loginCommand(), a.logoutCommand()}},
 		{"Choosing a policy:", []*cobra.Command{a.policiesCommand(), a.forecastCommand(), a.labCommand()}},
 	} {

@@ -130,7 +130,8 @@ func (a *app) forgetCommand() *cobra.Command {
 		Use:   "forget JOB...",
 		Short: "Remove jobs that have ended, and free their space",
 		Long: `Remove jobs that have ended, with their logs, outputs and inputs. This cannot be
-undone. The server does it by itself 30 days after a job ends, or as its --keep says.`,
+undone. The server does it by itself 30 days after a job ends, or as its --keep says.
+What the jobs used stays in "sheaf usage".`,
 		Example: "  sheaf fetch 12 && sheaf forget 12",
 		Args:    needsJob(cobra.ArbitraryArgs), ValidArgsFunction: a.completeJobs,
 	}

@@ -189,7 +189,7 @@ func (c *Core) settleTask(a *attempt, f *Ended, place int) error {
 }
 
 func (c *Core) record(a *attempt, f *Ended) {
-	r := Record{Job: a.Job, Task: a.Task, Number: a.Number, Worker: a.Worker, Ended: f.At, Verdict: f.Verdict, Result: f.Result}
+	r := Record{Job: a.Job, Task: a.Task, Number: a.Number, Worker: a.Worker, Ended: f.At, Verdict: f.Verdict, Result: f.Result, Usage: a.usage(f)}
 	if f.Verdict != Moot {
 		r.Later = max(a.job.Attempts.get(a.Task)+1-a.Number, 0)
 	}

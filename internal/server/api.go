@@ -60,6 +60,8 @@ var api = []route{
 	{"POST /v1/workers/{worker}/resume", trust.UserToken, (*call).resume},
 	{"POST /v1/lists", trust.UserToken, expanding((*call).uploadList)},
 	{"GET /v1/workers", trust.UserToken, (*call).listWorkers},
+	{"GET /v1/usage", trust.UserToken, (*call).showUsage},
+	{"GET /v1/usage/attempts", trust.UserToken, (*call).listAttempts},
 	{"GET /v1/forecast", trust.UserToken, (*call).showForecast},
 	{"POST /v1/tokens", trust.UserToken, (*call).createToken},
 	{"POST /v1/login", trust.UserToken, (*call).login},

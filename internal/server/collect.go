@@ -92,7 +92,7 @@ func (g *grid) sweep(candidates map[string]bool) (freed int64, err error) {
 		for view := range g.core.Jobs() {
 			jobs = append(jobs, view.Spec)
 		}
-		names = append(g.core.KeptBlobs(), g.checkpoint)
+		names = slices.Concat(g.core.KeptBlobs(), g.ledger.Blobs(), []string{g.checkpoint})
 		for _, segment := range g.segments {
 			names = append(names, segment.Blob)
 		}
@@ -188,6 +188,9 @@ func (g *grid) collectRegularly(keep time.Duration) {
 		}
 		if err := g.collect(context.Background(), now.Add(-keep), now.Add(-orphanLife)); err != nil && !errors.Is(err, errStopped) {
 			g.log.Warn("collecting old jobs", "error", err)
+		}
+		if err := g.expireUsage(now.Add(-client.UsageRetention)); err != nil && !errors.Is(err, errStopped) {
+			g.log.Warn("removing old usage", "error", err)
 		}
 	}
 }

@@ -93,6 +93,9 @@ func (g *grid) begin(ctx context.Context, repair bool) error {
 	if err := g.load(ctx, g.dir, g.bus, repair, g.log); err != nil {
 		return err
 	}
+	if err := g.mendLedger(ctx); err != nil {
+		return err
+	}
 	g.lists.blobs = g.blobs
 	g.lastRound = g.now().Mono
 	g.core.SetTime(g.now())

@@ -13,6 +13,7 @@ import (
 	"sheaf/internal/core"
 	"sheaf/internal/history"
 	"sheaf/internal/journal"
+	"sheaf/internal/ledger"
 	"sheaf/internal/trust"
 )
 
@@ -42,6 +43,7 @@ type checkpoint struct {
 	Core     core.State        `cbor:"3,keyasint"`
 	Segments []history.Segment `cbor:"4,keyasint,omitempty"`
 	Bundles  bundles           `cbor:"5,keyasint,omitempty"`
+	Ledger   ledger.Root       `cbor:"6,keyasint,omitzero"`
 }
 
 // store is a grid's durable state, and its image in memory.
@@ -49,6 +51,7 @@ type store struct {
 	journal *journal.Journal
 	blobs   *blob.Store
 	history *history.Index
+	ledger  *ledger.Ledger
 
 	scheduler core.Config
 	core      *core.Core
@@ -81,7 +84,7 @@ func (s *store) load(ctx context.Context, dir string, engine journal.Engine, rep
 	if s.history, err = history.Open(ctx, filepath.Join(dir, "history.db")); err != nil {
 		return err
 	}
-	if err := s.restore(content.Checkpoint); err != nil {
+	if err := s.restore(content.Checkpoint, repair); err != nil {
 		return err
 	}
 	for _, data := range content.Commits {
@@ -118,7 +121,7 @@ func decodeVersioned(what string, data []byte, v any, version *int) error {
 	return err
 }
 
-func (s *store) restore(name string) error {
+func (s *store) restore(name string, repair bool) error {
 	c := checkpoint{Bundles: bundles{}}
 	if name != "" {
 		data, err := s.blobs.Read(name)
@@ -132,6 +135,9 @@ func (s *store) restore(name string) error {
 	}
 	restored, err := core.Restore(s.scheduler, c.Core)
 	s.core, s.registry, s.segments, s.bundles = restored, c.Trust, c.Segments, c.Bundles
+	if err == nil {
+		s.ledger, err = ledger.Open(s.blobs, c.Ledger, repair)
+	}
 	return err
 }
 
@@ -150,6 +156,7 @@ func (s *store) replay(data []byte) error {
 	}
 	records, err := s.core.Replay(c.Core)
 	s.unpacked = append(s.unpacked, records...)
+	s.ledger.Add(records)
 	return err
 }
 
@@ -163,6 +170,7 @@ func (s *store) append(ctx context.Context, identities []trust.Fact, effects cor
 	}
 	s.bundleFacts = nil
 	s.unpacked = append(s.unpacked, effects.Records...)
+	s.ledger.Add(effects.Records)
 	const maxUnindexed = 20_000
 	if s.history.Add(effects.Records) > maxUnindexed {
 		return s.history.Flush()
@@ -189,13 +197,21 @@ func (s *store) writeCheckpoint(ctx context.Context) error {
 		}
 		s.segments, s.unpacked = append(s.segments, segment), nil
 	}
-	data := codec.Marshal(checkpoint{formatVersion, s.registry, s.core.State(), s.segments, s.bundles})
+	state := s.core.State()
+	usage, stale, err := s.ledger.Save(&state)
+	if err != nil {
+		return err
+	}
+	data := codec.Marshal(checkpoint{formatVersion, s.registry, state, s.segments, s.bundles, usage})
 	name, err := s.blobs.PutBytes(data)
 	if err != nil {
 		return err
 	}
 	if err := s.journal.Checkpoint(ctx, name, s.journal.Seq()); err != nil {
 		return err
+	}
+	for _, name := range stale {
+		_ = s.blobs.Remove(name) // or else it goes as an orphan
 	}
 	old := s.checkpoint
 	if s.checkpoint, s.checkpointSize = name, int64(len(data)); old == name {

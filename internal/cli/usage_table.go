@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+)
+
+// usageColumn is a column of figures. An optional one is left out if it has none.
+type usageColumn struct {
+	title    string
+	optional bool
+	cell     func(*client.Usage) string
+}
+
+var usageColumns = []usageColumn{
+	{"ATTEMPTS", false, func(u *client.Usage) string { return unlessZero(u.Attempts) }},
+	{"RESERVED", false, func(u *client.Usage) string { return hours(u.CPUReserved) }},
+	{"USED", false, func(u *client.Usage) string {
+		if u.CPUMeasured == 0 {
+			return hours(u.CPUUsed)
+		}
+		return fmt.Sprintf("%s (%.0f%%)", hours(max(u.CPUUsed, 1e-6)), 100*u.CPUUsed/u.CPUMeasured)
+	}},
+	{"FAILED", false, func(u *client.Usage) string { return hours(u.Spent.Failed) }},
+	{"CANCELLED", true, func(u *client.Usage) string { return hours(u.Spent.Cancelled) }},
+	{"COPIES", false, func(u *client.Usage) string { return hours(u.Spent.LostCopy) }},
+	{"EVICTED", false, func(u *client.Usage) string { return hours(u.Spent.Evicted) }},
+	{"LOST", false, func(u *client.Usage) string { return hours(u.Spent.LostWorker) }},
+	{"RUNNING", true, func(u *client.Usage) string { return hours(u.Spent.Running) }},
+	{"GPU", true, func(u *client.Usage) string { return hours(u.GPUReserved) }},
+	{"PEAK", false, func(u *client.Usage) string { return peak(u.PeakMemory) }},
+}
+
+// hours writes long times in hours and never in days, since that is what CPU time is counted in.
+func hours(s client.Seconds) string {
+	switch {
+	case s == 0:
+		return "-"
+	case s < 10*3600:
+		return console.Duration(s.Duration())
+	}
+	return humanize.Comma(int64(s/3600+0.5)) + "h"
+}
+
+func peak(bytes int64) string {
+	return cmp.Or(new(size(bytes)).String(), "-")
+}
+
+// groupOf is what a row has for one of its groupings.
+func groupOf(u *client.Usage, by client.Grouping) string {
+	switch by {
+	case client.ByUser:
+		return u.User
+	case client.ByQueue:
+		return u.Queue
+	case client.ByWorker:
+		return u.Worker
+	case client.ByJob:
+		return strconv.FormatInt(u.Job, 10)
+	}
+	return u.Period
+}
+
+func (a *app) printUsage(by []client.Grouping, rows []client.Usage) {
+	var total client.Usage
+	for _, row := range rows {
+		total.Add(row)
+	}
+	columns := slices.DeleteFunc(slices.Clone(usageColumns), func(c usageColumn) bool { return c.optional && c.cell(&total) == "-" })
+	if slices.Contains(by, client.ByJob) {
+		columns = append(columns, usageColumn{title: "NAME", cell: func(u *client.Usage) string { return console.Inert(u.Name) }})
+	}
+	var header []string
+	for _, grouping := range by {
+		header = append(header, strings.ToUpper(string(grouping)))
+	}
+	for _, column := range columns {
+		header = append(header, column.title)
+	}
+	table := a.Table(header...)
+	add := func(style console.Style, cells []string, u *client.Usage) {
+		for _, column := range columns {
+			cells = append(cells, column.cell(u))
+		}
+		for i, cell := range cells {
+			cells[i] = a.Out.Paint(style, cell)
+		}
+		table.Row(cells...)
+	}
+	for i := range rows {
+		var cells []string
+		for _, grouping := range by {
+			cells = append(cells, console.Inert(groupOf(&rows[i], grouping)))
+		}
+		add(console.Plain, cells, &rows[i])
+	}
+	add(console.Bold, append([]string{"total"}, make([]string, len(by)-1)...), &total)
+	table.End()
+	if a.Columns(console.Stdout) > 0 {
+		a.Say("%s", a.Err.Paint(console.Dim, "Times are CPU time. FAILED to LOST are the parts of RESERVED that were wasted."))
+	}
+}
+
+func attemptRow(t *client.Attempt) []string {
+	used, most := "-", "-"
+	if t.CPUUsed != nil && t.PeakMemory != nil {
+		used, most = hours(*t.CPUUsed), peak(*t.PeakMemory)
+	}
+	return []string{
+		fmt.Sprintf("%d.%d", t.Job, t.Task), console.Inert(t.User), console.Inert(t.Worker), t.Started.Local().Format(time.DateTime),
+		console.Duration(t.Duration.Duration()), strconv.Itoa(t.CPUs), used, most, describeAttempt(t),
+	}
+}
+
+func describeAttempt(t *client.Attempt) string {
+	notes := []string{strings.ReplaceAll(string(t.Outcome), "_", " ")}
+	switch {
+	case t.Holder:
+		return "a further worker of the task"
+	case t.Fate == client.FateRunning, t.Fate == client.FateLostCopy, t.Fate == client.FateLostWorker:
+		notes[0] = strings.ReplaceAll(string(t.Fate), "_", " ")
+	case t.Outcome == client.OutcomeFailed && t.ExitCode != nil && *t.ExitCode != 0:
+		notes[0] = fmt.Sprint("exit code ", *t.ExitCode)
+	case t.Outcome == client.OutcomeSucceeded && t.Succeeded < t.Tasks:
+		notes[0] = fmt.Sprint(t.Tasks-t.Succeeded, " failed")
+	}
+	if t.Tasks > 1 {
+		notes = append(notes, fmt.Sprint("a batch of ", t.Tasks))
+	} else if t.Kept > 0 {
+		notes = append(notes, console.Duration(t.Kept.Duration())+" saved")
+	}
+	if t.Copy && t.Fate != client.FateLostCopy {
+		notes = append(notes, "a copy")
+	} else if t.Number > 1 {
+		notes = append(notes, fmt.Sprint("attempt ", t.Number))
+	}
+	return strings.Join(notes, "; ")
+}

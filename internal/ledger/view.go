@@ -1,0 +1,92 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"sheaf/internal/blob"
+	"sheaf/internal/core"
+	"sheaf/internal/wire"
+)
+
+// View is a ledger at one moment. Taking it costs nothing for each attempt that has ended, and
+// reading it needs no lock.
+type View struct {
+	blobs   *blob.Store
+	stored  []storedPage
+	pages   []page
+	adrift  map[wire.AttemptID]Entry
+	running []core.Record
+}
+
+// View shows the ledger together with the attempts that are running.
+func (l *Ledger) View(running []core.Record) *View {
+	return &View{l.blobs, l.stored, append(slices.Clone(l.full), l.open.page), maps.Clone(l.adrift), running}
+}
+
+// Filter chooses attempts. A name that is empty, or a job of 0, stands for any.
+type Filter struct {
+	// Since and Until are Unix microseconds. The moment Until is left out.
+	Since, Until        int64
+	User, Queue, Worker string
+	Job                 int64
+}
+
+func (f *Filter) overlaps(b bounds) bool {
+	return b.Ended >= f.Since && b.Started < f.Until && (f.Job == 0 || b.FirstJob <= f.Job && f.Job <= b.LastJob)
+}
+
+func (f *Filter) admits(e *Entry) bool {
+	a := e.Account
+	return f.overlaps(bounds{e.Started(), e.Ended, a.Job, a.Job}) &&
+		(f.User == "" || f.User == a.User) && (f.Queue == "" || f.Queue == a.Queue) && (f.Worker == "" || f.Worker == e.Worker)
+}
+
+// Each visits the attempts that ran at any time within a filter's, in about the order in which they
+// ended. It has one page in memory at a time, and visit must not keep the pointer.
+func (v *View) Each(ctx context.Context, f Filter, visit func(*Entry) error) error {
+	admitted := func(e *Entry) error {
+		if !f.admits(e) {
+			return nil
+		}
+		return visit(e)
+	}
+	for _, s := range v.stored {
+		if !f.overlaps(s.Bounds) {
+			continue
+		}
+		var p page
+		if err := cmp.Or(ctx.Err(), read(v.blobs, s.Blob, &p, &p.Version)); err != nil {
+			return err
+		}
+		if err := p.each(admitted); err != nil {
+			return err
+		}
+	}
+	for _, p := range v.pages {
+		if err := p.each(admitted); err != nil {
+			return err
+		}
+	}
+	for _, e := range v.unsettled() {
+		if err := admitted(&e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unsettled lists the attempts that are adrift or running. One that has resumed is only running.
+func (v *View) unsettled() []Entry {
+	entries := maps.Clone(v.adrift)
+	for i := range v.running {
+		e := entryOf(&v.running[i])
+		e.Account = new(accountOf(&v.running[i]))
+		entries[e.Attempt] = e
+	}
+	return slices.SortedFunc(maps.Values(entries), func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.Ended, b.Ended), cmp.Compare(a.Attempt, b.Attempt))
+	})
+}

@@ -1,0 +1,202 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/calendar"
+	"sheaf/internal/ledger"
+	"sheaf/internal/trust"
+	"sheaf/internal/wire"
+)
+
+// usageFilter reads which attempts a request is about, among those that the caller may see.
+func (c *call) usageFilter() (f ledger.Filter, err error) {
+	query := c.r.URL.Query()
+	f = ledger.Filter{User: query.Get("user"), Queue: query.Get("queue"), Worker: query.Get("worker")}
+	if seesAll := c.grant.Name == trust.Owner; !seesAll {
+		if f.User != "" && f.User != c.grant.Name {
+			return f, refuse(client.CodeForbidden, "you may see only your own usage, as %s; ask the grid's owner for that of %q", c.grant.Name, f.User)
+		}
+		f.User = c.grant.Name
+	}
+	var errs [3]error
+	f.Job, errs[0] = c.number("job", 0)
+	f.Since, errs[1] = c.moment("since", math.MinInt64)
+	f.Until, errs[2] = c.moment("until", math.MaxInt64)
+	if err = cmp.Or(errs[:]...); err == nil && f.Since >= f.Until {
+		err = refuse(client.CodeInvalid, "since must be before until")
+	}
+	return f, err
+}
+
+// moment reads a query parameter that is a time, as Unix microseconds.
+func (c *call) moment(name string, absent int64) (int64, error) {
+	text := c.r.URL.Query().Get(name)
+	if text == "" {
+		return absent, nil
+	}
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return 0, refuse(client.CodeInvalid, "%s is %q, and must be a time such as 2026-12-01T00:00:00Z", name, text)
+	}
+	return t.UnixMicro(), nil
+}
+
+// usageGrouping also returns the order of the totals.
+func (c *call) usageGrouping() (g ledger.Grouping, order func(a, b ledger.Key) int, err error) {
+	query := c.r.URL.Query()
+	if g.Zone, err = calendar.ParseZone(query.Get("zone"), time.Now()); err != nil {
+		return g, nil, refuse(client.CodeInvalid, "zone is %q: %v", query.Get("zone"), err)
+	}
+	var orders []func(a, b ledger.Key) int
+	for word := range strings.FieldsFuncSeq(strings.Join(query["by"], ","), func(r rune) bool { return r == ',' }) {
+		switch client.Grouping(word) {
+		case client.ByUser:
+			g.User, order = true, func(a, b ledger.Key) int { return cmp.Compare(a.User, b.User) }
+		case client.ByQueue:
+			g.Queue, order = true, func(a, b ledger.Key) int { return cmp.Compare(a.Queue, b.Queue) }
+		case client.ByWorker:
+			g.Worker, order = true, func(a, b ledger.Key) int { return cmp.Compare(a.Worker, b.Worker) }
+		case client.ByJob:
+			g.Job, order = true, func(a, b ledger.Key) int { return cmp.Compare(a.Job, b.Job) }
+		case client.ByDay, client.ByWeek, client.ByMonth:
+			if g.Period != "" && g.Period != calendar.Unit(word) {
+				return g, nil, refuse(client.CodeInvalid, "usage cannot be grouped by both %s and %s: choose one", g.Period, word)
+			}
+			g.Period, order = calendar.Unit(word), func(a, b ledger.Key) int { return cmp.Compare(a.Period, b.Period) }
+		default:
+			return g, nil, refuse(client.CodeInvalid, "usage cannot be grouped by %q: choose from user, queue, worker, job, day, week and month", word)
+		}
+		orders = append(orders, order)
+	}
+	return g, func(a, b ledger.Key) (sign int) {
+		for i := 0; sign == 0 && i < len(orders); i++ {
+			sign = orders[i](a, b)
+		}
+		return sign
+	}, nil
+}
+
+// usageView is all that a query does between rounds.
+func (g *grid) usageView() (view *ledger.View, err error) {
+	err = g.read(func() error {
+		view = g.ledger.View(g.core.Running(time.Now().UnixMicro()))
+		return nil
+	})
+	return view, err
+}
+
+func (c *call) showUsage() error {
+	filter, filterErr := c.usageFilter()
+	grouping, order, err := c.usageGrouping()
+	if err = cmp.Or(filterErr, err); err != nil {
+		return err
+	}
+	view, err := c.usageView()
+	if err != nil {
+		return err
+	}
+	totals, err := view.Sum(c.ctx, filter, grouping)
+	if errors.Is(err, ledger.ErrTooMany) {
+		return invalid(err)
+	} else if err != nil {
+		return err
+	}
+	lines := c.lines()
+	for _, key := range slices.SortedFunc(maps.Keys(totals), order) {
+		if err := lines.Encode(presentTotal(key, totals[key])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *call) listAttempts() error {
+	filter, err := c.usageFilter()
+	if err != nil {
+		return err
+	}
+	view, err := c.usageView()
+	if err != nil {
+		return err
+	}
+	lines := c.lines()
+	return view.Each(c.ctx, filter, func(e *ledger.Entry) error { return lines.Encode(presentEntry(e)) })
+}
+
+func presentTotal(key ledger.Key, t *ledger.Total) client.Usage {
+	round := func(s float64) client.Seconds { return client.Seconds(math.Round(s*1e6) / 1e6) }
+	r, reserved := &t.Reserved, 0.0
+	for _, part := range r {
+		reserved += part
+	}
+	return client.Usage{
+		Period: key.Period, User: key.User, Queue: key.Queue, Worker: key.Worker, Job: key.Job, Name: t.Name,
+		Attempts: t.Attempts, Succeeded: t.Succeeded, Duration: round(t.Wall),
+		CPUReserved: round(reserved), CPUUsed: round(t.Used), CPUMeasured: round(t.Measured),
+		GPUReserved: round(t.GPU), MemoryReserved: math.Round(t.Memory), PeakMemory: t.PeakMemory,
+		Spent: client.Spent{
+			Useful: round(r[ledger.Useful]), Failed: round(r[ledger.Failed]), Cancelled: round(r[ledger.Cancelled]),
+			LostCopy: round(r[ledger.LostCopy]), Evicted: round(r[ledger.Evicted]), LostWorker: round(r[ledger.LostWorker]),
+			Running: round(r[ledger.Running]),
+		},
+	}
+}
+
+var fates = map[ledger.Fate]client.Fate{
+	ledger.Useful: client.FateUseful, ledger.Failed: client.FateFailed, ledger.Cancelled: client.FateCancelled,
+	ledger.LostCopy: client.FateLostCopy, ledger.Evicted: client.FateEvicted, ledger.LostWorker: client.FateLostWorker,
+	ledger.Running: client.FateRunning,
+}
+
+func presentEntry(e *ledger.Entry) client.Attempt {
+	span := func(micros int64) client.Seconds { return client.Seconds(micros) / 1e6 }
+	a := e.Account
+	attempt := client.Attempt{
+		Job: a.Job, Name: a.Name, Task: e.Task, Number: e.Number, Tasks: e.Tasks, Succeeded: e.Succeeded,
+		User: a.User, Queue: a.Queue, Worker: e.Worker, Copy: e.Copy, Holder: e.Holder,
+		Submitted: instant(a.Submitted), Started: instant(e.Started()), Duration: span(e.Duration),
+		Outcome: outcomes[e.Outcome], Fate: fates[e.Fate], Kept: span(e.Kept),
+		CPUs: a.CPUs, GPUs: float64(a.MilliGPUs) / 1000, Memory: a.Memory,
+	}
+	if e.Fate != ledger.Running {
+		attempt.Ended = instant(e.Ended)
+	}
+	if e.Measured() {
+		attempt.CPUUsed, attempt.PeakMemory = new(span(e.CPU)), new(e.PeakMemory)
+	}
+	if e.Measured() && e.Outcome != wire.WorkerError && !e.Holder {
+		attempt.ExitCode = new(int(e.ExitCode))
+	}
+	return attempt
+}
+
+// expireUsage drops the usage from before some time. Its blobs go as orphans at the next
+// collection, by when no query reads them.
+func (g *grid) expireUsage(before time.Time) error {
+	return g.read(func() (err error) {
+		if g.ledger.Expire(before) {
+			err = g.writeCheckpoint(context.Background())
+			g.broken = err != nil
+		}
+		return err
+	})
+}
+
+// mendLedger makes a repair of the ledger last.
+func (g *grid) mendLedger(ctx context.Context) error {
+	lost := g.ledger.GivenUp()
+	if len(lost) == 0 {
+		return nil
+	}
+	g.log.Warn("the usage that cannot be read is given up", "error", errors.Join(lost...))
+	return g.writeCheckpoint(ctx)
+}
