@@ -31,7 +31,7 @@ func (a *app) usageCommand() *cobra.Command {
 %d days, also that of forgotten jobs. The grid's owner sees everyone's.
 
 RESERVED is each attempt's duration times its CPUs, and USED is the CPU time that
-its processes really took. These parts of RESERVED are shown apart:
+its processes really took. These parts of RESERVED are shown apart, if any:
 
   FAILED     attempts that failed
   CANCELLED  attempts that were cancelled
@@ -39,6 +39,8 @@ its processes really took. These parts of RESERVED are shown apart:
   EVICTED    work thrown away by an eviction; what a snapshot saved is not
   LOST       the same for lost workers, up to when the server noticed
   RUNNING    attempts that have not ended, up to now
+
+A GROUP is user, queue, worker, job, day, week or month.
 
 A TIME is 2026-12, 2026-12-24, "2026-12-24 18:00", today, yesterday, or how long
 ago, such as 7d. Times and periods are in your time zone, which TZ can change.`, client.UsageRetention/(24*time.Hour)),
@@ -55,7 +57,7 @@ ago, such as 7d. Times and periods are in your time zone, which TZ can change.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags := command.Flags()
-	flags.StringSliceVar(&o.by, "by", nil, "a row for each `GROUP`: user (the default), queue, worker, job, day, week or month; or several, with commas")
+	flags.StringSliceVar(&o.by, "by", nil, "a row for each `GROUP`, or several with commas (default user)")
 	flags.StringVar(&o.since, "since", "", "only from this `TIME` on")
 	flags.StringVar(&o.until, "until", "", "only up to this `TIME`; a day or a month is included")
 	flags.StringVar(&o.filter.User, "user", "", "only the user with this `NAME`")

@@ -14,11 +14,11 @@ import (
 	"sheaf/internal/console"
 )
 
-// usageColumn is a column of figures. An optional one is left out if it has none.
+// usageColumn is a column of figures. Some show a part of the reserved time.
 type usageColumn struct {
-	title    string
-	optional bool
-	cell     func(*client.Usage) string
+	title string
+	part  bool
+	cell  func(*client.Usage) string
 }
 
 var usageColumns = []usageColumn{
@@ -30,14 +30,18 @@ var usageColumns = []usageColumn{
 		}
 		return fmt.Sprintf("%s (%.0f%%)", hours(max(u.CPUUsed, 1e-6)), 100*u.CPUUsed/u.CPUMeasured)
 	}},
-	{"FAILED", false, func(u *client.Usage) string { return hours(u.Spent.Failed) }},
+	{"FAILED", true, func(u *client.Usage) string { return hours(u.Spent.Failed) }},
 	{"CANCELLED", true, func(u *client.Usage) string { return hours(u.Spent.Cancelled) }},
-	{"COPIES", false, func(u *client.Usage) string { return hours(u.Spent.LostCopy) }},
-	{"EVICTED", false, func(u *client.Usage) string { return hours(u.Spent.Evicted) }},
-	{"LOST", false, func(u *client.Usage) string { return hours(u.Spent.LostWorker) }},
+	{"COPIES", true, func(u *client.Usage) string { return hours(u.Spent.LostCopy) }},
+	{"EVICTED", true, func(u *client.Usage) string { return hours(u.Spent.Evicted) }},
+	{"LOST", true, func(u *client.Usage) string { return hours(u.Spent.LostWorker) }},
 	{"RUNNING", true, func(u *client.Usage) string { return hours(u.Spent.Running) }},
-	{"GPU", true, func(u *client.Usage) string { return hours(u.GPUReserved) }},
+	{"GPU", false, func(u *client.Usage) string { return hours(u.GPUReserved) }},
+}
+
+var jobColumns = []usageColumn{
 	{"PEAK", false, func(u *client.Usage) string { return peak(u.PeakMemory) }},
+	{"NAME", false, func(u *client.Usage) string { return console.Inert(u.Name) }},
 }
 
 // hours writes long times in hours and never in days, since that is what CPU time is counted in.
@@ -75,16 +79,21 @@ func (a *app) printUsage(by []client.Grouping, rows []client.Usage) {
 	for _, row := range rows {
 		total.Add(row)
 	}
-	columns := slices.DeleteFunc(slices.Clone(usageColumns), func(c usageColumn) bool { return c.optional && c.cell(&total) == "-" })
+	columns, terminal := slices.Clone(usageColumns), a.Columns(console.Stdout) > 0
 	if slices.Contains(by, client.ByJob) {
-		columns = append(columns, usageColumn{title: "NAME", cell: func(u *client.Usage) string { return console.Inert(u.Name) }})
+		columns = append(columns, jobColumns...)
 	}
-	var header []string
+	if terminal { // where width is short; a script gets the same columns every time
+		columns = slices.DeleteFunc(columns, func(c usageColumn) bool { return c.cell(&total) == "-" })
+	}
+	var header, parts []string
 	for _, grouping := range by {
 		header = append(header, strings.ToUpper(string(grouping)))
 	}
 	for _, column := range columns {
-		header = append(header, column.title)
+		if header = append(header, column.title); column.part {
+			parts = append(parts, column.title)
+		}
 	}
 	table := a.Table(header...)
 	add := func(style console.Style, cells []string, u *client.Usage) {
@@ -105,8 +114,8 @@ func (a *app) printUsage(by []client.Grouping, rows []client.Usage) {
 	}
 	add(console.Bold, append([]string{"total"}, make([]string, len(by)-1)...), &total)
 	table.End()
-	if a.Columns(console.Stdout) > 0 {
-		a.Say("%s", a.Err.Paint(console.Dim, "Times are CPU time. FAILED to LOST are the parts of RESERVED that were wasted."))
+	if terminal && len(parts) > 0 {
+		a.Say("%s", a.Err.Paint(console.Dim, "RESERVED is CPU time, and includes "+strings.Join(parts, ", ")+"."))
 	}
 }
 
@@ -134,7 +143,7 @@ func describeAttempt(t *client.Attempt) string {
 		notes[0] = fmt.Sprint(t.Tasks-t.Succeeded, " failed")
 	}
 	if t.Tasks > 1 {
-		notes = append(notes, fmt.Sprint("a batch of ", t.Tasks))
+		notes = append(notes, fmt.Sprint("batch of ", t.Tasks))
 	} else if t.Kept > 0 {
 		notes = append(notes, console.Duration(t.Kept.Duration())+" saved")
 	}

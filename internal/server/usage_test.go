@@ -87,7 +87,7 @@ func TestUsersSeeOnlyTheirOwnUsage(t *testing.T) {
 	owner := f.client
 	defer owner.Close()
 	var err error
-	f.client, err = client.New(token.String())
+	f.client, err = client.New(token.Encode())
 	check(t, err)
 	f.run("1-2", "echo", "{}")
 	f.wantAttempts("for a user", 2)
