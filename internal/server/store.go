@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"sheaf/internal/blob"
 	"sheaf/internal/codec"
@@ -53,10 +54,10 @@ type store struct {
 	history *history.Index
 	ledger  *ledger.Ledger
 
-	scheduler core.Config
-	core      *core.Core
-	registry  trust.Registry
-	bundles   bundles
+	rules    *atomic.Pointer[rules]
+	core     *core.Core
+	registry trust.Registry
+	bundles  bundles
 	// bundleFacts are those of the current round.
 	bundleFacts []bundleFact
 
@@ -133,7 +134,7 @@ func (s *store) restore(name string, repair bool) error {
 		}
 		s.checkpoint, s.checkpointSize = name, int64(len(data))
 	}
-	restored, err := core.Restore(s.scheduler, c.Core)
+	restored, err := core.Restore(s.rules.Load().Config, c.Core)
 	s.core, s.registry, s.segments, s.bundles = restored, c.Trust, c.Segments, c.Bundles
 	if err == nil {
 		s.ledger, err = ledger.Open(s.blobs, c.Ledger, repair)
