@@ -37,7 +37,10 @@ func (a *attempt) usage(f *Ended) Usage {
 		Duration: f.Result.Duration, CPU: max(f.Result.CPU, 0), Tasks: int32(a.count()),
 		Outcome: f.Result.Outcome, Copy: a.Copy, Dropped: a.Dropped, Adrift: f.Adrift,
 	}
-	if u.Outcome == wire.Lost || u.Outcome == 0 {
+	if f.Breach != nil {
+		u.Outcome = f.Breach.Outcome
+	}
+	if u.Outcome == wire.Lost && u.Duration == 0 || u.Outcome == 0 {
 		if !a.worker.Connected {
 			u.Until = min(u.Until, a.worker.Since)
 		}

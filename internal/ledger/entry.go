@@ -7,12 +7,10 @@ import (
 	"time"
 
 	"sheaf/internal/core"
+	"sheaf/internal/layout"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 )
-
-// defaultQueue stands for the queue of a grid that has none.
-const defaultQueue = "default"
 
 // Account is what the attempts of one job in one queue have in common.
 type Account struct {
@@ -73,14 +71,15 @@ type Entry struct {
 // Started is when it began to run.
 func (e *Entry) Started() int64 { return e.Ended - e.Duration }
 
-// Measured reports whether its worker said what it used.
-func (e *Entry) Measured() bool { return e.Outcome != 0 && e.Outcome != wire.Lost }
+// Measured reports whether its worker said what it used. It has for one that was lost with another of
+// its task's workers.
+func (e *Entry) Measured() bool { return e.Outcome != 0 && (e.Outcome != wire.Lost || e.CPU > 0) }
 
 func accountOf(r *core.Record) Account {
 	u := &r.Usage
 	needs := u.Spec.Run.Needs
 	return Account{
-		Job: r.Job, Name: nameOf(u.Spec), User: u.Spec.Owner, Queue: cmp.Or(u.Queue, defaultQueue), Submitted: u.Submitted,
+		Job: r.Job, Name: nameOf(u.Spec), User: u.Spec.Owner, Queue: cmp.Or(u.Queue, layout.DefaultQueue), Submitted: u.Submitted,
 		CPUs: needs.CPUs, MilliGPUs: 1000*needs.GPUs + u.Spec.GPUShare, Memory: needs.Memory,
 	}
 }
@@ -128,9 +127,9 @@ func fateOf(r *core.Record) Fate {
 		return LostWorker
 	case u.Outcome == wire.Evicted:
 		return Evicted
-	case u.Leader != 0:
-		return Useful
-	case u.Outcome == wire.Killed:
+	case u.Leader != 0 && u.Dropped:
+		return Useful // unless its leader, which has ended, fared worse
+	case u.Leader == 0 && u.Outcome == wire.Killed:
 		return Cancelled
 	}
 	return Failed

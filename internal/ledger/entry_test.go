@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"testing"
-	"time"
 
 	"sheaf/internal/core"
 	"sheaf/internal/spec"
@@ -94,15 +93,24 @@ func TestBatchIsOneAttempt(t *testing.T) {
 
 func TestFurtherWorkersShareTheirLeadersFate(t *testing.T) {
 	f := newFixture(t, func(j *spec.Job) { j.Nodes = 2 })
-	for i, outcome := range []wire.Outcome{wire.Succeeded, wire.Failed} {
-		leader, holder := f.record(2*i+1, 1, "w1", at(1)), f.record(2*i+2, 1, "w2", at(1))
-		leader.Usage.Outcome, leader.Usage.Succeeded = outcome, int32(1-i)
-		holder.Usage = core.Usage{
-			Spec: f.job, Until: at(1), Duration: time.Second, Tasks: 1, Outcome: wire.Killed, Dropped: true, Leader: leader.Result.Attempt,
-		}
-		f.Add([]core.Record{leader, holder})
+	for task := range uint32(4) {
+		leader := wire.AttemptID(2*task + 1)
+		f.assign(core.Assigned{Attempt: leader, Task: task})
+		f.assign(core.Assigned{Attempt: leader + 1, Task: task, Worker: "w2", Leader: leader})
 	}
-	if got := f.want(1, 2, [fates]float64{Useful: 4, Failed: 4}); !near(got.Wall, 2) || len(f.leaders) > 0 {
+	f.end(1, 0, 1, wire.Succeeded, core.Succeeded)
+	f.end(3, 0, 2, wire.Killed, core.Cancelled)
+	f.reopen()
+	f.end(2, 0, 1, wire.Killed, core.Moot)
+	f.end(4, 0, 2, wire.Killed, core.Moot)
+	// A leader's failure, and the loss of a further worker, reach the leader last.
+	f.end(6, 0, 4, wire.Killed, core.Moot)
+	f.end(5, 0, 4, wire.Failed, core.Failed)
+	f.apply(core.Fact{Ended: &core.Ended{
+		At: at(8), Verdict: core.Moot, Breach: &core.Breach{Outcome: wire.Lost}, Result: wire.Result{Attempt: 8, Outcome: wire.Lost},
+	}})
+	f.end(7, 0, 8, wire.Lost, core.Again)
+	if got := f.want(8, 4, [fates]float64{Useful: 4, Cancelled: 8, Failed: 16, LostWorker: 32}); !near(got.Wall, 15) || len(f.leaders) > 0 {
 		t.Errorf("got %+v, and the leaders %v", got, f.leaders)
 	}
 }

@@ -181,7 +181,7 @@ func (f *fixture) storedBytes() (size int64) {
 	g := f.grid()
 	check(f, g.read(func() error {
 		for id := range g.blobs.All() {
-			if info, err := g.blobs.Stat(id); err == nil && id != g.checkpoint {
+			if info, err := g.blobs.Stat(id); err == nil && id != g.checkpoint && !slices.Contains(g.ledger.Blobs(), id) {
 				size += info.Size()
 			}
 		}
