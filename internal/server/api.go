@@ -61,6 +61,8 @@ var api = []route{
 	{"POST /v1/workers/{worker}/resume", trust.UserToken, (*call).resume},
 	{"POST /v1/lists", trust.UserToken, expanding((*call).uploadList)},
 	{"GET /v1/workers", trust.UserToken, (*call).listWorkers},
+	{"GET /v1/usage", trust.UserToken, (*call).showUsage},
+	{"GET /v1/usage/attempts", trust.UserToken, (*call).listAttempts},
 	{"GET /v1/queues", trust.UserToken, (*call).listQueues},
 	{"GET /v1/resources", trust.UserToken, (*call).listResources},
 	{"GET /v1/shares", trust.UserToken, (*call).showShares},
