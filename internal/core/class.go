@@ -23,14 +23,14 @@ type class struct {
 	// broken is set if a stored condition no longer compiles, or the layout no longer admits its jobs.
 	broken error
 	core   *Core
-	// user is that of its first job, and of all if the layout tells users apart.
+	// user is that of its first job, and of all if they count against a limit.
 	user   *user
 	queues []*layout.Queue
 	// tiered is set if workers that fit may differ in score, and counted if the ledger bears on it.
 	tiered, counted bool
 	limited         bool // its jobs have time limits
 
-	fits   []fit  // by worker index
+	*kind
 	fullIn uint64 // the last round in which no worker had room
 	// gapsIn is the last round in which all the room that it had was reserved.
 	gapsIn uint64
@@ -47,6 +47,16 @@ type class struct {
 	roomShare           float64
 	shortlist           []*worker
 	countedIn, listedIn uint64
+}
+
+// kind is what classes have in common that differ only in whose limits they count against.
+type kind struct {
+	name    string
+	classes int
+	fits    []fit // by worker index
+	// ranked has the idle workers by falling score, as of the round rankedIn.
+	ranked   []*worker
+	rankedIn uint64
 }
 
 // fit remembers how well a worker suits a class, until the worker's stamp rises.
@@ -68,12 +78,20 @@ func (c *Core) joinClass(j *job) {
 	for _, q := range queues {
 		key += " " + q.Name
 	}
-	if capped || j.user.rules.Groups != nil {
+	if j.user.rules.Groups != nil {
+		key += fmt.Sprint(j.user.rules.Groups)
+	}
+	name := key
+	if capped {
 		key += " of " + s.Owner
 	}
 	k := c.classes[key]
 	if k == nil {
-		k = &class{key: key, spec: s, shared: j.Shared, core: c, user: j.user, queues: queues, limited: s.Run.TimeLimit > 0}
+		if c.kinds[name] == nil {
+			c.kinds[name] = &kind{name: name}
+		}
+		c.kinds[name].classes++
+		k = &class{kind: c.kinds[name], key: key, spec: s, shared: j.Shared, core: c, user: j.user, queues: queues, limited: s.Run.TimeLimit > 0}
 		if k.require, k.broken = match.Compile(s.Require); k.broken == nil {
 			k.prefer, k.broken = match.Compile(s.Prefer)
 		}
@@ -88,6 +106,9 @@ func (c *Core) joinClass(j *job) {
 func (c *Core) leaveClass(j *job) {
 	if j.class.members--; j.class.members == 0 {
 		delete(c.classes, j.class.key)
+		if j.class.classes--; j.class.classes == 0 {
+			delete(c.kinds, j.class.name)
+		}
 	}
 	j.class = nil
 }

@@ -74,6 +74,7 @@ func (c *Core) Reconfigure(config Config) {
 		j.own, j.policy = c.policyNamed(j.Spec.Policy), c.policyNamed(cmp.Or(j.regime.Policy, j.Spec.Policy))
 	}
 	clear(c.classes)
+	clear(c.kinds)
 	for _, j := range c.queue {
 		j.turn, j.plan, j.survey, j.chosenFor = 0, nil, survey{}, survey{}
 		c.joinClass(j)

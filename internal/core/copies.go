@@ -26,7 +26,7 @@ func (c *Core) replicate() {
 	if c.allReserved() {
 		return
 	}
-	looked := 0
+	looked, craved := 0, slices.ContainsFunc(c.queue, c.craves)
 	for _, j := range c.queue {
 		if c.idle.None() {
 			break
@@ -39,6 +39,9 @@ func (c *Core) replicate() {
 		}
 		if c.stirred || j.changed == c.round {
 			j.rethinkAt = 0
+		}
+		if craved && j.class.counted { // its copies might have to give way at once
+			continue
 		}
 		if c.now.Mono >= max(j.rethinkAt, j.restUntil, c.restUntil) {
 			looked += c.copyTail(j)
@@ -182,7 +185,7 @@ func (c *Core) giveWay() {
 				}
 			}
 		}
-		if j.class.counted && j.class.freedIn != c.round && waiting > 0 {
+		if j.class.counted && j.class.freedIn != c.round && c.craves(j) {
 			j.class.freedIn = c.round
 			c.freeCounted(j, holders)
 		}

@@ -104,6 +104,7 @@ type Core struct {
 	users, active []*user
 	ledger        map[account]int
 	classes       map[string]*class
+	kinds         map[string]*kind
 	workers       []*worker
 	named         map[string]*worker
 	attempts      attemptTable
@@ -188,7 +189,7 @@ func borrow[T any](from *[]T, value T) *T {
 func New(config Config) *Core {
 	c := &Core{
 		round: 1, ledger: map[account]int{}, earmarks: map[account]int{},
-		keys: map[submission]int64{}, classes: map[string]*class{},
+		keys: map[submission]int64{}, classes: map[string]*class{}, kinds: map[string]*kind{},
 		named: map[string]*worker{}, attempts: attemptTable{pages: map[wire.AttemptID]*attemptPage{}},
 	}
 	c.Reconfigure(config)

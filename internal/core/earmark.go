@@ -72,6 +72,11 @@ func (c *Core) withoutEarmarks() func() {
 	return func() { c.earmarks = earmarks }
 }
 
+// craves reports whether a job waits that needs something counted, and that some worker could run.
+func (c *Core) craves(j *job) bool {
+	return j.class.counted && j.waits() && slices.ContainsFunc(c.workers, func(w *worker) bool { return w.takesWork() && j.class.score(w) != unfit })
+}
+
 // freeCounted drops the copies that hold something counted of which a waiting job is short.
 func (c *Core) freeCounted(j *job, holders []*worker) {
 	defer c.withoutEarmarks()()

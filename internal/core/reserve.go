@@ -147,6 +147,15 @@ func (c *Core) releases(w *worker, left func(*attempt) float64) []release {
 			list = append(list, release{left(a), a.job.Spec.Run.Needs})
 		}
 	}
+	for _, g := range w.gpus {
+		last := release{what: policy.Resources{GPUs: 1}}
+		for _, a := range w.attempts {
+			if a.GPU == g.name {
+				last.after = max(last.after, left(a))
+			}
+		}
+		list = append(list, last)
+	}
 	slices.SortStableFunc(list, func(a, b release) int { return cmp.Compare(a.after, b.after) })
 	c.scratch.releases = list
 	return list

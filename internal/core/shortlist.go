@@ -63,11 +63,14 @@ func (c *Core) shortlist(j *job) []*worker {
 		slices.SortStableFunc(c.scratch.ranked, func(a, b *worker) int { return cmp.Compare(b.Machine.Benchmark, a.Machine.Benchmark) })
 	}
 	k := j.class
-	if k.listedIn != c.round {
-		if k.shortlist, k.listedIn = c.scratch.ranked, c.round; k.tiered {
-			k.shortlist = slices.Clone(k.shortlist)
-			k.sortByScore(k.shortlist)
+	if k.rankedIn != c.round {
+		if k.ranked, k.rankedIn = c.scratch.ranked, c.round; k.tiered {
+			k.ranked = slices.Clone(k.ranked)
+			k.sortByScore(k.ranked)
 		}
+	}
+	if k.listedIn != c.round {
+		k.shortlist, k.listedIn = k.ranked, c.round
 	}
 	for len(k.shortlist) > 0 && (c.holds(j, k.shortlist[0]) == 0 || k.score(k.shortlist[0]) == unfit) {
 		k.shortlist = k.shortlist[1:]

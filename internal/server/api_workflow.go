@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -67,10 +68,14 @@ func (c *call) submitWorkflow() error {
 
 // refuse makes an error a refusal of this job.
 func (d *draft) refuse(err error) error {
-	if refusal, ok := errors.AsType[*client.Error](invalid(err)); ok {
-		return &client.Error{Code: refusal.Code, Message: refusal.Message, Job: d.request.Name}
+	if errors.Is(err, errStopped) || errors.Is(err, context.Canceled) {
+		return err
 	}
-	return err
+	refusal := &client.Error{Code: client.CodeInvalid, Message: err.Error(), Job: d.request.Name}
+	if coded, ok := errors.AsType[*client.Error](err); ok {
+		refusal.Code = coded.Code
+	}
+	return refusal
 }
 
 // accept submits all of some jobs, or none.
