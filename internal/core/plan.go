@@ -276,7 +276,7 @@ func (c *Core) extend(j *job, except *roaring.Bitmap, room roomRule) bool {
 	size := min(max(windowCells/w.slotCount(maxWindow), leastWindow), maxWindow)
 	if limit := j.Spec.MaxRunning; limit > 0 && limit < w.slotCount(maxPlanned) {
 		// Not every slot can be used, so each task is planned as it may start, and gets the best.
-		if size = min(size, j.allowance()-len(j.plan.planned)); size <= 0 {
+		if size = min(size, j.leeway()-len(j.plan.planned)); size <= 0 {
 			return false
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sheaf/internal/layout"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
+	"sheaf/policy"
 )
 
 // inventLayout gives one world in three its queues, limits and resources.
@@ -29,6 +30,18 @@ func (w *world) inventLayout() *layout.Layout {
 	}
 	l.Users["bob"] = layout.User{MaxCPUs: pick(r, 0, 12), Groups: map[string]int{"odd": 1}}
 	return l
+}
+
+// reconfigure changes the job order and the shares under a running grid.
+func (w *world) reconfigure() {
+	orders := slices.DeleteFunc(policy.Builtin(), func(p policy.Policy) bool { return p.Order == nil })
+	order, l := pick(w.share, orders...), *w.config.Layout
+	l.Others.Shares = pick(w.share, 0.5, 10)
+	w.config.Order, w.config.OrderName, w.config.Layout = order.Order, order.Name, &l
+	w.round(func() {
+		w.seen["reconfigured"]++
+		w.core.Reconfigure(w.config)
+	})
 }
 
 // inventSharing gives a job an owner, and now and then demands that are counted, or several workers.

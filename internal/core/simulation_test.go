@@ -49,7 +49,7 @@ func TestSimulation(t *testing.T) {
 		"forecast", "switched", "high queue", "overdue", "predicted", "explained",
 		"from a peer", "bad peer", "fetched ahead", "stopped while fetching",
 		"after success", "after each", "after end", "batch", "split", "copied batch", "one of a batch failed", "called",
-		"gang", "breach", "queued", "shared GPU",
+		"reconfigured", "gang", "breach", "queued", "shared GPU",
 	} {
 		if count >= 1000 && seen[what] < 10 {
 			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
@@ -165,6 +165,9 @@ func newWorld(seed uint64, seen map[string]int) *world {
 			w.inventDependencies(job)
 			w.submit(job, fmt.Sprint(i))
 		})
+	}
+	if seed%5 == 2 {
+		w.after(between(w.share, 0, faultsEnd), w.reconfigure)
 	}
 	for range w.plan.IntN(6) {
 		w.after(between(w.plan, 0, faultsEnd), w.meddle)

@@ -167,8 +167,8 @@ func (j *job) ended() bool {
 
 func (j *job) prefetched() int { return len(j.live) + j.copies - j.running }
 
-// allowance is how many more attempts the job may have now.
-func (j *job) allowance() int {
+// leeway is how many more attempts the job may have now.
+func (j *job) leeway() int {
 	n := spec.MaxTasks
 	if j.Spec.MaxRunning > 0 {
 		n = j.Spec.MaxRunning - len(j.live) - j.copies - j.dropped
@@ -176,10 +176,15 @@ func (j *job) allowance() int {
 	if j.quota > 0 {
 		n = min(n, j.quota-len(j.live))
 	}
-	if u := j.user; u.ration > 0 {
-		n = min(n, (u.ration-u.held+j.Spec.CPUs()-1)/j.Spec.CPUs())
-	}
 	return max(n, 0)
+}
+
+// allowance is how many of those it may start before it is another user's turn.
+func (j *job) allowance() int {
+	if u := j.user; u.ration > 0 {
+		return min(j.leeway(), max(u.ration-u.held+j.Spec.CPUs()-1, 0)/j.Spec.CPUs())
+	}
+	return j.leeway()
 }
 
 // liveAttempts lists the job's attempts in task order.
