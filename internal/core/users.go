@@ -68,10 +68,10 @@ func (c *Core) enlist(j *job, change int) {
 
 // accrue brings a user's past use up to now. It goes by the wall clock, so that it outlives a restart.
 func (c *Core) accrue(u *user) {
-	if c.now.Wall <= u.at {
+	if c.now.Wall == u.at || c.now.Wall == 0 { // as in a replay
 		return
 	}
-	if u.at > 0 {
+	if u.at > 0 && u.at < c.now.Wall {
 		life := cmp.Or(c.config.Layout.HalfLife, layout.DefaultHalfLife).Seconds() / math.Ln2
 		u.used += (u.used - float64(u.held)*life) * math.Expm1(-float64(c.now.Wall-u.at)/1e6/life)
 	}
