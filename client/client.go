@@ -15,7 +15,10 @@ import (
 )
 
 // Client is a connection to one grid, as one user. It is safe for concurrent use.
-type Client struct{ api *rest.Client }
+type Client struct {
+	api   *rest.Client
+	token trust.Token
+}
 
 // Option changes how a client connects.
 type Option func(*options)
@@ -39,7 +42,7 @@ func Open(grid string, opts ...Option) (*Client, error) {
 }
 
 // New uses a token, which says where the grid is and how to recognise it. Nothing
-// is sent until the first request.
+// is sent until the first request. A token from [Client.Login] also has the key that signs jobs.
 func New(token string, opts ...Option) (*Client, error) {
 	parsed, err := trust.ParseToken(token)
 	if err != nil {
@@ -49,7 +52,7 @@ func New(token string, opts ...Option) (*Client, error) {
 	for _, opt := range opts {
 		opt(&o)
 	}
-	return &Client{rest.NewClient(parsed, o.dial, func(r rest.Refusal) error { return &Error{Code(r.Code), r.Message, r.Job} })}, nil
+	return &Client{rest.NewClient(parsed, o.dial, func(r rest.Refusal) error { return &Error{Code(r.Code), r.Message, r.Job} }), parsed}, nil
 }
 
 // Close releases idle connections.

@@ -12,34 +12,6 @@ func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
 	return collect(lines[Worker](ctx, c, get("/v1/workers", nil)))
 }
 
-// TokenSpec describes a token to make.
-type TokenSpec struct {
-	// Kind is "worker", for a token that admits any number of workers, or "owner",
-	// for one that acts as the grid's owner.
-	Kind string `json:"kind"`
-	// Lifetime is how long the token holds. It defaults to 7 days for workers and
-	// 1 day for the owner.
-	Lifetime Seconds `json:"lifetime,omitempty"`
-	// Addresses, as HOST:PORT, replace those that the server advertises.
-	Addresses []string `json:"addresses,omitempty"`
-}
-
-// CreateToken makes a token. Only the grid's owner may.
-func (c *Client) CreateToken(ctx context.Context, spec TokenSpec) (*Token, error) {
-	return rest.Call[Token](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/tokens", JSON: spec})
-}
-
-// Login exchanges the client's token for one that holds until [Client.Logout].
-func (c *Client) Login(ctx context.Context) (*Token, error) {
-	return rest.Call[Token](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/login"})
-}
-
-// Logout revokes the client's token.
-func (c *Client) Logout(ctx context.Context) error {
-	_, err := rest.Call[struct{}](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/logout"})
-	return err
-}
-
 // DrainOptions say how a worker is emptied.
 type DrainOptions struct {
 	// Now also evicts the tasks that take no snapshots, which otherwise finish.
@@ -47,7 +19,7 @@ type DrainOptions struct {
 }
 
 // Drain keeps a worker from taking work, and moves the tasks that take snapshots. It
-// stays connected until it is resumed. Only the grid's owner may.
+// stays connected until it is resumed. Only administrators may.
 func (c *Client) Drain(ctx context.Context, worker string, o DrainOptions) (*Worker, error) {
 	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/drain", JSON: o})
 }
@@ -55,4 +27,15 @@ func (c *Client) Drain(ctx context.Context, worker string, o DrainOptions) (*Wor
 // Resume ends a worker's drain and its quarantine.
 func (c *Client) Resume(ctx context.Context, worker string) (*Worker, error) {
 	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/resume"})
+}
+
+// Approve lets a worker that is pending, or was revoked, take work.
+func (c *Client) Approve(ctx context.Context, worker string) (*Worker, error) {
+	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/approve"})
+}
+
+// Revoke disconnects a worker and bars its key. Its tasks run elsewhere, and its name is free
+// for another.
+func (c *Client) Revoke(ctx context.Context, worker string) (*Worker, error) {
+	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/revoke"})
 }

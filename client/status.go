@@ -26,6 +26,9 @@ type Job struct {
 	State   State  `json:"state"`
 	Tasks   Counts `json:"tasks"`
 	Command []Text `json:"command"`
+	// SignedBy is the fingerprint of the key that its owner signed it with, or "server" if it came
+	// with a bare token and the server signed on their behalf.
+	SignedBy string `json:"signed_by"`
 	// Dir is empty for a sandboxed job.
 	Dir      Text   `json:"dir,omitempty"`
 	Host     string `json:"host,omitempty"`
@@ -219,8 +222,8 @@ type Failure struct {
 // Worker is a worker's status. Sizes are in bytes.
 type Worker struct {
 	Name string `json:"name"`
-	// State is "ready", "owner", "draining", "quarantined" or "lost". Reason says why
-	// it counts as in use by its owner, or is in quarantine.
+	// State is "ready", "owner", "draining", "quarantined", "lost", "pending" or "revoked". Reason
+	// says why it counts as in use by its owner or is in quarantine, or who asks for approval.
 	State  string `json:"state"`
 	Reason string `json:"reason,omitempty"`
 	// Since is when it last connected, was lost, or had a drain or quarantine changed.
@@ -255,13 +258,10 @@ type Worker struct {
 	Bandwidth int64 `json:"bandwidth"`
 	// Serves is the address at which it passes inputs on to other workers, if it does.
 	Serves string `json:"serves,omitempty"`
+	// Root says that it runs each task under its user's account, and OwnerOnly that it has the
+	// server's account, and so runs only the tasks of the grid's owner.
+	Root      bool `json:"root,omitempty"`
+	OwnerOnly bool `json:"owner_only,omitempty"`
 	// Skew is how far its clock is ahead of the server's.
 	Skew Seconds `json:"skew"`
-}
-
-// Token is a new token.
-type Token struct {
-	Token     string    `json:"token"`
-	Addresses []string  `json:"addresses"`
-	Expires   time.Time `json:"expires,omitzero"`
 }

@@ -36,7 +36,7 @@ const (
 // it puts an empty file there for a moment, and has them look for it.
 func (c *Client) Submit(ctx context.Context, spec JobSpec) (job *Job, err error) {
 	err = c.complete(ctx, spec, func(spec JobSpec) error {
-		job, err = settle[Job](ctx, c, rest.Request{Method: http.MethodPost, Path: "/v1/jobs", JSON: spec})
+		job, err = settle[Job](ctx, c, rest.Request{Method: http.MethodPost, Path: "/v1/jobs", JSON: c.signed(spec)})
 		return err
 	})
 	if err != nil {

@@ -129,6 +129,9 @@ type JobSpec struct {
 	// Resume names an ended job with the same command. Items that succeeded there
 	// count as having succeeded here.
 	Resume int64 `json:"resume,omitempty"`
+
+	// Signature is filled in by [Client.Submit], if the client's token is a login.
+	Signature []byte `json:"signature,omitempty"`
 }
 
 // SnapshotSpec says how a task's progress is saved, so that it can go on elsewhere.

@@ -40,7 +40,7 @@ func (c *Client) SubmitWorkflow(ctx context.Context, specs []JobSpec) (jobs []Jo
 	for round := 1; ; round++ {
 		ready := slices.Clone(specs)
 		for i := range ready {
-			if err := c.complete(ctx, ready[i], func(s JobSpec) error { ready[i] = s; return nil }); err != nil {
+			if err := c.complete(ctx, ready[i], func(s JobSpec) error { ready[i] = c.signed(s); return nil }); err != nil {
 				return nil, concerning(ready[i].Name, err)
 			}
 		}

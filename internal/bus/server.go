@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -46,7 +47,7 @@ func subject(prefix, worker string) string { return prefix + hex.EncodeToString(
 // Server is an embedded NATS server. It listens on no port: connections come
 // from Dial.
 type Server struct {
-	// KeyOf returns the public key that a worker's name is bound to, or "".
+	// KeyOf returns the public key that a worker's name is bound to, or "" if it may not connect.
 	KeyOf func(worker string) string
 	Log   *slog.Logger
 
@@ -136,6 +137,32 @@ func (s *Server) Send(worker string, down *wire.Down) {
 			return
 		}
 	}
+}
+
+// Disconnect closes a worker's connections. KeyOf must have stopped admitting it.
+func (s *Server) Disconnect(worker string) {
+	open, err := s.nats.Connz(&natsd.ConnzOptions{Limit: math.MaxInt32})
+	if err != nil {
+		s.Log.Warn("cannot disconnect a worker", "name", worker, "error", err)
+		return
+	}
+	for _, conn := range open.Conns {
+		if conn.Name == worker {
+			_ = s.nats.DisconnectClientByID(conn.Cid) // it may be gone already
+		}
+	}
+}
+
+// Subjects lists what is listened to in the workers' account.
+func (s *Server) Subjects() (subjects []string, err error) {
+	all, err := s.nats.Subsz(&natsd.SubszOptions{Subscriptions: true, Account: s.workers.Name, Limit: math.MaxInt32})
+	if err != nil {
+		return nil, err
+	}
+	for _, subscription := range all.Subs {
+		subjects = append(subjects, subscription.Subject)
+	}
+	return subjects, nil
 }
 
 // gate authenticates connections.

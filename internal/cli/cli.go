@@ -95,6 +95,7 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.whyCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand()},
 			a.changeCommands(), []*cobra.Command{a.forgetCommand()})},
 		{"Making a grid:", []*cobra.Command{a.serverCommand(), a.workerCommand(), a.tokenCommand(), a.loginCommand(), a.logoutCommand()}},
+		{"Sharing it:", []*cobra.Command{a.userCommand(), a.auditCommand()}},
 		{"Choosing a policy:", []*cobra.Command{a.policiesCommand(), a.forecastCommand(), a.labCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

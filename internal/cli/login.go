@@ -17,8 +17,11 @@ func (a *app) loginCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "login TOKEN",
 		Short: "Log in to a grid",
-		Long: `Log in to a grid with a token from "sheaf token owner". The token - is read from
-stdin. The latest login is the one that commands use, unless given --grid.`,
+		Long: `Log in to a grid with a token from "sheaf token user" or "sheaf token owner". The token -
+is read from stdin. The latest login is the one that commands use, unless given --grid.
+
+A login has a key of its own, with which it signs jobs. It ends when its token is
+revoked, and if that was made with --expires, when it expires.`,
 		Example: "  ssh server sheaf token owner | sheaf login - --grid lab",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.action(func(ctx context.Context, args []string) error { return a.login(ctx, args[0]) }),
@@ -54,7 +57,14 @@ func (a *app) login(ctx context.Context, token string) error {
 	if err := home.Default().Save(login, true); err != nil {
 		return err
 	}
-	a.note("logged in to %s", login.Grid)
+	who := issued.User
+	if issued.Role != client.RoleUser && issued.Role != client.RoleOwner {
+		who += " (" + string(issued.Role) + ")"
+	}
+	if !issued.Expires.IsZero() {
+		who += ", until " + showTime(issued.Expires)
+	}
+	a.note("logged in to %s as %s", login.Grid, who)
 	return nil
 }
 

@@ -24,8 +24,9 @@ func (a *app) serverCommand() *cobra.Command {
 func (a *app) serverStartCommand() *cobra.Command {
 	var config server.Config
 	var slots positive
-	var verbose bool
-	command := &cobra.Command{
+	var verbose, approve bool
+	var command *cobra.Command
+	command = &cobra.Command{
 		Use:   "start",
 		Short: "Run the server in the foreground",
 		Long: `Run the server in the foreground, with its state in SHEAF_HOME. It logs that home in
@@ -47,6 +48,9 @@ and report when it is back.`,
 					return err
 				}
 			}
+			if command.Flags().Changed("approve-workers") {
+				config.ApproveWorkers = &approve
+			}
 			if verbose {
 				slog.SetLogLoggerLevel(slog.LevelDebug)
 			}
@@ -58,6 +62,7 @@ and report when it is back.`,
 	flags.StringSliceVar(&config.Advertise, "advertise", nil, "put `HOST[:PORT]` in tokens, instead of this machine's addresses (repeatable)")
 	flags.Var(&slots, "slots", "also run a worker that offers N CPUs")
 	flags.Var((*duration)(&config.Keep), "keep", "forget jobs, with their logs and files, this long after they end (default 30d, or as last time)")
+	flags.BoolVar(&approve, "approve-workers", false, "have new workers wait for sheaf worker approve; =false ends that (default: as last time)")
 	flags.StringVar(&config.Policy, "policy", "", "place the jobs that name no policy by `NAME`, from sheaf policies (default auto, or as last time)")
 	flags.StringVar(&config.Order, "order", "", "serve jobs in the order `NAME`: fifo, fcfs, easy or max-min-max (default: the policy's own, or fifo)")
 	flags.StringVar(&config.File, "config", "", "read triggers and tuning from the YAML `FILE` (default: as last time; an empty file has none)")
@@ -99,6 +104,9 @@ func (a *app) serve(ctx context.Context, config server.Config, slots int) (err e
 		a.Say("\nAdd a worker with:   sheaf worker start --join %s\nThen run something:  sheaf run --range 1-10 -- echo {}\n\n",
 			"TOKEN    (from `sheaf token worker`)")
 	}
+	if s.ApprovesWorkers() {
+		slog.Info("new workers wait for `sheaf worker approve`")
+	}
 	if onlyLoopback(s.Addresses()) {
 		slog.Info("only this machine can connect; for others, start with --listen :PORT")
 	}
@@ -111,9 +119,15 @@ func (a *app) serve(ctx context.Context, config server.Config, slots int) (err e
 		return err
 	}
 	name = defaultWorkerName()
-	return a.work(ctx, worker.Config{
+	err = a.work(ctx, worker.Config{
 		Name: name, Dir: filepath.Join(h.Workers(name), name), Join: join, Slots: slots, DialAPI: s.DialAPI, DialBus: s.DialBus,
 	})
+	if errors.Is(err, worker.ErrShutOut) {
+		slog.Warn("serving on without the worker of --slots", "error", err)
+		<-ctx.Done()
+		return nil
+	}
+	return err
 }
 
 func onlyLoopback(addresses []string) bool {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -58,7 +59,15 @@ func (a *app) listJobs(ctx context.Context, c *client.Client, all bool) error {
 	if a.json {
 		return printEach(a, jobs)
 	}
-	table := a.Table("JOB", "STATE", "DONE", "FAILED", "RUNNING", "TIME", "NAME")
+	// Only somebody who sees the jobs of several users needs to be told whose they are.
+	mixed := slices.ContainsFunc(jobs, func(job client.Job) bool { return job.Owner != jobs[0].Owner })
+	row := func(id, user string, rest ...string) []string {
+		if mixed {
+			return append([]string{id, user}, rest...)
+		}
+		return append([]string{id}, rest...)
+	}
+	table := a.Table(row("JOB", "USER", "STATE", "DONE", "FAILED", "RUNNING", "TIME", "NAME")...)
 	open := map[int64]bool{}
 	for _, job := range jobs {
 		open[job.ID] = !job.State.Ended()
@@ -72,8 +81,8 @@ func (a *app) listJobs(ctx context.Context, c *client.Client, all bool) error {
 		if name == "" {
 			name = commandLine(job.Command)
 		}
-		table.Row(strconv.FormatInt(job.ID, 10), state, humanize.Comma(t.Succeeded)+"/"+humanize.Comma(t.Total),
-			unlessZero(t.Failed), unlessZero(t.Running), timing(&job), name)
+		table.Row(row(strconv.FormatInt(job.ID, 10), job.Owner, state, humanize.Comma(t.Succeeded)+"/"+humanize.Comma(t.Total),
+			unlessZero(t.Failed), unlessZero(t.Running), timing(&job), name)...)
 	}
 	if !table.End() {
 		a.note("no jobs yet; try `sheaf run --range 1-10 -- echo {}`")
@@ -126,6 +135,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	}
 	line("directory", console.Inert(string(job.Dir)))
 	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.Owner)
+	line("signed", describeSigner(job))
 	if job.ETA == nil || job.State.Ended() {
 		line("time", strings.TrimPrefix(timing(job), "-"))
 	} else {
@@ -142,6 +152,9 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 		return nil
 	}
 	failures, err := c.Failures(ctx, id, "")
+	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == client.CodeForbidden {
+		return nil // a viewer sees no output
+	}
 	a.Printf("\n%s", describeFailures(job, failures, a.Out))
 	if remedy := strandedRemedy(ctx, c, job); remedy != "" {
 		a.Printf("The stranded tasks wait again after %s.\n", remedy)
@@ -150,6 +163,13 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 }
 
 func (a *app) paintState(state client.State) string { return a.Out.Paint(styles[state], string(state)) }
+
+func describeSigner(job *client.Job) string {
+	if job.SignedBy == "server" {
+		return "by the server, for a bare token of " + job.Owner
+	}
+	return "by " + job.Owner + ", with the key " + job.SignedBy
+}
 
 func describeBatches(job *client.Job) string {
 	b := job.Batches

@@ -1,44 +1,162 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
+	"sheaf/internal/console"
+	"sheaf/internal/trust"
 )
 
 func (a *app) tokenCommand() *cobra.Command {
-	return parent("token", "Make tokens for workers and for yourself",
-		a.tokenKindCommand("worker", "7d", &cobra.Command{
+	return parent("token", "Make, list and revoke tokens",
+		a.tokenKindCommand(&client.TokenSpec{Kind: "worker"}, "how long the token admits workers (default 7d)", &cobra.Command{
+			Use: "worker", Args: cobra.NoArgs,
 			Short:   "Print a token that admits workers",
 			Long:    "Print a token that admits any number of workers until it expires. Workers that have\njoined stay when it does.",
 			Example: `  sheaf worker start --join "$(sheaf token worker)"`,
 		}),
-		a.tokenKindCommand("owner", "1d", &cobra.Command{
+		a.tokenUserCommand(),
+		a.tokenKindCommand(&client.TokenSpec{Kind: "owner"}, "end the token and its logins after this long (default: 1d to log in, and logins stay)", &cobra.Command{
+			Use: "owner", Args: cobra.NoArgs,
 			Short:   "Print a token with which to log in as the owner elsewhere",
 			Long:    "Print a token with which to log in as the grid's owner on another machine. Whoever\nhas it can run commands on every worker.",
 			Example: `  sheaf login "$(ssh server sheaf token owner)"`,
-		}))
+		}),
+		a.tokenListCommand(), a.tokenRevokeCommand())
 }
 
-func (a *app) tokenKindCommand(kind, lifetime string, command *cobra.Command) *cobra.Command {
-	spec := client.TokenSpec{Kind: kind}
-	command.Use, command.Args = kind, cobra.NoArgs
-	command.Flags().Var(&secondsFlag{to: &spec.Lifetime}, "expires", "how long the token holds (default "+lifetime+")")
+func (a *app) tokenUserCommand() *cobra.Command {
+	spec := &client.TokenSpec{Kind: "user"}
+	command := &cobra.Command{
+		Use: "user NAME", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeUsers,
+		Short: "Print a token with which a user logs in",
+		Long: `Print a token with which a user logs in, on any number of machines. A new name makes a
+new user. For one who exists, --role and --account change what they have.`,
+		Example: `  sheaf token user alice --account alice
+  sheaf token user guest --expires 30d
+  sheaf token user monitor --role viewer --expires 365d`,
+	}
+	addUserFlags(command, &spec.UserChange)
+	return a.tokenKindCommand(spec, "end the token and its logins after this long (default: 7d to log in, and logins stay)", command)
+}
+
+func (a *app) tokenKindCommand(spec *client.TokenSpec, expires string, command *cobra.Command) *cobra.Command {
+	command.Flags().Var(&secondsFlag{to: &spec.Lifetime}, "expires", expires)
 	command.Flags().StringSliceVar(&spec.Addresses, "advertise", nil, "put `HOST[:PORT]` in the token, instead of the server's addresses (repeatable)")
-	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
-		token, err := c.CreateToken(ctx, spec)
+	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, args []string) error {
+		spec.User = strings.Join(args, "")
+		token, err := c.CreateToken(ctx, *spec)
 		if err != nil {
 			return err
 		}
 		if onlyLoopback(token.Addresses) {
 			a.warn("this token has only a loopback address, so it works only on this machine; for others, start the server with --listen :PORT")
 		}
+		for _, warning := range token.Warnings {
+			a.warn("%s", warning)
+		}
 		if a.json {
 			return a.printJSON(token)
+		}
+		if token.Kind != "worker" && token.LoginsExpire.IsZero() {
+			a.note("%s can `sheaf login` with it until %s, and then stays logged in until `sheaf token revoke %s`", token.User, showTime(token.Expires), token.ID)
+		} else if token.Kind != "worker" {
+			a.note("%s can `sheaf login` with it; it ends, with its logins, at %s", token.User, showTime(token.Expires))
 		}
 		a.Printf("%s\n", token.Token)
 		return nil
 	}))
+}
+
+func showTime(t time.Time) string {
+	if t.IsZero() {
+		return "never"
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+func (a *app) tokenListCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "list", Short: "List tokens and logins", Args: cobra.NoArgs, Example: "  sheaf token list",
+		Long: "List your tokens and logins or, for an administrator, everybody's. The secrets are not\nkept. A token that has expired is listed for as long as it has logins.",
+	}
+	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
+		tokens, err := c.Tokens(ctx)
+		if err != nil {
+			return err
+		} else if a.json {
+			return printEach(a, tokens)
+		}
+		table := a.Table("ID", "KIND", "USER", "CREATED", "EXPIRES", "NOTES")
+		for _, t := range tokens {
+			table.Row(t.ID, t.Kind, cmp.Or(t.User, "-"), showTime(t.Created), showTime(t.Expires), tokenNotes(t))
+		}
+		table.End()
+		return nil
+	}))
+}
+
+func tokenNotes(t client.Token) string {
+	var notes []string
+	note := func(applies bool, text string) {
+		if applies {
+			notes = append(notes, text)
+		}
+	}
+	note(t.Current, "in use here")
+	note(t.Logins > 0, console.Count(int64(t.Logins), "login"))
+	note(t.Kind == "login" && t.From == "", "the server's home")
+	note(t.Host != "", "on "+console.Inert(t.Host))
+	note(t.From != "", "from token "+t.From)
+	note(t.Key != "", "key "+t.Key)
+	return strings.Join(notes, ", ")
+}
+
+func (a *app) tokenRevokeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "revoke ID...", Short: "End tokens and logins", Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeTokens,
+		Long: `End a login, or a token with all the logins that were made with it. Give its id from
+"sheaf token list", or the token itself. Commands that are using it end at once. Its
+user's jobs go on, and so do the workers that have joined with it.`,
+		Example: "  sheaf token revoke 3fa94c07d1e2",
+	}
+	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, ids []string) error {
+		return eachOf(ids, func(id string) error {
+			if whole, err := trust.ParseToken(id); err == nil {
+				id = whole.Digest().ID()
+			}
+			t, err := c.RevokeToken(ctx, id)
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return a.printJSON(t)
+			case t.Kind == "worker":
+				a.note("revoked %s; the workers that have joined with it stay, until `sheaf worker revoke`", id)
+			case t.Kind == "login" && t.From == "":
+				a.note("revoked %s, the login of the server's home, which gets a new one when the server next starts", id)
+			case t.Kind == "login":
+				a.note("revoked %s, a login of %s; its token is %s", id, t.User, t.From)
+			default:
+				a.note("revoked %s, a token of %s, and %s", id, t.User, console.Count(int64(t.Logins), "login"))
+			}
+			return nil
+		})
+	}))
+}
+
+func (a *app) completeTokens(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return a.complete(command, func(ctx context.Context, c *client.Client) (ids []string) {
+		tokens, _ := c.Tokens(ctx)
+		for _, t := range tokens {
+			ids = append(ids, cobra.CompletionWithDesc(t.ID, strings.TrimSpace(t.Kind+" "+t.User)))
+		}
+		return ids
+	})
 }

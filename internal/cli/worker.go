@@ -27,7 +27,8 @@ const maxGPUs = 1024
 
 func (a *app) workerCommand() *cobra.Command {
 	return parent("worker", "Run and manage workers", a.workerStartCommand(), a.workerListCommand(),
-		a.workerDrainCommand(), a.workerResumeCommand(), a.workerPauseCommand(), a.workerUnpauseCommand())
+		a.workerDrainCommand(), a.workerResumeCommand(), a.workerApproveCommand(), a.workerRevokeCommand(),
+		a.workerPauseCommand(), a.workerUnpauseCommand())
 }
 
 func (a *app) workerStartCommand() *cobra.Command {
@@ -39,7 +40,10 @@ func (a *app) workerStartCommand() *cobra.Command {
 		Use:   "start",
 		Short: "Run a worker in the foreground",
 		Long: `Run a worker in the foreground. It dials out to the server, so it needs no open port.
-If other workers can reach it, it passes large inputs on to them. Tasks run under this account.
+If other workers can reach it, it passes large inputs on to them.
+
+Tasks run under this account. If that is root, each runs under the account that its user
+is mapped to, or else as nobody; beside the server, the owner's run under the server's.
 
 A worker that has joined once needs no token. Ctrl-C hands its tasks back, to run
 elsewhere without using up their retries.`,
@@ -60,6 +64,7 @@ elsewhere without using up their retries.`,
 	flags.StringArrayVar(&config.Shared, "shared", nil, "declare that `PATH` is the same here as where jobs are submitted (repeatable)")
 	flags.Var((*size)(&config.Cache), "cache", "keep up to `SIZE` of inputs (default half of the free disk)")
 	flags.StringVar(&config.Listen, "listen", "", "pass inputs on to other workers at `HOST:PORT`, or off (default any port, on the network that reaches the server)")
+	flags.BoolVar(&config.AllowRoot, "allow-root", false, "as root, run the tasks of users who have no account as root, and not as nobody")
 	harvest.addTo(command)
 	flags.StringVar(&config.Dir, "dir", "", "keep the worker's state in `DIR` (default under SHEAF_HOME)")
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {
@@ -81,6 +86,9 @@ func completeWorker(config *worker.Config, labels []string) (err error) {
 	config.Name, config.Join = cmp.Or(config.Name, host), cmp.Or(config.Join, os.Getenv(joinVariable))
 	if err := trust.CheckWorkerName(config.Name); err != nil {
 		return usageError{err}
+	}
+	if config.AllowRoot && os.Geteuid() != 0 {
+		return usage("--allow-root is for a worker that is root, and this one runs every task under its own account: leave it out")
 	}
 	if config.Slots > spec.MaxCount || config.GPUs != nil && (*config.GPUs < 0 || *config.GPUs > maxGPUs) {
 		return usage("a worker can offer up to %d slots, and from 0 to %d GPUs", spec.MaxCount, maxGPUs)

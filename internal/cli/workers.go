@@ -51,17 +51,23 @@ func (a *app) workerRow(w client.Worker) []string {
 	switch w.State {
 	case "lost":
 		style, load = console.Dim, "-"
-	case "owner", "draining":
+	case "owner", "draining", "pending":
 		style = console.Yellow
-	case "quarantined":
+	case "quarantined", "revoked":
 		style = console.Red
 	}
 	cache := "-"
 	if w.CacheUsed > 0 {
 		cache = humanize.IBytes(uint64(w.CacheUsed))
 	}
+	if w.OwnerOnly {
+		labels = slices.Insert(labels, 0, "(only the owner's tasks)")
+	}
 	if w.Reason != "" {
 		labels = slices.Insert(labels, 0, "("+w.Reason+")")
+	}
+	if w.Slots == 0 { // it has not been let in to describe itself
+		return []string{w.Name, a.Out.Paint(style, w.State), "-", "-", "-", "-", "-", "-", "-", console.Inert(strings.Join(labels, " "))}
 	}
 	return []string{
 		w.Name, a.Out.Paint(style, w.State), fmt.Sprintf("%d/%d", w.SlotsUsed, w.Slots), humanize.IBytes(uint64(w.Memory)),
@@ -88,6 +94,28 @@ func (a *app) workerResumeCommand() *cobra.Command {
 		})
 }
 
+func (a *app) workerApproveCommand() *cobra.Command {
+	return a.workerChange(&cobra.Command{
+		Use: "approve NAME...", Short: "Let a pending or revoked worker take tasks",
+		Long: `Let a worker take tasks that waits for approval, as new ones do after "sheaf server start
+--approve-workers", or that was revoked. "sheaf worker list" shows where it joined from,
+and the key that it also prints itself.`,
+	}, func(ctx context.Context, c *client.Client, name string) (*client.Worker, error) {
+		return c.Approve(ctx, name)
+	})
+}
+
+func (a *app) workerRevokeCommand() *cobra.Command {
+	return a.workerChange(&cobra.Command{
+		Use: "revoke NAME...", Short: "Shut a worker out, and free its name",
+		Long: `Disconnect a worker at once and bar its key. Its tasks run elsewhere, and another worker
+can take its name. Whoever still has a token for workers can join with a new key, so
+see also "sheaf token revoke" and "sheaf server start --approve-workers".`,
+	}, func(ctx context.Context, c *client.Client, name string) (*client.Worker, error) {
+		return c.Revoke(ctx, name)
+	})
+}
+
 func (a *app) workerChange(command *cobra.Command, change func(context.Context, *client.Client, string) (*client.Worker, error)) *cobra.Command {
 	command.Args, command.ValidArgsFunction = cobra.MinimumNArgs(1), a.completeWorkers
 	command.Example = "  sheaf worker " + command.Name() + " desk-12"
@@ -101,6 +129,10 @@ func (a *app) workerChange(command *cobra.Command, change func(context.Context, 
 				failures = append(failures, err)
 			case a.json:
 				failures = append(failures, a.printJSON(w))
+			case w.State == "revoked":
+				a.note("%s: revoked", name)
+			case command.Name() == "approve":
+				a.note("%s: approved", name)
 			default:
 				a.note("%s: %s, with %s", name, w.State, console.Count(int64(w.Running), "running task"))
 			}

@@ -44,7 +44,7 @@ const unfit = -1
 
 func (c *Core) joinClass(j *job) {
 	s := j.Spec
-	key := fmt.Sprintf("%v %v %v %v %q %q %q %q %q", s.Run.Needs, s.HasInputs(), s.Run.Bulk, s.LeastOwn, s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared)
+	key := fmt.Sprintf("%v %v %v %v %q %q %q %q %q %q", s.Run.Needs, s.HasInputs(), s.Run.Bulk, s.LeastOwn, s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared, s.Owner)
 	k := c.classes[key]
 	if k == nil {
 		k = &class{key: key, spec: s, shared: j.Shared}
@@ -106,6 +106,7 @@ const (
 	fullDisk
 	failsCondition
 	noDirectory
+	serversAccount
 	// These keep a worker that fits from taking any work.
 	drained
 	quarantined
@@ -117,6 +118,8 @@ func (k *class) obstacle(w *worker) obstacle {
 	switch {
 	case k.broken != nil:
 		return obstacle{kind: brokenCondition}
+	case !k.mayUse(w):
+		return obstacle{kind: serversAccount}
 	case has.CPUs < needs.CPUs:
 		return obstacle{kind: fewCPUs}
 	case has.Memory < needs.Memory:
@@ -135,6 +138,11 @@ func (k *class) obstacle(w *worker) obstacle {
 		return obstacle{kind: noDirectory}
 	}
 	return obstacle{}
+}
+
+// mayUse reports whether the worker runs the tasks of the class's user.
+func (k *class) mayUse(w *worker) bool {
+	return w.Machine.OnlyFor == "" || w.Machine.OnlyFor == k.spec.Owner
 }
 
 // seesDirectory reports whether the job's directory on the worker is the one

@@ -99,6 +99,8 @@ func (k *class) explain(o obstacle, most policy.Resources) string {
 	switch reason, _ := k.explainOne(o, most); o.kind {
 	case noDirectory:
 		return reason + "; send files with --input, use --sandbox, or start the workers with --shared if it is"
+	case serversAccount:
+		return reason + "; start a worker as root, under another account or on another machine"
 	case smallCache:
 		return reason + "; start a worker with a larger --cache"
 	case drained:
@@ -146,6 +148,9 @@ func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy st
 	case noDirectory:
 		return fmt.Sprintf("the directory %s is not shared with the workers", k.spec.Run.Dir),
 			"Send files with --input, use --sandbox, or start the workers with --shared if they do see the directory"
+	case serversAccount:
+		return "the worker has the server's account, which can read the grid's keys, so it runs only the owner's tasks",
+			"Start a worker as root, under another account or on another machine"
 	case drained:
 		return "the worker is drained", "`sheaf worker resume NAME` ends a drain"
 	case quarantined:

@@ -167,6 +167,7 @@ func (c *Core) ruleOut(j *job, e *Explanation) (fit []*worker, remedies []string
 		for i, condition := range k.require {
 			note(!condition.Holds(match.FactsOf(w.Name, &w.Machine, w.vitals)), obstacle{failsCondition, i})
 		}
+		note(!k.mayUse(w), obstacle{kind: serversAccount})
 		note(!k.seesDirectory(w), obstacle{kind: noDirectory})
 		note(w.Restriction.Drain != 0, obstacle{kind: drained})
 		note(!w.trusted(), obstacle{kind: quarantined})

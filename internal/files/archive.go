@@ -24,8 +24,18 @@ func Header(name string, mode fs.FileMode, size int64) *tar.Header {
 // Prefixed stands as the owner of the entries that Pack has put under a directory.
 const Prefixed = "prefixed"
 
+// Opener is a directory, as an [os.Root] is.
+type Opener interface {
+	OpenFile(name string, flag int, mode fs.FileMode) (*os.File, error)
+}
+
+// Open opens something for reading, without waiting on a pipe that has taken its place.
+func Open(root Opener, name string) (*os.File, error) {
+	return root.OpenFile(name, os.O_RDONLY|noWait, 0)
+}
+
 // Pack writes entries to an archive, under a directory if prefix is not empty.
-func Pack(archive *tar.Writer, root *os.Root, entries []Entry, prefix string) error {
+func Pack(archive *tar.Writer, root Opener, entries []Entry, prefix string) error {
 	for _, e := range entries {
 		h := Header(path.Join(prefix, e.Path), e.Info.Mode(), e.Info.Size())
 		if h.ModTime = e.Info.ModTime(); prefix != "" {
@@ -37,11 +47,15 @@ func Pack(archive *tar.Writer, root *os.Root, entries []Entry, prefix string) er
 		if e.Info.IsDir() {
 			continue
 		}
-		file, err := root.Open(e.Path)
+		file, err := Open(root, e.Path)
 		if err != nil {
 			return err
 		}
-		_, err = io.CopyN(archive, file, h.Size)
+		if info, statErr := file.Stat(); statErr != nil || !info.Mode().IsRegular() {
+			err = fmt.Errorf("%s is no longer a file", e.Path)
+		} else {
+			_, err = io.CopyN(archive, file, h.Size)
+		}
 		if err = errors.Join(err, file.Close()); err != nil {
 			return err
 		}

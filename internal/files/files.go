@@ -108,7 +108,7 @@ func (f *Finder) match(dir string, parts []string) (matches []string, err error)
 }
 
 func (f *Finder) list(dir string) ([]string, error) {
-	file, err := f.Root.Open(dir)
+	file, err := Open(f.Root, dir)
 	if err != nil {
 		return nil, f.explain(dir, err)
 	}

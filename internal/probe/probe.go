@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"os/user"
 	"runtime"
 	"strconv"
 	"strings"
@@ -40,11 +41,22 @@ func Host() string {
 	return hex.EncodeToString(sum[:12])
 }
 
+// UID identifies this process's account on this machine. It is "0" for root.
+func UID() string {
+	if uid := os.Geteuid(); uid >= 0 {
+		return strconv.Itoa(uid)
+	}
+	if account, err := user.Current(); err == nil { // Windows has names, and no numbers
+		return account.Uid
+	}
+	return ""
+}
+
 // Machine describes this machine, offering all its CPUs and memory. GPUs are
 // probed apart.
 func Machine() wire.Machine {
 	m := wire.Machine{
-		Host: Host(), OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.NumCPU(),
+		Host: Host(), UID: UID(), OS: runtime.GOOS, Arch: runtime.GOARCH, Cores: runtime.NumCPU(),
 		// GOMAXPROCS starts as the cores that affinity and a cgroup's quota allow.
 		Capacity:  policy.Resources{CPUs: runtime.GOMAXPROCS(0)},
 		Cache:     int64(max(cpuid.CPU.Cache.L3, cpuid.CPU.Cache.L2, 0)),

@@ -47,6 +47,9 @@ func startFailure(c *Command, err error) *Exit {
 	var directory *directoryError
 	var lookup *exec.Error
 	switch {
+	case errors.As(err, &directory) && c.Account != nil && errors.Is(directory.error, fs.ErrPermission):
+		return &Exit{Code: 126, StartError: fmt.Sprintf("cannot enter the directory %s as %s: use --sandbox, or ask an administrator for "+
+			"your own account (`sheaf user set NAME --account LOCAL`)", c.Dir, c.Account.Name)}
 	case errors.As(err, &directory):
 		return &Exit{Code: 126, StartError: fmt.Sprintf("cannot enter the directory %s: %v", c.Dir, errors.Unwrap(directory.error))}
 	case errors.Is(err, exec.ErrNotFound), errors.As(err, &lookup) && errors.Is(err, fs.ErrNotExist):

@@ -37,6 +37,18 @@ type Command struct {
 	Cgroup    string `cbor:"7,keyasint,omitempty"`
 	// Nice is the command's usual niceness, from 0 to 19.
 	Nice int `cbor:"8,keyasint,omitempty"`
+	// Account, if set, is who it runs as, which only root can ask for. Its keeper stays root's, and so
+	// out of its reach.
+	Account *Account `cbor:"20,keyasint,omitempty"`
+}
+
+// Account is a local one, with all its groups.
+type Account struct {
+	Name   string `cbor:"1,keyasint"`
+	Home   string `cbor:"2,keyasint,omitempty"`
+	UID    int    `cbor:"3,keyasint"`
+	GID    int    `cbor:"4,keyasint"`
+	Groups []int  `cbor:"5,keyasint,omitempty"`
 }
 
 // Cause is why a keeper ended a command.

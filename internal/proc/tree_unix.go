@@ -27,7 +27,7 @@ var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNu
 
 func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
 	defer leave()
-	file, err := lookPath(c)
+	file, err := lookPathAs(c)
 	if err != nil {
 		return nil, err
 	}
@@ -36,6 +36,8 @@ func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
 		return nil, err
 	}
 	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: taskAttributes()}
+	attr.Sys.Credential = c.Account.credential()
+	c.Account.lend(stdout, stderr)
 	pid, err := syscall.ForkExec(file, c.Args, attr)
 	if errors.Is(err, syscall.ENOEXEC) {
 		// A script without a #! line, which POSIX gives to the shell.

@@ -93,7 +93,7 @@ func NewClient(token trust.Token, dial Dialer, refusal func(Refusal) error) *Cli
 	if dial == nil {
 		dial = func(ctx context.Context) (net.Conn, error) { return token.Dial(ctx, "http/1.1") }
 	}
-	c := &Client{token: token.Encode(), addresses: token.Addresses, refusal: refusal}
+	c := &Client{token: token.Bearer(), addresses: token.Addresses, refusal: refusal}
 	c.http = &http.Client{Transport: &http.Transport{
 		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			conn, err := dial(ctx)

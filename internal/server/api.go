@@ -15,74 +15,90 @@ import (
 	"sheaf/client"
 	"sheaf/internal/core"
 	"sheaf/internal/rest"
-	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 )
 
 // maxBody bounds a JSON request.
 const maxBody = 8 << 20
 
-// route is one entry of the API, and the one kind of token that may use it.
+// route is one entry of the API, and who may call it.
 type route struct {
-	pattern string
-	kind    trust.Kind
-	handle  func(*call) error
+	pattern  string
+	audience audience
+	handle   func(*call) error
 }
 
 var api = []route{
-	{"POST /v1/jobs", trust.UserToken, (*call).submit},
-	{"POST /v1/workflows", trust.UserToken, (*call).submitWorkflow},
-	{"POST /v1/jobs/{job}/calls", trust.UserToken, (*call).addCalls},
-	{"GET /v1/jobs/{job}/returns", trust.UserToken, (*call).returns},
-	{"GET /v1/jobs", trust.UserToken, (*call).listJobs},
-	{"GET /v1/jobs/{job}", trust.UserToken, (*call).showJob},
-	{"GET /v1/jobs/{job}/tasks", trust.UserToken, (*call).listTasks},
-	{"GET /v1/jobs/{job}/why", trust.UserToken, (*call).why},
-	{"GET /v1/jobs/{job}/failures", trust.UserToken, (*call).listFailures},
-	{"GET /v1/jobs/{job}/logs", trust.UserToken, (*call).logs},
-	{"GET /v1/jobs/{job}/events", trust.UserToken, (*call).events},
-	{"POST /v1/jobs/{job}/cancel", trust.UserToken, change(core.Cancel)},
-	{"POST /v1/jobs/{job}/hold", trust.UserToken, change(core.Hold)},
-	{"POST /v1/jobs/{job}/release", trust.UserToken, change(core.Release)},
-	{"POST /v1/jobs/{job}/retry", trust.UserToken, change(core.Retry)},
-	{"POST /v1/jobs/{job}/proof", trust.UserToken, (*call).prove},
-	{"GET /v1/jobs/{job}/outputs", trust.UserToken, (*call).outputs},
-	{"DELETE /v1/jobs/{job}", trust.UserToken, (*call).forgetJob},
-	{"POST /v1/inputs/expand", trust.UserToken, (*call).expandInputs},
-	{"POST /v1/inputs", trust.UserToken, expanding((*call).uploadInputs)},
-	{"POST /v1/segments", trust.UserToken, expanding((*call).uploadSegments)},
-	{"POST /v1/blobs/missing", trust.UserToken, (*call).missingBlobs},
-	{"PUT /v1/blobs/{blob}", trust.UserToken, expanding((*call).putBlob)},
-	{"GET /v1/bundles", trust.UserToken, (*call).listBundles},
-	{"PUT /v1/bundles/{bundle}", trust.UserToken, (*call).putBundle},
-	{"DELETE /v1/bundles/{bundle}", trust.UserToken, (*call).removeBundle},
-	{"POST /v1/workers/{worker}/drain", trust.UserToken, (*call).drain},
-	{"POST /v1/workers/{worker}/resume", trust.UserToken, (*call).resume},
-	{"POST /v1/lists", trust.UserToken, expanding((*call).uploadList)},
-	{"GET /v1/workers", trust.UserToken, (*call).listWorkers},
-	{"GET /v1/forecast", trust.UserToken, (*call).showForecast},
-	{"POST /v1/tokens", trust.UserToken, (*call).createToken},
-	{"POST /v1/login", trust.UserToken, (*call).login},
-	{"POST /v1/logout", trust.UserToken, (*call).logout},
-	{"POST /v1/workers", trust.JoinToken, (*call).join},
-	{"POST /v1/blobs", trust.MachineToken, (*call).uploadBlob},
-	{"GET /v1/attempts/{attempt}/blobs/{blob}", trust.MachineToken, (*call).getInput},
-	{"GET /v1/attempts/{attempt}/blobs/{blob}/{piece}", trust.MachineToken, (*call).getPiece},
-	{"GET /v1/attempts/{attempt}/upstream", trust.MachineToken, (*call).getUpstream},
-	{"GET /v1/attempts/{attempt}/argument", trust.MachineToken, (*call).getArgument},
-	{"GET /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).getSnapshot},
-	{"POST /v1/attempts/{attempt}/snapshot", trust.MachineToken, (*call).putSnapshot},
+	{"POST /v1/jobs", submitters, (*call).submit},
+	{"POST /v1/workflows", submitters, (*call).submitWorkflow},
+	{"POST /v1/jobs/{job}/calls", submitters, (*call).addCalls},
+	{"GET /v1/jobs/{job}/returns", submitters, (*call).returns},
+	{"GET /v1/jobs", everyRole, (*call).listJobs},
+	{"GET /v1/jobs/{job}", everyRole, (*call).showJob},
+	{"GET /v1/jobs/{job}/tasks", everyRole, (*call).listTasks},
+	{"GET /v1/jobs/{job}/why", everyRole, (*call).why},
+	{"GET /v1/jobs/{job}/failures", submitters, (*call).listFailures},
+	{"GET /v1/jobs/{job}/logs", submitters, (*call).logs},
+	{"GET /v1/jobs/{job}/events", submitters, (*call).events},
+	{"POST /v1/jobs/{job}/cancel", submitters, change(core.Cancel)},
+	{"POST /v1/jobs/{job}/hold", submitters, change(core.Hold)},
+	{"POST /v1/jobs/{job}/release", submitters, change(core.Release)},
+	{"POST /v1/jobs/{job}/retry", submitters, change(core.Retry)},
+	{"POST /v1/jobs/{job}/proof", submitters, (*call).prove},
+	{"GET /v1/jobs/{job}/outputs", submitters, (*call).outputs},
+	{"DELETE /v1/jobs/{job}", submitters, (*call).forgetJob},
+	{"POST /v1/inputs/expand", submitters, (*call).expandInputs},
+	{"POST /v1/inputs", submitters, expanding((*call).uploadInputs)},
+	{"POST /v1/segments", submitters, expanding((*call).uploadSegments)},
+	{"POST /v1/blobs/missing", submitters, (*call).missingBlobs},
+	{"PUT /v1/blobs/{blob}", submitters, expanding((*call).putBlob)},
+	{"GET /v1/bundles", submitters, (*call).listBundles},
+	{"PUT /v1/bundles/{bundle}", submitters, (*call).putBundle},
+	{"DELETE /v1/bundles/{bundle}", submitters, (*call).removeBundle},
+	{"POST /v1/workers/{worker}/drain", administrators, (*call).drain},
+	{"POST /v1/workers/{worker}/resume", administrators, (*call).resume},
+	{"POST /v1/lists", submitters, expanding((*call).uploadList)},
+	{"GET /v1/workers", everyRole, (*call).listWorkers},
+	{"GET /v1/forecast", everyRole, (*call).showForecast},
+	{"POST /v1/tokens", administrators, (*call).createToken},
+	{"GET /v1/tokens", everyRole, (*call).listTokens},
+	{"DELETE /v1/tokens/{token}", everyRole, (*call).revokeToken},
+	{"GET /v1/users", administrators, (*call).listUsers},
+	{"PATCH /v1/users/{user}", administrators, (*call).changeUser},
+	{"DELETE /v1/users/{user}", administrators, (*call).removeUser},
+	{"POST /v1/workers/{worker}/approve", administrators, (*call).approveWorker},
+	{"POST /v1/workers/{worker}/revoke", administrators, (*call).revokeWorker},
+	{"GET /v1/audit", administrators, (*call).showAudit},
+	{"POST /v1/login", everyRole, (*call).login},
+	{"POST /v1/logout", everyRole, (*call).logout},
+	{"POST /v1/workers", applicants, (*call).join},
+	{"GET /v1/membership", members, (*call).showMembership},
+	{"POST /v1/blobs", workers, (*call).uploadBlob},
+	{"GET /v1/attempts/{attempt}/blobs/{blob}", workers, (*call).getInput},
+	{"GET /v1/attempts/{attempt}/blobs/{blob}/{piece}", workers, (*call).getPiece},
+	{"GET /v1/attempts/{attempt}/upstream", workers, (*call).getUpstream},
+	{"GET /v1/attempts/{attempt}/argument", workers, (*call).getArgument},
+	{"GET /v1/attempts/{attempt}/snapshot", workers, (*call).getSnapshot},
+	{"POST /v1/attempts/{attempt}/snapshot", workers, (*call).putSnapshot},
 }
 
 // call is one authenticated request.
 type call struct {
 	*grid
 	server *Server
-	ctx    context.Context
-	w      http.ResponseWriter
-	r      *http.Request
-	token  trust.Token
-	grant  trust.Grant
+	// ctx also ends, through cut, when the caller loses the right to the request.
+	ctx      context.Context
+	cut      context.CancelCauseFunc
+	expiry   *time.Timer
+	w        http.ResponseWriter
+	r        *http.Request
+	audience audience
+	token    trust.Token
+	grant    trust.Grant
+	role     trust.Role // empty unless the caller is a user
+	// intrusion is an act on another user's job that is not yet on record, and intruded stays set after it.
+	intrusion *auditEntry
+	intruded  bool
 	// out is set once an answer has begun to stream.
 	out *bufio.Writer
 }
@@ -90,14 +106,7 @@ type call struct {
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	for _, r := range api {
-		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) {
-			c := &call{server: s, ctx: request.Context(), w: w, r: request}
-			err := c.authenticate(r.kind)
-			if err == nil {
-				err = r.handle(c)
-			}
-			c.finish(err)
-		})
+		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) { r.serve(s, w, request) })
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		(&call{server: s, w: w}).finish(refuse(client.CodeNotFound, "there is no route %s %s", r.Method, r.URL.Path))
@@ -115,34 +124,6 @@ func invalid(err error) error {
 		return nil
 	}
 	return refuse(client.CodeInvalid, "%v", err)
-}
-
-var purposes = map[trust.Kind]string{
-	trust.UserToken:    "a user's token (from `sheaf token owner`)",
-	trust.JoinToken:    "a token for workers (from `sheaf token worker`)",
-	trust.MachineToken: "a worker's own credential",
-}
-
-func (c *call) authenticate(kind trust.Kind) (err error) {
-	if c.grid, err = c.server.current(); err != nil {
-		return err
-	}
-	bearer, ok := strings.CutPrefix(c.r.Header.Get("Authorization"), "Bearer ")
-	if !ok {
-		return refuse(client.CodeUnauthorized, "the request has no `Authorization: Bearer TOKEN` header")
-	}
-	return c.read(func() (err error) {
-		if c.token, err = trust.ParseToken(bearer); err == nil {
-			c.grant, err = c.registry.Authenticate(c.token, time.Now())
-		}
-		if err != nil {
-			return refuse(client.CodeUnauthorized, "%v", err)
-		}
-		if c.grant.Kind != kind {
-			return refuse(client.CodeForbidden, "that is %s, and this needs %s", purposes[c.grant.Kind], purposes[kind])
-		}
-		return nil
-	})
 }
 
 var statuses = map[client.Code]int{
@@ -215,7 +196,7 @@ func (c *call) stream(contentType string) io.Writer {
 	c.w.Header().Set("Content-Type", contentType)
 	c.w.Header().Set("X-Content-Type-Options", "nosniff")
 	c.w.Header().Set("Trailer", rest.ErrorTrailer)
-	c.out = bufio.NewWriterSize(c.w, 32<<10)
+	c.out = bufio.NewWriterSize(whileAllowed{c.ctx, c.w}, 32<<10)
 	return c.out
 }
 
@@ -238,22 +219,6 @@ func (c *call) flush() error {
 		return err
 	}
 	return http.NewResponseController(c.w).Flush()
-}
-
-// job finds the job that the path names, if the caller may see it.
-func (c *call) job() (id int64, job *spec.Job, err error) {
-	id, _ = strconv.ParseInt(c.r.PathValue("job"), 10, 64)
-	err = c.read(func() error {
-		if job = c.core.Spec(id); job == nil || !c.mayAccess(job) {
-			return refuse(client.CodeNotFound, "there is no job %s; `sheaf status` lists the jobs", c.r.PathValue("job"))
-		}
-		return nil
-	})
-	return id, job, err
-}
-
-func (c *call) mayAccess(job *spec.Job) bool {
-	return c.grant.Name == trust.Owner || c.grant.Name == job.Owner
 }
 
 // choice reads a query parameter that may be absent, or one of some words.

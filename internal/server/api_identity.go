@@ -2,37 +2,93 @@ package server
 
 import (
 	"cmp"
+	"fmt"
 	"net"
+	"slices"
+	"strings"
 	"time"
 
 	"sheaf/client"
 	"sheaf/internal/trust"
-	"sheaf/internal/wire"
 )
+
+// This file has the routes of tokens and logins.
 
 // The lifetimes of tokens, unless another is asked for.
+var lifetimes = map[string]time.Duration{"worker": 7 * 24 * time.Hour, "user": 7 * 24 * time.Hour, "owner": 24 * time.Hour}
+
 const (
-	joinLifetime  = 7 * 24 * time.Hour
-	ownerLifetime = 24 * time.Hour
+	// maxLogins bounds the logins of one token, so that no user can fill the registry.
+	maxLogins   = 1000
+	maxHostName = 255
 )
 
-// issue makes a token. A lifetime of 0 is for ever.
-func (s *Server) issue(kind trust.Kind, user string, lifetime time.Duration, addresses []string) (*client.Token, error) {
-	g, err := s.current()
-	if err != nil {
-		return nil, err
+func expiry(lifetime time.Duration) int64 { return time.Now().Add(lifetime).Unix() + 1 }
+
+func unixTime(seconds int64) time.Time { return instant(seconds * 1e6) }
+
+// issue makes a token for a grant, inside a round.
+func (g *grid) issue(by actor, grant trust.Grant, addresses []string) (*client.Token, error) {
+	token := trust.NewToken(grant.Kind, g.registry.Authority.Pin(), addresses)
+	grant.Digest, grant.Created = token.Digest(), time.Now().Unix()
+	answer := g.presentToken(grant, 0)
+	answer.Token, answer.Addresses = token.Encode(), addresses
+	detail := describeToken(answer)
+	if grant.Expires != 0 {
+		detail += ", until " + answer.Expires.Format(time.RFC3339)
 	}
-	token := trust.NewToken(kind, s.authority.Pin(), addresses)
-	answer := &client.Token{Token: token.Encode(), Addresses: addresses}
-	grant := &trust.Grant{Digest: token.Digest(), Kind: kind, Name: user}
-	if lifetime > 0 {
-		grant.Expires = time.Now().Add(lifetime).Unix() + 1
-		answer.Expires = time.Unix(grant.Expires, 0).UTC()
-	}
-	return answer, g.do(func() error { return g.identify(trust.Fact{Granted: grant}) })
+	g.audit(by, "token.create", answer.ID, detail)
+	return &answer, g.identify(trust.Fact{Granted: &grant})
 }
 
-// OwnerToken returns the token with which the server's own home acts as the owner.
+// presentToken leaves the secret out. The caller holds mu.
+func (g *grid) presentToken(grant trust.Grant, logins int) client.Token {
+	t := client.Token{
+		ID: grant.Digest.ID(), Kind: string(grant.Kind), User: grant.Name, Host: grant.Host, Logins: logins,
+		Created: unixTime(grant.Created), Expires: unixTime(grant.Expires), LoginsExpire: unixTime(grant.LoginsExpire),
+	}
+	if user, ok := g.registry.User(grant.Name); ok {
+		t.Role = client.Role(user.Role)
+	}
+	switch {
+	case grant.Parent != nil:
+		t.Kind, t.From = "login", grant.Parent.ID()
+	case grant.Kind == trust.UserToken && grant.Local:
+		t.Kind = "login"
+	case grant.Name == trust.Owner:
+		t.Kind = "owner"
+	}
+	if grant.Key != nil {
+		t.Key = trust.Fingerprint(grant.Key)
+	}
+	return t
+}
+
+func describeToken(t client.Token) string {
+	switch t.Kind {
+	case "worker":
+		return "for workers"
+	case "login":
+		return "a login of " + t.User
+	}
+	return "for " + t.User
+}
+
+// issueLocally makes a token for use beside the server.
+func (s *Server) issueLocally(grant trust.Grant) (token trust.Token, err error) {
+	g, err := s.current()
+	if err != nil {
+		return token, err
+	}
+	grant.Local = true
+	var issued *client.Token
+	if err := g.do(func() (err error) { issued, err = g.issue(theServer, grant, s.homeAddresses()); return err }); err != nil {
+		return token, err
+	}
+	return trust.ParseToken(issued.Token)
+}
+
+// OwnerToken returns the login with which the server's own home acts as the owner.
 // If the previous one, which may be empty, is still good, only its addresses change.
 func (s *Server) OwnerToken(previous string) (string, error) {
 	g, err := s.current()
@@ -42,28 +98,52 @@ func (s *Server) OwnerToken(previous string) (string, error) {
 	token, err := trust.ParseToken(previous)
 	if err == nil {
 		err = g.read(func() error {
-			_, err := g.registry.Authenticate(token, time.Now())
+			_, err := g.registry.Authenticate(token.Digest(), time.Now())
 			return err
 		})
 	}
-	if err == nil {
-		token.Addresses = s.homeAddresses()
-		return token.Encode(), nil
-	}
-	issued, err := s.issue(trust.UserToken, trust.Owner, 0, s.homeAddresses())
 	if err != nil {
-		return "", err
+		seed, public := trust.NewKey()
+		if token, err = s.issueLocally(trust.Grant{Kind: trust.UserToken, Name: trust.Owner, Key: public}); err != nil {
+			return "", err
+		}
+		token.Key = seed
 	}
-	return issued.Token, nil
+	token.Addresses = s.homeAddresses()
+	return token.Encode(), nil
 }
 
-// JoinToken returns a token for a worker that is about to start in this process.
+// JoinToken returns a token for a worker that is about to start in this process, and needs no approval.
 func (s *Server) JoinToken() (string, error) {
-	issued, err := s.issue(trust.JoinToken, "", time.Hour, s.homeAddresses())
+	token, err := s.issueLocally(trust.Grant{Kind: trust.JoinToken, Expires: expiry(time.Hour)})
 	if err != nil {
 		return "", err
 	}
-	return issued.Token, nil
+	return token.Encode(), nil
+}
+
+// grantFor checks a request for a token.
+func grantFor(r *client.TokenSpec) (trust.Grant, error) {
+	grant := trust.Grant{Kind: trust.UserToken, Name: r.User, Expires: expiry(cmp.Or(r.Lifetime.Duration(), lifetimes[r.Kind]))}
+	switch {
+	case lifetimes[r.Kind] == 0:
+		return grant, refuse(client.CodeInvalid, "a token's kind is user, worker or owner, not %q", r.Kind)
+	case r.Lifetime < 0 || len(r.Addresses) > maxAddresses:
+		return grant, refuse(client.CodeInvalid, "a token needs a positive lifetime and at most %d addresses", maxAddresses)
+	case r.Kind != "user" && (r.User != "" || r.UserChange != client.UserChange{}):
+		return grant, refuse(client.CodeInvalid, "only a token of the kind user has a name, a role and an account")
+	case r.User == trust.Owner:
+		return grant, refuse(client.CodeInvalid, "%q is the grid's owner, whose tokens come from `sheaf token owner`: choose another name", r.User)
+	case r.Kind == "worker":
+		grant.Kind = trust.JoinToken
+		return grant, nil
+	case r.Kind == "owner":
+		grant.Name = trust.Owner
+	}
+	if r.Lifetime > 0 {
+		grant.LoginsExpire = grant.Expires
+	}
+	return grant, nil
 }
 
 func (c *call) createToken() error {
@@ -71,72 +151,124 @@ func (c *call) createToken() error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	if err := c.needOwner("make tokens"); err != nil {
+	grant, err := grantFor(&request)
+	if err != nil {
 		return err
-	}
-	kind, user, lifetime := trust.JoinToken, "", joinLifetime
-	switch {
-	case request.Kind == "owner":
-		kind, user, lifetime = trust.UserToken, trust.Owner, ownerLifetime
-	case request.Kind != "worker":
-		return refuse(client.CodeInvalid, "a token's kind is worker or owner, not %q", request.Kind)
-	}
-	if request.Lifetime < 0 || len(request.Addresses) > maxAddresses {
-		return refuse(client.CodeInvalid, "a token needs a positive lifetime and at most %d addresses", maxAddresses)
 	}
 	addresses := c.server.addresses
 	if len(request.Addresses) > 0 {
 		_, port, _ := net.SplitHostPort(c.server.bound)
 		addresses = advertised(request.Addresses, "", port)
 	}
-	token, err := c.server.issue(kind, user, cmp.Or(request.Lifetime.Duration(), lifetime), addresses)
-	if err != nil {
-		return err
-	}
-	return c.reply(token)
-}
-
-func (c *call) login() error {
-	token, err := c.server.issue(trust.UserToken, c.grant.Name, 0, c.token.Addresses)
-	if err != nil {
-		return err
-	}
-	return c.reply(token)
-}
-
-func (c *call) logout() error {
-	if err := c.do(func() error { return c.identify(trust.Fact{Revoked: &c.grant.Digest}) }); err != nil {
-		return err
-	}
-	return c.reply(struct{}{})
-}
-
-// join binds a worker's name to its key, and gives it its own credential.
-func (c *call) join() error {
-	var application trust.Application
-	if err := c.decode(&application); err != nil {
-		return err
-	}
-	if application.Protocol != wire.Protocol {
-		return refuse(client.CodeConflict, "the worker speaks protocol %d and the server %d: use the same version of sheaf on both",
-			application.Protocol, wire.Protocol)
-	}
-	token := trust.NewToken(trust.MachineToken, c.server.authority.Pin(), c.token.Addresses)
-	err := c.do(func() error {
-		if err := c.registry.Admit(application); err != nil {
-			return refuse(client.CodeConflict, "%v", err)
+	var token *client.Token
+	err = c.do(func() (err error) {
+		var warnings []string
+		if grant.Kind == trust.UserToken {
+			if warnings, err = c.enrol(grant.Name, request.UserChange); err != nil {
+				return err
+			}
 		}
-		return c.identify(trust.Fact{Joined: &trust.Member{Name: application.Name, Key: application.Key, Credential: token.Digest()}})
+		token, err = c.issue(c.actor(), grant, addresses)
+		token.Warnings = warnings
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	return c.reply(client.Token{Token: token.Encode(), Addresses: token.Addresses})
+	return c.reply(token)
 }
 
-func (c *call) needOwner(what string) error {
-	if c.grant.Name != trust.Owner {
-		return refuse(client.CodeForbidden, "only the grid's owner can %s", what)
+// login makes a login that ends when its token is revoked, and when that says. It cannot itself be
+// exchanged, so that revoking it leaves its holder nothing.
+func (c *call) login() error {
+	var request struct {
+		Key  []byte `json:"key"`
+		Host string `json:"host"`
 	}
-	return nil
+	switch err := c.decode(&request); {
+	case err != nil:
+		return err
+	case request.Key != nil && !trust.IsKey(request.Key) || len(request.Host) > maxHostName:
+		return refuse(client.CodeInvalid, "a login's key is an Ed25519 public key, and its host has at most %d bytes", maxHostName)
+	case c.grant.Parent != nil:
+		return refuse(client.CodeForbidden, "that is a login already: log in with the token that it was made with, or a new one from `sheaf token user`")
+	}
+	var token *client.Token
+	err := c.do(func() (err error) {
+		if c.registry.Logins(time.Now())[c.grant.Digest] >= maxLogins {
+			return refuse(client.CodeConflict, "the token has %d logins: end some with `sheaf token revoke`", maxLogins)
+		}
+		token, err = c.issue(c.actor(), trust.Grant{
+			Kind: trust.UserToken, Name: c.grant.Name, Expires: c.grant.LoginsExpire, Parent: new(c.grant.Digest), Key: request.Key, Host: request.Host,
+		}, c.token.Addresses)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.reply(token)
+}
+
+// seesToken reports whether a grant is one for the caller's listing.
+func (c *call) seesToken(grant trust.Grant) bool {
+	return grant.Kind == trust.UserToken && grant.Name == c.grant.Name || grant.Kind != trust.MachineToken && c.isAdmin()
+}
+
+func (c *call) listTokens() error {
+	var tokens []client.Token
+	err := c.read(func() error {
+		now := time.Now()
+		logins := c.registry.Logins(now)
+		for digest, grant := range c.registry.Grants {
+			if c.seesToken(grant) && (!grant.Expired(now) || logins[digest] > 0) {
+				token := c.presentToken(grant, logins[digest])
+				token.Current = digest == c.grant.Digest
+				tokens = append(tokens, token)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(tokens, func(a, b client.Token) int {
+		return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.From, b.From), strings.Compare(a.ID, b.ID))
+	})
+	return replyLines(c, tokens)
+}
+
+func (c *call) logout() error { return c.revokeTokenWithID(c.grant.Digest.ID()) }
+
+func (c *call) revokeToken() error { return c.revokeTokenWithID(c.r.PathValue("token")) }
+
+func (c *call) revokeTokenWithID(id string) error {
+	var token client.Token
+	err := c.do(func() error {
+		for digest, grant := range c.registry.Grants {
+			if digest.ID() != id || !c.seesToken(grant) {
+				continue
+			}
+			token = c.presentToken(grant, c.registry.Logins(time.Now())[digest])
+			if token.Current = digest == c.grant.Digest; grant.Name != c.grant.Name && !c.role.Manages(trust.Role(token.Role)) {
+				return errOwnerOnly
+			}
+			detail := describeToken(token)
+			if token.Logins > 0 {
+				detail += fmt.Sprintf(", with its logins (%d)", token.Logins)
+			}
+			c.audit(c.actor(), "token.revoke", id, detail)
+			return c.withdraw(trust.Fact{Revoked: &digest})
+		}
+		return refuse(client.CodeNotFound, "there is no token with the id %q; `sheaf token list` lists them", id)
+	})
+	if err != nil {
+		return err
+	}
+	return c.reply(token)
+}
+
+// withdraw is identify for a fact that may take rights away.
+func (g *grid) withdraw(fact trust.Fact) error {
+	defer g.reconsiderCalls()
+	return g.identify(fact)
 }

@@ -54,6 +54,9 @@ func (c *call) storeList(maxLine int, parse func([]byte) ([]string, error)) erro
 			yield(nil, refuse(client.CodeInvalid, "reading the list: %v", err))
 		}
 	})
+	if err == nil {
+		err = c.hold(id)
+	}
 	if err != nil {
 		return err
 	}
@@ -87,7 +90,11 @@ func (c *call) prove() error {
 	if !proofFile.MatchString(request.File) {
 		return refuse(client.CodeInvalid, "the file must be named %s and 16 to 64 random letters", wire.ProofPrefix)
 	}
+	question := wire.Question{Proof: strings.TrimSuffix(job.Run.Dir, "/") + "/" + request.File, User: job.Owner}
 	status, err := c.status(id)
+	if err == nil {
+		err = c.read(func() error { question.Accounts = c.accountsOf(job.Owner); return nil })
+	}
 	if err != nil {
 		return err
 	}
@@ -96,7 +103,7 @@ func (c *call) prove() error {
 	var sharing []string
 	for _, worker := range status.Unshared {
 		wg.Go(func() {
-			answer := c.ask(c.ctx, worker, wire.Question{Proof: strings.TrimSuffix(job.Run.Dir, "/") + "/" + request.File})
+			answer := c.ask(c.ctx, worker, question)
 			if answer != nil && answer.Seen {
 				mu.Lock()
 				defer mu.Unlock()

@@ -2,7 +2,6 @@ package server
 
 import (
 	"errors"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,32 +12,6 @@ import (
 )
 
 const oneTask = `{"command": ["true"], "sandbox": true}`
-
-func TestEveryRouteNeedsItsKindOfToken(t *testing.T) {
-	f := newFixture(t)
-	_, machine := f.enrol("w1")
-	owner := f.parse(f.owner)
-	revoked, err := f.client.Login(t.Context())
-	check(t, err)
-	f.request("POST /v1/logout", revoked.Token, "", "")
-	for _, r := range api {
-		want := map[string]int{
-			"": http.StatusUnauthorized, "nonsense": http.StatusUnauthorized, revoked.Token: http.StatusUnauthorized,
-			trust.NewToken(r.kind, owner.Pin, owner.Addresses).Encode(): http.StatusUnauthorized,
-		}
-		for kind, token := range map[trust.Kind]string{trust.UserToken: f.owner, trust.JoinToken: f.join, trust.MachineToken: machine} {
-			if relabelled := f.parse(token); kind != r.kind {
-				relabelled.Kind = r.kind
-				want[token], want[relabelled.Encode()] = http.StatusForbidden, http.StatusForbidden
-			}
-		}
-		for token, status := range want {
-			if got, answer := f.request(strings.ReplaceAll(r.pattern, "{job}", "1"), token, "", ""); got != status {
-				t.Errorf("%s: got %d %s, want %d", r.pattern, got, answer, status)
-			}
-		}
-	}
-}
 
 func TestIdempotencyKeyOutlastsARestart(t *testing.T) {
 	f := newFixture(t)

@@ -21,7 +21,7 @@ const (
 	maxSegmentLine = 1 << 10
 )
 
-// missingBlobs answers which of some blobs the server lacks. The rest count as new,
+// missingBlobs answers which of some blobs the server lacks, or has only from others. The rest count as new,
 // so that they do not go as orphans before the job that needs them arrives.
 func (c *call) missingBlobs() error {
 	var ids []string
@@ -30,7 +30,7 @@ func (c *call) missingBlobs() error {
 	}
 	missing := []string{}
 	for _, id := range ids {
-		if c.blobs.Touch(id, time.Now()) != nil {
+		if c.mayName(id) != nil || c.blobs.Touch(id, time.Now()) != nil {
 			missing = append(missing, id)
 		}
 	}
@@ -74,6 +74,8 @@ func (c *call) putBlob() error {
 	if errors.Is(err, blob.ErrMismatch) || errors.Is(err, fs.ErrNotExist) {
 		return invalid(err)
 	} else if err != nil {
+		return err
+	} else if err := c.hold(c.r.PathValue("blob")); err != nil {
 		return err
 	}
 	return c.reply(struct{}{})

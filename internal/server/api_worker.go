@@ -30,6 +30,7 @@ func (g *grid) workers() (workers []client.Worker, err error) {
 		for _, w := range g.core.Workers() {
 			workers = append(workers, presentWorker(w))
 		}
+		workers = g.withMembers(workers)
 		return nil
 	})
 	return workers, err
@@ -44,19 +45,26 @@ func (c *call) drain() error {
 	if request.Now {
 		drain = core.DrainNow
 	}
-	return c.changeWorker(func(name string) error { return c.core.Drain(name, drain) })
+	return c.changeWorker("drain", func(name string) error { return c.core.Drain(name, drain) })
 }
 
-func (c *call) resume() error { return c.changeWorker(c.core.Resume) }
+func (c *call) resume() error { return c.changeWorker("resume", c.core.Resume) }
 
-func (c *call) changeWorker(change func(name string) error) error {
-	if err := c.needOwner("drain or resume workers"); err != nil {
-		return err
-	}
+// changeWorker acts on the member that the path names, and puts that on record.
+func (c *call) changeWorker(verb string, change func(name string) error) error {
 	name := c.r.PathValue("worker")
-	err := c.do(func() error { return change(name) })
+	err := c.do(func() error {
+		member, joined := c.registry.Members[name]
+		if !joined {
+			return refuse(client.CodeNotFound, "there is no worker %q; `sheaf worker list` lists them", name)
+		} else if err := change(name); err != nil {
+			return err
+		}
+		c.audit(c.actor(), "worker."+verb, name, "key "+keyOfMember(member))
+		return nil
+	})
 	if errors.Is(err, core.ErrNoWorker) {
-		return refuse(client.CodeNotFound, "there is no worker %q; `sheaf worker list` lists them", name)
+		return refuse(client.CodeConflict, "the worker %s has never connected, so there is nothing to %s; see `sheaf worker list`", name, verb)
 	} else if err != nil {
 		return err
 	}
@@ -74,6 +82,9 @@ func (c *call) uploadBlob() error {
 		return err
 	}
 	id, err := c.blobs.Put(write)
+	if err == nil {
+		err = c.hold(id)
+	}
 	if err != nil {
 		return err
 	}

@@ -120,6 +120,9 @@ func (c *call) prepare(d *draft, key string) (err error) {
 	if d.job, d.warnings, err = c.buildJob(d.request, key); err != nil {
 		return err
 	}
+	if err := c.sign(d.job, d.request.Signature); err != nil {
+		return err
+	}
 	if d.request.Resume != 0 {
 		if d.done, err = c.doneIn(d.request.Resume, d.job); err != nil {
 			return err
@@ -244,6 +247,11 @@ func (c *call) enter(drafts, line []*draft, key string) error {
 			return err
 		}
 		c.core.Inform(d.id, d.profile)
+		for _, on := range d.job.After {
+			if other := c.core.Spec(on.Job); on.Outputs && other != nil && other.Owner != d.job.Owner {
+				c.audit(c.actor(), "job.read", fmt.Sprint(on.Job), fmt.Sprintf("outputs of %s, for job %d", other.Owner, d.id))
+			}
+		}
 	}
 	return nil
 }
@@ -255,6 +263,7 @@ func sameRequest(stored, job *spec.Job) bool {
 	}
 	then := *stored
 	then.Run.Upstream, then.Run.Bulk, then.Fault = "", job.Run.Bulk, ""
+	then.Run.Signature = job.Run.Signature // the authority never signs twice alike
 	if then.Run.Resident {
 		then.Sources = job.Sources
 	}

@@ -164,7 +164,7 @@ func (c *call) buildSource(r client.Source) (spec.Source, error) {
 		}
 		s.Range, s.Width = &parsed, spec.Padding(r.Range)
 	case r.List != "":
-		list, err := c.blobs.OpenList(r.List)
+		list, err := c.openNamed(r.List)
 		if errors.Is(err, fs.ErrNotExist) {
 			return s, refuse(client.CodeInvalid, "there is no list %q", r.List)
 		} else if err != nil {

@@ -96,6 +96,9 @@ func (g *grid) sweep(candidates map[string]bool) (freed int64, err error) {
 		for _, segment := range g.segments {
 			names = append(names, segment.Blob)
 		}
+		for _, page := range g.auditLog.Pages {
+			names = append(names, page.Blob)
+		}
 		for _, own := range g.bundles {
 			for _, b := range own {
 				bundled = append(bundled, b.List)
@@ -118,12 +121,14 @@ func (g *grid) sweep(candidates map[string]bool) (freed int64, err error) {
 		needed.names[name] = true
 	}
 	g.lists.close() // or an open file would keep its space
+	var removed []string
 	for name := range candidates {
 		if info, statErr := g.blobs.Stat(name); statErr == nil && !needed.names[name] {
 			freed, err = freed+info.Size(), errors.Join(err, g.blobs.Remove(name))
+			removed = append(removed, name)
 		}
 	}
-	return freed, err
+	return freed, errors.Join(err, g.release(removed))
 }
 
 // pruneSegments takes forgotten jobs' records, with their short logs, out of the
@@ -186,7 +191,8 @@ func (g *grid) collectRegularly(keep time.Duration) {
 		if steady := g.epoch.Round(0).Add(now.Sub(g.epoch)); steady.Before(now.Round(0)) {
 			now = steady
 		}
-		if err := g.collect(context.Background(), now.Add(-keep), now.Add(-orphanLife)); err != nil && !errors.Is(err, errStopped) {
+		err := errors.Join(g.expireAudit(now.Add(-auditKeep)), g.collect(context.Background(), now.Add(-keep), now.Add(-orphanLife)))
+		if err != nil && !errors.Is(err, errStopped) {
 			g.log.Warn("collecting old jobs", "error", err)
 		}
 	}

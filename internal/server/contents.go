@@ -60,7 +60,7 @@ func (m *measurer) measure(name contentName) (content spec.Content, err error) {
 	}
 	if name.segmented {
 		content, err = m.measureSegments(name.blob)
-	} else if info, statErr := m.blobs.Stat(name.blob); statErr != nil {
+	} else if info, statErr := m.statNamed(name.blob); statErr != nil {
 		err = stored(name.blob, statErr)
 	} else if content = (spec.Content{Blob: name.blob, Size: info.Size()}); content.Size > spec.MaxSegment {
 		content, err = m.split(content)
@@ -76,7 +76,7 @@ func (m *measurer) measure(name contentName) (content spec.Content, err error) {
 
 func (m *measurer) measureSegments(id string) (spec.Content, error) {
 	content := spec.Content{Blob: id}
-	list, err := m.blobs.OpenList(id)
+	list, err := m.openNamed(id)
 	if err != nil {
 		return content, stored(id, err)
 	}
@@ -93,8 +93,8 @@ func (m *measurer) measureSegments(id string) (spec.Content, error) {
 	return content, nil
 }
 
-func (g *grid) checkSegment(s blob.Segment) error {
-	info, err := g.blobs.Stat(s.Blob)
+func (c *call) checkSegment(s blob.Segment) error {
+	info, err := c.statNamed(s.Blob)
 	switch {
 	case err != nil:
 		return stored(s.Blob, err)
@@ -117,6 +117,8 @@ func (m *measurer) split(whole spec.Content) (spec.Content, error) {
 	content, err := m.storeSegments(m.ctx, file)
 	if errors.Is(err, errNoSpace) {
 		err = refuse(client.CodeDiskFull, "%v", err)
+	} else if err == nil {
+		err = m.holdSegments(content.Blob)
 	}
 	return content, err
 }
@@ -180,7 +182,7 @@ func (m *measurer) verify(files []spec.File) error {
 // eachVerified visits the rows of a list of inputs, which must have so many. The caller holds
 // collecting until whatever needs them is durable.
 func (m *measurer) eachVerified(id string, rows int64, visit func([]spec.File) error) error {
-	list, err := m.blobs.OpenList(id)
+	list, err := m.openNamed(id)
 	if err != nil {
 		return about("a list of inputs", stored(id, err))
 	}

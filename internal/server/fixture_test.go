@@ -116,7 +116,7 @@ func (f *fixture) enrol(name string) (nkeys.KeyPair, string) {
 	check(f, err)
 	api := rest.NewClient(join, nil, func(r rest.Refusal) error { return errors.New(r.Message) })
 	defer api.Close()
-	token, err := rest.Call[client.Token](f.Context(), api, rest.Request{Method: http.MethodPost, Path: "/v1/workers", JSON: application})
+	token, err := rest.Call[trust.Admission](f.Context(), api, rest.Request{Method: http.MethodPost, Path: "/v1/workers", JSON: application})
 	check(f, err)
 	return key, token.Token
 }

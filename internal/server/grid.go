@@ -39,6 +39,8 @@ type grid struct {
 	lists    lists
 	asker    asker
 	contents listedContents
+	// calls has the requests that are under way, as its keys.
+	calls sync.Map
 	// collecting keeps blobs from being removed while a job that names them is checked.
 	collecting sync.RWMutex
 
@@ -212,7 +214,9 @@ func (g *grid) send(o core.Addressed) {
 		if o.Orders.Runs == nil {
 			o.Orders.Runs = map[int64]*spec.Run{}
 		}
-		o.Orders.Runs[a.Job] = &job.Run
+		if o.Orders.Runs[a.Job] == nil {
+			o.Orders.Runs[a.Job] = g.template(job)
+		}
 		if a.Fault = job.Fault; job.Run.Resident {
 			continue
 		}
@@ -306,7 +310,10 @@ func (g *grid) read(look func() error) error {
 func (g *grid) keyOf(worker string) string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.registry.Members[worker].Key
+	if m := g.registry.Members[worker]; m.Standing == trust.Approved {
+		return m.Key
+	}
+	return ""
 }
 
 // receive takes a message from the bus.
@@ -322,6 +329,9 @@ func (g *grid) receive(worker string, up *wire.Up) {
 		g.log.Warn("ignoring a worker's report", "name", worker, "error", err)
 		return
 	}
+	if r.Hello != nil {
+		confine(&r.Hello.Machine)
+	}
 	if r.Hello != nil && r.Vitals != nil {
 		if skew := time.Until(time.UnixMicro(r.Vitals.Clock)); skew.Abs() > maxSkew {
 			g.log.Warn("a worker's clock is off; Sheaf does not mind, but its tasks may", "name", worker, "ahead", skew.Round(time.Second))
@@ -331,22 +341,29 @@ func (g *grid) receive(worker string, up *wire.Up) {
 		g.checkWants(worker, r.Data)
 	}
 	for i := range r.Results {
-		g.checkDelivered(&r.Results[i])
+		g.checkDelivered(worker, &r.Results[i])
+	}
+	report := func() error {
+		if g.registry.Members[worker].Standing == trust.Approved { // it may have been revoked since it spoke
+			g.core.Report(worker, r)
+		}
+		return nil
 	}
 	select {
-	case g.inbox <- event{apply: func() error { g.core.Report(worker, r); return nil }}:
+	case g.inbox <- event{apply: report}:
 	case <-g.stopped:
 	}
 }
 
 // checkDelivered has a task run again if what its result names is not here, as when
 // its worker was away for so long after the upload that the blob went as an orphan.
-func (g *grid) checkDelivered(r *wire.Result) {
+// A blob that the worker did not upload counts as not here.
+func (g *grid) checkDelivered(worker string, r *wire.Result) {
 	for _, log := range r.Streams() {
 		if log.Blob == "" {
 			continue
 		}
-		if _, err := g.blobs.Stat(log.Blob); err != nil {
+		if _, err := g.blobs.Stat(log.Blob); err != nil || !g.holdings.has(workerHolder(worker), log.Blob) {
 			*r = wire.Result{Attempt: r.Attempt, Outcome: wire.Evicted, Error: "its output is no longer at the server"}
 		}
 	}

@@ -37,6 +37,7 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 		Held: v.Held, Resumed: v.Inherited, Skipped: v.Skipped, Unshared: outlook.Unshared,
 		Submitted: instant(v.Submitted), Started: instant(v.Started), Ended: instant(v.Ended),
 	}
+	job.SignedBy = signedBy(v.Spec.Run.Signature)
 	job.Blocked, job.Stranded, job.Dependents = v.Blocked, v.Stranded, v.Dependents
 	for _, d := range v.Spec.After {
 		job.After = append(job.After, client.Dependency{Job: d.Job, Name: v.Parents[d.Job], For: client.Wait(d.For), Outputs: d.Outputs})
@@ -130,6 +131,7 @@ func presentWorker(w core.WorkerView) client.Worker {
 		Hostname: m.Hostname, OS: m.OS, Arch: m.Arch, Cores: m.Cores, CPUCache: m.Cache, GPUModel: m.GPUModel,
 		Benchmark: m.Benchmark, Labels: m.Labels, Shared: m.Shared, Version: m.Version,
 		FreeMemory: w.Vitals.FreeMemory, FreeDisk: w.Vitals.FreeDisk, Load: w.Vitals.Load,
+		Root: m.UID == "0", OwnerOnly: m.OnlyFor != "",
 		Latency: seconds(w.Vitals.Latency), Skew: seconds(w.Skew.Round(time.Second)),
 	}
 }

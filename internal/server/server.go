@@ -50,6 +50,8 @@ type Config struct {
 	Policy, Order string
 	// File is the absolute path of the configuration file, which is remembered as well.
 	File string
+	// ApproveWorkers says whether new workers wait for an administrator. If nil, that is as it was.
+	ApproveWorkers *bool
 	// Extra are policies beside the built-in ones.
 	Extra []policy.Policy
 	Log   *slog.Logger
@@ -67,6 +69,9 @@ type Server struct {
 	// bound is the address that it listens on, and addresses those in its tokens.
 	bound     string
 	addresses []string
+
+	// approvalChanged is set if this start has changed the setting ApproveWorkers.
+	approvalChanged bool
 
 	stop context.CancelFunc
 	done chan struct{}
@@ -93,7 +98,10 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, errors.Join(err, s.lock.Close())
 	}
 	s.authority = s.grid.registry.Authority
-	if err := s.listen(ctx); err != nil {
+	if err = s.auditSettings(s.grid); err == nil {
+		err = s.listen(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.grid.close(), s.lock.Close())
 	}
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))

@@ -30,6 +30,8 @@ type settings struct {
 	Policy    string         `json:"policy,omitempty"`
 	Order     string         `json:"order,omitempty"`
 	Config    string         `json:"config,omitempty"`
+	// ApproveWorkers makes new workers wait for an administrator.
+	ApproveWorkers bool `json:"approve_workers,omitempty"`
 }
 
 func (s *Server) settingsPath() string { return filepath.Join(s.config.Dir, "settings.json") }
@@ -47,6 +49,9 @@ func (s *Server) recall() error {
 		return fmt.Errorf("reading %s: %w", s.settingsPath(), err)
 	}
 	last.Version, last.Keep = settingsVersion, cmp.Or(seconds(c.Keep), last.Keep)
+	if c.ApproveWorkers != nil && *c.ApproveWorkers != last.ApproveWorkers {
+		last.ApproveWorkers, s.approvalChanged = *c.ApproveWorkers, true
+	}
 	if c.Policy != "" { // which may bring its own order
 		last.Policy, last.Order = c.Policy, ""
 	}
@@ -73,6 +78,21 @@ func (s *Server) remember() error {
 	}
 	return disk.WriteFile(s.settingsPath(), append(data, '\n'))
 }
+
+// auditSettings puts a change of who may join on record. It runs before the grid's rounds do, and
+// before the change is remembered.
+func (s *Server) auditSettings(g *grid) error {
+	if !s.approvalChanged {
+		return nil
+	}
+	return g.round([]event{{apply: func() error {
+		g.audit(theServer, "setting.change", "approve-workers", fmt.Sprint(s.settings.ApproveWorkers))
+		return nil
+	}}})
+}
+
+// ApprovesWorkers reports whether new workers wait for an administrator.
+func (s *Server) ApprovesWorkers() bool { return s.settings.ApproveWorkers }
 
 // SetupError is a fault in a server's policy, job order or configuration file.
 type SetupError struct{ error }

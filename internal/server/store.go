@@ -29,19 +29,23 @@ const (
 
 // commit is the facts of one round.
 type commit struct {
-	Version int          `cbor:"1,keyasint"`
-	Trust   []trust.Fact `cbor:"2,keyasint,omitempty"`
-	Core    []core.Fact  `cbor:"3,keyasint,omitempty"`
-	Bundles []bundleFact `cbor:"4,keyasint,omitempty"`
+	Version  int           `cbor:"1,keyasint"`
+	Trust    []trust.Fact  `cbor:"2,keyasint,omitempty"`
+	Core     []core.Fact   `cbor:"3,keyasint,omitempty"`
+	Bundles  []bundleFact  `cbor:"4,keyasint,omitempty"`
+	Holdings []holdingFact `cbor:"10,keyasint,omitempty"`
+	Audit    []auditEntry  `cbor:"11,keyasint,omitempty"`
 }
 
 // checkpoint is the blob that stands for the part of the journal that was cut.
 type checkpoint struct {
-	Version  int               `cbor:"1,keyasint"`
-	Trust    trust.Registry    `cbor:"2,keyasint"`
-	Core     core.State        `cbor:"3,keyasint"`
-	Segments []history.Segment `cbor:"4,keyasint,omitempty"`
-	Bundles  bundles           `cbor:"5,keyasint,omitempty"`
+	Version  int                 `cbor:"1,keyasint"`
+	Trust    trust.Registry      `cbor:"2,keyasint"`
+	Core     core.State          `cbor:"3,keyasint"`
+	Segments []history.Segment   `cbor:"4,keyasint,omitempty"`
+	Bundles  bundles             `cbor:"5,keyasint,omitempty"`
+	Holdings map[string][]string `cbor:"10,keyasint,omitempty"`
+	Audit    auditLog            `cbor:"11,keyasint"`
 }
 
 // store is a grid's durable state, and its image in memory.
@@ -56,6 +60,8 @@ type store struct {
 	bundles   bundles
 	// bundleFacts are those of the current round.
 	bundleFacts []bundleFact
+	holdings    holdings
+	auditLog    auditLog
 
 	segments []history.Segment
 	// unpacked holds the records that only the journal keeps durable.
@@ -132,6 +138,7 @@ func (s *store) restore(name string) error {
 	}
 	restored, err := core.Restore(s.scheduler, c.Core)
 	s.core, s.registry, s.segments, s.bundles = restored, c.Trust, c.Segments, c.Bundles
+	s.holdings.holders, s.auditLog = c.Holdings, c.Audit
 	return err
 }
 
@@ -148,6 +155,12 @@ func (s *store) replay(data []byte) error {
 	for _, fact := range c.Bundles {
 		s.bundles.apply(fact)
 	}
+	for _, fact := range c.Holdings {
+		s.holdings.apply(fact)
+	}
+	for _, entry := range c.Audit {
+		s.auditLog.apply(entry)
+	}
 	records, err := s.core.Replay(c.Core)
 	s.unpacked = append(s.unpacked, records...)
 	return err
@@ -155,13 +168,13 @@ func (s *store) replay(data []byte) error {
 
 // append makes a round's facts durable.
 func (s *store) append(ctx context.Context, identities []trust.Fact, effects core.Effects) error {
-	if len(identities)+len(effects.Facts)+len(s.bundleFacts) == 0 {
+	if len(identities)+len(effects.Facts)+len(s.bundleFacts)+len(s.holdings.facts)+len(s.auditLog.facts) == 0 {
 		return nil
 	}
-	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts, s.bundleFacts})); err != nil {
+	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts, s.bundleFacts, s.holdings.facts, s.auditLog.facts})); err != nil {
 		return err
 	}
-	s.bundleFacts = nil
+	s.bundleFacts, s.holdings.facts, s.auditLog.facts = nil, nil, nil
 	s.unpacked = append(s.unpacked, effects.Records...)
 	const maxUnindexed = 20_000
 	if s.history.Add(effects.Records) > maxUnindexed {
@@ -189,7 +202,10 @@ func (s *store) writeCheckpoint(ctx context.Context) error {
 		}
 		s.segments, s.unpacked = append(s.segments, segment), nil
 	}
-	data := codec.Marshal(checkpoint{formatVersion, s.registry, s.core.State(), s.segments, s.bundles})
+	if err := s.auditLog.turnPage(s.blobs); err != nil {
+		return err
+	}
+	data := codec.Marshal(checkpoint{formatVersion, s.registry, s.core.State(), s.segments, s.bundles, s.holdings.holders, s.auditLog})
 	name, err := s.blobs.PutBytes(data)
 	if err != nil {
 		return err

@@ -21,6 +21,7 @@ import (
 	"sheaf/internal/disk"
 	"sheaf/internal/files"
 	"sheaf/internal/spec"
+	"sheaf/internal/trust"
 )
 
 // This file makes the outputs of jobs the inputs of those that wait for them. A whole job's become a
@@ -68,7 +69,7 @@ func (g *grid) trySupply(id int64, job *spec.Job) error {
 	}
 	g.collecting.RLock()
 	defer g.collecting.RUnlock()
-	if err := (&call{grid: g, ctx: g.life}).measurer().verify(s.files); err != nil {
+	if err := (&call{grid: g, ctx: g.life, grant: trust.Grant{Name: trust.Owner}}).measurer().verify(s.files); err != nil {
 		return err
 	}
 	supplied, more := *job, spec.CommonBulk(s.files, nil)

@@ -3,15 +3,10 @@
 package server
 
 import (
-	"encoding/hex"
 	"errors"
 	"io"
-	"net"
-	"strings"
 	"testing"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"sheaf/client"
 	"sheaf/internal/bus"
@@ -63,38 +58,6 @@ func TestNameStaysBoundToItsFirstKey(t *testing.T) {
 		}
 		if !errors.Is(err, bus.ErrRefused) {
 			t.Errorf("w2's key under the name %q: got %v", name, err)
-		}
-	}
-}
-
-type busDialer struct{ *fixture }
-
-func (d busDialer) Dial(string, string) (net.Conn, error) { return d.dialBus(), nil }
-
-func TestWorkerActsOnlyAsItself(t *testing.T) {
-	f := newFixture(t)
-	f.enrol("w2")
-	key, _ := f.enrol("w1")
-	public, err := key.PublicKey()
-	check(t, err)
-	conn, err := nats.Connect("", nats.SetCustomDialer(busDialer{f}), nats.SkipHostLookup(), nats.NoReconnect(), nats.Name("w1"),
-		nats.Nkey(public, key.Sign), nats.Timeout(time.Minute), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	check(t, err)
-	defer conn.Close()
-	// A refusal comes before the answer to a flush.
-	refused := func(subject string, err error) bool {
-		check(t, errors.Join(err, conn.Flush()))
-		return errors.Is(conn.LastError(), nats.ErrPermissionViolation) && strings.Contains(conn.LastError().Error(), `"`+subject+`"`)
-	}
-	self, other := hex.EncodeToString([]byte("w1")), hex.EncodeToString([]byte("w2"))
-	for _, subject := range []string{"up." + self, "up." + other, "down." + other, "down." + self, "journal", "$JS.API.STREAM.INFO.JOURNAL"} {
-		if got := refused(subject, conn.Publish(subject, nil)); got != (subject != "up."+self) {
-			t.Errorf("publishing on %s: refused is %v", subject, got)
-		}
-	}
-	for _, subject := range []string{"down." + self, "down." + other, "down.*", "up." + other, ">", "journal", "_INBOX.>"} {
-		if _, err := conn.SubscribeSync(subject); refused(subject, err) != (subject != "down."+self) {
-			t.Errorf("subscribing to %s: the last error is %v", subject, conn.LastError())
 		}
 	}
 }

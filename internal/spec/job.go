@@ -125,6 +125,9 @@ type Run struct {
 	UpstreamEach bool   `cbor:"14,keyasint,omitempty"`
 	// Resident makes each task a call. Command is then the names of a program and of a function in it.
 	Resident bool `cbor:"15,keyasint,omitempty"`
+	// Signature is set at submission. Accounts is not stored, but filled in for each order.
+	Signature *Signature `cbor:"24,keyasint,omitempty"`
+	Accounts  Accounts   `cbor:"25,keyasint,omitzero"`
 }
 
 // Bundle is a named list of files, as it was when a job was submitted.

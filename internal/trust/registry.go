@@ -4,10 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"time"
-
-	"github.com/nats-io/nkeys"
 )
 
 // keepExpired is how long an expired token is remembered, so that whoever uses it
@@ -18,27 +15,38 @@ const keepExpired = 90 * 24 * time.Hour
 type Fact struct {
 	Founded *Authority `cbor:"1,keyasint,omitempty"`
 	Granted *Grant     `cbor:"2,keyasint,omitempty"`
-	Revoked *Digest    `cbor:"3,keyasint,omitempty"`
-	Joined  *Member    `cbor:"4,keyasint,omitempty"`
+	// Revoked ends a token, and the logins that were made with it.
+	Revoked *Digest `cbor:"3,keyasint,omitempty"`
+	// Joined adds a worker, or replaces what is known of it.
+	Joined *Member `cbor:"4,keyasint,omitempty"`
+	// Enrolled adds a user, or replaces what is known of them.
+	Enrolled *User `cbor:"5,keyasint,omitempty"`
+	// Removed names a user who goes, with all their tokens.
+	Removed string `cbor:"6,keyasint,omitempty"`
 }
 
-// Grant is what the holder of a token may do.
+// Grant is what the holder of a token may do. Its times are in Unix seconds.
 type Grant struct {
 	Digest Digest `cbor:"1,keyasint"`
 	Kind   Kind   `cbor:"2,keyasint"`
 	// Name is the user's, or the worker's for a MachineToken.
 	Name string `cbor:"3,keyasint,omitempty"`
-	// Expires is in Unix seconds, and 0 for never.
-	Expires int64 `cbor:"4,keyasint,omitempty"`
+	// Expires is 0 for never, and so is LoginsExpire, which its logins get for their own.
+	Expires      int64 `cbor:"4,keyasint,omitempty"`
+	LoginsExpire int64 `cbor:"5,keyasint,omitempty"`
+	Created      int64 `cbor:"6,keyasint,omitempty"`
+	// Parent is set for a login, and is the token that it was made with.
+	Parent *Digest `cbor:"7,keyasint,omitempty"`
+	// Key is the public half of the one that its holder signs jobs with, if there is one.
+	Key []byte `cbor:"8,keyasint,omitempty"`
+	// Local is set if the server made it for its own home, or for the worker in its own process.
+	Local bool `cbor:"9,keyasint,omitempty"`
+	// Host is the name that a login's machine gave for itself.
+	Host string `cbor:"10,keyasint,omitempty"`
 }
 
-// Member is a worker that has joined.
-type Member struct {
-	Name string `cbor:"1,keyasint"`
-	// Key is its public NATS key, and Credential the digest of its MachineToken.
-	Key        string `cbor:"2,keyasint"`
-	Credential Digest `cbor:"3,keyasint"`
-}
+// Expired reports whether the token's time is over.
+func (g Grant) Expired(now time.Time) bool { return g.Expires != 0 && now.Unix() >= g.Expires }
 
 // Registry is the sum of the facts. Its zero value is empty, and it encodes as
 // its own checkpoint.
@@ -46,97 +54,79 @@ type Registry struct {
 	Authority *Authority        `cbor:"1,keyasint,omitempty"`
 	Grants    map[Digest]Grant  `cbor:"2,keyasint,omitempty"`
 	Members   map[string]Member `cbor:"3,keyasint,omitempty"`
+	// Users may lack the owner: see [Registry.User].
+	Users map[string]User `cbor:"4,keyasint,omitempty"`
+	// Barred has the keys of revoked workers, also once another has taken the name.
+	Barred map[string]bool `cbor:"5,keyasint,omitempty"`
+}
+
+func set[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
 }
 
 // Apply changes the registry by one fact.
 func (r *Registry) Apply(fact Fact) error {
-	if r.Grants == nil {
-		r.Grants = map[Digest]Grant{}
-	}
-	if r.Members == nil {
-		r.Members = map[string]Member{}
-	}
 	switch {
 	case fact.Founded != nil:
 		r.Authority = fact.Founded
 	case fact.Granted != nil:
-		r.Grants[fact.Granted.Digest] = *fact.Granted
+		set(&r.Grants, fact.Granted.Digest, *fact.Granted)
 	case fact.Revoked != nil:
-		delete(r.Grants, *fact.Revoked)
+		maps.DeleteFunc(r.Grants, func(d Digest, g Grant) bool {
+			return d == *fact.Revoked || g.Parent != nil && *g.Parent == *fact.Revoked
+		})
 	case fact.Joined != nil:
 		m := *fact.Joined
 		delete(r.Grants, r.Members[m.Name].Credential)
-		r.Members[m.Name] = m
-		r.Grants[m.Credential] = Grant{Digest: m.Credential, Kind: MachineToken, Name: m.Name}
+		set(&r.Members, m.Name, m)
+		set(&r.Grants, m.Credential, Grant{Digest: m.Credential, Kind: MachineToken, Name: m.Name})
+		if delete(r.Barred, m.Key); m.Standing == Revoked {
+			set(&r.Barred, m.Key, true)
+		}
+	case fact.Enrolled != nil:
+		set(&r.Users, fact.Enrolled.Name, *fact.Enrolled)
+	case fact.Removed != "":
+		delete(r.Users, fact.Removed)
+		maps.DeleteFunc(r.Grants, func(_ Digest, g Grant) bool { return g.Kind == UserToken && g.Name == fact.Removed })
 	default:
 		return errors.New("an identity fact of an unknown kind")
 	}
 	return nil
 }
 
-// Prune forgets tokens that expired long ago.
+// Logins counts, for each token, the logins made with it that still hold.
+func (r *Registry) Logins(now time.Time) map[Digest]int {
+	counts := map[Digest]int{}
+	for _, g := range r.Grants {
+		if g.Parent != nil && !g.Expired(now) {
+			counts[*g.Parent]++
+		}
+	}
+	return counts
+}
+
+// Prune forgets tokens that expired long ago. One stays while it has logins, so that
+// revoking it can still end them.
 func (r *Registry) Prune(now time.Time) {
-	maps.DeleteFunc(r.Grants, func(_ Digest, g Grant) bool { return g.Expires != 0 && g.Expires < now.Add(-keepExpired).Unix() })
+	logins := r.Logins(now)
+	maps.DeleteFunc(r.Grants, func(d Digest, g Grant) bool { return g.Expired(now.Add(-keepExpired)) && logins[d] == 0 })
 }
 
-// Authenticate returns what a token allows.
-func (r *Registry) Authenticate(t Token, now time.Time) (Grant, error) {
-	grant, ok := r.Grants[t.Digest()]
-	switch {
-	case !ok:
-		return Grant{}, errors.New("this grid does not know the token, or it has been revoked: make a new one with `sheaf token` beside the server")
-	case grant.Expires != 0 && now.Unix() >= grant.Expires:
-		return Grant{}, fmt.Errorf("the token expired at %s: make a new one with `sheaf token` beside the server",
-			time.Unix(grant.Expires, 0).UTC().Format(time.RFC3339))
+// Authenticate returns what the token with some digest allows.
+func (r *Registry) Authenticate(d Digest, now time.Time) (Grant, error) {
+	const remedy = "an administrator makes a new token with `sheaf token`"
+	grant, ok := r.Grants[d]
+	if !ok {
+		return Grant{}, errors.New("this grid does not know the token, or it has been revoked: " + remedy)
+	} else if !grant.Expired(now) {
+		return grant, nil
 	}
-	return grant, nil
-}
-
-var workerName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
-
-// CheckWorkerName refuses a name that could not be a file's.
-func CheckWorkerName(name string) error {
-	if !workerName.MatchString(name) {
-		return fmt.Errorf("%q cannot be a worker's name: use up to 100 letters, digits, dots, dashes and underscores, "+
-			"starting with a letter or digit", name)
+	what := "token"
+	if grant.Parent != nil {
+		what = "login"
 	}
-	return nil
-}
-
-// Application asks for a worker's name to be bound to its key.
-type Application struct {
-	Name      string `json:"name"`
-	Key       string `json:"key"`
-	Signature []byte `json:"signature"`
-	// Protocol is the version of the messages that the worker speaks.
-	Protocol int `json:"protocol"`
-}
-
-func joinText(name string, pin Pin) []byte { return fmt.Appendf(nil, "sheaf join %x %s", pin, name) }
-
-// NewApplication signs an application, which shows that the key is the worker's.
-func NewApplication(name string, key nkeys.KeyPair, pin Pin, protocol int) (Application, error) {
-	public, err1 := key.PublicKey()
-	signature, err2 := key.Sign(joinText(name, pin))
-	return Application{name, public, signature, protocol}, errors.Join(err1, err2)
-}
-
-// Admit checks an application. A name stays bound to its first key.
-func (r *Registry) Admit(a Application) error {
-	if err := CheckWorkerName(a.Name); err != nil {
-		return err
-	}
-	if !Signed(a.Key, joinText(a.Name, r.Authority.Pin()), a.Signature) {
-		return errors.New("the worker's signature is wrong")
-	}
-	if m, taken := r.Members[a.Name]; taken && m.Key != a.Key {
-		return fmt.Errorf("another worker has joined as %q: choose another --name, or use that worker's --dir", a.Name)
-	}
-	return nil
-}
-
-// Signed reports whether a public NATS key signed a text.
-func Signed(public string, text, signature []byte) bool {
-	key, err := nkeys.FromPublicKey(public)
-	return err == nil && key.Verify(text, signature) == nil
+	return Grant{}, fmt.Errorf("the %s expired at %s: %s", what, time.Unix(grant.Expires, 0).UTC().Format(time.RFC3339), remedy)
 }

@@ -1,5 +1,5 @@
-// Package trust holds a grid's identities: its certificate authority, the
-// tokens that it has issued, and its workers' keys.
+// Package trust holds a grid's identities: its certificate authority, its users and
+// workers, the tokens that it has issued, and the signatures of jobs.
 package trust
 
 import (
@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"hash/crc32"
 	"strings"
@@ -27,9 +28,6 @@ const (
 	MachineToken Kind = "machine"
 )
 
-// Owner is the user who runs the grid.
-const Owner = "owner"
-
 // tokenPrefix carries the format's version, and lets secret scanners spot tokens.
 const tokenPrefix = "sheaf1_"
 
@@ -39,10 +37,15 @@ type Token struct {
 	Addresses []string `cbor:"2,keyasint"`
 	Pin       Pin      `cbor:"3,keyasint"`
 	Secret    []byte   `cbor:"4,keyasint"`
+	// Key is the seed of a login's key for signing jobs. It is never sent: see [Token.Bearer].
+	Key []byte `cbor:"5,keyasint,omitempty"`
 }
 
 // Digest is the hash of a token's secret, which is all that the grid stores.
 type Digest [sha256.Size]byte
+
+// ID is how listings and the audit log name a token. It tells nothing of the secret.
+func (d Digest) ID() string { return hex.EncodeToString(d[:6]) }
 
 // NewToken returns a token with a fresh secret.
 func NewToken(kind Kind, pin Pin, addresses []string) Token {
@@ -58,6 +61,12 @@ func (t Token) Digest() Digest { return sha256.Sum256(t.Secret) }
 func (t Token) Encode() string {
 	data := codec.Marshal(t)
 	return tokenPrefix + base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
+}
+
+// Bearer gives the token as the server is shown it.
+func (t Token) Bearer() string {
+	t.Key = nil
+	return t.Encode()
 }
 
 // ParseToken reads a token. White space, as from a wrapped line, is ignored.

@@ -64,13 +64,13 @@ func TestExpiredTokenIsNamedAndThenForgotten(t *testing.T) {
 	if err := r.Apply(Fact{Granted: &Grant{Digest: token.Digest(), Kind: UserToken, Expires: expires.Unix()}}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := r.Authenticate(token, expires.Add(-time.Second)); err != nil {
+	if _, err := r.Authenticate(token.Digest(), expires.Add(-time.Second)); err != nil {
 		t.Error(err)
 	}
 	for i, want := range []string{"expired at 2001-09-09", "does not know"} {
 		now := expires.Add(time.Duration(i) * 2 * keepExpired)
 		r.Prune(now)
-		if _, err := r.Authenticate(token, now); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := r.Authenticate(token.Digest(), now); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -25,6 +25,10 @@ type Machine struct {
 	Shared   []string `cbor:"10,keyasint,omitempty"`
 	GPUModel string   `cbor:"11,keyasint,omitempty"`
 	Version  string   `cbor:"12,keyasint,omitempty"`
+	// UID is that of the worker's account. OnlyFor, which the server sets, is the one user whose
+	// tasks it may run, if there is such a bound.
+	UID     string `cbor:"20,keyasint,omitempty"`
+	OnlyFor string `cbor:"21,keyasint,omitempty"`
 	// Resources are its countable ones.
 	Resources map[string]int `cbor:"13,keyasint,omitempty"`
 }

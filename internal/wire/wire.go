@@ -155,8 +155,10 @@ type Question struct {
 	ID uint64 `cbor:"1,keyasint"`
 	// Peek asks for the output of running attempts.
 	Peek []Peek `cbor:"2,keyasint,omitempty"`
-	// Proof asks whether the worker sees this file.
-	Proof string `cbor:"3,keyasint,omitempty"`
+	// Proof asks whether the tasks of User would see this file.
+	Proof    string        `cbor:"3,keyasint,omitempty"`
+	User     string        `cbor:"10,keyasint,omitempty"`
+	Accounts spec.Accounts `cbor:"11,keyasint,omitzero"`
 }
 
 // Peek is a place in one stream of an attempt's output, and in an answer the

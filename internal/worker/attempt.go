@@ -28,6 +28,8 @@ type attempt struct {
 	// streams are stdout, stderr and the archive of outputs.
 	streams [3]capture
 	saver   *saver // nil unless it takes snapshots
+	// account is who its processes run as, or nil for the worker itself. It is set by admit.
+	account *proc.Account
 
 	// ctx ends when the attempt is stopped, and cuts its preparation short.
 	ctx    context.Context
@@ -145,6 +147,9 @@ func (w *Worker) execute(a *attempt) wire.Result {
 	if a.Fault != "" {
 		return wire.Result{Outcome: wire.WorkerError, Error: a.Fault}
 	}
+	if err := w.admit(a); err != nil {
+		return wire.Result{Outcome: wire.NotStarted, ExitCode: 126, Error: err.Error()}
+	}
 	if a.Run.Resident {
 		return w.call(a)
 	}
@@ -163,6 +168,9 @@ func (w *Worker) execute(a *attempt) wire.Result {
 		if resumed, err = a.saver.restore(box); resumed && a.Run.Snapshot.Restore != nil {
 			command = a.Run.Snapshot.Restore
 		}
+	}
+	if err == nil {
+		err = box.lend()
 	}
 	if err != nil || a.ordered().stop.Outcome != 0 {
 		return w.unprepared(a, err)
@@ -190,7 +198,7 @@ func (w *Worker) unprepared(a *attempt, err error) wire.Result {
 
 func (w *Worker) command(a *attempt, dir string, args []string) proc.Command {
 	command := proc.Command{
-		Args: args, Dir: dir, Env: w.environment(a, dir),
+		Args: args, Dir: dir, Env: w.environment(a, dir), Account: a.account,
 		TimeLimit: a.Run.LimitFor(max(len(a.Batch), 1)), MaxOutput: a.Run.MaxOutput, MaxMemory: a.Run.Needs.Memory,
 	}
 	if w.config.Harvest.Reaction != "" {

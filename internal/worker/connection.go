@@ -1,17 +1,25 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"sheaf/client"
 	"sheaf/internal/bus"
+	"sheaf/internal/proc"
+	"sheaf/internal/rest"
+	"sheaf/internal/spec"
+	"sheaf/internal/trust"
 	"sheaf/internal/wire"
 )
 
@@ -38,9 +46,14 @@ func (w *Worker) stayConnected(ctx context.Context) {
 			if delay, complaint = shortestRedial, ""; ctx.Err() == nil {
 				log.Info("lost the server; running tasks go on, and their results are kept")
 			}
-		case errors.Is(err, bus.ErrRefused):
-			w.failed <- fmt.Errorf("%w: join again with --join TOKEN", err)
+		case errors.Is(err, ErrShutOut):
+			w.failed <- err
 			return
+		case errors.Is(err, errPending):
+			if complaint != err.Error() {
+				log.Info("waiting for approval: an administrator gives it with `sheaf worker approve "+w.config.Name+"`", "key", w.identity.fingerprint())
+			}
+			complaint = err.Error()
 		case ctx.Err() == nil && err.Error() != complaint:
 			complaint = err.Error()
 			log.Info("cannot reach the server; still trying", "error", err)
@@ -60,7 +73,34 @@ func (w *Worker) connect(ctx context.Context) (*bus.Conn, error) {
 	}
 	at := w.locate(ctx, conn.LocalAddr())
 	w.update(func(time.Duration) { w.state.SetPeer(at) })
-	return bus.Connect(ctx, conn, w.config.Name, w.identity.key, w.receive)
+	connected, err := bus.Connect(ctx, conn, w.config.Name, w.identity.key, w.receive)
+	if err != nil {
+		return nil, cmp.Or(w.standing(ctx), err)
+	}
+	return connected, nil
+}
+
+// ErrShutOut means that the grid has revoked the worker, or does not know it.
+var ErrShutOut = errors.New("this worker is shut out of the grid")
+
+var errPending = errors.New("this worker waits for approval")
+
+// standing asks why the bus has refused the worker, since the bus does not say. It is nil if the
+// server knows no reason, or does not answer.
+func (w *Worker) standing(ctx context.Context) error {
+	anew := "to join as a new worker, remove " + w.identity.path + " and start it with --join TOKEN"
+	membership, err := rest.Call[trust.Membership](ctx, w.api, rest.Request{Method: http.MethodGet, Path: "/v1/membership"})
+	refusal, _ := errors.AsType[*client.Error](err)
+	switch {
+	case refusal != nil && refusal.Code == client.CodeUnauthorized:
+		return fmt.Errorf("%w: the server does not know its key, as after another has taken its name; %s", ErrShutOut, anew)
+	case err != nil:
+	case membership.Standing == trust.Pending:
+		return errPending
+	case membership.Standing == trust.Revoked:
+		return fmt.Errorf("%w: an administrator has revoked it, and can undo that with `sheaf worker approve %s`; %s", ErrShutOut, w.config.Name, anew)
+	}
+	return nil
 }
 
 // converse opens a link and sends messages until the connection breaks.
@@ -109,8 +149,7 @@ func (w *Worker) receive(down *wire.Down) {
 func (w *Worker) answer(q *wire.Question) {
 	answer := &wire.Answer{ID: q.ID}
 	if strings.HasPrefix(filepath.Base(q.Proof), wire.ProofPrefix) {
-		_, err := os.Stat(q.Proof)
-		answer.Seen = err == nil
+		answer.Seen = w.sees(q)
 	}
 	budget := maxAnswer
 	for _, peek := range q.Peek {
@@ -124,4 +163,20 @@ func (w *Worker) answer(q *wire.Question) {
 		}
 	}
 	w.send(&wire.Up{Answer: answer})
+}
+
+// sees reports whether a user's tasks would find a proof. Root may see more than they, or on a
+// network file system less, so a process of their account looks.
+func (w *Worker) sees(q *wire.Question) bool {
+	account, err := w.accountFor(q.User, q.Accounts)
+	if err != nil {
+		return false
+	} else if account == nil {
+		_, err := os.Stat(q.Proof)
+		return err == nil
+	}
+	exit, err := w.pool.Run(w.alive, proc.Command{
+		Args: []string{spec.ShellPath, "-c", `test -e "$0"`, q.Proof}, Dir: "/", Account: account, TimeLimit: wire.Lease, MaxOutput: maxPeek,
+	}, [2]io.Writer{io.Discard, io.Discard})
+	return err == nil && exit.Code == 0 && exit.Cause == 0
 }

@@ -38,7 +38,12 @@ func baseEnvironment(config *Config) []string {
 // environment is a task's: the worker's part, the job's, and then Sheaf's own
 // variables, each overriding what came before.
 func (w *Worker) environment(a *attempt, dir string) []string {
-	env := slices.Concat(w.env, a.Run.Env, []string{
+	base := w.env
+	if a.account != nil { // root's TMPDIR may be closed to it
+		base = slices.DeleteFunc(slices.Clone(base), func(pair string) bool { return variableName(pair) == "TMPDIR" })
+		base = slices.Concat(base, accountEnvironment(a, dir), w.config.Env)
+	}
+	env := slices.Concat(base, a.Run.Env, []string{
 		"PWD=" + dir,
 		"SHEAF_JOB=" + strconv.FormatInt(a.Job, 10),
 		"SHEAF_TASK=" + strconv.FormatInt(a.Index, 10),

@@ -34,10 +34,13 @@ type identity struct {
 	Seed    string `json:"seed"`
 	// Token is the worker's own credential, and says where its grid is.
 	Token string `json:"token,omitempty"`
+	// Authority is the grid's certificate, by which jobs are verified.
+	Authority []byte `json:"authority,omitempty"`
 
 	path      string
 	key       nkeys.KeyPair
 	token     trust.Token
+	verifier  *trust.Verifier
 	restarted bool
 }
 
@@ -97,7 +100,7 @@ func loadIdentity(path, name string) (*identity, error) {
 		id.key, err = nkeys.FromSeed([]byte(id.Seed))
 	}
 	if err == nil && id.Token != "" {
-		id.token, err = trust.ParseToken(id.Token)
+		err = id.accept(trust.Admission{Token: id.Token, Authority: id.Authority})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: remove it, and join again under another --name", path)
@@ -124,15 +127,30 @@ func (id *identity) join(ctx context.Context, join trust.Token, config *Config) 
 	}
 	api := newAPI(join, config)
 	defer api.Close()
-	issued, err := rest.Call[client.Token](ctx, api, rest.Request{Method: http.MethodPost, Path: "/v1/workers", JSON: application})
+	admission, err := rest.Call[trust.Admission](ctx, api, rest.Request{Method: http.MethodPost, Path: "/v1/workers", JSON: application})
 	if err != nil {
 		return err
 	}
-	token, err := trust.ParseToken(issued.Token)
+	return id.accept(*admission)
+}
+
+// accept takes on a membership, or changes nothing.
+func (id *identity) accept(a trust.Admission) error {
+	token, err := trust.ParseToken(a.Token)
+	if err != nil {
+		return err
+	}
+	verifier, err := trust.NewVerifier(token.Pin, a.Authority)
 	if err == nil {
-		id.token = token
+		id.token, id.verifier, id.Authority = token, verifier, a.Authority
 	}
 	return err
+}
+
+// fingerprint is what `sheaf worker list` shows of the key of a worker that waits for approval.
+func (id *identity) fingerprint() string {
+	public, _ := id.key.PublicKey() // it was checked when it was loaded
+	return trust.Fingerprint([]byte(public))
 }
 
 // mark tells this worker's processes from any other's, also from those of a worker

@@ -91,9 +91,9 @@ type programs struct {
 	idle []*program
 }
 
-// programKey is the same for the attempts that one process can serve.
+// programKey is the same for the attempts that one process can serve, which are all one user's.
 func programKey(a *attempt) string {
-	return fmt.Sprintf("%q %v %q %v %v", a.Run.CommonLists(), a.Run.Command[0], a.Run.Env, a.Run.Needs, a.GPUs)
+	return fmt.Sprintf("%q %v %q %v %q %v %v", a.Run.Signature.User, a.account, a.Run.CommonLists(), a.Run.Command[0], a.Run.Env, a.Run.Needs, a.GPUs)
 }
 
 // wake takes an idle program that can serve an attempt, if there is one.
@@ -153,7 +153,10 @@ func (w *Worker) rest(p *program) {
 func (w *Worker) launch(a *attempt) (p *program, failure wire.Result) {
 	p = &program{key: programKey(a)}
 	var err error
-	if p.box, err = w.openSandbox(a); err != nil || a.ordered().stop.Outcome != 0 {
+	if p.box, err = w.openSandbox(a); err == nil {
+		err = p.box.lend()
+	}
+	if err != nil || a.ordered().stop.Outcome != 0 {
 		w.dismiss(p)
 		return nil, w.unprepared(a, err)
 	}
@@ -171,8 +174,7 @@ func (w *Worker) launch(a *attempt) (p *program, failure wire.Result) {
 
 // greet runs a program, and waits until it is ready.
 func (w *Worker) greet(a *attempt, p *program) error {
-	// A socket's path must be short, which a sandbox's may not be.
-	dir, err := os.MkdirTemp("", "sheaf-")
+	dir, err := socketDir(a.account)
 	if err != nil {
 		return errors.New("the worker cannot make a socket: " + rootCause(err))
 	}
@@ -182,6 +184,11 @@ func (w *Worker) greet(a *attempt, p *program) error {
 		return fmt.Errorf("the worker cannot make a socket: %w", err)
 	}
 	defer func() { _ = listener.Close() }()
+	if socket := listener.Addr().String(); a.account != nil {
+		if err := errors.Join(os.Chmod(socket, 0o600), os.Chown(socket, a.account.UID, a.account.GID), os.Chmod(dir, 0o711)); err != nil {
+			return errors.New("the worker cannot make a socket: " + rootCause(err))
+		}
+	}
 
 	command := w.command(a, p.box.dir, []string{filepath.Join(p.box.dir, resident.Path(a.expand(a.Run.Command)[0], runtime.GOOS, runtime.GOARCH))})
 	command.TimeLimit, command.MaxOutput = 0, 1<<62

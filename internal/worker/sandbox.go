@@ -21,6 +21,7 @@ import (
 
 	"sheaf/internal/cache"
 	"sheaf/internal/files"
+	"sheaf/internal/proc"
 	"sheaf/internal/rest"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
@@ -30,6 +31,8 @@ import (
 type sandbox struct {
 	dir  string
 	root *os.Root
+	// account is the one that it is lent to, or nil.
+	account *proc.Account
 	// claim keeps the files that are linked into it in the cache.
 	claim  *cache.Claim
 	linked map[*cache.Entry]string
@@ -37,11 +40,18 @@ type sandbox struct {
 
 func (w *Worker) sandboxes() string { return filepath.Join(w.config.Dir, "sandboxes") }
 
-// openSandbox makes a sandbox with the attempt's inputs in it. It must be removed
-// also after an error.
+// openSandbox makes a sandbox with the attempt's inputs in it. It must be lent before it is used, and
+// removed also after an error.
 func (w *Worker) openSandbox(a *attempt) (*sandbox, error) {
-	box := &sandbox{dir: filepath.Join(w.sandboxes(), strconv.FormatUint(uint64(a.id()), 10))}
-	err := os.MkdirAll(box.dir, 0o700)
+	box := &sandbox{account: a.account}
+	parent, err := w.sandboxesFor(a.account)
+	if err == nil {
+		box.dir = filepath.Join(parent, strconv.FormatUint(uint64(a.id()), 10))
+		err = os.MkdirAll(parent, 0o700)
+	}
+	if err == nil {
+		err = os.Mkdir(box.dir, 0o700) // one that is there already may be another account's
+	}
 	if err == nil {
 		box.root, err = os.OpenRoot(box.dir)
 	}
@@ -146,7 +156,7 @@ func (box *sandbox) link(file spec.File, e *cache.Entry) error {
 	if err != nil {
 		return err
 	}
-	return e.Link(filepath.Join(box.dir, name), fs.FileMode(file.Mode))
+	return e.Link(filepath.Join(box.dir, name), box.linkMode(fs.FileMode(file.Mode)))
 }
 
 // place copies an input, so that the task cannot spoil the cache. Where the file system can, the copy
@@ -213,7 +223,7 @@ func (box *sandbox) packOutputs(a *attempt) (parts []wire.Part, err error) {
 		sum := &summer{}
 		archive := tar.NewWriter(io.MultiWriter(buffer, sum))
 		if err == nil {
-			err = cmp.Or(files.Pack(archive, box.root, own, ""), files.Pack(archive, box.root, apart, strconv.FormatInt(index, 10)))
+			err = cmp.Or(files.Pack(archive, box, own, ""), files.Pack(archive, box, apart, strconv.FormatInt(index, 10)))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("bad output: %w", err)
@@ -261,8 +271,9 @@ func (box *sandbox) remove(log *slog.Logger) {
 
 // removeTree removes a directory, also one whose parts a task made read-only.
 func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
+	// No mode stops root, who must also not change one by a name that a task may have swapped.
+	if err := os.RemoveAll(dir); err == nil || os.Geteuid() == 0 {
+		return err
 	}
 	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, _ error) error {
 		if d != nil && d.IsDir() {

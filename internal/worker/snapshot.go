@@ -155,7 +155,7 @@ func (s *saver) announce() {
 }
 
 func (s *saver) open(e files.Entry) bool {
-	file, err := s.box.root.Open(e.Path)
+	file, err := files.Open(s.box, e.Path)
 	if err != nil {
 		return false // packing it says why
 	}
@@ -179,7 +179,7 @@ func (s *saver) write(entries []files.Entry) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(files.Pack(archive, s.box.root, entries, filesDir), archive.Close())
+		return errors.Join(files.Pack(archive, s.box, entries, filesDir), archive.Close())
 	})
 	if err != nil {
 		return err

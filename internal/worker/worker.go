@@ -61,6 +61,8 @@ type Config struct {
 	// Listen is the HOST:PORT at which it serves other workers, or NoListen. By default it is any
 	// port at the address from which it reaches the server.
 	Listen string
+	// AllowRoot has a worker that is root run as root the tasks of users who have no other account.
+	AllowRoot bool
 	// Private makes tasks inherit the whole environment of this process.
 	Private bool
 	Version string
@@ -85,6 +87,8 @@ type Worker struct {
 	api       *rest.Client
 	pool      *proc.Pool
 	programs  programs
+	gate      *gatekeeper
+	annex     annex
 	slots     int
 	spool     *spool
 	cache     *cache.Cache
@@ -131,7 +135,7 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 		config: config, epoch: time.Now(), attempts: map[wire.AttemptID]*attempt{},
 		outbox: make(chan *wire.Up, 256), uploads: make(chan struct{}, 1), failed: make(chan error, 1),
 		cacheNews: make(chan struct{}, 1), relinked: make(chan struct{}), peers: peer.NewClient(), complaints: rate.NewLimiter(rate.Every(time.Minute), 5),
-		ahead: semaphore.NewWeighted(aheadAtOnce),
+		ahead: semaphore.NewWeighted(aheadAtOnce), gate: newGatekeeper(),
 	}
 	if w.lock, err = disk.Lock(config.Dir); errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("the worker %q is already running here (%s is locked): give this one another --name", config.Name, config.Dir)
@@ -163,7 +167,7 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	if w.identity.restarted {
 		w.pool.KillLeftovers()
 	}
-	if err := removeTree(w.sandboxes()); err != nil {
+	if err := errors.Join(removeTree(w.sandboxes()), w.removeAnnex()); err != nil {
 		w.config.Log.Warn("cannot remove old sandboxes", "error", err)
 	}
 	// Attempts are numbered by grid, so each grid has directories of its own.
@@ -384,5 +388,5 @@ func (w *Worker) Close() error {
 	w.peers.Close()
 	w.stopServing()
 	_ = w.cache.Tidy(true) // as in watchCache
-	return errors.Join(w.spool.close(), w.lock.Close())
+	return errors.Join(w.removeAnnex(), w.spool.close(), w.lock.Close())
 }

@@ -1,0 +1,146 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/probe"
+	"sheaf/internal/spec"
+	"sheaf/internal/trust"
+	"sheaf/internal/wire"
+)
+
+// This file decides which workers may work, and for whom.
+
+// join binds a worker's name to its key, and gives it its own credential.
+func (c *call) join() error {
+	var application trust.Application
+	if err := c.decode(&application); err != nil {
+		return err
+	}
+	if application.Protocol != wire.Protocol {
+		return refuse(client.CodeConflict, "the worker speaks protocol %d and the server %d: use the same version of sheaf on both",
+			application.Protocol, wire.Protocol)
+	}
+	token := trust.NewToken(trust.MachineToken, c.server.authority.Pin(), c.token.Addresses)
+	err := c.do(func() error {
+		if err := c.registry.Admit(application); err != nil {
+			return refuse(client.CodeConflict, "%v", err)
+		}
+		member := c.registry.Members[application.Name]
+		if member.Key != application.Key {
+			member = c.newMember(application)
+		}
+		member.Credential = token.Digest()
+		return c.identify(trust.Fact{Joined: &member})
+	})
+	if err != nil {
+		return err
+	}
+	return c.reply(trust.Admission{Token: token.Encode(), Authority: c.server.authority.Certificate})
+}
+
+// newMember takes in a key that is new under its name, inside a round.
+func (c *call) newMember(a trust.Application) trust.Member {
+	by := c.actor()
+	m := trust.Member{Name: a.Name, Key: a.Key, Standing: trust.Approved, Since: time.Now().Unix(), From: by.Address}
+	if c.server.settings.ApproveWorkers && !c.grant.Local {
+		m.Standing = trust.Pending
+		c.log.Info("a worker waits for `sheaf worker approve "+m.Name+"`", "from", m.From, "key", keyOfMember(m))
+	}
+	_ = c.core.Resume(m.Name) // the drain or quarantine of an earlier worker of that name, if there was one
+	c.audit(by, "worker.join", m.Name, fmt.Sprintf("key %s, %s", keyOfMember(m), m.Standing))
+	return m
+}
+
+func keyOfMember(m trust.Member) string { return trust.Fingerprint([]byte(m.Key)) }
+
+// showMembership tells a worker why the bus refuses it.
+func (c *call) showMembership() error {
+	var answer trust.Membership
+	if err := c.read(func() error { answer.Standing = c.registry.Members[c.grant.Name].Standing; return nil }); err != nil {
+		return err
+	}
+	return c.reply(answer)
+}
+
+func (c *call) approveWorker() error {
+	return c.changeWorker("approve", func(name string) error { return c.setStanding(name, trust.Approved) })
+}
+
+func (c *call) revokeWorker() error {
+	// Only after the round, since a connection that is being admitted waits for that.
+	revoked := ""
+	defer func() {
+		if revoked != "" {
+			c.bus.Disconnect(revoked)
+		}
+	}()
+	return c.changeWorker("revoke", func(name string) error {
+		revoked = name
+		c.core.Expel(name)
+		return c.setStanding(name, trust.Revoked)
+	})
+}
+
+func (g *grid) setStanding(name string, standing trust.Standing) error {
+	m := g.registry.Members[name]
+	if m.Standing == standing {
+		return nil
+	}
+	m.Standing, m.Since = standing, time.Now().Unix()
+	return g.withdraw(trust.Fact{Joined: &m})
+}
+
+// withMembers completes the core's list of workers by what the registry knows. The caller holds mu.
+func (g *grid) withMembers(listed []client.Worker) []client.Worker {
+	places := make(map[string]int, len(listed))
+	for i, w := range listed {
+		places[w.Name] = i
+	}
+	var unseen []client.Worker
+	for name, m := range g.registry.Members {
+		w := client.Worker{Name: name, State: string(m.Standing), Since: unixTime(m.Since)}
+		switch m.Standing {
+		case trust.Approved:
+			w.State, w.Reason = "lost", "it has yet to connect"
+		case trust.Pending:
+			w.Reason = fmt.Sprintf("from %s, with the key %s", m.From, keyOfMember(m))
+		}
+		if i, seen := places[name]; !seen {
+			unseen = append(unseen, w)
+		} else if m.Standing != trust.Approved {
+			listed[i] = w
+		}
+	}
+	slices.SortFunc(unseen, func(a, b client.Worker) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name)) })
+	return append(listed, unseen...)
+}
+
+// here is where this server runs, and as whom.
+var here = sync.OnceValue(func() spec.Accounts { return spec.Accounts{ServerHost: probe.Host(), ServerUID: probe.UID()} })
+
+// confine keeps other users' tasks off a worker that would run them under the server's account.
+func confine(m *wire.Machine) {
+	if m.OnlyFor = ""; m.Host == here().ServerHost && m.UID == here().ServerUID && m.UID != "0" {
+		m.OnlyFor = trust.Owner
+	}
+}
+
+// accountsOf is what a worker must know to choose the account for a user's task. The caller holds mu.
+func (g *grid) accountsOf(user string) spec.Accounts {
+	accounts := here()
+	accounts.Mapped = g.registry.Users[user].Account
+	return accounts
+}
+
+// template is a job's as a worker gets it. The caller holds mu.
+func (g *grid) template(job *spec.Job) *spec.Run {
+	run := job.Run
+	run.Accounts = g.accountsOf(job.Owner)
+	return &run
+}
