@@ -55,7 +55,7 @@ func (n *network) addHost(name string) []string {
 
 func (n *network) addWorker(name string, flags ...string) *process {
 	there := *n.grid
-	args := n.workerArgs(name, 1, flags...)
+	args := n.workerArgs(name, 1, append(flags, "--allow-root")...)
 	there.launcher = n.addHost(name)
 	p := there.start(args...)
 	p.says("connected to the server")

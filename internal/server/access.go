@@ -62,6 +62,7 @@ func (r route) serve(s *Server, w http.ResponseWriter, request *http.Request) {
 	c := &call{server: s, w: w, r: request, audience: r.audience}
 	c.ctx, c.cut = context.WithCancelCause(request.Context())
 	defer c.cut(nil)
+	defer c.survive()
 	err := c.authenticate()
 	if err == nil {
 		defer c.leave()

@@ -83,6 +83,10 @@ var routeAnswers = map[string]answers{
 	"PUT /v1/bundles/{bundle}":          {409, 403, 403},
 	"DELETE /v1/bundles/{bundle}":       {404, 403, 403},
 	"GET /v1/workers":                   forAll,
+	"GET /v1/queues":                    forAll,
+	"GET /v1/resources":                 forAll,
+	"GET /v1/shares":                    forAll,
+	"GET /v1/config":                    forAdmins,
 	"GET /v1/forecast":                  forAll,
 	"POST /v1/workers/{worker}/drain":   forAdmins,
 	"POST /v1/workers/{worker}/resume":  forAdmins,
@@ -141,7 +145,8 @@ func TestEveryRouteAsEverybody(t *testing.T) {
 			f.wantStatus(line, nobody, "", http.StatusUnauthorized)
 		}
 		// New tokens, since one of the routes ends them.
-		if answer := f.wantStatus(line, f.newPerson("bob", "").token.Token, "", want.user); want.user == 200 && strings.Contains(answer, "alice") {
+		if answer := f.wantStatus(line, f.newPerson("bob", "").token.Token, "", want.user); want.user == 200 &&
+			(strings.Contains(answer, secret) || strings.Contains(answer, "alice") && r.pattern != "GET /v1/shares") {
 			t.Errorf("%s tells another user: %s", line, answer)
 		}
 		f.wantStatus(line, f.newPerson("eye", client.RoleViewer).token.Token, "", want.viewer)
@@ -242,5 +247,5 @@ func TestOtherUsersJobsCannotBeNamed(t *testing.T) {
 	_, err = bob.Submit(ctx, client.JobSpec{Command: client.Texts("true"), Sandbox: true, After: []client.Dependency{{Job: 1}}})
 	wantRefusal(t, err, client.CodeInvalid, "there is no job 1")
 	_, err = bob.Submit(ctx, client.JobSpec{Command: client.Texts("true"), Sandbox: true, Resume: 1})
-	wantRefusal(t, err, client.CodeInvalid, "there is no job 1")
+	wantRefusal(t, err, client.CodeNotFound, "there is no job 1")
 }

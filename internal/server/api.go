@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -59,6 +60,10 @@ var api = []route{
 	{"POST /v1/workers/{worker}/resume", administrators, (*call).resume},
 	{"POST /v1/lists", submitters, expanding((*call).uploadList)},
 	{"GET /v1/workers", everyRole, (*call).listWorkers},
+	{"GET /v1/queues", everyRole, (*call).listQueues},
+	{"GET /v1/resources", everyRole, (*call).listResources},
+	{"GET /v1/shares", everyRole, (*call).showShares},
+	{"GET /v1/config", administrators, (*call).showConfig},
 	{"GET /v1/forecast", everyRole, (*call).showForecast},
 	{"POST /v1/tokens", administrators, (*call).createToken},
 	{"GET /v1/tokens", everyRole, (*call).listTokens},
@@ -112,6 +117,15 @@ func (s *Server) routes() http.Handler {
 		(&call{server: s, w: w}).finish(refuse(client.CodeNotFound, "there is no route %s %s", r.Method, r.URL.Path))
 	})
 	return mux
+}
+
+// survive answers a request whose handler panics. Package http would only close the connection,
+// which a client takes for an outage, and log it among the failed handshakes, which are not shown.
+func (c *call) survive() {
+	if cause := recover(); cause != nil {
+		c.server.config.Log.Error("a request met a bug", "route", c.r.Pattern, "panic", cause, "stack", string(debug.Stack()))
+		c.finish(refuse(client.CodeInternal, "the server met a bug, which its log has: %v", cause))
+	}
 }
 
 func refuse(code client.Code, format string, args ...any) error {

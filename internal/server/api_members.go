@@ -126,9 +126,7 @@ var here = sync.OnceValue(func() spec.Accounts { return spec.Accounts{ServerHost
 
 // confine keeps other users' tasks off a worker that would run them under the server's account.
 func confine(m *wire.Machine) {
-	if m.OnlyFor = ""; m.Host == here().ServerHost && m.UID == here().ServerUID && m.UID != "0" {
-		m.OnlyFor = trust.Owner
-	}
+	m.OwnerOnly = m.Host == here().ServerHost && m.UID == here().ServerUID && m.UID != "0"
 }
 
 // accountsOf is what a worker must know to choose the account for a user's task. The caller holds mu.

@@ -29,7 +29,7 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	job := &client.Job{
 		ID: v.ID, Name: v.Spec.Name, Owner: v.Spec.Owner, State: client.State(v.Status), Command: client.Texts(v.Spec.Typed...),
 		Dir: client.Text(v.Spec.Run.Dir), Host: v.Spec.Host, Priority: v.Spec.Priority, Policy: v.Spec.Policy,
-		CPUs: needs.CPUs, Memory: needs.Memory, GPUs: needs.GPUs, TimeLimit: seconds(v.Spec.Run.TimeLimit), MaxRunning: v.Spec.MaxRunning,
+		CPUs: needs.CPUs, Memory: needs.Memory, GPUs: float64(needs.GPUs) + float64(v.Spec.GPUShare)/1000, TimeLimit: seconds(v.Spec.Run.TimeLimit), MaxRunning: v.Spec.MaxRunning,
 		Tasks: client.Counts{
 			Total: v.Total, Waiting: v.Waiting, Running: v.Running, Succeeded: v.Succeeded, Failed: v.Failed, Cancelled: v.Cancelled,
 		},
@@ -38,6 +38,13 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 		Submitted: instant(v.Submitted), Started: instant(v.Started), Ended: instant(v.Ended),
 	}
 	job.SignedBy = signedBy(v.Spec.Run.Signature)
+	job.Nodes, job.Queues, job.Deadline = v.Spec.Nodes, v.Spec.Queues, instant(v.Spec.Deadline)
+	for _, r := range v.Spec.Resources {
+		if job.Resources == nil {
+			job.Resources = map[string]int{}
+		}
+		job.Resources[r.Name] = r.Count
+	}
 	job.Blocked, job.Stranded, job.Dependents = v.Blocked, v.Stranded, v.Dependents
 	for _, d := range v.Spec.After {
 		job.After = append(job.After, client.Dependency{Job: d.Job, Name: v.Parents[d.Job], For: client.Wait(d.For), Outputs: d.Outputs})
@@ -124,14 +131,19 @@ func presentWorker(w core.WorkerView) client.Worker {
 	case w.Owner != "":
 		state, reason = "owner", w.Owner
 	}
+	var queues []string
+	for _, q := range w.Seat.Queues {
+		queues = append(queues, q.Name)
+	}
 	return client.Worker{
+		Groups: w.Seat.Groups, Queues: queues, PolicyGroup: w.Seat.PolicyGroup, Resources: w.Seat.Resources,
 		Serves: w.Serves, Bandwidth: int64(w.Bandwidth), CacheUsed: w.Vitals.Cached, CacheLimit: cmp.Or(w.Vitals.Room, &spec.Bulk{}).Cache,
 		Name: w.Name, State: state, Reason: reason, Since: instant(w.Since), Running: w.Running, Queued: w.Queued,
 		Slots: m.Capacity.CPUs, SlotsUsed: w.Used.CPUs, Memory: m.Capacity.Memory, GPUs: m.Capacity.GPUs,
 		Hostname: m.Hostname, OS: m.OS, Arch: m.Arch, Cores: m.Cores, CPUCache: m.Cache, GPUModel: m.GPUModel,
 		Benchmark: m.Benchmark, Labels: m.Labels, Shared: m.Shared, Version: m.Version,
 		FreeMemory: w.Vitals.FreeMemory, FreeDisk: w.Vitals.FreeDisk, Load: w.Vitals.Load,
-		Root: m.UID == "0", OwnerOnly: m.OnlyFor != "",
+		Root: m.UID == "0", OwnerOnly: m.OwnerOnly,
 		Latency: seconds(w.Vitals.Latency), Skew: seconds(w.Skew.Round(time.Second)),
 	}
 }

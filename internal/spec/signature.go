@@ -1,5 +1,8 @@
 package spec
 
+// GridOwner is the name of the user who runs the grid.
+const GridOwner = "owner"
+
 // Signature shows who asked for a job. Package trust makes and checks it.
 type Signature struct {
 	User string `cbor:"1,keyasint"`

@@ -3,12 +3,14 @@ package trust
 import (
 	"fmt"
 	"regexp"
+
+	"sheaf/internal/spec"
 )
 
 // These names are no ordinary user's.
 const (
 	// Owner is the user who runs the grid.
-	Owner = "owner"
+	Owner = spec.GridOwner
 	// Server stands, in the audit log, for the server acting by itself.
 	Server = "server"
 )
