@@ -158,7 +158,7 @@ func TestProofsAreLookedForAsTheUser(t *testing.T) {
 	w.says("connected to the server")
 	g.untilWorker("w", "ready")
 	g.must(os.Chown(g.dir, 1, 1))
-	g.user("bob").run("submit", "--", "true").exits(0, "not shared")
+	g.user("bob").run("submit", "--", "true").exits(0, "not shared", "as nobody")
 	equal(t, "a user who can enter it", g.user("alice", "--account", "daemon").runs("id -un"), "daemon\n")
 	equal(t, "the owner, away from the server", g.runs("id -un", "--sandbox"), "nobody\n")
 }

@@ -39,7 +39,8 @@ func (a *app) configShowCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "show", Short: "Print the configuration that is in force", Example: "  sheaf config show", Args: cobra.NoArgs,
 		Long: `Print the configuration that is in force, and say which file the server reads it from. The server
-puts a change in force within a second or two. If the file has become unusable, this says why and exits with 1.`,
+puts a change in force within a second or two. If the file has become unusable, this says why and exits with 1.
+Only administrators may see it.`,
 	}
 	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
 		inForce, err := c.Config(ctx)

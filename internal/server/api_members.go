@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/core"
 	"sheaf/internal/probe"
 	"sheaf/internal/spec"
 	"sheaf/internal/trust"
@@ -134,6 +135,25 @@ func (g *grid) accountsOf(user string) spec.Accounts {
 	accounts := here()
 	accounts.Mapped = g.registry.Users[user].Account
 	return accounts
+}
+
+// warnOfNobody is for a job that would work in its user's directory without that user's rights.
+func (g *grid) warnOfNobody(job *spec.Job) (warnings []string) {
+	if job.Run.Sandboxed() {
+		return nil
+	}
+	demotes := func(w core.WorkerView) bool {
+		m := &w.Machine
+		return w.Connected && m.UID == "0" && !m.AllowRoot && (job.Owner != trust.Owner || m.Host != here().ServerHost)
+	}
+	_ = g.read(func() error { // a grid that has stopped refuses the job
+		if g.accountsOf(job.Owner).Mapped == "" && slices.ContainsFunc(g.core.Workers(), demotes) {
+			warnings = []string{fmt.Sprintf("workers that are root run the tasks of %s as nobody, who may not be able to use this directory: "+
+				"use --sandbox, or have an administrator run `sheaf user set %[1]s --account LOCAL`", job.Owner)}
+		}
+		return nil
+	})
+	return warnings
 }
 
 // template is a job's as a worker gets it. The caller holds mu.

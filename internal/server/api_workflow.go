@@ -126,6 +126,7 @@ func (c *call) prepare(d *draft, key string) (err error) {
 	if err := c.sign(d.job, d.request.Signature); err != nil {
 		return err
 	}
+	d.warnings = append(d.warnings, c.warnOfNobody(d.job)...)
 	if d.request.Resume != 0 {
 		if d.done, err = c.doneIn(d.request.Resume, d.job); err != nil {
 			return err

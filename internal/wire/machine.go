@@ -29,6 +29,8 @@ type Machine struct {
 	// tasks of the grid's owner.
 	UID       string `cbor:"20,keyasint,omitempty"`
 	OwnerOnly bool   `cbor:"21,keyasint,omitempty"`
+	// AllowRoot says that a worker that is root runs tasks as root that have no other account.
+	AllowRoot bool `cbor:"22,keyasint,omitempty"`
 	// Resources are its countable ones.
 	Resources map[string]int `cbor:"13,keyasint,omitempty"`
 }

@@ -225,6 +225,7 @@ func (w *Worker) watchOwner(ctx context.Context) {
 func (w *Worker) describe(ctx context.Context) wire.Machine {
 	m, c := probe.Machine(), &w.config
 	m.Resources, m.Labels, m.Shared, m.Version = c.Resources, c.Labels, c.Shared, c.Version
+	m.AllowRoot = c.AllowRoot
 	if c.Slots > 0 {
 		m.Capacity.CPUs = c.Slots
 	}
