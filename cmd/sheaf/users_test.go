@@ -75,3 +75,12 @@ func TestWorkersWaitForApprovalUntilThatIsTurnedOff(t *testing.T) {
 	g.ok("wait", "1")
 	contains(t, "the audit log", g.ok("audit"), "approve-workers", "worker.join", "worker.approve", "worker.revoke")
 }
+
+func TestServerOutlivesItsOwnWorker(t *testing.T) {
+	g := newGrid(t)
+	g.startServer("--slots", "1", "--approve-workers")
+	g.server.says("worker connected")
+	g.ok("worker", "revoke", report[client.Worker](g, "worker", "list")[0].Name)
+	g.server.says("serving on without the worker")
+	g.ok("status")
+}

@@ -66,6 +66,8 @@ func (w *Worker) connect(ctx context.Context) (*bus.Conn, error) {
 	dial := w.config.DialBus
 	if dial == nil {
 		dial = func(ctx context.Context) (net.Conn, error) { return w.identity.token.Dial(ctx, bus.Protocol) }
+	} else if err := w.standing(ctx); err != nil {
+		return nil, err // a pipe has no buffer, so the bus's refusal would cross the greeting, and both would wait
 	}
 	conn, err := dial(ctx)
 	if err != nil {
