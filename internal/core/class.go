@@ -23,14 +23,17 @@ type class struct {
 	// broken is set if a stored condition no longer compiles, or the layout no longer admits its jobs.
 	broken error
 	core   *Core
-	// user is that of its first job, and of all if the layout tells users apart.
+	// user is that of its first job, and of all if they count against a limit.
 	user   *user
 	queues []*layout.Queue
 	// tiered is set if workers that fit may differ in score, and counted if the ledger bears on it.
 	tiered, counted bool
+	limited         bool // its jobs have time limits
 
-	fits   []fit  // by worker index
+	*kind
 	fullIn uint64 // the last round in which no worker had room
+	// gapsIn is the last round in which all the room that it had was reserved.
+	gapsIn uint64
 	// spare lists the workers that could take a copy, as of the round spareIn.
 	spare   []*worker
 	spareIn uint64
@@ -44,6 +47,16 @@ type class struct {
 	roomShare           float64
 	shortlist           []*worker
 	countedIn, listedIn uint64
+}
+
+// kind is what classes have in common that differ only in whose limits they count against.
+type kind struct {
+	name    string
+	classes int
+	fits    []fit // by worker index
+	// ranked has the idle workers by falling score, as of the round rankedIn.
+	ranked   []*worker
+	rankedIn uint64
 }
 
 // fit remembers how well a worker suits a class, until the worker's stamp rises.
@@ -60,21 +73,29 @@ func (c *Core) joinClass(j *job) {
 	s := j.Spec
 	key := fmt.Sprintf("%v %v %v %v %q %q %q %q %q", s.Run.Needs, s.HasInputs(), s.Run.Bulk, s.LeastOwn, s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared)
 	queues, closed := c.config.Layout.Open(s)
-	limited := slices.ContainsFunc(queues, func(q *layout.Queue) bool { return q.MaxCPUs+q.MaxCPUsPerUser > 0 }) || j.user.rules.MaxCPUs > 0
-	key += fmt.Sprint(s.Nodes, s.GPUShare, s.Resources, closed, s.Owner == spec.GridOwner)
+	capped := slices.ContainsFunc(queues, func(q *layout.Queue) bool { return q.MaxCPUs+q.MaxCPUsPerUser > 0 }) || j.user.rules.MaxCPUs > 0
+	key += fmt.Sprint(s.Run.TimeLimit > 0, s.Nodes, s.GPUShare, s.Resources, closed, s.Owner == spec.GridOwner)
 	for _, q := range queues {
 		key += " " + q.Name
 	}
-	if limited || j.user.rules.Groups != nil {
+	if j.user.rules.Groups != nil {
+		key += fmt.Sprint(j.user.rules.Groups)
+	}
+	name := key
+	if capped {
 		key += " of " + s.Owner
 	}
 	k := c.classes[key]
 	if k == nil {
-		k = &class{key: key, spec: s, shared: j.Shared, core: c, user: j.user, queues: queues}
+		if c.kinds[name] == nil {
+			c.kinds[name] = &kind{name: name}
+		}
+		c.kinds[name].classes++
+		k = &class{kind: c.kinds[name], key: key, spec: s, shared: j.Shared, core: c, user: j.user, queues: queues, limited: s.Run.TimeLimit > 0}
 		if k.require, k.broken = match.Compile(s.Require); k.broken == nil {
 			k.prefer, k.broken = match.Compile(s.Prefer)
 		}
-		k.broken, k.counted = cmp.Or(k.broken, closed), limited || s.GPUShare > 0 || s.Resources != nil
+		k.broken, k.counted = cmp.Or(k.broken, closed), capped || s.GPUShare > 0 || s.Resources != nil
 		k.tiered = len(k.prefer) > 0 || j.user.rules.Groups != nil || queues != nil && queues[0].Sequence != queues[len(queues)-1].Sequence
 		c.classes[key] = k
 	}
@@ -85,6 +106,9 @@ func (c *Core) joinClass(j *job) {
 func (c *Core) leaveClass(j *job) {
 	if j.class.members--; j.class.members == 0 {
 		delete(c.classes, j.class.key)
+		if j.class.classes--; j.class.classes == 0 {
+			delete(c.kinds, j.class.name)
+		}
 	}
 	j.class = nil
 }

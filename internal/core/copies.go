@@ -23,7 +23,10 @@ const (
 
 // replicate offers idle slots to the jobs that have nothing left to start.
 func (c *Core) replicate() {
-	looked := 0
+	if c.allReserved() {
+		return
+	}
+	looked, craved := 0, slices.ContainsFunc(c.queue, c.craves)
 	for _, j := range c.queue {
 		if c.idle.None() {
 			break
@@ -31,11 +34,14 @@ func (c *Core) replicate() {
 			c.wake = min(c.wake, c.now.Mono+time.Duration(looked)*restPerItem)
 			break
 		}
-		if !j.Spec.Repeatable || j.Stopped || j.running == 0 || !j.Ready.IsEmpty() || j.prefetched() > 0 || j.allowance() == 0 {
+		if j.running == 0 || !j.Spec.Repeatable || j.Stopped || !j.Ready.IsEmpty() || j.prefetched() > 0 || j.allowance() == 0 {
 			continue
 		}
 		if c.stirred || j.changed == c.round {
 			j.rethinkAt = 0
+		}
+		if craved && j.class.counted { // its copies might have to give way at once
+			continue
 		}
 		if c.now.Mono >= max(j.rethinkAt, j.restUntil, c.restUntil) {
 			looked += c.copyTail(j)
@@ -45,6 +51,16 @@ func (c *Core) replicate() {
 	if looked > restAbove {
 		c.restUntil = c.now.Mono + time.Duration(looked)*restPerItem
 	}
+}
+
+// allReserved reports whether no worker is idle that is not reserved.
+func (c *Core) allReserved() bool {
+	for i := range c.idle.EachSet() {
+		if c.workers[i].reserved.job == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // spareWorkers lists the workers that could take a copy of a class's tasks, the
@@ -169,7 +185,7 @@ func (c *Core) giveWay() {
 				}
 			}
 		}
-		if j.class.counted && j.class.freedIn != c.round && waiting > 0 {
+		if j.class.counted && j.class.freedIn != c.round && c.craves(j) {
 			j.class.freedIn = c.round
 			c.freeCounted(j, holders)
 		}

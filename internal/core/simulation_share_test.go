@@ -9,6 +9,7 @@ import (
 	"sheaf/internal/layout"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
+	"sheaf/policy"
 )
 
 // inventLayout gives one world in three its queues, limits and resources.
@@ -31,6 +32,18 @@ func (w *world) inventLayout() *layout.Layout {
 	return l
 }
 
+// reconfigure changes the job order and the shares under a running grid.
+func (w *world) reconfigure() {
+	orders := slices.DeleteFunc(policy.Builtin(), func(p policy.Policy) bool { return p.Order == nil })
+	order, l := pick(w.share, orders...), *w.config.Layout
+	l.Others.Shares = pick(w.share, 0.5, 10)
+	w.config.Order, w.config.OrderName, w.config.Layout = order.Order, order.Name, &l
+	w.round(func() {
+		w.seen["reconfigured"]++
+		w.core.Reconfigure(w.config)
+	})
+}
+
 // inventSharing gives a job an owner, and now and then demands that are counted, or several workers.
 func (w *world) inventSharing(job *spec.Job) {
 	r := w.share
@@ -49,7 +62,7 @@ func (w *world) inventSharing(job *spec.Job) {
 			fit++
 		}
 	}
-	if r.IntN(2) == 0 && fit > 1 && job.Batch == nil && job.Run.Snapshot == nil && job.GPUShare == 0 && job.Run.Needs.CPUs <= 4 {
+	if r.IntN(2) == 0 && fit > 1 && job.Require == nil && job.Batch == nil && job.Run.Snapshot == nil && job.GPUShare == 0 && job.Run.Needs.CPUs <= 4 {
 		job.Nodes, job.Repeatable = min(fit, 3), false
 	}
 }
@@ -97,7 +110,7 @@ func (c *Core) checkCounts() error {
 			}
 			if a.Queue != "" {
 				ledger[account{ofQueue, a.Queue, ""}] += s.Run.Needs.CPUs
-				ledger[account{ofQueue, a.Queue, s.Owner}] += s.Run.Needs.CPUs
+				ledger[account{ofQueueUser, a.Queue, s.Owner}] += s.Run.Needs.CPUs
 			}
 			for _, r := range s.Resources {
 				if ledger[account{ofResource, r.Name, w.Name}] += r.Count; a.Leader == 0 {
@@ -138,8 +151,8 @@ func (c *Core) checkLimits(held, assigned map[*user]int) error {
 			return fmt.Errorf("%s holds %d of %d CPUs, and is counted as %+v", u.name, held[u], assigned[u], u)
 		}
 		for _, q := range c.config.Layout.Queues {
-			own := c.ledger[account{ofQueue, q.Name, u.name}]
-			if over(c.ledger[account{ofQueue, q.Name, ""}], q.MaxCPUs) || u.name != "" && over(own, q.MaxCPUsPerUser) || own > 0 && !q.Admits(u.name) {
+			own := c.ledger[account{ofQueueUser, q.Name, u.name}]
+			if over(c.ledger[account{ofQueue, q.Name, ""}], q.MaxCPUs) || over(own, q.MaxCPUsPerUser) || own > 0 && !q.Admits(u.name) {
 				return fmt.Errorf("the queue %s is over a limit, or has let %s in", q.Name, u.name)
 			}
 		}

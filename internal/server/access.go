@@ -51,10 +51,13 @@ var purposes = map[trust.Kind]string{
 // isAdmin reports whether the caller is an administrator, as the owner is.
 func (c *call) isAdmin() bool { return c.role.Administers() }
 
+// seesEverybody reports whether the caller may see the state of all users' jobs.
+func (c *call) seesEverybody() bool { return c.isAdmin() || c.role == trust.RoleViewer }
+
 // mayAccess reports whether the caller may do with a job what the route does. It holds for a
 // viewer and any job, since a viewer is let only into the routes that show a job's state.
 func (c *call) mayAccess(job *spec.Job) bool {
-	return c.grant.Name == job.Owner || c.isAdmin() || c.role == trust.RoleViewer
+	return c.grant.Name == job.Owner || c.seesEverybody()
 }
 
 // serve answers one request of a route.
@@ -121,7 +124,7 @@ func (c *call) authorize() (grant trust.Grant, role trust.Role, err error) {
 		err = refuse(client.CodeForbidden, "that is %s, and this needs %s", purposes[grant.Kind], purposes[c.audience.kind()])
 	case c.audience == administrators && !role.Administers():
 		err = refuse(client.CodeForbidden, "only the grid's administrators may do that, and %s is a %s: ask one of them", grant.Name, role)
-	case c.audience == submitters && role == trust.RoleViewer:
+	case c.audience == submitters && role != trust.RoleUser && !role.Administers():
 		err = refuse(client.CodeForbidden, "%s is a viewer, who sees the state of jobs and can do no more: ask an administrator for the role user", grant.Name)
 	case c.audience == workers && standing != trust.Approved:
 		err = refuse(client.CodeForbidden, "the worker %s is %s", grant.Name, standing)

@@ -83,6 +83,8 @@ var routeAnswers = map[string]answers{
 	"PUT /v1/bundles/{bundle}":          {409, 403, 403},
 	"DELETE /v1/bundles/{bundle}":       {404, 403, 403},
 	"GET /v1/workers":                   forAll,
+	"GET /v1/usage":                     forAll,
+	"GET /v1/usage/attempts":            forAll,
 	"GET /v1/queues":                    forAll,
 	"GET /v1/resources":                 forAll,
 	"GET /v1/shares":                    forAll,

@@ -60,6 +60,8 @@ var api = []route{
 	{"POST /v1/workers/{worker}/resume", administrators, (*call).resume},
 	{"POST /v1/lists", submitters, expanding((*call).uploadList)},
 	{"GET /v1/workers", everyRole, (*call).listWorkers},
+	{"GET /v1/usage", everyRole, (*call).showUsage},
+	{"GET /v1/usage/attempts", everyRole, (*call).listAttempts},
 	{"GET /v1/queues", everyRole, (*call).listQueues},
 	{"GET /v1/resources", everyRole, (*call).listResources},
 	{"GET /v1/shares", everyRole, (*call).showShares},
