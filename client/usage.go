@@ -16,7 +16,7 @@ import (
 // its job does not shorten that.
 const UsageRetention = 800 * 24 * time.Hour
 
-// UsageFilter chooses attempts. The zero value is all that the caller may see: the grid's owner sees
+// UsageFilter chooses attempts. The zero value is all that the caller may see: an administrator or viewer sees
 // everyone's, and any other user their own.
 type UsageFilter struct {
 	// The moment Since is included, and the moment Until is not.

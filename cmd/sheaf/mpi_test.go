@@ -50,3 +50,14 @@ func TestOpenMPIInSandboxesOnThreeMachines(t *testing.T) {
 	n.runPi("--input", "pi")
 	n.piped(nil, "--", "true").exits(0, "runs in a sandbox")
 }
+
+func TestAgentsRunUnderTheUsersAccount(t *testing.T) {
+	g := startRootGrid(t, false)
+	g.startWorkers(1, "a", "b")
+	alice := g.user("alice", "--account", "daemon")
+	equal(t, "what is launched", alice.runs(onEach("id -un >/dev/stdout")+"; cd $PWD", "--nodes", "2", "--sandbox"), "daemon\ndaemon\n")
+	w := alice.openWindow(sh("stat -c 'owned by %U' $(tty); read never", "--sandbox")...)
+	w.shows("owned by daemon")
+	g.ok("user", "remove", "alice")
+	w.closes(1)
+}

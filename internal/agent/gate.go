@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"sheaf/internal/codec"
+	"sheaf/internal/proc"
 	"sheaf/internal/relay"
 )
 
@@ -57,8 +58,8 @@ type Gate struct {
 	report Report
 }
 
-// OpenGate prepares for an agent. Connect is as a [relay.Connector].
-func OpenGate(plan Plan, connect func(context.Context, Peer) (io.ReadWriteCloser, error)) (_ *Gate, err error) {
+// OpenGate prepares for an agent that will run under an account, or with nil under this one. Connect is as a [relay.Connector].
+func OpenGate(plan Plan, account *proc.Account, connect func(context.Context, Peer) (io.ReadWriteCloser, error)) (_ *Gate, err error) {
 	if runtime.GOOS == "windows" {
 		return nil, ErrUnsupported
 	}
@@ -70,7 +71,7 @@ func OpenGate(plan Plan, connect func(context.Context, Peer) (io.ReadWriteCloser
 		}
 	}
 	if g.Program, err = furnish(g.Dir, plan); err == nil {
-		g.listener, err = net.Listen("unix", filepath.Join(g.Dir, gateName))
+		err = g.listen(account)
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(g.Dir))
@@ -87,6 +88,24 @@ func OpenGate(plan Plan, connect func(context.Context, Peer) (io.ReadWriteCloser
 		}
 	}()
 	return g, nil
+}
+
+// listen ends by handing the directory over. No path in it can be trusted after that.
+func (g *Gate) listen(account *proc.Account) error {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(g.Dir, gateName)})
+	if err != nil {
+		return err
+	}
+	listener.SetUnlinkOnClose(false)
+	if g.listener = listener; account == nil {
+		return nil
+	}
+	for _, name := range []string{planName, gateName, "."} {
+		if err := os.Chown(filepath.Join(g.Dir, name), account.UID, account.GID); err != nil {
+			return errors.Join(err, listener.Close())
+		}
+	}
+	return nil
 }
 
 func (g *Gate) serve(ctx context.Context, conn net.Conn, connect func(context.Context, Peer) (io.ReadWriteCloser, error)) {

@@ -74,7 +74,7 @@ func (c *Core) joinClass(j *job) {
 	key := fmt.Sprintf("%v %v %v %v %q %q %q %q %q", s.Run.Needs, s.HasInputs(), s.Run.Bulk, s.LeastOwn, s.Require, s.Prefer, s.Run.Dir, s.Host, j.Shared)
 	queues, closed := c.config.Layout.Open(s)
 	capped := slices.ContainsFunc(queues, func(q *layout.Queue) bool { return q.MaxCPUs+q.MaxCPUsPerUser > 0 }) || j.user.rules.MaxCPUs > 0
-	key += fmt.Sprint(s.Run.TimeLimit > 0, s.Nodes, s.GPUShare, s.Resources, closed)
+	key += fmt.Sprint(s.Run.TimeLimit > 0, s.Nodes, s.GPUShare, s.Resources, closed, s.Owner == spec.GridOwner)
 	for _, q := range queues {
 		key += " " + q.Name
 	}
@@ -184,6 +184,7 @@ const (
 	fullDisk
 	failsCondition
 	noDirectory
+	serversAccount
 	// These keep a worker that fits from taking any work.
 	drained
 	quarantined
@@ -195,6 +196,8 @@ func (k *class) obstacle(w *worker) obstacle {
 	switch {
 	case k.broken != nil:
 		return obstacle{kind: brokenCondition}
+	case !k.mayUse(w):
+		return obstacle{kind: serversAccount}
 	case has.CPUs < needs.CPUs:
 		return obstacle{kind: fewCPUs}
 	case has.Memory < needs.Memory:
@@ -217,6 +220,11 @@ func (k *class) obstacle(w *worker) obstacle {
 		return obstacle{kind: noDirectory}
 	}
 	return obstacle{}
+}
+
+// mayUse reports whether the worker runs the tasks of the class's user.
+func (k *class) mayUse(w *worker) bool {
+	return !w.Machine.OwnerOnly || k.spec.Owner == spec.GridOwner
 }
 
 // seesDirectory reports whether the job's directory on the worker is the one

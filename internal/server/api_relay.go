@@ -143,28 +143,16 @@ func (c *call) meet(key meeting, calling bool) error {
 	case <-c.life.Done():
 		return errStopped
 	case <-c.ctx.Done():
+		return context.Cause(c.ctx)
 	}
 	return nil
 }
 
-// splice lasts no longer than the grid, or the caller's token.
+// splice lasts no longer than the grid, or the caller's right to it.
 func (c *call) splice(near, far io.ReadWriteCloser) {
 	ctx, cancel := context.WithCancel(c.life)
 	defer cancel()
-	go func() {
-		defer cancel()
-		for valid := true; valid; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(relay.Hold):
-			}
-			valid = nil == c.read(func() error {
-				_, err := c.registry.Authenticate(c.token, time.Now())
-				return err
-			})
-		}
-	}()
+	defer context.AfterFunc(c.ctx, cancel)()
 	relay.Splice(ctx, near, far)
 }
 

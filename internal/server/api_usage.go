@@ -13,7 +13,6 @@ import (
 	"sheaf/client"
 	"sheaf/internal/calendar"
 	"sheaf/internal/ledger"
-	"sheaf/internal/trust"
 	"sheaf/internal/wire"
 )
 
@@ -21,9 +20,9 @@ import (
 func (c *call) usageFilter() (f ledger.Filter, err error) {
 	query := c.r.URL.Query()
 	f = ledger.Filter{User: query.Get("user"), Queue: query.Get("queue"), Worker: query.Get("worker")}
-	if seesAll := c.grant.Name == trust.Owner; !seesAll {
+	if !c.seesEverybody() {
 		if f.User != "" && f.User != c.grant.Name {
-			return f, refuse(client.CodeForbidden, "you may see only your own usage, as %s; ask the grid's owner for that of %q", c.grant.Name, f.User)
+			return f, refuse(client.CodeForbidden, "you may see only your own usage, as %s; ask an administrator for that of %q", c.grant.Name, f.User)
 		}
 		f.User = c.grant.Name
 	}

@@ -95,3 +95,10 @@ func (f *fixture) idleWorker(name string, slots int) string {
 	<-linked
 	return token
 }
+
+func TestOnlyItsOwnUserAttaches(t *testing.T) {
+	f := newFixture(t)
+	_, err := f.newPerson("alice", "").Submit(t.Context(), client.JobSpec{Interactive: true, Sandbox: true})
+	check(t, err)
+	f.wantStatus("POST /v1/jobs/1/attach", f.owner, "", 403)
+}

@@ -79,22 +79,15 @@ func TestUsersSeeOnlyTheirOwnUsage(t *testing.T) {
 	f.fakeWorker("w1", 4, 0)
 	f.run("1-5", "echo", "{}")
 
-	token, g := f.parse(f.owner), f.grid()
-	token.Secret[0]++
-	check(t, g.do(func() error {
-		return g.identify(trust.Fact{Granted: &trust.Grant{Digest: token.Digest(), Kind: trust.UserToken, Name: "ann"}})
-	}))
 	owner := f.client
 	defer owner.Close()
-	var err error
-	f.client, err = client.New(token.Encode())
-	check(t, err)
+	f.client = f.newPerson("ann", "").Client
 	f.run("1-2", "echo", "{}")
 	f.wantAttempts("for a user", 2)
 	for attempt, err := range f.client.Attempts(t.Context(), client.UsageFilter{Job: 1}) {
 		t.Errorf("a user sees %+v (%v)", attempt, err)
 	}
-	_, err = f.client.Usage(t.Context(), client.UsageOptions{UsageFilter: client.UsageFilter{User: trust.Owner}})
+	_, err := f.client.Usage(t.Context(), client.UsageOptions{UsageFilter: client.UsageFilter{User: trust.Owner}})
 	wantRefusal(t, err, client.CodeForbidden, "only your own")
 
 	rows, err := owner.Usage(t.Context(), client.UsageOptions{By: []client.Grouping{client.ByUser}})

@@ -136,6 +136,9 @@ type Run struct {
 	Reconnect time.Duration `cbor:"20,keyasint,omitempty"`
 	// Parallel gives each task a host file and a launcher, even if it has only the one worker.
 	Parallel bool `cbor:"21,keyasint,omitempty"`
+	// Signature is set at submission. Accounts is not stored, but filled in for each order.
+	Signature *Signature `cbor:"24,keyasint,omitempty"`
+	Accounts  Accounts   `cbor:"25,keyasint,omitzero"`
 }
 
 // Interactive reports whether a user attaches to the command's streams.

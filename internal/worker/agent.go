@@ -34,7 +34,7 @@ func (w *Worker) runAgent(a *attempt, command proc.Command) wire.Result {
 	} else if err != nil {
 		return wire.Result{Outcome: wire.WorkerError, Error: err.Error()}
 	}
-	gate, err := agent.OpenGate(plan, func(ctx context.Context, peer agent.Peer) (io.ReadWriteCloser, error) { return w.reach(ctx, a, peer) })
+	gate, err := agent.OpenGate(plan, a.account, func(ctx context.Context, peer agent.Peer) (io.ReadWriteCloser, error) { return w.reach(ctx, a, peer) })
 	if err != nil {
 		return wire.Result{Outcome: wire.WorkerError, Error: "the worker cannot prepare for the task: " + rootCause(err)}
 	}
