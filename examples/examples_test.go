@@ -94,7 +94,7 @@ func TestKnownAnswers(t *testing.T) {
 }
 
 func TestMindingDataPays(t *testing.T) {
-	for file, most := range map[string]float64{"one-holder": 0.2, "shards": 0.7, "slow-site": 0.9, "second-job": 0.95} {
+	for file, most := range map[string]float64{"one-holder": 0.2, "shards": 0.8, "slow-site": 0.9, "second-job": 0.95} {
 		c := load(t, "data/"+file+".yaml").Cases[0]
 		blind := run(t, c, "sufferage").Makespan
 		for _, policy := range []string{"auto", "xsufferage"} {

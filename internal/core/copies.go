@@ -175,7 +175,7 @@ func (c *Core) giveWay() {
 		if j.Ready.IsEmpty() {
 			continue
 		}
-		waiting := j.readySoon() * max(j.Spec.Nodes, 1)
+		waiting := j.readySoon()
 		if j.Spec.MaxRunning > 0 {
 			// Its own copies count against its limit.
 			waiting = min(waiting, j.Spec.MaxRunning-len(j.live))
@@ -189,7 +189,9 @@ func (c *Core) giveWay() {
 			j.class.freedIn = c.round
 			c.freeCounted(j, holders)
 		}
-		if j.class.clearedIn != c.round {
+		if j.Spec.Nodes > 0 {
+			c.clearGang(j, holders)
+		} else if j.class.clearedIn != c.round {
 			c.clearRoom(j, waiting, holders)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"sheaf/internal/layout"
+	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 	"sheaf/policy"
 )
@@ -134,6 +135,17 @@ func (c *Core) reserveGang(j *job) bool {
 		}
 	}
 	return gang != nil
+}
+
+// clearGang drops the copies on a job's reserved workers, once nothing else is in its way.
+func (c *Core) clearGang(j *job, holders []*worker) {
+	if j.keptIn != c.round && j.waits() && c.reserving < maxReserving && c.reserve(j) { // no slot was idle
+		c.reserving++
+	}
+	mine := func(w *worker) bool { return w.reserved.job == j }
+	if j.class.clearedIn != c.round && !slices.ContainsFunc(c.reserved, func(w *worker) bool { return mine(w) && w.reserved.due > 0 }) {
+		c.clearRoom(j, j.Spec.Nodes*spec.MaxCount, slices.DeleteFunc(slices.Clone(holders), func(w *worker) bool { return !mine(w) || c.holds(j, w) > 0 }))
+	}
 }
 
 // takeResult acts on a result, and reports whether the worker may forget it. A leader's failure may

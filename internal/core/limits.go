@@ -187,6 +187,13 @@ func (c *Core) roomIn(q *layout.Queue, k *class, cpus int) int {
 	return n
 }
 
+// withinLimits reports whether one more of a class's attempts may run in a queue.
+func (c *Core) withinLimits(k *class, queue string) bool {
+	return c.countedAcross(k) > 0 && (k.queues == nil || slices.ContainsFunc(k.queues, func(q *layout.Queue) bool {
+		return q.Name == queue && c.roomIn(q, k, k.spec.CPUs()) > 0
+	}))
+}
+
 // holds is how many of a job's attempts a worker could start now, reserved or not.
 func (c *Core) holds(j *job, w *worker) int {
 	n := w.free.Holds(j.Spec.Run.Needs)

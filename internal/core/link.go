@@ -122,7 +122,7 @@ func (c *Core) reconcile(w *worker, holding map[wire.AttemptID]bool, restarted b
 		}
 	}
 	for _, stray := range w.Strays {
-		if holding[stray.Attempt] && c.job(stray.Job).canResume(stray) {
+		if holding[stray.Attempt] && c.job(stray.Job).canResume(stray) && c.withinLimits(c.job(stray.Job).class, stray.Queue) {
 			c.emit(Fact{Resumed: &Resumed{Worker: w.Name, Attempt: stray.Attempt}})
 		}
 	}

@@ -112,7 +112,7 @@ func (c *Core) serveAll(jobs []*job) []*job {
 		if c.place(j); u.sated() {
 			return jobs
 		}
-		if len(jobs) > 1 || c.shared() || c.rater != nil {
+		if len(jobs) > 1 || c.shared() || c.rater != nil || j.Spec.Nodes > 0 {
 			c.keepRoom(j)
 		}
 	}
