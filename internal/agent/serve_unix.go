@@ -85,7 +85,14 @@ func (r *running) serve(link *relay.Link, prepare func(*relay.Start) (args, env 
 	link.Main().CloseWrite()
 	link.Errors().CloseWrite()
 	link.Tell(relay.Exit{Code: o.Code, Error: o.StartError})
-	<-link.Done()
+	select {
+	case <-link.Done():
+	case <-r.stopping.Done(): // an agent that waited until it was killed could not tidy up
+		select {
+		case <-link.Done():
+		case <-time.After(linger):
+		}
+	}
 	return o
 }
 
