@@ -72,7 +72,7 @@ type Arranger interface {
 // each of their shares, is served next. Compare then orders only that user's jobs.
 type Sharer interface {
 	Order
-	// Share gives each user who has unfinished jobs their due of so many CPUs. It is asked in every round.
+	// Share gives each user whose tasks run or wait their due of so many CPUs. It is asked in every round.
 	Share(users []User, cpus int) []float64
 }
 

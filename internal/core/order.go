@@ -123,10 +123,13 @@ func (u *user) sated() bool { return u.ration > 0 && u.held >= u.ration }
 
 // serveUsers gives a turn to the user who is furthest below their due, again and again.
 func (c *Core) serveUsers() {
+	c.sharedIn = 0
 	c.share()
 	line, shares := c.scratch.line[:0], 0.0
 	for _, u := range c.active {
-		line, u.rest, shares = append(line, u), nil, shares+u.rules.Shares
+		if u.index >= 0 {
+			line, u.rest, shares = append(line, u), nil, shares+u.rules.Shares
+		}
 	}
 	c.scratch.line = line
 	for slices.SortFunc(line, byExcess); len(line) > 0 && c.idle.Any() && !c.unfinished; {
@@ -175,7 +178,10 @@ func (c *Core) rate() {
 	}
 	c.rateAt, c.draws = c.now.Mono+time.Duration(len(c.queue)-2)*ratePerJob, c.draws+1
 	jobs := slices.Clone(c.queue)
-	contest := policy.Contest{Users: c.viewUsers(), Draw: c.draws}
+	contest := policy.Contest{Draw: c.draws}
+	for i, u := range c.active {
+		u.index, contest.Users = i, append(contest.Users, c.viewUser(u))
+	}
 	for _, j := range jobs {
 		contest.Jobs = append(contest.Jobs, policy.Contender{
 			Job: j.view(), User: j.user.index, Running: j.running, Used: float64(j.finished*j.Spec.CPUs()) * j.Mean.Seconds(),

@@ -50,7 +50,7 @@ func (c *Core) mayKeep(k *class) bool {
 // noteReserver lets a job keep its place, under an order that changes its mind, until it has started a
 // task. Otherwise room would be kept for it, only to be given away just before it is enough.
 func (c *Core) noteReserver(j *job) {
-	if (c.shared() || c.rater != nil) && len(c.reservers) < maxReserving && j.Spec.CPUs()+j.Spec.GPUShare+len(j.Spec.Resources) > 1 && !slices.Contains(c.reservers, j) {
+	if (c.shared() || c.rater != nil) && len(c.reservers) < maxReserving && !slices.Contains(c.reservers, j) {
 		c.reservers = append(c.reservers, j)
 	}
 }

@@ -41,7 +41,7 @@ type user struct {
 	ration int
 	// rest has the jobs that this pass has yet to serve, and high those in the high queue.
 	rest, high []*job
-	index      int // among those that an order was last shown
+	index      int // among those that an order was last shown, or -1
 }
 
 func (c *Core) userNamed(name string) *user {
@@ -103,27 +103,27 @@ func (c *Core) applyUsed(users []UserState) {
 	}
 }
 
-// viewUsers shows an order the users who have unfinished jobs.
-func (c *Core) viewUsers() []policy.User {
-	views := c.scratch.users[:0]
-	for i, u := range c.active {
-		c.accrue(u)
-		u.index, views = i, append(views, policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held, Used: u.used})
-	}
-	c.scratch.users = views
-	return views
+func (c *Core) viewUser(u *user) policy.User {
+	c.accrue(u)
+	return policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held, Used: u.used}
 }
 
-// share works out what each user is due in this round.
+// share works out what each user is due in this round. One whose work is all held or blocked has no part.
 func (c *Core) share() {
 	if c.sharedIn == c.round {
 		return
 	}
-	c.sharedIn = c.round
-	due := c.sharer.Share(c.viewUsers(), c.cpus)
-	for i, u := range c.active {
-		if u.due = 0; i < len(due) && !math.IsNaN(due[i]) {
-			u.due = due[i]
+	views := c.scratch.users[:0]
+	for _, u := range c.active {
+		if u.index, u.due = -1, 0; u.held > 0 || slices.ContainsFunc(c.jobsOf(u), (*job).waits) {
+			u.index, views = len(views), append(views, c.viewUser(u))
+		}
+	}
+	c.scratch.users, c.sharedIn = views, c.round
+	due := c.sharer.Share(views, c.cpus)
+	for _, u := range c.active {
+		if u.index >= 0 && u.index < len(due) && !math.IsNaN(due[u.index]) {
+			u.due = due[u.index]
 		}
 	}
 }

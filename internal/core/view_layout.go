@@ -11,8 +11,8 @@ import (
 type ShareView struct {
 	User   string
 	Shares float64
-	// Part is theirs of the shares of the users who have unfinished jobs, and Due the CPUs that a
-	// sharer gives them. Both are 0 without such a job.
+	// Part is theirs of the shares of the users whose tasks run or wait for slots, and Due the CPUs
+	// that a sharer gives them. Both are 0 for other users, and under other orders.
 	Part, Due float64
 	Held      int
 	Jobs      int
@@ -24,12 +24,12 @@ type ShareView struct {
 // Shares describes the users who have submitted a job, by name.
 func (c *Core) Shares() []ShareView {
 	total := 0.0
-	for _, u := range c.active {
-		total += u.rules.Shares
-	}
-	if c.sharer != nil && total > 0 {
+	if c.sharer != nil {
 		c.share()
-		defer func() { c.sharedIn = 0 }() // the next round has the same number, and another time
+		c.sharedIn = 0 // the next round has the same number, and another time
+		for _, u := range c.scratch.users {
+			total += u.Shares
+		}
 	}
 	views, waiting := make([]ShareView, len(c.users)), map[*user]int64{}
 	for _, j := range c.queue {
@@ -37,11 +37,9 @@ func (c *Core) Shares() []ShareView {
 	}
 	for i, u := range c.users {
 		c.accrue(u)
-		if views[i] = (ShareView{User: u.name, Shares: u.rules.Shares, Held: u.held, Jobs: u.jobs, Waiting: waiting[u], Used: u.used}); u.jobs > 0 {
-			views[i].Part = u.rules.Shares / total
-		}
-		if u.jobs > 0 && c.sharer != nil {
-			views[i].Due = max(u.due, 0)
+		views[i] = ShareView{User: u.name, Shares: u.rules.Shares, Held: u.held, Jobs: u.jobs, Waiting: waiting[u], Used: u.used}
+		if c.sharer != nil && u.jobs > 0 && u.index >= 0 {
+			views[i].Part, views[i].Due = u.rules.Shares/total, max(u.due, 0)
 		}
 	}
 	return views

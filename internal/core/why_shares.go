@@ -67,8 +67,12 @@ func (c *Core) tellShares(j *job, e *Explanation) {
 			c.config.OrderName, slices.Index(c.queue, j)+1, len(c.queue))
 		return
 	}
-	views := slices.DeleteFunc(c.Shares(), func(v ShareView) bool { return v.Jobs == 0 })
-	own := views[slices.IndexFunc(views, func(v ShareView) bool { return v.User == j.Spec.Owner })]
+	views := slices.DeleteFunc(c.Shares(), func(v ShareView) bool { return v.Part == 0 })
+	i := slices.IndexFunc(views, func(v ShareView) bool { return v.User == j.Spec.Owner })
+	if i < 0 || len(views) < 2 {
+		return
+	}
+	own := views[i]
 	e.detail("%s share the grid's %s. %s has %s of their shares, which is %s%s holds %d",
 		count(len(views), "user"), count(c.cpus, "CPU"), own.User, percent(own.Part), cpusOf(own.Part*float64(c.cpus)), own.correction(c.cpus), own.Held)
 	others := slices.DeleteFunc(views, func(v ShareView) bool { return v.User == own.User })

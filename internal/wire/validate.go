@@ -17,6 +17,11 @@ func (r *Report) Validate() error {
 		if has := r.Hello.Machine.Capacity; has.CPUs < 1 || has.CPUs > spec.MaxCount || has.GPUs < 0 || has.Memory < 0 {
 			return fmt.Errorf("it offers %+v", has)
 		}
+		for name, count := range r.Hello.Machine.Resources {
+			if err := spec.CheckResource(name, count); err != nil {
+				return err
+			}
+		}
 	}
 	if len(r.Owner) > MaxError {
 		return errors.New("its account of its owner is too long")
