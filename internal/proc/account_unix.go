@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -65,6 +67,12 @@ func (a *Account) credential() *syscall.Credential {
 	return c
 }
 
+// own is the keeper's account.
+var own = sync.OnceValue(func() *Account {
+	groups, _ := os.Getgroups()
+	return &Account{UID: os.Geteuid(), GID: os.Getegid(), Groups: groups}
+})
+
 // lookPathAs is lookPath with the rights of the command's account. Root's would find what the
 // command cannot run, and miss what a network file system hides from root.
 func lookPathAs(c *Command) (file string, err error) {
@@ -72,10 +80,11 @@ func lookPathAs(c *Command) (file string, err error) {
 	if a == nil {
 		return lookPath(c)
 	}
-	gid := os.Getegid()
-	groups, _ := os.Getgroups()
-	defer func() { _, _, _ = syscall.Seteuid(0), syscall.Setegid(gid), syscall.Setgroups(groups) }() // or else the start fails
-	if err := errors.Join(syscall.Setgroups(a.Groups), syscall.Setegid(a.GID), syscall.Seteuid(a.UID)); err != nil {
+	keepers := own()
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer func() { _ = actAs(keepers) }() // or else the start fails
+	if actAs(a) != nil {
 		return "", errors.New("the system does not let its worker become " + a.Name + "; in a container that has only root, start the worker with --allow-root")
 	}
 	return lookPath(c)

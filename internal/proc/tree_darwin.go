@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"syscall"
 )
@@ -24,3 +25,8 @@ func awake(int) bool { return false }
 
 // Writing is false: macOS has no cheap way to tell.
 func Writing(*os.File) bool { return false }
+
+// actAs gives a process that is really root's an account's rights.
+func actAs(a *Account) error {
+	return errors.Join(syscall.Seteuid(0), syscall.Setgroups(a.Groups), syscall.Setegid(a.GID), syscall.Seteuid(a.UID))
+}

@@ -70,3 +70,13 @@ func Writing(f *os.File) bool {
 	var system unix.Statfs_t
 	return errors.Is(err, unix.EAGAIN) && (unix.Fstatfs(int(f.Fd()), &system) != nil || system.Type != unix.NFS_SUPER_MAGIC)
 }
+
+// actAs gives the calling thread an account's rights to files. Changing those of the whole
+// process would stop every thread several times for each task, and halve the rate of starts.
+func actAs(a *Account) error {
+	err := errors.Join(unix.Setgroups(a.Groups), unix.Setfsgid(a.GID), unix.Setfsuid(a.UID))
+	if now, _ := unix.SetfsuidRetUid(-1); now != a.UID { // it does not say when it fails
+		return unix.EPERM
+	}
+	return err
+}
