@@ -119,6 +119,7 @@ func (a *session) attend(ctx context.Context) (int, error) {
 			if broken = nil; !a.begun {
 				return 0, a.link.Err()
 			}
+			a.terminal.resume()
 		case <-over:
 			over = nil
 			a.terminal.restore()
@@ -203,13 +204,13 @@ func (a *session) explain(ctx context.Context) {
 		}
 	}
 	// In the terminal's usual mode, Ctrl-C is a signal again.
-	a.terminal.restore()
-	a.terminal.freshLine()
+	a.terminal.pause()
 	a.notice("%s; waiting (Ctrl-C gives up)", what)
 }
 
 // conclude turns the end of the job, or of the conversation, into Shell's result.
 func (a *session) conclude(ctx context.Context) (int, error) {
+	a.terminal.resume()
 	if a.link.Close(); a.begun {
 		select {
 		case <-a.over: // what has arrived is written first

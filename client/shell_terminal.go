@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/term"
@@ -25,6 +26,9 @@ type terminal struct {
 	usual   *term.State // set while it is raw
 
 	midLine, fullScreen atomic.Bool
+	// screen is held by each Write, and while the terminal is paused.
+	screen sync.Mutex
+	paused bool
 }
 
 func findTerminal(stdin io.Reader, stdout io.Writer) *terminal {
@@ -41,9 +45,27 @@ func (t *terminal) makeRaw() {
 	if t != nil && t.usual == nil {
 		t.usual, _ = term.MakeRaw(int(t.in.Fd()))
 	}
+	t.resume()
+}
+
+// pause restores the terminal for messages, and holds the command's output back until it is raw or restored again.
+func (t *terminal) pause() {
+	if t.restore(); t != nil {
+		t.screen.Lock()
+		t.paused = true
+		t.freshLine()
+	}
+}
+
+func (t *terminal) resume() {
+	if t != nil && t.paused {
+		t.paused = false
+		t.screen.Unlock()
+	}
 }
 
 func (t *terminal) restore() {
+	defer t.resume()
 	if t != nil && t.usual != nil {
 		_ = term.Restore(int(t.in.Fd()), t.usual) // it may have hung up
 		t.usual = nil
@@ -52,6 +74,8 @@ func (t *terminal) restore() {
 
 // Write notes the state in which the command's output leaves the screen.
 func (t *terminal) Write(p []byte) (int, error) {
+	t.screen.Lock()
+	defer t.screen.Unlock()
 	if enter, leave := bytes.LastIndex(p, []byte(enterFullScreen)), bytes.LastIndex(p, []byte(leaveFullScreen)); enter != leave {
 		t.fullScreen.Store(enter > leave)
 	}
