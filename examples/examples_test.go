@@ -34,7 +34,11 @@ func run(t *testing.T, c *scenario.Case, policy string) *sim.Result {
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := sim.Run(t.Context(), world, sim.Options{Policy: policy, Order: c.Order, Replicate: c.Replicate})
+	options := sim.Options{Policy: policy, Order: c.Order, Replicate: c.Replicate}
+	if c.Config != nil {
+		options = options.Under(c.Config)
+	}
+	result, err := sim.Run(t.Context(), world, options)
 	if err != nil {
 		t.Fatalf("case %q under %s: %v", c.Name, policy, err)
 	}

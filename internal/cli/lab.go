@@ -60,10 +60,10 @@ func (a *app) addLabFlags(command *cobra.Command, f *labFlags) {
 	flags.StringVar(&o.Speeds, "speeds", "", "the pool: a table of speeds over time, `FILE`")
 	flags.StringVar(&o.Availability, "availability", "", "the pool: a table of worker,up,down, `FILE`")
 	flags.StringVar(&f.start, "start", "", "begin at this `TIME` of the pool's timelines, such as 7d; what lies before is history")
-	flags.StringVar(&f.order, "order", "", "serve jobs in the order `NAME` (default: the policy's own, or fair-share)")
+	flags.StringVar(&f.order, "order", "", "serve jobs in the order `NAME` (default: the configuration's, the policy's own, or fair-share)")
 	flags.StringVar(&f.replicate, "replicate", "", "`WHEN` to copy running tasks: on, off or auto, which is under replica and auto only")
 	flags.StringVar(&f.forecast, "forecast", "on", "`WHETHER` policies are told which workers may leave: on or off")
-	flags.StringVar(&f.config, "config", "", "try the triggers and tuning of a server's configuration `FILE`")
+	flags.StringVar(&f.config, "config", "", "run under a server's configuration `FILE`: its order, queues, limits, shares and tuning")
 	flags.Uint64Var(&f.seed, "seed", 1, "make the random draws from the seed `N`")
 	flags.StringVar(&f.report, "report", "", "also write a page with Gantt charts and plots to `FILE.html`")
 	a.addGridFlag(command)
@@ -86,11 +86,13 @@ func (a *app) study(ctx context.Context, f *labFlags, args []string) (*scenario.
 	if f.forecast != "on" && f.forecast != "off" {
 		return nil, usage("--forecast is %q, and must be on or off", f.forecast)
 	}
-	file, err := config.Load(f.config, a.policies())
-	if err != nil {
-		return nil, usage("%w", err)
+	f.policies = a.policies()
+	if f.overrides.Policies = f.policies; f.config != "" {
+		var err error
+		if f.overrides.Config, err = config.Load(f.config, f.policies); err != nil {
+			return nil, usage("%w", err)
+		}
 	}
-	f.policies = file.Policies
 	if info, err := os.Stat(f.report); err == nil && info.IsDir() {
 		return nil, usage("--report: %s is a directory, and a file's name is needed", f.report)
 	}
@@ -106,6 +108,10 @@ func (a *app) study(ctx context.Context, f *labFlags, args []string) (*scenario.
 	}
 	for _, warning := range study.Warnings {
 		a.warn("%s", warning)
+	}
+	if c := f.overrides.Config; c != nil && c.Order != "" && f.order == "" &&
+		slices.ContainsFunc(study.Cases, func(own *scenario.Case) bool { return own.Order != "" && own.Order != c.Order }) {
+		a.warn("the scenario names an order, which goes before that of %s; --order %s goes before both", f.config, c.Order)
 	}
 	return study, nil
 }
@@ -127,12 +133,18 @@ func (a *app) readJob(ctx context.Context, f *labFlags) error {
 	if f.real, err = realjob.Read(ctx, c, int64(f.job)); err != nil {
 		return err
 	}
+	if f.config == "" { // nothing else knows of them
+		f.real.Job.User, f.real.Job.Queues = "", nil
+	}
 	f.overrides.Jobs, f.overrides.Machines = []model.Job{f.real.Job}, f.real.Machines
 	a.note("job %d really took %s, under %s on %s", f.job, console.Duration(time.Duration(f.real.Took*float64(time.Second))),
 		f.real.Policy, console.Count(int64(len(f.real.Machines)), "worker"))
 	if !slices.ContainsFunc(f.policies, func(p policy.Policy) bool { return p.Name == f.real.Policy }) {
 		a.note("this build lacks %s; to try that too, use the server's build", f.real.Policy)
 		f.real.Policy = policy.Default
+	}
+	for _, note := range f.real.Notes {
+		a.note("%s", note)
 	}
 	if !f.real.Copyable && f.replicate == "" {
 		a.note("its tasks could not be copied, nor are they here unless --replicate says so")
@@ -151,8 +163,18 @@ type trial struct {
 
 func (f *labFlags) trial(c *scenario.Case, name string) (trial, error) {
 	t := trial{c, sim.Options{
-		Policy: name, Order: cmp.Or(f.order, c.Order), Replicate: cmp.Or(f.replicate, c.Replicate), Policies: f.policies, NoForecast: f.forecast == "off",
+		Policy: name, Order: c.Order, Replicate: cmp.Or(f.replicate, c.Replicate), Policies: f.policies, NoForecast: f.forecast == "off",
 	}}
+	if c.Config != nil {
+		t.options = t.options.Under(c.Config)
+	}
+	// A policy that is only an order is there to be compared with others, and so keeps to itself.
+	if slices.ContainsFunc(f.policies, func(p policy.Policy) bool { return p.Name == name && sim.OnlyOrder(&p) }) {
+		if t.options.Order = name; f.order != "" && f.order != name {
+			return t, usage("the policy %s is a job order, and so is --order %s: leave out --order, or give --policy auto", name, f.order)
+		}
+	}
+	t.options.Order = cmp.Or(f.order, t.options.Order)
 	if f.real != nil && !f.real.Copyable && t.options.Replicate == "" {
 		t.options.Replicate = "off"
 	}
@@ -162,12 +184,15 @@ func (f *labFlags) trial(c *scenario.Case, name string) (trial, error) {
 	return t, nil
 }
 
+// random says whether the seed matters.
+func (t trial) random() bool { return t.Random() || t.options.Random() }
+
 func (t trial) run(ctx context.Context, seed uint64, trace bool) (*sim.Result, error) {
 	world, err := t.World(seed)
 	if err != nil {
 		return nil, err
 	}
-	t.options.Trace = trace
+	t.options.Trace, t.options.Seed = trace, seed
 	return sim.Run(ctx, world, t.options)
 }
 

@@ -32,6 +32,7 @@ func (a *app) labCompareCommand() *cobra.Command {
 		Long: "Simulate each case of a scenario under each policy, over many seeds, and give the means\n" +
 			"with their 95% confidence intervals.\n\n" + worldHelp,
 		Example: `  sheaf lab compare office.yaml --report office.html
+  sheaf lab compare users.yaml --config grid.yaml --policy fair-share,gridengine,techila,fifo
   sheaf lab compare --job 12                               # which policy?
   sheaf lab compare --job 12 --policy auto --slots 16,32,64   # how many slots?`,
 		RunE: a.action(func(ctx context.Context, args []string) error {
@@ -44,7 +45,7 @@ func (a *app) labCompareCommand() *cobra.Command {
 				return err
 			}
 			count := 1
-			if slices.ContainsFunc(study.Cases, (*scenario.Case).Random) {
+			if slices.ContainsFunc(trials, trial.random) {
 				count = cmp.Or(int(seeds), study.Seeds, defaultSeeds)
 			} else if seeds > 1 {
 				a.note("nothing here is random, so one seed says it all")
@@ -171,6 +172,7 @@ func (a *app) printComparison(study *scenario.Study, rows []compare.Row, wide bo
 	if notes != "" {
 		a.Printf("\n%s", notes)
 	}
+	a.printUsers(rows, header[skip:2], func(r compare.Row) []string { return []string{console.Inert(r.Case), r.Policy}[skip:] })
 	for _, row := range rows {
 		if row.Error != "" {
 			a.warn("%s: %s", strings.TrimPrefix(row.Case+", "+row.Policy, ", "), row.Error)

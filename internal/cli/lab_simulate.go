@@ -66,7 +66,11 @@ func (a *app) simulate(ctx context.Context, f *labFlags, study *scenario.Study, 
 	if a.json {
 		return a.printJSON(result)
 	}
-	a.Printf("%s: %s of %s on %s\n\n", a.Out.Paint(console.Bold, result.Policy),
+	title := a.Out.Paint(console.Bold, result.Policy)
+	if result.Order != result.Policy && (result.Users != nil || t.options.Order != "") {
+		title += " in the order " + result.Order
+	}
+	a.Printf("%s: %s of %s on %s\n\n", title,
 		console.Count(int64(result.Tasks), "task"), console.Count(int64(result.Jobs), "job"), console.Count(int64(result.Workers), "worker"))
 	for _, column := range compare.Columns(rows[0]) {
 		if !column.Relative {
@@ -76,5 +80,6 @@ func (a *app) simulate(ctx context.Context, f *labFlags, study *scenario.Study, 
 	if miss, held := result.PredictionError, result.PredictionHeld; miss != nil && held != nil {
 		a.Printf("%s  off by %.1f%% after a quarter of the work; %.0f%% of jobs in range\n", a.Out.Paint(console.Dim, "prediction "), 100**miss, 100**held)
 	}
+	a.printUsers(rows, nil, func(compare.Row) []string { return nil })
 	return nil
 }

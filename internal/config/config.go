@@ -61,8 +61,16 @@ func Read(path string) ([]byte, error) {
 // Parse reads a file's content. Its errors begin with the file's name.
 func Parse(name string, data []byte, policies []policy.Policy) (*Config, error) {
 	root, err := format.Parse(bytes.NewReader(data))
-	r := &reader{err: err, Config: Config{Policies: slices.Clone(policies), Layout: &layout.Layout{}}}
-	if root != nil && err == nil {
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return FromTree(name, root, policies)
+}
+
+// FromTree reads a configuration that is a part of the named file. The root is from [yamltree], or nil.
+func FromTree(name string, root *yaml.Node, policies []policy.Policy) (*Config, error) {
+	r := &reader{Config: Config{Policies: slices.Clone(policies), Layout: &layout.Layout{}}}
+	if root != nil {
 		r.file(root)
 	}
 	if r.err != nil {

@@ -23,6 +23,8 @@ type Config struct {
 	NoPrefetch, NoLeases bool
 	// NoForecast keeps policies from knowing which workers may leave.
 	NoForecast bool
+	// Seed varies the draws of an order that is a lottery.
+	Seed uint64
 }
 
 // DefaultConfig has the built-in policies, and the default order.

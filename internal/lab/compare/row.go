@@ -22,6 +22,7 @@ type Estimate struct {
 type Row struct {
 	Case   string `json:"case,omitempty"`
 	Policy string `json:"policy"`
+	Order  string `json:"order"`
 	Seeds  int    `json:"seeds"`
 
 	Jobs                Estimate `json:"jobs"`
@@ -46,6 +47,9 @@ type Row struct {
 	EfficiencyLevel *Estimate `json:"efficiency_level"`
 	PredictionError *Estimate `json:"prediction_error"`
 	PredictionHeld  *Estimate `json:"prediction_held"`
+
+	Users      []User   `json:"users,omitempty"`
+	AllWaiting Estimate `json:"all_waiting,omitzero"`
 
 	// Relative is the makespan over that of the row with the least mean makespan among its
 	// Rivals, paired by seed.
@@ -103,7 +107,8 @@ func summarise(results []*sim.Result) Row {
 		}
 		return new(of(func(r *sim.Result) float64 { return *figure(r) }))
 	}
-	return Row{
+	row := Row{
+		Order: results[0].Order, Users: summariseUsers(results),
 		Jobs:                of(func(r *sim.Result) float64 { return float64(r.Jobs) }),
 		Tasks:               of(func(r *sim.Result) float64 { return float64(r.Tasks) }),
 		Workers:             of(func(r *sim.Result) float64 { return float64(r.Workers) }),
@@ -127,6 +132,10 @@ func summarise(results []*sim.Result) Row {
 		PredictionHeld:      optional(func(r *sim.Result) *float64 { return r.PredictionHeld }),
 		First:               results[0],
 	}
+	if row.Users != nil {
+		row.AllWaiting = of(func(r *sim.Result) float64 { return r.AllWaiting })
+	}
+	return row
 }
 
 // relate sets Relative in those of some rivals that did not fail. Of equals, the first is

@@ -69,6 +69,8 @@ type Machine struct {
 	// Load is the load average per core that it reports, from work that is not the grid's.
 	Load   float64
 	Labels map[string]string
+	// Resources are its countable ones.
+	Resources map[string]int
 	// Up is when the machine is there. Nil means always.
 	Up Spans
 	// Notice is how long the server takes to notice that it has gone.
@@ -90,6 +92,8 @@ const (
 type Owner struct {
 	Present  Spans
 	Reaction Reaction
+	// Default says that nobody chose Reaction, so that of the machine's policy group replaces it.
+	Default bool
 	// Patience is how long tasks stay suspended before they migrate. 0 is for ever.
 	Patience float64
 	// Share is the part of the speed that tasks in the background lose.
@@ -125,6 +129,19 @@ type Job struct {
 	Priority   int
 	MaxRunning int
 
+	// User may be empty. Logged says that it comes from a log, and counts only in a run that is about users.
+	User   string
+	Logged bool
+	// Queues names those that it may run in. Without any, that is all which admit it.
+	Queues []string
+	// Deadline, if set, is how long after At it should have ended.
+	Deadline float64
+	// Resources is what each task takes of countable ones.
+	Resources map[string]int
+	// Nodes, if above 1, is the number of machines that each task spans. It holds CPUs on each, and
+	// runs at the speed of the slowest. Such a job has no Times and no Snapshot.
+	Nodes int
+
 	// Startup is the time that each attempt takes to start, on any machine.
 	Startup float64
 	// Every task needs all of Input, and task i needs shard i mod Shards of TaskInput.
@@ -133,6 +150,9 @@ type Job struct {
 	Output   float64
 	Snapshot *Snapshot
 }
+
+// Width is the CPUs that a task holds, on all its machines.
+func (j *Job) Width() int { return j.CPUs * max(j.Nodes, 1) }
 
 // Input is data that tasks need on their machines. The zero value is none.
 type Input struct {

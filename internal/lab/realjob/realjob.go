@@ -28,6 +28,8 @@ type Job struct {
 	Took float64
 	// Omitted counts its tasks that did not succeed, and so have no length.
 	Omitted int64
+	// Notes say where the replay departs from what happened.
+	Notes []string
 }
 
 // record is one worker's successes.
@@ -54,7 +56,11 @@ func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
 	}
 	out := &Job{Policy: job.Policy, Copyable: job.Copies != nil, Took: job.Ended.Sub(job.Started).Seconds(), Job: model.Job{
 		Name: fmt.Sprint(id), CPUs: job.CPUs, Memory: job.Memory, Requested: float64(job.TimeLimit), MaxRunning: job.MaxRunning,
+		User: job.Owner, Queues: job.Queues, Nodes: job.Nodes,
 	}}
+	if len(job.Resources) > 0 {
+		out.Notes = append(out.Notes, "its countable resources are not replayed, so only slots limit its tasks here")
+	}
 	records, ranOn := map[string]*record{}, []string(nil)
 	for task, err := range c.Tasks(ctx, id, client.TasksOptions{State: client.Succeeded}) {
 		if err != nil {
@@ -76,15 +82,40 @@ func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
 	if out.Omitted = job.Tasks.Total - int64(len(ranOn)); len(ranOn) == 0 {
 		return nil, fmt.Errorf("no task of job %d succeeded, so there is nothing to simulate", id)
 	}
-	workers = slices.DeleteFunc(workers, func(w client.Worker) bool { return records[w.Name] == nil })
-	speeds := out.describe(workers, records, job.GPUs)
-	for task, worker := range ranOn {
-		out.Job.Work[task] *= speeds[worker]
+	if job.Nodes > 1 {
+		out.describeAlike(workers, job.GPUs)
+	} else {
+		workers = slices.DeleteFunc(workers, func(w client.Worker) bool { return records[w.Name] == nil })
+		speeds := out.describe(workers, records, job.GPUs)
+		for task, worker := range ranOn {
+			out.Job.Work[task] *= speeds[worker]
+		}
 	}
 	if sizes := floats.Sum(out.Job.Sizes); sizes > 0 { // the simulator's are seconds
 		floats.Scale(floats.Sum(out.Job.Work)/sizes, out.Job.Sizes)
 	}
 	return out, nil
+}
+
+func (j *Job) machine(w client.Worker, gpus float64) model.Machine {
+	m := model.Machine{Name: w.Name, Slots: max(w.Slots, j.Job.CPUs), Memory: w.Memory, Cache: w.CPUCache, Labels: w.Labels, Benchmark: max(w.Benchmark, 1)}
+	if gpus > 0 { // the simulator has none, so they limit the slots
+		m.Slots = min(m.Slots, max(int(float64(w.GPUs)/gpus), 1)*j.Job.CPUs)
+	}
+	return m
+}
+
+// describeAlike makes the machines for a job whose tasks spanned several. A task names only its leader,
+// so neither the others nor the speed of the slowest is known.
+func (j *Job) describeAlike(workers []client.Worker, gpus float64) {
+	for _, w := range workers {
+		if w.Slots >= j.Job.CPUs && w.Memory >= j.Job.Memory && float64(w.GPUs) >= gpus {
+			m := j.machine(w, gpus)
+			m.Speed, m.Benchmark = 1, 1
+			j.Machines = append(j.Machines, m)
+		}
+	}
+	j.Notes = append(j.Notes, fmt.Sprintf("each task spanned %d workers, so the pool is all that could run one, at equal speeds", j.Job.Nodes))
 }
 
 // describe makes the machines, and returns their speeds.
@@ -94,10 +125,7 @@ func (j *Job) describe(workers []client.Worker, records map[string]*record, gpus
 		size, work = size+records[w.Name].size, work+records[w.Name].seconds*max(w.Benchmark, 1)
 	}
 	for _, w := range workers {
-		m := model.Machine{Name: w.Name, Slots: max(w.Slots, j.Job.CPUs), Memory: w.Memory, Cache: w.CPUCache, Labels: w.Labels, Benchmark: max(w.Benchmark, 1)}
-		if gpus > 0 { // the simulator has none, so they limit the slots
-			m.Slots = min(m.Slots, max(int(float64(w.GPUs)/gpus), 1)*j.Job.CPUs)
-		}
+		m := j.machine(w, gpus)
 		if r := records[w.Name]; r.size*r.seconds > 0 && (j.Job.Sizes != nil || r.tasks >= enoughTasks) {
 			m.Speed = r.size / r.seconds * work / size
 		} else {

@@ -39,6 +39,11 @@ type page struct {
 	Lines     []line
 	Makespans []makespans
 
+	UserColumns []compare.UserColumn
+	UserLines   []line
+	// MaxUsers is set if some row has more.
+	MaxUsers int
+
 	Activities []look
 	Timelines  []timeline
 	// Undrawn counts the traces beyond maxTimelines.
@@ -80,6 +85,7 @@ func Write(w io.Writer, title, description string, rows []compare.Row) error {
 		Columns: compare.Columns(rows...), Activities: activities[:],
 	}
 	p.addTable(rows)
+	p.addUsers(rows)
 	p.addTimelines(rows)
 	buffer := bufio.NewWriter(w)
 	if err := t.Execute(buffer, p); err != nil {
@@ -103,6 +109,24 @@ func (p *page) addTable(rows []compare.Row) {
 		p.Makespans = append(p.Makespans, newMakespans(rows, rivals))
 		for _, i := range rivals {
 			p.Lines[i].Best = len(rivals) > 1 && rows[i].Relative.Mean == 1 && halfWidth(rows[i].Relative) == 0
+		}
+	}
+}
+
+// addUsers gives each user a line, under the name of their row.
+func (p *page) addUsers(rows []compare.Row) {
+	p.UserColumns = compare.UserColumns(rows...)
+	for _, row := range rows {
+		if len(row.Users) > compare.MaxUsers {
+			p.MaxUsers = compare.MaxUsers
+		}
+		for i, u := range row.Heaviest() {
+			l := line{Case: name(row), Name: u.Name, NewCase: i == 0}
+			for _, c := range p.UserColumns {
+				mean, spread, _ := strings.Cut(c.Value(u), " ")
+				l.Cells = append(l.Cells, cell{mean, spread})
+			}
+			p.UserLines = append(p.UserLines, l)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 const maxCases = 1000
 
 // caseKeys are the keys of a scenario that a case may replace.
-var caseKeys = []string{"policy", "order", "replicate", "start", "latency", "interval", "network", "inputs", "pool", "jobs"}
+var caseKeys = []string{"policy", "order", "replicate", "config", "start", "latency", "interval", "network", "inputs", "pool", "jobs"}
 
 // readCases returns the scenario's cases, or the scenario itself if it lists none.
 func readCases(root value, given *replacements) (cases []*Case) {
@@ -111,6 +111,15 @@ func groups(list value) (all []value, names []string) {
 func readCase(v value, given *replacements) *Case {
 	v.l.random = false
 	c := &Case{Policy: v.get("policy").text(), Order: v.get("order").text()}
+	if c.Config = given.config; c.Config == nil {
+		c.Config = readConfig(v.get("config"))
+	} else if v.get("config").given() {
+		v.l.warn(v.l.path + ": --config replaces its config")
+	}
+	v.l.layout = nil
+	if c.Config != nil {
+		v.l.layout = c.Config.Layout
+	}
 	if replicate := v.get("replicate"); replicate.on() {
 		c.Replicate = "on"
 	} else if replicate.given() {

@@ -39,6 +39,7 @@ type jobs struct {
 	input, each        model.Input
 	output             float64
 	snapshot           *model.Snapshot
+	sharing            sharing
 }
 
 func ofRecorded(recorded []model.Job) *jobs {
@@ -48,7 +49,7 @@ func ofRecorded(recorded []model.Job) *jobs {
 func readJobs(v value, name string, inputs inputs) *jobs {
 	v.allow("name", "tasks", "length", "batch", "layers", "graph", "workflow", "swf", "first", "at", "count", "every",
 		"sizes", "power", "cpus", "memory", "time-limit", "priority", "max-running",
-		"startup", "input", "task-input", "output", "snapshot")
+		"startup", "input", "task-input", "output", "snapshot", "user", "queue", "deadline", "resources", "nodes")
 	g := &jobs{
 		name: name, origin: v.origin(),
 		count: cmp.Or(v.get("count").whole(1, traces.MaxJobs), 1),
@@ -62,6 +63,7 @@ func readJobs(v value, name string, inputs inputs) *jobs {
 	if g.readSource(v); g.each.Name != "" {
 		v.refuse("does not go with a named task-input, whose shards are dealt out to whole tasks", "batch")
 	}
+	g.sharing = readSharing(v, g)
 	v.usedIf("every", g.count > 1, "count is above 1")
 	if sizes := v.get("sizes"); sizes.given() {
 		var isNumber bool
@@ -138,6 +140,7 @@ func (g *jobs) build(all []model.Job, seed uint64) []model.Job {
 	s := source{seed, "jobs " + g.name}
 	every, length, power := g.every.draws(s, "every"), g.length.draws(s, "length"), g.power.draws(s, "power")
 	cpus, limit := g.cpus.draws(s, "cpus"), g.limit.draws(s, "time-limit")
+	share := g.sharing.draws(s)
 	errors, shapes := s.stream("sizes"), s.stream("layers")
 	at := g.at
 	for i := range g.count {
@@ -173,6 +176,7 @@ func (g *jobs) build(all []model.Job, seed uint64) []model.Job {
 		}
 		if !g.untouched {
 			g.setOptions(&job)
+			share(&job)
 		}
 		all = append(all, job)
 	}

@@ -9,11 +9,18 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"sheaf/internal/layout"
+	"sheaf/policy"
 )
 
 // loader is the state of one Load.
 type loader struct {
 	path string
+	// policies are those that a configuration may name and tune.
+	policies []policy.Policy
+	// layout is that of the case being read, or nil.
+	layout *layout.Layout
 	// err is the first error.
 	err      error
 	warnings []string

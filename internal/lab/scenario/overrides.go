@@ -9,8 +9,10 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"sheaf/internal/config"
 	"sheaf/internal/lab/model"
 	"sheaf/internal/lab/traces"
+	"sheaf/policy"
 )
 
 // Overrides replace a scenario's workload, pool or start. Errors call them by their flags.
@@ -27,12 +29,16 @@ type Overrides struct {
 	// no timelines, since a timeline serves only one world.
 	Jobs     []model.Job
 	Machines []model.Machine
+	// Config replaces the scenario's. Policies are those that the scenario's is read with, or nil for the built-in ones.
+	Config   *config.Config
+	Policies []policy.Policy
 }
 
 // replacements are overrides, read. Each of pools makes a case.
 type replacements struct {
-	jobs  *jobs
-	pools []*workers
+	jobs   *jobs
+	pools  []*workers
+	config *config.Config
 }
 
 // check refuses flags that do not go together, before any file is read.

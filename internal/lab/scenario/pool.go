@@ -20,6 +20,7 @@ type workers struct {
 	slots                                 int
 	speed, benchmark, memory, cache, load distribution
 	labels                                map[string]string
+	resources                             map[string]int
 	vary                                  variation
 	up                                    rhythm
 	notice                                float64
@@ -52,7 +53,7 @@ func ofAvailability(t *traces.Availability) *workers {
 
 func readWorkers(v value, name string, inputs inputs) *workers {
 	v.allow("name", "count", "speeds", "availability", "first", "slots", "speed", "benchmark", "vary",
-		"memory", "cache", "load", "labels", "churn", "hours", "jitter", "notice", "owner", "link", "listen", "input-cache", "cached")
+		"memory", "cache", "load", "labels", "resources", "churn", "hours", "jitter", "notice", "owner", "link", "listen", "input-cache", "cached")
 	g := readMachines(v, name)
 	g.name = name
 	g.slots = v.get("slots").whole(1, traces.MaxCPUs)
@@ -61,6 +62,7 @@ func readWorkers(v value, name string, inputs inputs) *workers {
 	g.load = v.get("load").distribution(plain)
 	g.link, g.inputCache = v.get("link").distribution(rate), v.get("input-cache").distribution(space)
 	g.cached, g.noListen = inputs.list(v.get("cached")), v.get("listen").off()
+	g.resources = readOwnResources(v.get("resources"))
 	if labels := v.get("labels"); labels.given() {
 		g.labels = map[string]string{}
 		for _, label := range labels.entries() {
@@ -117,11 +119,11 @@ func (g *workers) readOwner(v value) {
 	}
 	reaction := v.get("reaction").word(string(model.Migrate), string(model.Suspend), string(model.Background))
 	g.owner = model.Owner{
-		Reaction: cmp.Or(model.Reaction(reaction), model.Migrate),
+		Reaction: cmp.Or(model.Reaction(reaction), model.Migrate), Default: reaction == "",
 		Patience: v.get("patience").in(seconds), Share: v.get("share").in(share),
 	}
-	v.usedIf("patience", g.owner.Reaction == model.Suspend, "the reaction is suspend")
-	v.usedIf("share", g.owner.Reaction == model.Background, "the reaction is background")
+	v.usedIf("patience", g.owner.Reaction == model.Suspend || reaction == "" && v.l.orders(model.Suspend), "the reaction is suspend")
+	v.usedIf("share", g.owner.Reaction == model.Background || reaction == "" && v.l.orders(model.Background), "the reaction is background")
 	if g.owner.Reaction == model.Background {
 		v.need("share")
 	}
@@ -155,6 +157,9 @@ func (g *workers) build(machines []model.Machine, seed uint64) []model.Machine {
 		m.Link, m.InputCache, m.Cached, m.NoListen = link(), int64(inputCache()), g.cached, g.noListen
 		if g.labels != nil {
 			m.Labels = g.labels
+		}
+		if g.resources != nil {
+			m.Resources = g.resources
 		}
 		own := source{seed, group.part + "\x00" + strconv.Itoa(i)}
 		if g.vary.every.given() {

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"go.yaml.in/yaml/v3"
 
+	"sheaf/internal/config"
 	"sheaf/internal/lab/model"
 	"sheaf/internal/lab/traces"
 )
@@ -41,6 +42,8 @@ type Case struct {
 	Name, Policy, Order string
 	// Replicate is "on", "off" or empty.
 	Replicate string
+	// Config is the server's configuration.
+	Config *config.Config
 
 	// base has all but the machines and jobs.
 	base   model.World
@@ -55,7 +58,7 @@ func Load(path string, o Overrides) (*Study, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	l, given := &loader{path: path, files: map[[2]string]any{}}, &replacements{}
+	l, given := &loader{path: path, policies: o.Policies, files: map[[2]string]any{}}, &replacements{config: o.Config}
 	var err error
 	if given.jobs, err = o.workload(l); err != nil {
 		return nil, err
@@ -63,7 +66,7 @@ func Load(path string, o Overrides) (*Study, error) {
 	if given.pools, err = o.pools(); err != nil {
 		return nil, err
 	}
-	study := &Study{Cases: []*Case{{}}}
+	study := &Study{Cases: []*Case{{Config: o.Config}}}
 	if path != "" {
 		if study, err = l.read(given); err != nil {
 			return nil, err

@@ -20,6 +20,8 @@ type attempt struct {
 	copy    bool
 	// inputs is nil if it needs nothing in the cache.
 	inputs *inputs
+	// gang is nil unless its task spans several machines.
+	gang *gang
 
 	// started is when it took its slot, and fetched when it had its inputs.
 	started, fetched time.Duration
@@ -55,6 +57,9 @@ func (m *machine) newAttempt(assignment wire.Assignment) *attempt {
 			share, _ := strconv.ParseFloat(snapshot.Blob, 64)
 			a.resumed, a.cpu = share*a.whole, snapshot.Work
 		}
+	}
+	if assignment.Members != nil {
+		a.join(assignment.Members)
 	}
 	if a.done = a.resumed; a.job.cached() {
 		a.inputs = &inputs{contents: a.job.contents(a.task)}
@@ -143,31 +148,42 @@ func (a *attempt) startUp() {
 }
 
 func (a *attempt) compute() {
-	r := a.machine.run
-	a.computing, a.since = true, r.now
+	if a.gang != nil {
+		a.gang.arrive()
+		return
+	}
+	a.computing, a.since = true, a.machine.run.now
 	if a.retime(); a.job.Snapshot != nil && a.job.Snapshot.Every > 0 {
 		a.saveLater()
 	}
 }
 
+// rate is the speed at which it computes.
+func (a *attempt) rate() float64 {
+	if a.gang != nil {
+		return a.gang.rate
+	}
+	return a.machine.rate()
+}
+
 // catchUp counts the progress since it was last counted.
 func (a *attempt) catchUp() {
 	if now := a.machine.run.now; a.computing {
-		if a.machine.rate() > 0 {
+		if a.rate() > 0 {
 			a.cpu += now - a.since
 		}
-		a.done, a.since = min(a.done+a.machine.rate()*(now-a.since).Seconds(), a.whole), now
+		a.done, a.since = min(a.done+a.rate()*(now-a.since).Seconds(), a.whole), now
 	}
 }
 
-// retime expects the end of the computing at the machine's present speed.
+// retime expects the end of the computing at its present speed.
 func (a *attempt) retime() {
 	if !a.computing {
 		return
 	}
 	seconds := 0.0
 	if left := a.whole - a.done; left > a.whole*1e-12 {
-		seconds = left / a.machine.rate()
+		seconds = left / a.rate()
 	}
 	a.version++
 	version := a.version
@@ -182,7 +198,7 @@ func (a *attempt) retime() {
 func (a *attempt) finish() {
 	m := a.machine
 	a.end(wire.Succeeded)
-	if a.job.Snapshot == nil { // only events that its version voids still name it
+	if a.job.Snapshot == nil && a.gang == nil { // only events that its version voids still name it
 		m.spare = a
 	}
 	m.startQueued()
@@ -252,7 +268,7 @@ func (a *attempt) end(outcome wire.Outcome) {
 	m.free, m.held = m.free.Plus(a.needs()), slices.Delete(m.held, i, i+1)
 	m.news.Results = append(m.news.Results, wire.Result{Attempt: a.id, Outcome: outcome, Duration: max(r.now-a.fetched, 0), Inputs: a.closeInputs()})
 	accepted := outcome == wire.Succeeded
-	if accepted && a.job.copied[a.task] { // one that has given way may end before it hears of that
+	if accepted && (a.job.copied[a.task] || a.gang != nil) { // one that has given way may end before it hears of that
 		_, _, err := r.core.Attempt(m.Name, a.id)
 		accepted = err == nil && a.job.tasks[a.task].machine == nil
 	}
@@ -267,6 +283,9 @@ func (a *attempt) end(outcome wire.Outcome) {
 		r.fruitless += lossCost
 	case outcome == wire.Killed && a.started == r.now:
 		r.undone++
+	}
+	if a.gang != nil {
+		a.gang.leave(a, outcome, accepted)
 	}
 	r.meter.ended(a, outcome, accepted)
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"sheaf/internal/core"
 	"sheaf/internal/lab/model"
 	"sheaf/internal/spec"
+	"sheaf/internal/wire"
 	"sheaf/policy"
 )
 
@@ -21,6 +23,10 @@ type job struct {
 	// copied has the tasks that have had a copy.
 	copied   map[int]bool
 	prophecy *prophecy
+	// gangs has those whose leaders have not ended, by the leader.
+	gangs map[wire.AttemptID]*gang
+	// account is nil in a run without users.
+	account *account
 	needs
 }
 
@@ -73,7 +79,10 @@ func (r *run) submitNext() {
 			j.tasks[i] = task{started: never, work: work}
 		}
 		r.jobs, j.needs = append(r.jobs, j), r.catalogue.needs(next)
-		s, hints := r.specify(next), r.hints(next)
+		r.meter.users.submitted(j, r.userOf(next))
+		s, _ := r.admit(next) // checkFit has tried that
+		hints := r.hints(next)
+		s.Parents = parentsOf(next)
 		j.describe(s, &hints.Inputs)
 		id, err := r.core.Submit(s, "", nil)
 		if err != nil {
@@ -87,23 +96,51 @@ func (r *run) submitNext() {
 	}
 }
 
-func (r *run) specify(j *model.Job) *spec.Job {
+// anonymous is the user of a job that names none.
+const anonymous = "anonymous"
+
+func (r *run) userOf(j *model.Job) string {
+	if j.User == "" || j.Logged && !r.logged {
+		return anonymous
+	}
+	return j.User
+}
+
+// admit specifies a job, but for its graph and inputs, and holds it against the layout as a server would.
+func (r *run) admit(j *model.Job) (*spec.Job, error) {
 	s := &spec.Job{
 		Typed: []string{"task"}, Policy: r.policy, OnLost: spec.Rerun, Repeatable: r.copies, Priority: j.Priority, MaxRunning: j.MaxRunning,
+		Owner: r.userOf(j), Queues: j.Queues,
 		Sources: spec.Sources{{Range: &spec.Range{First: 1, Last: int64(len(j.Work)), Step: 1}}},
 		Run:     spec.Run{Needs: policy.Resources{CPUs: j.CPUs, Memory: j.Memory}, TimeLimit: span(min(j.Requested, horizon-1)), MaxOutput: 1},
 	}
 	if j.Snapshot != nil {
 		s.Run.Snapshot = &spec.Snapshot{Every: span(j.Snapshot.Every)}
 	}
+	if j.Nodes > 1 {
+		s.Nodes, s.Repeatable = j.Nodes, false
+	}
+	if j.Deadline > 0 {
+		s.Deadline = wall(r.world.Start + j.At + j.Deadline)
+	}
+	if j.Resources != nil {
+		for _, name := range slices.Sorted(maps.Keys(j.Resources)) {
+			s.Resources = append(s.Resources, spec.Amount{Name: name, Count: j.Resources[name]})
+		}
+	}
+	_, err := r.config.Layout.Admit(s)
+	return s, err
+}
+
+func parentsOf(j *model.Job) (all [][]uint32) {
 	for _, edges := range j.Parents {
 		parents := make([]uint32, len(edges))
 		for i, edge := range edges {
 			parents[i] = uint32(edge.Parent)
 		}
-		s.Parents = append(s.Parents, parents)
+		all = append(all, parents)
 	}
-	return s
+	return all
 }
 
 func (r *run) hints(j *model.Job) core.Hints {

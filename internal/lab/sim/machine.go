@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"sheaf/internal/lab/model"
+	"sheaf/internal/layout"
+	"sheaf/internal/match"
 	"sheaf/internal/wire"
 	"sheaf/policy"
 )
@@ -55,6 +57,32 @@ func capacity(m *model.Machine) policy.Resources {
 
 func benchmark(m *model.Machine, speed float64) float64 {
 	return cmp.Or(m.Benchmark, speed) * benchmarkScale
+}
+
+// introduce is what a machine says of itself when it joins at a speed.
+func introduce(m *model.Machine, speed float64) wire.Machine {
+	return wire.Machine{
+		Capacity: capacity(m), Cores: math.MaxInt32, Cache: m.Cache, Labels: m.Labels, Resources: m.Resources, Benchmark: benchmark(m, speed),
+	}
+}
+
+func vitals(m *model.Machine) wire.Vitals {
+	return wire.Vitals{FreeMemory: cmp.Or(m.Memory, usualMemory), Load: m.Load}
+}
+
+// seat is the place in the layout of a machine that joins at a speed.
+func (r *run) seat(m *model.Machine, speed float64) layout.Seat {
+	return r.config.Layout.Seat(match.FactsOf(m.Name, new(introduce(m, speed)), vitals(m)), m.Resources)
+}
+
+// takeStance adopts the reaction of the machine's policy group, unless one was chosen for it.
+func (m *machine) takeStance() {
+	if m.Owner == nil || !m.Owner.Default || m.run.config.Layout.PolicyGroups == nil {
+		return
+	}
+	stance := m.run.seat(m.Machine, m.speed).Stance
+	m.Owner.Reaction = cmp.Or(model.Reaction(stance.Reaction), model.Migrate)
+	m.Owner.Patience = cmp.Or(stance.Patience.Seconds(), m.Owner.Patience)
 }
 
 func (r *run) addMachine(described *model.Machine) {
@@ -129,23 +157,29 @@ func (m *machine) change(apply func()) {
 	apply()
 	m.run.meter.count(m, 1)
 	for _, a := range m.held {
-		a.retime()
+		if a.gang != nil {
+			a.gang.retime()
+		} else {
+			a.retime()
+		}
 	}
 }
 
 func (m *machine) setUp(up bool) {
 	r := m.run
 	r.meter.absence(m)
-	m.change(func() { m.up, m.stay = up, m.stay+1 })
+	m.change(func() {
+		if m.up, m.stay = up, m.stay+1; up {
+			m.takeStance()
+		}
+	})
 	if up {
 		if m.session != 0 { // it is back before its loss was noticed
 			m.depart()
 		}
 		m.session, m.seq, m.seen = m.stay, 0, true
-		m.news.Hello = &wire.Hello{Machine: wire.Machine{
-			Capacity: capacity(m.Machine), Cores: math.MaxInt32, Cache: m.Cache, Labels: m.Labels, Benchmark: benchmark(m.Machine, m.speed),
-		}}
-		m.news.Vitals = &wire.Vitals{FreeMemory: cmp.Or(m.Memory, usualMemory), Load: m.Load}
+		m.news.Hello = &wire.Hello{Machine: introduce(m.Machine, m.speed)}
+		m.news.Vitals = new(vitals(m.Machine))
 		m.announce()
 		m.report()
 		return

@@ -36,15 +36,17 @@ type meter struct {
 	pace float64
 	// due has the predictions that are to be asked for.
 	due, prophecies []*prophecy
+	users           users
 }
 
 func (m *meter) begin(r *run, trace bool) {
-	m.run, m.Policy, m.Jobs = r, r.policy, len(r.world.Jobs)
+	m.run, m.Policy, m.Order, m.Jobs = r, r.policy, r.config.OrderName, len(r.world.Jobs)
+	m.users.begin(r)
 	for i := range r.world.Jobs {
 		j := &r.world.Jobs[i]
 		m.Tasks += len(j.Work)
 		for _, work := range j.Work {
-			m.least += work * float64(j.CPUs)
+			m.least += work * float64(j.Width())
 		}
 	}
 	if r.left = m.Tasks; trace {
@@ -72,11 +74,15 @@ func (m *meter) advance(to time.Duration) {
 	m.TPCC += m.power * seconds
 	m.slotTime += float64(max(m.slots, m.busy)) * seconds
 	m.busyTime += float64(m.busy) * seconds
+	m.users.advance(seconds)
 }
 
 func (m *meter) started(a *attempt) {
 	if m.busy += a.job.CPUs; a.copy {
 		m.Copies++
+	}
+	if m.users.started(a); a.member() {
+		return
 	}
 	t := &a.job.tasks[a.task]
 	t.started = min(t.started, m.run.now)
@@ -84,8 +90,9 @@ func (m *meter) started(a *attempt) {
 }
 
 func (m *meter) ended(a *attempt, outcome wire.Outcome, accepted bool) {
-	now, cpus, activity := m.run.now, float64(a.job.CPUs), Beaten
+	now, cpus, activity := m.run.now, float64(a.job.Width()), Beaten
 	m.busy, m.done = m.busy-a.job.CPUs, m.done+(a.done-a.resumed)*cpus
+	m.users.ended(a, accepted)
 	switch {
 	case accepted:
 		m.noteEnd(a.job, a.whole)
@@ -93,12 +100,16 @@ func (m *meter) ended(a *attempt, outcome wire.Outcome, accepted bool) {
 		wait, response := (a.first - ready).Seconds(), (now - ready).Seconds()
 		m.Work, m.MeanWait, m.MaxWait = m.Work+a.whole*cpus, m.MeanWait+wait, max(m.MaxWait, wait)
 		m.ResponseTime, a.machine.queued = m.ResponseTime+response, a.machine.queued+response
-		m.MeanBoundedSlowdown += max(1, response/max((now-a.started).Seconds(), slowdownFloor))
+		slowdown := max(1, response/max((now-a.started).Seconds(), slowdownFloor))
+		m.MeanBoundedSlowdown += slowdown
+		m.users.finished(a, wait, slowdown)
 		if activity = Ran; a.copy {
 			activity = CopyWon
 		}
 	case outcome == wire.Evicted:
 		m.Evictions, activity = m.Evictions+1, Evicted
+	case a.gang != nil:
+		activity = a.gang.fate
 	}
 	if m.Trace != nil {
 		bar, fetched := Bar{Machine: a.machine.index, Job: a.job.index, Task: a.task, CPUs: a.job.CPUs}, min(a.fetched, now)
@@ -175,6 +186,7 @@ func (m *meter) result() *Result {
 	}
 	m.LowerBound = min(m.lowerBound(), m.Makespan) // which rounding could otherwise pass
 	m.judgePredictions()
+	m.Users, m.AllWaiting = m.users.result()
 	result := m.Result
 	return &result
 }

@@ -1,6 +1,9 @@
 package sim
 
-import "sheaf/policy"
+import (
+	"sheaf/internal/layout"
+	"sheaf/policy"
+)
 
 // Options say how the scheduler is set up for a run.
 type Options struct {
@@ -10,6 +13,10 @@ type Options struct {
 	Replicate string
 	// Policies are those that there are. Nil means the built-in ones.
 	Policies []policy.Policy
+	// Layout is nil for a run without a configuration.
+	Layout *layout.Layout
+	// Seed varies the draws of an order that is a lottery.
+	Seed uint64
 	// NoForecast keeps policies from knowing which machines may leave.
 	NoForecast bool
 	// Trace asks for Result.Trace.
@@ -20,6 +27,7 @@ type Options struct {
 // seconds on a slot of speed 1.
 type Result struct {
 	Policy  string `json:"policy"`
+	Order   string `json:"order"`
 	Jobs    int    `json:"jobs"`
 	Tasks   int    `json:"tasks"`
 	Workers int    `json:"workers"`
@@ -59,7 +67,32 @@ type Result struct {
 	PredictionError *float64 `json:"prediction_error"`
 	PredictionHeld  *float64 `json:"prediction_held"`
 
+	// Users is by name, and nil if no job has a user or a deadline. AllWaiting is the time for which
+	// every one of several users had a task that could run, and had no attempt.
+	Users      []User  `json:"users,omitempty"`
+	AllWaiting float64 `json:"all_waiting,omitempty"`
+
 	Trace *Trace `json:"-"`
+}
+
+// User is what came of a run for one user. The figures of tasks are as in [Result].
+type User struct {
+	Name  string `json:"user"`
+	Jobs  int    `json:"jobs"`
+	Tasks int    `json:"tasks"`
+	// CPUTime is how long the user's attempts held slots, waste included.
+	CPUTime float64 `json:"cpu_time"`
+	// Share is the user's part of all the users' shares. Got is their part of the CPU time while all
+	// were waiting, and nil if none was used then.
+	Share float64  `json:"share"`
+	Got   *float64 `json:"got"`
+
+	MeanWait            float64 `json:"mean_wait"`
+	MaxWait             float64 `json:"max_wait"`
+	MeanBoundedSlowdown float64 `json:"mean_bounded_slowdown"`
+	// Deadlines counts the jobs that had one, and Missed those that ended after it.
+	Deadlines int `json:"deadlines"`
+	Missed    int `json:"missed_deadlines"`
 }
 
 // Trace is the course of a run, for plots.

@@ -5,12 +5,12 @@ package sim
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"time"
 
+	"sheaf/internal/config"
 	"sheaf/internal/core"
 	"sheaf/internal/lab/model"
 	"sheaf/policy"
@@ -33,7 +33,32 @@ func (o Options) configure() (core.Config, error) {
 	if policies == nil {
 		policies = policy.Builtin()
 	}
-	return core.Configure(policies, o.Policy, o.Order)
+	config, err := core.Configure(policies, o.Policy, o.Order)
+	config.Layout, config.NoForecast, config.Seed = cmp.Or(o.Layout, config.Layout), o.NoForecast, o.Seed
+	return config, err
+}
+
+// Under returns the options with a server's configuration. Its order gives way to the options' own,
+// and to a policy that only a whole grid can have.
+func (o Options) Under(c *config.Config) Options {
+	o.Policies, o.Layout = c.Policies, c.Layout
+	if !slices.ContainsFunc(c.Policies, func(p policy.Policy) bool { return p.Name == o.Policy && p.GridOnly }) {
+		// A job's policy never sets a grid's order.
+		o.Order = cmp.Or(o.Order, c.Order, policy.DefaultOrder)
+	}
+	return o
+}
+
+// Random says whether Seed matters.
+func (o Options) Random() bool {
+	config, _ := o.configure()
+	_, lottery := config.Order.(policy.Techila)
+	return lottery
+}
+
+// OnlyOrder reports whether a policy is a job order and nothing else.
+func OnlyOrder(p *policy.Policy) bool {
+	return p.Order != nil && p.Placement == nil && p.Planner == nil && p.Trigger == nil
 }
 
 // run is one simulation. Its clock counts from the world's start.
@@ -43,6 +68,8 @@ type run struct {
 	core   *core.Core
 	policy string
 	copies bool
+	// logged says that the users of a log count.
+	logged bool
 
 	now    time.Duration
 	events agenda
@@ -83,18 +110,18 @@ func Run(ctx context.Context, world *model.World, o Options) (*Result, error) {
 
 func simulate(ctx context.Context, world *model.World, o Options) (*run, error) {
 	config, err := o.configure()
-	if err == nil {
-		err = checkFit(world)
-	}
 	if err != nil {
 		return nil, err
 	}
-	config.NoForecast = o.NoForecast
 	// Without a round trip to save, tasks are sent ahead only for the sake of their inputs.
 	config.NoLeases, config.NoPrefetch = true, world.Interval > 0 || world.Latency == 0 && !slices.ContainsFunc(world.Jobs, fetchesAhead)
 	r := &run{world: world, config: config, policy: cmp.Or(o.Policy, policy.Default), named: map[string]*machine{}, due: never, grantsDue: never}
 	own, _ := config.Policy(r.policy)
 	r.copies = o.Replicate == "on" || o.Replicate != "off" && own.Replication != nil
+	r.logged = o.Order != "" || o.Layout != nil || OnlyOrder(own)
+	if err := r.checkFit(); err != nil {
+		return nil, err
+	}
 	r.connect()
 	r.meter.begin(r, o.Trace)
 	machines, err := r.recall()
@@ -109,40 +136,6 @@ func simulate(ctx context.Context, world *model.World, o Options) (*run, error) 
 	}
 	r.at(world.Jobs[0].At, r.submitNext)
 	return r, r.loop(ctx)
-}
-
-// checkFit refuses at once a job that no machine could ever run.
-func checkFit(world *model.World) error {
-	if len(world.Jobs) == 0 || len(world.Machines) == 0 {
-		return errors.New("a simulation needs at least one job and one machine")
-	}
-	fits, widest := map[policy.Resources]bool{}, 0
-	for i := range world.Jobs {
-		j := &world.Jobs[i]
-		needs := policy.Resources{CPUs: j.CPUs, Memory: j.Memory}
-		for k := 0; k < len(world.Machines) && !fits[needs]; k++ {
-			fits[needs], widest = capacity(&world.Machines[k]).Holds(needs) > 0, max(widest, world.Machines[k].Slots)
-		}
-		switch {
-		case !fits[needs] && j.CPUs > widest:
-			return fmt.Errorf("%s needs %d CPUs for a task, and the largest machine has %d slots", describe(j), j.CPUs, widest)
-		case !fits[needs]:
-			return fmt.Errorf("%s needs more memory for a task than any machine with enough slots has", describe(j))
-		case !hasSpace(world, j):
-			return fmt.Errorf("%s has larger inputs for a task than any machine that could run it has cache for", describe(j))
-		}
-	}
-	return nil
-}
-
-func describe(j *model.Job) string {
-	switch {
-	case j.Origin != "":
-		return j.Origin + ": the job"
-	case j.Name != "":
-		return "the job " + j.Name
-	}
-	return "the job"
 }
 
 // loop lets everything happen that is due at a moment, and then gives the core a round.

@@ -23,6 +23,7 @@ const (
 	swfAllocated     = 4
 	swfRequestedCPUs = 7
 	swfRequestedTime = 8
+	swfUser          = 11
 	swfFields        = 18
 )
 
@@ -37,7 +38,7 @@ type Log struct {
 // record is a line of a log. It is much smaller than a job, and so cheaper to collect and sort.
 type record struct {
 	at, ran, requested float64
-	id                 int64
+	id, user           int64
 	line, cpus         int32
 }
 
@@ -97,8 +98,11 @@ func parseRecord(text []byte) (record, error) {
 		return record{}, fmt.Errorf("it has %s, and a job in the Standard Workload Format has %d, separated by spaces",
 			english.Plural(count, "field", ""), swfFields)
 	}
-	var values [swfRequestedTime + 1]float64
+	var values [swfUser + 1]float64
 	for i := range values {
+		if i > swfRequestedTime && i < swfUser {
+			continue
+		}
 		var err error
 		if values[i], err = strconv.ParseFloat(string(fields[i]), 64); err != nil || !(math.Abs(values[i]) <= MaxNumber) {
 			return record{}, fmt.Errorf("field %d is %.40q, and must be a number up to %g, or -1", i+1, fields[i], MaxNumber)
@@ -112,7 +116,7 @@ func parseRecord(text []byte) (record, error) {
 		return record{}, fmt.Errorf("the job has %g processors, and must have a whole number up to %d", cpus, MaxCPUs)
 	}
 	return record{
-		id: int64(values[0]), at: values[swfSubmitted], ran: values[swfRan],
+		id: int64(values[0]), user: int64(values[swfUser]), at: values[swfSubmitted], ran: values[swfRan],
 		requested: max(values[swfRequestedTime], 0), cpus: int32(cpus),
 	}, nil
 }
@@ -120,11 +124,15 @@ func parseRecord(text []byte) (record, error) {
 func jobsOf(records []record, path string) []model.Job {
 	slices.SortFunc(records, func(a, b record) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.line, b.line)) })
 	jobs, work := make([]model.Job, len(records)), make([]float64, len(records))
+	users := map[int64]string{}
 	for i, r := range records {
-		work[i] = r.ran
+		if work[i] = r.ran; r.user >= 0 && users[r.user] == "" {
+			users[r.user] = "user" + strconv.FormatInt(r.user, 10)
+		}
 		jobs[i] = model.Job{
 			Name: strconv.FormatInt(r.id, 10), Origin: path + " line " + strconv.Itoa(int(r.line)),
 			At: r.at - records[0].at, Work: work[i : i+1 : i+1], CPUs: int(r.cpus), Requested: r.requested,
+			User: users[r.user], Logged: true,
 		}
 	}
 	return jobs

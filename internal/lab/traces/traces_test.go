@@ -59,9 +59,9 @@ func TestSWF(t *testing.T) {
 			t.Fatal(err)
 		}
 		equal(t, log.Jobs, []model.Job{
-			{Name: "2", Origin: path + " line 4", Work: []float64{0}, CPUs: 2},
-			{Name: "4", Origin: path + " line 6", Work: []float64{7}, CPUs: 1, Requested: 9},
-			{Name: "1", Origin: path + " line 3", At: 20, Work: []float64{100}, CPUs: 4, Requested: 50},
+			{Name: "2", Origin: path + " line 4", Work: []float64{0}, CPUs: 2, User: "user1", Logged: true},
+			{Name: "4", Origin: path + " line 6", Work: []float64{7}, CPUs: 1, Requested: 9, User: "user1", Logged: true},
+			{Name: "1", Origin: path + " line 3", At: 20, Work: []float64{100}, CPUs: 4, Requested: 50, User: "user1", Logged: true},
 		})
 		equal(t, log.Warnings, []string{path + ": skipped 1 job with no run time, submit time or processors, the first on line 5"})
 	}
