@@ -89,7 +89,9 @@ func (c *Core) detach(a *attempt) {
 		r.attempts = slices.DeleteFunc(r.attempts, func(other *attempt) bool { return other == a })
 		j.copies, c.copies = j.copies-1, c.copies-1
 	}
-	a.race = nil
+	if a.race = nil; a.claimed && !a.Dropped {
+		j.user.leaving += j.Spec.Run.Needs.CPUs
+	}
 	a.Dropped, j.dropped, a.worker.dying = true, j.dropped+1, a.worker.dying+1
 	c.notify(j)
 }

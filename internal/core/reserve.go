@@ -29,10 +29,13 @@ func (c *Core) keepRoom(j *job) {
 		return
 	}
 	j.keptIn = c.round
-	// While it is short of something counted, there is no telling when it could use a worker.
+	// While it is short of something counted, there is no telling when it could use a worker. But what
+	// the members of its last task hold is about to come back.
 	if j.class.counted && j.class.earmarkedIn != c.round {
 		if j.class.earmarkedIn = c.round; c.earmark(j) {
-			j.class.reservedIn = c.round
+			if j.Spec.Nodes == 0 || j.dropped == 0 {
+				j.class.reservedIn = c.round
+			}
 			c.noteReserver(j)
 		}
 	}

@@ -133,8 +133,16 @@ func (c *Core) checkLimits(held, assigned map[*user]int) error {
 			return fmt.Errorf("the grid has too little %s", name)
 		}
 	}
+	leaving := map[*user]int{}
+	for _, w := range c.workers {
+		for _, a := range w.attempts {
+			if a.claimed && a.Dropped {
+				leaving[a.job.user] += a.job.Spec.Run.Needs.CPUs
+			}
+		}
+	}
 	for _, u := range c.users {
-		if u.held != held[u] || u.assigned != assigned[u] || u.ration != 0 || over(u.assigned, u.rules.MaxCPUs) || u.jobs > 0 != slices.Contains(c.active, u) {
+		if u.held != held[u] || u.leaving != leaving[u] || u.assigned != assigned[u] || u.ration != 0 || over(u.assigned, u.rules.MaxCPUs) || u.jobs > 0 != slices.Contains(c.active, u) {
 			return fmt.Errorf("%s holds %d of %d CPUs, and is counted as %+v", u.name, held[u], assigned[u], u)
 		}
 		for _, q := range c.config.Layout.Queues {

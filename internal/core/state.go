@@ -408,6 +408,9 @@ func (c *Core) claim(a *attempt, claimed bool) {
 	u := a.job.user
 	c.accrue(u)
 	u.held, u.lastHeld = u.held+change*needs.CPUs, c.now.Wall
+	if a.Dropped {
+		u.leaving += change * needs.CPUs
+	}
 	if w.queued, c.queued = w.queued-change, c.queued-change; a.race != nil {
 		a.job.running += change
 		c.notify(a.job)

@@ -33,6 +33,7 @@ type user struct {
 	at   int64
 	// held counts the CPUs of the user's running attempts, and assigned those of all.
 	held, assigned int
+	leaving        int            // of held, those of attempts that are being killed
 	lastHeld       int64          // when held last changed
 	jobs           int            // in the queue
 	served         wire.AttemptID // the last that they were given
@@ -108,7 +109,7 @@ func (c *Core) viewUsers() []policy.User {
 	views := c.scratch.users[:0]
 	for i, u := range c.active {
 		c.accrue(u)
-		u.index, views = i, append(views, policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held, Used: u.used})
+		u.index, views = i, append(views, policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held - u.leaving, Used: u.used})
 	}
 	c.scratch.users = views
 	return views
@@ -129,7 +130,7 @@ func (c *Core) share() {
 }
 
 // excess is how far a user is above their due, for each of their shares. The least is served first.
-func (u *user) excess() float64 { return (float64(u.held) - u.due) / u.rules.Shares }
+func (u *user) excess() float64 { return (float64(u.held-u.leaving) - u.due) / u.rules.Shares }
 
 func byExcess(a, b *user) int {
 	return cmp.Or(cmp.Compare(a.excess(), b.excess()), cmp.Compare(a.served, b.served), cmp.Compare(a.name, b.name))
