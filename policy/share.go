@@ -16,7 +16,7 @@ type fairShare struct{}
 
 const (
 	// A user who is one percent of all past use short gets repayGain percent of the grid on top.
-	repayGain = 10
+	repayGain = 20
 	// That is at most maxRepay of their part, or one CPU.
 	maxRepay = 0.5
 	// Past use counts as at least leastPast seconds of the whole grid, so that a trifle is not repaid in full.
@@ -40,8 +40,19 @@ func (fairShare) Share(users []User, cpus int) []float64 {
 		part := u.Shares / shares
 		owed, most := repayGain*grid*(part*past-u.Used)/max(past, leastPast*grid), max(maxRepay*part*grid, 1)
 		due[i] = part*grid + min(max(owed, -most), most)
+		if owed < -maxRepay*part*grid && overdrawn(u, due[i]) {
+			due[i] -= float64(u.Last.CPUs)
+		}
 	}
 	return due
+}
+
+// overdrawn reports whether a user's last task took them further above their due, in CPU time, than they have
+// been below it since. Without a pause for that, a user whose tasks are wider than their due would be below
+// it after each one, start the next at once, and never repay.
+func overdrawn(u User, due float64) bool {
+	short := due - float64(u.Held)
+	return short > 0 && (float64(u.Last.CPUs)-short)*u.Last.For.Seconds() > short*u.Last.Ago.Seconds()
 }
 
 // GridEngine is the job order of N1 Grid Engine. A job's rating is the sum of three terms from 0 to 1,
@@ -66,25 +77,35 @@ func (GridEngine) Backfill() Backfill { return ByEstimate }
 
 // Rate implements [Rater].
 func (g GridEngine) Rate(c Contest) []float64 {
-	// compensation is Grid Engine's bound on how far past use moves a user from their share.
-	const compensation = 5
-	var shares, past float64
-	for _, u := range c.Users {
-		shares, past = shares+u.Shares, past+u.Used
+	urgency, priority := make([]float64, len(c.Jobs)), make([]float64, len(c.Jobs))
+	for i, j := range c.Jobs {
+		if urgency[i], priority[i] = float64(j.Width)+g.Waiting*j.Age.Hours(), float64(j.Priority); j.Deadline != 0 {
+			urgency[i] += g.Deadline / max(j.Left, time.Second).Hours()
+		}
 	}
-	terms, before := newTerms(3, len(c.Jobs)), make([]int, len(c.Users))
+	return weigh([][]float64{overMost(urgency), tickets(c), overRange(priority)}, g.Urgency, g.Tickets, g.Priority)
+}
+
+// tickets is 1 for the waiting job whose owner is furthest below their due, and less the further another's
+// is behind that. A user's waiting jobs count as started, for that user's later ones.
+func tickets(c Contest) []float64 {
+	// A user who is ahead by halving of their part of the grid has half the tickets.
+	const halving = 0.125
+	shares := 0.0
+	for _, u := range c.Users {
+		shares += u.Shares
+	}
+	due, values, least := fairShare{}.Share(c.Users, c.CPUs), make([]float64, len(c.Jobs)), math.Inf(1)
 	for i, j := range c.Jobs {
 		u := c.Users[j.User]
-		terms[0][i] = float64(j.Needs.CPUs) + g.Waiting*j.Age.Hours()
-		if j.Deadline != 0 {
-			terms[0][i] += g.Deadline / max(j.Left, time.Second).Hours()
+		if values[i] = (float64(u.Held) - due[j.User]) / (u.Shares / shares * float64(max(c.CPUs, 1))); j.Waits {
+			least, due[j.User] = min(least, values[i]), due[j.User]-float64(j.Width)
 		}
-		part := u.Shares / shares
-		boost := min(max((part*past+1)/(u.Used+1), 1.0/compensation), compensation)
-		before[j.User] += j.Needs.CPUs
-		terms[1][i], terms[2][i] = part*boost/float64(u.Held+before[j.User]), float64(j.Priority)
 	}
-	return weigh([][]float64{overMost(terms[0]), overMost(terms[1]), overRange(terms[2])}, g.Urgency, g.Tickets, g.Priority)
+	for i, excess := range values {
+		values[i] = halving / (halving + max(excess-least, 0))
+	}
+	return values
 }
 
 // Techila is the job order of Techila Grid: a lottery, in which a job's tickets follow from six terms

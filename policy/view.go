@@ -46,12 +46,22 @@ type User struct {
 	// Held counts the CPUs of their running tasks. Used is past CPU-seconds, of which the older weigh less.
 	Held int
 	Used float64
+	// Last is the last of their tasks to have ended.
+	Last Stint
+}
+
+// Stint is a task that held so many CPUs for a time, until a while ago.
+type Stint struct {
+	CPUs     int
+	For, Ago time.Duration
 }
 
 // Contest is the unfinished jobs, in the order of Compare, and their owners.
 type Contest struct {
 	Jobs  []Contender
 	Users []User
+	// CPUs is those of the grid.
+	CPUs int
 	// Draw differs each time, as a seed for lots.
 	Draw uint64
 }
@@ -63,6 +73,9 @@ type Contender struct {
 	User int
 	// Age is the time since its submission, and Left that until its deadline, if it has one.
 	Age, Left time.Duration
+	// Width is the CPUs of a task, on all its workers. Waits is set if one could start.
+	Width int
+	Waits bool
 	// Running counts its running attempts. Used is about the CPU-seconds of its finished tasks.
 	Running int
 	Used    float64

@@ -139,6 +139,7 @@ func (c *Core) applyEnded(f *Ended) error {
 	}
 	if ran && counted {
 		j.note(a, f)
+		j.user.last.CPUs, j.user.last.For, j.user.lastAt = j.Spec.CPUs(), c.ran(a), c.now.Mono
 	}
 	if c.removeAttempt(a); f.Verdict == Moot {
 		if counted {

@@ -175,10 +175,11 @@ func (c *Core) rate() {
 	}
 	c.rateAt, c.draws = c.now.Mono+time.Duration(len(c.queue)-2)*ratePerJob, c.draws+1
 	jobs := slices.Clone(c.queue)
-	contest := policy.Contest{Users: c.viewUsers(), Draw: c.config.Seed<<32 + c.draws}
+	contest := policy.Contest{Users: c.viewUsers(), CPUs: c.cpus, Draw: c.config.Seed<<32 + c.draws}
 	for _, j := range jobs {
 		contest.Jobs = append(contest.Jobs, policy.Contender{
-			Job: j.view(), User: j.user.index, Running: j.running, Used: float64(j.finished*j.Spec.CPUs()) * j.Mean.Seconds(),
+			Job: j.view(), User: j.user.index, Width: j.Spec.CPUs(), Waits: j.waits(),
+			Running: j.running, Used: float64(j.finished*j.Spec.CPUs()) * j.Mean.Seconds(),
 			Age: time.Duration(c.now.Wall-j.Submitted) * time.Microsecond, Left: time.Duration(j.Spec.Deadline-c.now.Wall) * time.Microsecond,
 		})
 	}

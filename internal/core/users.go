@@ -37,6 +37,9 @@ type user struct {
 	lastHeld       int64          // when held last changed
 	jobs           int            // in the queue
 	served         wire.AttemptID // the last that they were given
+	// last is the last of their tasks to have ended, which it did at lastAt.
+	last   policy.Stint
+	lastAt time.Duration
 	// due is the CPUs that a [policy.Sharer] gives the user. While others wait, ration bounds held.
 	due    float64
 	ration int
@@ -109,7 +112,8 @@ func (c *Core) viewUsers() []policy.User {
 	views := c.scratch.users[:0]
 	for i, u := range c.active {
 		c.accrue(u)
-		u.index, views = i, append(views, policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held - u.leaving, Used: u.used})
+		u.index, u.last.Ago = i, c.now.Mono-u.lastAt
+		views = append(views, policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held - u.leaving, Used: u.used, Last: u.last})
 	}
 	c.scratch.users = views
 	return views
