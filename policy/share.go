@@ -98,7 +98,12 @@ func tickets(c Contest) []float64 {
 	due, values, least := fairShare{}.Share(c.Users, c.CPUs), make([]float64, len(c.Jobs)), math.Inf(1)
 	for i, j := range c.Jobs {
 		u := c.Users[j.User]
-		if values[i] = (float64(u.Held) - due[j.User]) / (u.Shares / shares * float64(max(c.CPUs, 1))); j.Waits {
+		part, grid := u.Shares/shares, float64(max(c.CPUs, 1))
+		if values[i] = (float64(u.Held) - due[j.User]) / (part * grid); j.Fits && part < 1 {
+			// The others count as if they had taken its room, which it would then have to drain again.
+			values[i] -= float64(j.Width-1) / ((1 - part) * grid)
+		}
+		if j.Waits {
 			least, due[j.User] = min(least, values[i]), due[j.User]-float64(j.Width)
 		}
 	}

@@ -73,9 +73,10 @@ type Contender struct {
 	User int
 	// Age is the time since its submission, and Left that until its deadline, if it has one.
 	Age, Left time.Duration
-	// Width is the CPUs of a task, on all its workers. Waits is set if one could start.
-	Width int
-	Waits bool
+	// Width is the CPUs of a task, on all its workers. Waits is set if one is ready, and Fits if
+	// that has several CPUs and there is now room for it.
+	Width       int
+	Waits, Fits bool
 	// Running counts its running attempts. Used is about the CPU-seconds of its finished tasks.
 	Running int
 	Used    float64

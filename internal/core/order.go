@@ -17,6 +17,9 @@ import (
 // ratePerJob spaces a [policy.Rater]'s ratings, so that they take a few percent of the time at most.
 const ratePerJob = 100 * time.Microsecond
 
+// maxRated bounds the jobs that are rated again within a round.
+const maxRated = 1024
+
 func (c *Core) compare(a, b *job) int {
 	switch {
 	case c.sharer != nil && a.user != b.user:
@@ -76,6 +79,8 @@ func (c *Core) serve(high []*job) {
 	}
 	if c.serveReservers(); c.shared() {
 		c.serveUsers()
+	} else if c.rater != nil && len(c.active) > 1 {
+		c.serveRated()
 	} else {
 		c.rate()
 		c.serveAll(c.queue)
@@ -129,6 +134,10 @@ func (c *Core) serveUsers() {
 		line, u.rest, shares = append(line, u), nil, shares+u.rules.Shares
 	}
 	c.scratch.line = line
+	if c.freeCPUs > 1 {
+		slices.SortFunc(line, byExcess)
+		c.serveWide(line)
+	}
 	for slices.SortFunc(line, byExcess); len(line) > 0 && c.idle.Any() && !c.unfinished; {
 		u := line[0]
 		if u.rest == nil {
@@ -141,6 +150,51 @@ func (c *Core) serveUsers() {
 			i, _ := slices.BinarySearchFunc(line, u, byExcess)
 			line = slices.Insert(line, i, u)
 		}
+	}
+}
+
+// serveWide starts one wide task for each user whose turn will come in this round anyway. By then narrow
+// tasks would have broken up the room, which would stand idle until they had ended.
+func (c *Core) serveWide(line []*user) {
+	free, shares, excess := float64(c.freeCPUs), 0.0, 0.0
+	for _, u := range line {
+		if u.excess()*shares-excess >= free { // the CPUs that bring those before level with u
+			return
+		}
+		jobs := c.jobsOf(u)
+		i := slices.IndexFunc(jobs, (*job).waits)
+		if i < 0 {
+			continue
+		}
+		shares, excess = shares+u.rules.Shares, excess+u.excess()*u.rules.Shares
+		j, held := jobs[i], u.held
+		if j.Spec.CPUs() > 1 && len(u.high) == 0 {
+			j.quota = len(j.live) + 1
+			c.place(j)
+			j.quota, free = 0, free-float64(u.held-held)
+		}
+		if u.held == held && (j.Spec.CPUs() > 1 || j.class.counted) { // it may have to keep room from the rest
+			return
+		}
+	}
+}
+
+// serveRated gives out the free slots in portions, and has the jobs rated again after each. Otherwise
+// the first would take them all, however little it was ahead.
+func (c *Core) serveRated() {
+	for rated := len(c.queue); ; rated += len(c.queue) {
+		c.rate()
+		for i := 0; i < len(c.active) && rated < maxRated; i++ {
+			c.active[i].ration = c.active[i].held + max(c.freeCPUs/len(c.active)/2, 1)
+		}
+		rest := c.serveAll(c.queue)
+		for _, u := range c.active {
+			u.ration = 0
+		}
+		if rest == nil || c.idle.None() || c.unfinished {
+			return
+		}
+		c.rateAt = 0
 	}
 }
 
@@ -176,9 +230,14 @@ func (c *Core) rate() {
 	c.rateAt, c.draws = c.now.Mono+time.Duration(len(c.queue)-2)*ratePerJob, c.draws+1
 	jobs := slices.Clone(c.queue)
 	contest := policy.Contest{Users: c.viewUsers(), CPUs: c.cpus, Draw: c.config.Seed<<32 + c.draws}
+	room := map[*class]bool{}
 	for _, j := range jobs {
+		wide := j.waits() && j.Spec.CPUs() > 1
+		if _, known := room[j.class]; wide && !known {
+			room[j.class] = j.Spec.CPUs() <= c.freeCPUs && c.hasRoom(j)
+		}
 		contest.Jobs = append(contest.Jobs, policy.Contender{
-			Job: j.view(), User: j.user.index, Width: j.Spec.CPUs(), Waits: j.waits(),
+			Job: j.view(), User: j.user.index, Width: j.Spec.CPUs(), Waits: j.waits(), Fits: wide && room[j.class],
 			Running: j.running, Used: float64(j.finished*j.Spec.CPUs()) * j.Mean.Seconds(),
 			Age: time.Duration(c.now.Wall-j.Submitted) * time.Microsecond, Left: time.Duration(j.Spec.Deadline-c.now.Wall) * time.Microsecond,
 		})
