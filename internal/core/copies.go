@@ -68,8 +68,9 @@ func (c *Core) allReserved() bool {
 func (c *Core) spareWorkers(k *class) []*worker {
 	if k.spareIn != c.round {
 		k.spare, k.spareIn = k.spare[:0], c.round
+		kept := c.keptWaiting()
 		for i := range c.idle.EachSet() {
-			if w := c.workers[i]; w.trusted() && w.dying == 0 && w.reserved.job == nil && k.score(w) != unfit && !c.awaited(w) {
+			if w := c.workers[i]; w.trusted() && w.dying == 0 && w.reserved.job == nil && k.score(w) != unfit && !c.awaited(w, kept) {
 				k.spare = append(k.spare, w)
 			}
 		}
@@ -80,12 +81,23 @@ func (c *Core) spareWorkers(k *class) []*worker {
 	return k.spare
 }
 
+// keptWaiting lists a waiting job of each class that may be unable to use room that it has: because of
+// earlier jobs' earmarks, or because it needs other workers as well.
+func (c *Core) keptWaiting() (jobs []*job) {
+	for _, j := range c.queue {
+		if (j.Spec.Nodes > 0 || j.class.counted) && j.waits() && !slices.ContainsFunc(jobs, func(other *job) bool { return other.class == j.class }) {
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs
+}
+
 // awaited reports whether a copy on a worker would at once give way to a job that has left
-// the room unused.
-func (c *Core) awaited(w *worker) bool {
-	return slices.ContainsFunc(c.choosy, func(j *job) bool {
-		return j.class.score(w) != unfit && j.wants(w) && c.holds(j, w) > 0
-	})
+// the room unused, or is kept from it.
+func (c *Core) awaited(w *worker, kept []*job) bool {
+	defer c.withoutEarmarks()() // as it is when copies give way
+	could := func(j *job) bool { return j.class.score(w) != unfit && j.wants(w) && c.holds(j, w) > 0 }
+	return slices.ContainsFunc(c.choosy, could) || slices.ContainsFunc(kept, could)
 }
 
 // copyTail asks a job's replication, and returns how many tasks and workers it showed it.

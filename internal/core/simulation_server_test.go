@@ -70,8 +70,8 @@ func (w *world) checkReplay() {
 		}
 		s.Jobs = nil
 		for i := range s.Attempts {
-			text += fmt.Sprintf("%+v", s.Attempts[i].From)
-			s.Attempts[i].From = nil
+			text += fmt.Sprintf("%+v%+v", s.Attempts[i].From, s.Attempts[i].Breach)
+			s.Attempts[i].From, s.Attempts[i].Breach = nil, nil
 		}
 		return text + fmt.Sprintf("%+v", s)
 	}
