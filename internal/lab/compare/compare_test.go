@@ -80,7 +80,7 @@ func TestEveryFigureOfAResultIsEstimatedUnderItsName(t *testing.T) {
 	}
 	row := fields(t, summarise([]*sim.Result{result}))
 	for name, want := range fields(t, result) {
-		if got := row[name]; name != "policy" && !reflect.DeepEqual(got, map[string]any{"mean": want, "ci95": nil}) {
+		if got := row[name]; name != "policy" && name != "order" && !reflect.DeepEqual(got, map[string]any{"mean": want, "ci95": nil}) {
 			t.Errorf("%s is %v, want a mean of %v", name, got, want)
 		}
 	}

@@ -22,7 +22,6 @@ type Estimate struct {
 type Row struct {
 	Case   string `json:"case,omitempty"`
 	Policy string `json:"policy"`
-	Order  string `json:"order"`
 	Seeds  int    `json:"seeds"`
 
 	Jobs                Estimate `json:"jobs"`
@@ -48,8 +47,9 @@ type Row struct {
 	PredictionError *Estimate `json:"prediction_error"`
 	PredictionHeld  *Estimate `json:"prediction_held"`
 
+	Order      string   `json:"order"`
 	Users      []User   `json:"users,omitempty"`
-	AllWaiting Estimate `json:"all_waiting,omitzero"`
+	AllWaiting Estimate `json:"all_waiting"`
 
 	// Relative is the makespan over that of the row with the least mean makespan among its
 	// Rivals, paired by seed.
@@ -107,7 +107,7 @@ func summarise(results []*sim.Result) Row {
 		}
 		return new(of(func(r *sim.Result) float64 { return *figure(r) }))
 	}
-	row := Row{
+	return Row{
 		Order: results[0].Order, Users: summariseUsers(results),
 		Jobs:                of(func(r *sim.Result) float64 { return float64(r.Jobs) }),
 		Tasks:               of(func(r *sim.Result) float64 { return float64(r.Tasks) }),
@@ -130,12 +130,9 @@ func summarise(results []*sim.Result) Row {
 		EfficiencyLevel:     optional(func(r *sim.Result) *float64 { return r.EfficiencyLevel }),
 		PredictionError:     optional(func(r *sim.Result) *float64 { return r.PredictionError }),
 		PredictionHeld:      optional(func(r *sim.Result) *float64 { return r.PredictionHeld }),
+		AllWaiting:          of(func(r *sim.Result) float64 { return r.AllWaiting }),
 		First:               results[0],
 	}
-	if row.Users != nil {
-		row.AllWaiting = of(func(r *sim.Result) float64 { return r.AllWaiting })
-	}
-	return row
 }
 
 // relate sets Relative in those of some rivals that did not fail. Of equals, the first is

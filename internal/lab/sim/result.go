@@ -27,7 +27,6 @@ type Options struct {
 // seconds on a slot of speed 1.
 type Result struct {
 	Policy  string `json:"policy"`
-	Order   string `json:"order"`
 	Jobs    int    `json:"jobs"`
 	Tasks   int    `json:"tasks"`
 	Workers int    `json:"workers"`
@@ -67,10 +66,12 @@ type Result struct {
 	PredictionError *float64 `json:"prediction_error"`
 	PredictionHeld  *float64 `json:"prediction_held"`
 
+	// Order is the job order that was in force.
+	Order string `json:"order"`
 	// Users is by name, and nil if no job has a user or a deadline. AllWaiting is the time for which
 	// every one of several users had a task that could run, and had no attempt.
 	Users      []User  `json:"users,omitempty"`
-	AllWaiting float64 `json:"all_waiting,omitempty"`
+	AllWaiting float64 `json:"all_waiting"`
 
 	Trace *Trace `json:"-"`
 }
