@@ -23,6 +23,7 @@ func (c *Core) prefetch() {
 	if len(hungry) == 0 {
 		return
 	}
+	c.rate() // while tasks are sent ahead no slot comes free, so nothing else would
 	defer c.withoutEarmarks()()
 	for j := range c.inOrder() {
 		if len(hungry) == 0 {
