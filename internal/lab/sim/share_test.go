@@ -121,6 +121,23 @@ jobs: [{user: a, %s}, {user: b, %s}, {user: c, %s}]`, shape.pool, shape.jobs[0],
 	}
 }
 
+// Short tasks are sent ahead to busy workers, so that no slot ever comes free.
+func TestSharesHoldWhileTasksAreSentAhead(t *testing.T) {
+	for _, order := range sharingOrders {
+		for i, u := range under(t, order, `
+config: {users: {a: {shares: 1}, b: {shares: 2}, c: {shares: 4}}}
+latency: 5ms
+pool: [{slots: 7}]
+jobs:
+  - {user: a, tasks: 1500, length: exponential(1)}
+  - {user: b, tasks: 3000, length: exponential(1)}
+  - {user: c, tasks: 6000, length: exponential(1)}`).Users {
+			part := float64(int(1)<<i) / 7
+			within(t, "under "+order+", "+u.Name+"'s part", *u.Got, part, 0.05*part)
+		}
+	}
+}
+
 func TestAUserAloneGetsEverything(t *testing.T) {
 	for _, order := range everyOrder {
 		e := under(t, order, `
