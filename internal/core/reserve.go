@@ -29,11 +29,17 @@ func (c *Core) keepRoom(j *job) {
 		return
 	}
 	j.keptIn = c.round
-	// While it is short of something counted, there is no telling when it could use a worker.
+	// While it is short of something counted, there is no telling when it could use a worker. But what
+	// the members of its last task hold is about to come back.
 	if j.class.counted && j.class.earmarkedIn != c.round {
 		if j.class.earmarkedIn = c.round; c.earmark(j) {
-			j.class.reservedIn = c.round
-			c.noteReserver(j)
+			if j.Spec.Nodes == 0 || j.dropped == 0 {
+				j.class.reservedIn = c.round
+			}
+			// Only the first keeps its place, or all would take turns whatever their shares.
+			if wide := j.Spec.CPUs()+j.Spec.GPUShare+len(j.Spec.Resources) > 1; wide && !slices.ContainsFunc(c.reservers, func(other *job) bool { return other.class.kind == j.class.kind }) {
+				c.noteReserver(j)
+			}
 		}
 	}
 	if c.reserving < maxReserving && c.reserve(j) {

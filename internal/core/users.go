@@ -33,9 +33,13 @@ type user struct {
 	at   int64
 	// held counts the CPUs of the user's running attempts, and assigned those of all.
 	held, assigned int
+	leaving        int            // of held, those of attempts that are being killed
 	lastHeld       int64          // when held last changed
 	jobs           int            // in the queue
 	served         wire.AttemptID // the last that they were given
+	// last is the last of their tasks to have ended, which it did at lastAt.
+	last   policy.Stint
+	lastAt time.Duration
 	// due is the CPUs that a [policy.Sharer] gives the user. While others wait, ration bounds held.
 	due    float64
 	ration int
@@ -105,7 +109,8 @@ func (c *Core) applyUsed(users []UserState) {
 
 func (c *Core) viewUser(u *user) policy.User {
 	c.accrue(u)
-	return policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held, Used: u.used}
+	u.last.Ago = c.now.Mono - u.lastAt
+	return policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held - u.leaving, Used: u.used, Last: u.last}
 }
 
 // share works out what each user is due in this round. One whose work is all held or blocked has no part.
@@ -129,7 +134,7 @@ func (c *Core) share() {
 }
 
 // excess is how far a user is above their due, for each of their shares. The least is served first.
-func (u *user) excess() float64 { return (float64(u.held) - u.due) / u.rules.Shares }
+func (u *user) excess() float64 { return (float64(u.held-u.leaving) - u.due) / u.rules.Shares }
 
 func byExcess(a, b *user) int {
 	return cmp.Or(cmp.Compare(a.excess(), b.excess()), cmp.Compare(a.served, b.served), cmp.Compare(a.name, b.name))
