@@ -330,3 +330,22 @@ jobs:
 		}
 	}
 }
+
+func TestSharesHoldUnderALimit(t *testing.T) {
+	for _, c := range [][2]string{
+		{"queues: {q: {max-cpus: 7}}", "cpus: 1"}, {"queues: {q: {max-cpus: 15}}", "cpus: 2"}, {"resources: {licence: 7}", "resources: {licence: 1}"},
+	} {
+		for _, order := range sharingOrders {
+			for i, u := range under(t, order, fmt.Sprintf(`
+config: {users: {a: {shares: 1}, b: {shares: 2}, c: {shares: 4}}, %s}
+pool: [{count: 10, slots: 4}]
+jobs:
+  - {user: a, tasks: 200, length: 'uniform(30, 90)', %[2]s}
+  - {user: b, tasks: 400, length: 'uniform(30, 90)', %[2]s}
+  - {user: c, tasks: 800, length: 'uniform(30, 90)', %[2]s}`, c[0], c[1])).Users {
+				part := float64(int(1)<<i) / 7
+				within(t, c[0]+" under "+order+", "+u.Name+"'s part", *u.Got, part, 0.05*part)
+			}
+		}
+	}
+}
