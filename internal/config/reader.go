@@ -35,7 +35,10 @@ func (r *reader) entries(n *yaml.Node, what string) iter.Seq2[*yaml.Node, *yaml.
 		r.fail(n, "%s needs keys with values, such as `name: value`, and no dashes", what)
 	}
 	return func(yield func(_, _ *yaml.Node) bool) {
-		for i := 0; r.err == nil && i < len(n.Content) && yield(n.Content[i], n.Content[i+1]); i += 2 {
+		for pair := range slices.Chunk(n.Content, 2) {
+			if r.err != nil || !yield(pair[0], pair[1]) {
+				return
+			}
 		}
 	}
 }

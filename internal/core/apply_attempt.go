@@ -89,7 +89,9 @@ func (c *Core) detach(a *attempt) {
 		r.attempts = slices.DeleteFunc(r.attempts, func(other *attempt) bool { return other == a })
 		j.copies, c.copies = j.copies-1, c.copies-1
 	}
-	a.race = nil
+	if a.race = nil; a.claimed && !a.Dropped {
+		j.user.leaving += j.Spec.Run.Needs.CPUs
+	}
 	a.Dropped, j.dropped, a.worker.dying = true, j.dropped+1, a.worker.dying+1
 	c.notify(j)
 }
@@ -137,6 +139,7 @@ func (c *Core) applyEnded(f *Ended) error {
 	}
 	if ran && counted {
 		j.note(a, f)
+		j.user.last.CPUs, j.user.last.For, j.user.lastAt = j.Spec.CPUs(), c.ran(a), c.now.Mono
 	}
 	if c.removeAttempt(a); f.Verdict == Moot {
 		if counted {

@@ -47,6 +47,10 @@ type Row struct {
 	PredictionError *Estimate `json:"prediction_error"`
 	PredictionHeld  *Estimate `json:"prediction_held"`
 
+	Order      string   `json:"order"`
+	Users      []User   `json:"users,omitempty"`
+	AllWaiting Estimate `json:"all_waiting"`
+
 	// Relative is the makespan over that of the row with the least mean makespan among its
 	// Rivals, paired by seed.
 	Relative Estimate `json:"relative_makespan"`
@@ -104,6 +108,7 @@ func summarise(results []*sim.Result) Row {
 		return new(of(func(r *sim.Result) float64 { return *figure(r) }))
 	}
 	return Row{
+		Order: results[0].Order, Users: summariseUsers(results),
 		Jobs:                of(func(r *sim.Result) float64 { return float64(r.Jobs) }),
 		Tasks:               of(func(r *sim.Result) float64 { return float64(r.Tasks) }),
 		Workers:             of(func(r *sim.Result) float64 { return float64(r.Workers) }),
@@ -125,6 +130,7 @@ func summarise(results []*sim.Result) Row {
 		EfficiencyLevel:     optional(func(r *sim.Result) *float64 { return r.EfficiencyLevel }),
 		PredictionError:     optional(func(r *sim.Result) *float64 { return r.PredictionError }),
 		PredictionHeld:      optional(func(r *sim.Result) *float64 { return r.PredictionHeld }),
+		AllWaiting:          of(func(r *sim.Result) float64 { return r.AllWaiting }),
 		First:               results[0],
 	}
 }
