@@ -33,15 +33,19 @@ type user struct {
 	at   int64
 	// held counts the CPUs of the user's running attempts, and assigned those of all.
 	held, assigned int
+	leaving        int            // of held, those of attempts that are being killed
 	lastHeld       int64          // when held last changed
 	jobs           int            // in the queue
 	served         wire.AttemptID // the last that they were given
+	// last is the last of their tasks to have ended, which it did at lastAt.
+	last   policy.Stint
+	lastAt time.Duration
 	// due is the CPUs that a [policy.Sharer] gives the user. While others wait, ration bounds held.
 	due    float64
 	ration int
 	// rest has the jobs that this pass has yet to serve, and high those in the high queue.
 	rest, high []*job
-	index      int // among those that an order was last shown
+	index      int // among those that an order was last shown, or -1
 }
 
 func (c *Core) userNamed(name string) *user {
@@ -103,33 +107,34 @@ func (c *Core) applyUsed(users []UserState) {
 	}
 }
 
-// viewUsers shows an order the users who have unfinished jobs.
-func (c *Core) viewUsers() []policy.User {
-	views := c.scratch.users[:0]
-	for i, u := range c.active {
-		c.accrue(u)
-		u.index, views = i, append(views, policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held, Used: u.used})
-	}
-	c.scratch.users = views
-	return views
+func (c *Core) viewUser(u *user) policy.User {
+	c.accrue(u)
+	u.last.Ago = c.now.Mono - u.lastAt
+	return policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held - u.leaving, Used: u.used, Last: u.last}
 }
 
-// share works out what each user is due in this round.
+// share works out what each user is due in this round. One whose work is all held or blocked has no part.
 func (c *Core) share() {
 	if c.sharedIn == c.round {
 		return
 	}
-	c.sharedIn = c.round
-	due := c.sharer.Share(c.viewUsers(), c.cpus)
-	for i, u := range c.active {
-		if u.due = 0; i < len(due) && !math.IsNaN(due[i]) {
-			u.due = due[i]
+	views := c.scratch.users[:0]
+	for _, u := range c.active {
+		if u.index, u.due = -1, 0; u.held > 0 || slices.ContainsFunc(c.jobsOf(u), (*job).waits) {
+			u.index, views = len(views), append(views, c.viewUser(u))
+		}
+	}
+	c.scratch.users, c.sharedIn = views, c.round
+	due := c.sharer.Share(views, c.cpus)
+	for _, u := range c.active {
+		if u.index >= 0 && u.index < len(due) && !math.IsNaN(due[u.index]) {
+			u.due = due[u.index]
 		}
 	}
 }
 
 // excess is how far a user is above their due, for each of their shares. The least is served first.
-func (u *user) excess() float64 { return (float64(u.held) - u.due) / u.rules.Shares }
+func (u *user) excess() float64 { return (float64(u.held-u.leaving) - u.due) / u.rules.Shares }
 
 func byExcess(a, b *user) int {
 	return cmp.Or(cmp.Compare(a.excess(), b.excess()), cmp.Compare(a.served, b.served), cmp.Compare(a.name, b.name))
