@@ -19,6 +19,9 @@ const (
 	restPerItem = 5 * time.Microsecond
 	// A pass leaves the other jobs to the next once it has looked at maxLooked.
 	maxLooked = 4 * restAbove
+	// A planner may want a slot while it is taken, and not once it is free. So a job makes no copies for
+	// a while if one has had to give way to a planner within regretWithin.
+	regretWithin = time.Second
 )
 
 // replicate offers idle slots to the jobs that have nothing left to start.
@@ -261,7 +264,9 @@ func (c *Core) clearRoom(j *job, waiting int, holders []*worker) {
 				before := soon.Holds(needs)
 				soon = soon.Plus(a.job.Spec.Run.Needs)
 				waiting -= soon.Holds(needs) - before
-				c.drop(a)
+				if c.drop(a); j.plans() && c.ran(a) < regretWithin {
+					a.job.restUntil = c.now.Mono + max(a.job.Mean/4, regretWithin)
+				}
 			}
 		}
 	}
