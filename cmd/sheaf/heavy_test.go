@@ -114,7 +114,7 @@ func TestWorkerDiskFull(t *testing.T) {
 // after a script that gets the grid's working directory as $dir.
 func (g *grid) startRemoteWorker(name, setup string) {
 	g.t.Helper()
-	cmd := g.command(g.workerArgs(name, 1)...)
+	cmd := g.command(g.workerArgs(name, 1, "--allow-root")...)
 	unshare, err := exec.LookPath("unshare")
 	g.must(err)
 	script := `set -e; hostname "$0"; dir=$1; shift; ` + setup + `; exec "$@"`

@@ -28,7 +28,7 @@ func (a *app) usageCommand() *cobra.Command {
 		Use:   "usage",
 		Short: "Add up the time that tasks have taken, or list their attempts",
 		Long: fmt.Sprintf(`Add up the time that tasks have taken, or list their attempts. Usage is kept for
-%d days, also that of forgotten jobs. The grid's owner sees everyone's.
+%d days, also that of forgotten jobs. Administrators and viewers see everyone's.
 
 RESERVED is each attempt's duration times its CPUs, and USED is the CPU time that
 its processes really took. These parts of RESERVED are shown apart, if any:

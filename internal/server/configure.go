@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"sheaf/internal/blob"
 	"sheaf/internal/config"
 	"sheaf/internal/core"
 	"sheaf/policy"
@@ -106,6 +107,7 @@ func (s *Server) noteFault(old *rules, fault error) {
 func (s *Server) enforce(g *grid, r *rules) {
 	g.core.Reconfigure(r.Config)
 	s.rules.Store(r)
+	g.audit(theServer, "config.change", s.configPath(), "sha256 "+blob.Name(r.text))
 	s.config.Log.Info("the configuration has changed", "file", s.configPath(), "order", r.OrderName, "queues", len(r.Layout.Queues))
 }
 
