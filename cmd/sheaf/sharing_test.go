@@ -120,3 +120,21 @@ func TestDeadlineMovesAJobAhead(t *testing.T) {
 	g.configure("order: fifo\n")
 	g.run("submit", "--deadline", "1h", "--", "true").exits(0, "does not go by deadlines")
 }
+
+// Pitfall 11: each small task ends when it is told to, so no timing decides what starts.
+func TestSmallTasksDoNotStarveAWideOne(t *testing.T) {
+	g := startGrid(t)
+	g.startWorker("w", 4, "--gpus", "1")
+	small := g.submit(sh("echo {} >>ran; "+gate("go-{}"), "--range", "1-100")...)
+	g.untilWords("ran", 4)
+	wide := g.submit(sh("echo wide >>ran; "+gate("go-wide"), "--cpus", "4", "--priority", "1")...)
+	for _, task := range []string{"1", "2", "3", "4"} {
+		g.open("go-" + task)
+		g.ok("wait", small+"."+task)
+	}
+	equal(t, "the fifth to start", g.untilWords("ran", 5)[4], "wide")
+	g.ok("cancel", small, wide)
+
+	g.untilRunning(g.submit(sh(gate("never"), "--range", "1-9", "--gpus", "1", "--priority", "1")...), 1)
+	g.untilRunning(g.submit(sh(gate("never"), "--range", "1-9")...), 3)
+}
