@@ -17,7 +17,7 @@ func TestALabSharesOneQueue(t *testing.T) {
 	g.untilRunning(flood, 4)
 	few := bob.submit("--sandbox", "--range", "1-10", "--", "sleep", "600")
 	bob.run("cancel", flood).exits(1, "there is no job")
-	contains(t, "why", bob.ok("why", few), "2 users share the grid's 4 CPUs", "bob has 50% of their shares", "ann holds 4", "gets the next free slots")
+	contains(t, "why", bob.ok("why", few), "2 users share 4 CPUs", "bob has 50% of their shares", "ann holds 4", "gets the next free slots")
 
 	ann.ok("cancel", flood+".1-2")
 	g.untilRunning(few, 2)

@@ -48,10 +48,10 @@ func (a *app) workerRow(w client.Worker) []string {
 		labels = append(labels, key+"="+w.Labels[key])
 	}
 	if len(w.Resources) > 0 {
-		labels = append(labels, "has "+(*counts)(&w.Resources).String())
+		labels = append(labels, "resources:"+strings.ReplaceAll((*counts)(&w.Resources).String(), " ", ","))
 	}
 	if len(w.Groups) > 0 {
-		labels = append(labels, "in "+strings.Join(w.Groups, ","))
+		labels = append(labels, "groups:"+strings.Join(w.Groups, ","))
 	}
 	style, load := console.Green, fmt.Sprintf("%.2f", w.Load)
 	switch w.State {

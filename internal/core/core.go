@@ -129,9 +129,10 @@ type Core struct {
 	earmarks  map[account]int
 	reservers []*job
 	// cpus counts those of the workers that take work, and freeCPUs those of them that are free.
-	cpus, freeCPUs     int
-	rateAt, useSavedAt time.Duration
-	draws, sharedIn    uint64
+	// Of those, the last pass found no use for unusedCPUs.
+	cpus, freeCPUs, unusedCPUs int
+	rateAt, useSavedAt         time.Duration
+	draws, sharedIn            uint64
 	// benchmarks is the sum of those of the measured workers.
 	benchmarks, measured   float64
 	lastTurn               int64

@@ -143,7 +143,11 @@ func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy st
 		return fmt.Sprintf("a task needs %d of %s, which is more than the worker has", r.Count, r.Name),
 			fmt.Sprintf("`sheaf resources` lists what there is, and a worker offers it with --resource %s=N", r.Name)
 	case noQueue:
-		return "the worker is in no queue that takes the job", "`sheaf queues` shows the queues' workers, users and limits"
+		remedy = "`sheaf queues` shows the queues' workers, users and limits"
+		if _, refusals := k.core.config.Layout.Sort(k.spec); refusals != nil {
+			remedy += ": " + strings.Join(refusals[:min(len(refusals), maxNamed)], "; ")
+		}
+		return "the worker is in no queue that takes the job", remedy
 	case smallCache:
 		return fmt.Sprintf("a task's inputs take %s, which is more than the worker's cache holds", byteSize(k.spec.Run.Bulk.With(k.spec.LeastOwn).Cache)),
 			"Start a worker with a larger --cache"

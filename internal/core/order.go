@@ -232,7 +232,7 @@ func (c *Core) rate() {
 	}
 	c.rateAt, c.draws = c.now.Mono+time.Duration(len(c.queue)-2)*ratePerJob, c.draws+1
 	jobs := slices.Clone(c.queue)
-	contest, room := policy.Contest{CPUs: c.cpus, Draw: c.config.Seed<<32 + c.draws}, map[*class]bool{}
+	contest, room := policy.Contest{CPUs: c.contested(), Draw: c.config.Seed<<32 + c.draws}, map[*class]bool{}
 	for i, u := range c.active {
 		u.index, contest.Users = i, append(contest.Users, c.viewUser(u))
 	}

@@ -20,6 +20,10 @@ func (c *Core) schedule() {
 	if c.unfinished {
 		return
 	}
+	c.unusedCPUs = c.freeCPUs
+	for _, w := range c.reserved {
+		c.unusedCPUs -= w.freeCPUs
+	}
 	c.takeBack()
 	c.rescue()
 	c.makeWay()

@@ -113,6 +113,9 @@ func (c *Core) viewUser(u *user) policy.User {
 	return policy.User{Name: u.name, Shares: u.rules.Shares, Priority: u.rules.Priority, Held: u.held - u.leaving, Used: u.used, Last: u.last}
 }
 
+// contested counts the CPUs that there are to divide. Those that no waiting task can use are not among them.
+func (c *Core) contested() int { return max(c.cpus-c.unusedCPUs, 0) }
+
 // share works out what each user is due in this round. One whose work is all held or blocked has no part.
 func (c *Core) share() {
 	if c.sharedIn == c.round {
@@ -125,7 +128,7 @@ func (c *Core) share() {
 		}
 	}
 	c.scratch.users, c.sharedIn = views, c.round
-	due := c.sharer.Share(views, c.cpus)
+	due := c.sharer.Share(views, c.contested())
 	for _, u := range c.active {
 		if u.index >= 0 && u.index < len(due) && !math.IsNaN(due[u.index]) {
 			u.due = due[u.index]

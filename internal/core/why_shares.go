@@ -72,9 +72,9 @@ func (c *Core) tellShares(j *job, e *Explanation) {
 	if i < 0 || len(views) < 2 {
 		return
 	}
-	own := views[i]
-	e.detail("%s share the grid's %s. %s has %s of their shares, which is %s%s holds %d",
-		count(len(views), "user"), count(c.cpus, "CPU"), own.User, percent(own.Part), cpusOf(own.Part*float64(c.cpus)), own.correction(c.cpus), own.Held)
+	own, cpus := views[i], c.contested()
+	e.detail("%s share %s. %s has %s of their shares, which is %s%s holds %d",
+		count(len(views), "user"), count(cpus, "CPU"), own.User, percent(own.Part), cpusOf(own.Part*float64(cpus)), own.correction(cpus), own.Held)
 	others := slices.DeleteFunc(views, func(v ShareView) bool { return v.User == own.User })
 	slices.SortStableFunc(others, func(a, b ShareView) int { return cmp.Compare(b.Held, a.Held) })
 	var holdings []string

@@ -3,6 +3,7 @@ package layout
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func (q *Queue) wanted(job *spec.Job) bool {
 const DefaultQueue = "default"
 
 // Open returns the queues that a job may run in. It fails if the job can run nowhere.
-func (l *Layout) Open(job *spec.Job) (open []*Queue, _ error) {
+func (l *Layout) Open(job *spec.Job) ([]*Queue, error) {
 	if most := l.User(job.Owner).MaxCPUs; most > 0 && job.CPUs() > most {
 		return nil, fmt.Errorf("%s may use %d CPUs at once, and a task needs %d", job.Owner, most, job.CPUs())
 	}
@@ -72,18 +73,7 @@ func (l *Layout) Open(job *spec.Job) (open []*Queue, _ error) {
 	if l.Queues == nil {
 		return nil, nil
 	}
-	var refusals []string
-	for _, q := range l.Queues {
-		switch refusal := q.refusal(job); {
-		case !q.wanted(job):
-		case refusal != "":
-			refusals = append(refusals, q.Name+" "+refusal)
-		case !q.inTime(job):
-			refusals = append(refusals, fmt.Sprintf("%s takes only tasks with a --time-limit of up to %v", q.Name, q.TimeLimit))
-		default:
-			open = append(open, q)
-		}
-	}
+	open, refusals := l.Sort(job)
 	switch {
 	case open != nil:
 		return open, nil
@@ -92,6 +82,26 @@ func (l *Layout) Open(job *spec.Job) (open []*Queue, _ error) {
 	}
 	return nil, errors.New("no queue takes the job: " + strings.Join(refusals, "; "))
 }
+
+// Sort divides the queues that a job asks for into those that take it, and the others' reasons.
+func (l *Layout) Sort(job *spec.Job) (open []*Queue, refusals []string) {
+	for _, q := range l.Queues {
+		switch refusal := q.refusal(job); {
+		case !q.wanted(job):
+		case refusal != "":
+			refusals = append(refusals, q.Name+" "+refusal)
+		case !q.inTime(job):
+			refusals = append(refusals, fmt.Sprintf("%s takes only tasks with a --time-limit of up to %s", q.Name, q.limit()))
+		default:
+			open = append(open, q)
+		}
+	}
+	return open, refusals
+}
+
+var zeroTail = regexp.MustCompile(`(h)0m0s$|(m)0s$`)
+
+func (q *Queue) limit() string { return zeroTail.ReplaceAllString(q.TimeLimit.String(), "$1$2") }
 
 // Admit checks a new job. If it has no time limit, and all its queues have one, it is given the longest.
 // The note then says so.
@@ -122,7 +132,7 @@ func (l *Layout) Admit(job *spec.Job) (note string, err error) {
 	}
 	if longest != nil && !unlimited {
 		job.Run.TimeLimit = longest.TimeLimit
-		note = fmt.Sprintf("each task has a time limit of %v, which is that of the queue %s", longest.TimeLimit, longest.Name)
+		note = fmt.Sprintf("each task has a time limit of %s, which is that of the queue %s", longest.limit(), longest.Name)
 	}
 	_, err = l.Open(job)
 	return note, err
