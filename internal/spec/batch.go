@@ -97,7 +97,7 @@ func batchScript(t Template) ([]Template, error) {
 			after = t[i+1].Text
 		}
 		if places[0].quoting != unquoted || part.Index != item.Index || part.Cut != item.Cut || !slices.Equal(part.Columns, item.Columns) ||
-			before == "" || after == "" || !strings.Contains(breaks, before[len(before)-1:]) || !strings.Contains(breaks+"<>`", after[:1]) {
+			before == "" || after == "" || !strings.ContainsAny(before[len(before)-1:], breaks) || !strings.ContainsAny(after[:1], breaks+"<>`") {
 			return nil, errors.New("with --batch and --shell, the script can have one kind of placeholder, as a word of its own outside quotes; " +
 				"write `for item in {}; do ...; done` to use it otherwise")
 		}
