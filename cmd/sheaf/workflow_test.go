@@ -143,18 +143,18 @@ jobs:
     command: echo tidy >> "$D/ran"
 `
 
-func (g *grid) startGatedFlow() *process {
+func (g *grid) startGatedFlow() (run, worker *process) {
 	g.t.Helper()
-	g.startWorker("w", 1)
+	worker = g.startWorker("w", 1)
 	g.write("flow.yaml", gatedFlow)
-	run := g.start("run", "--env", "D="+g.dir, "-f", "flow.yaml")
+	run = g.start("run", "--env", "D="+g.dir, "-f", "flow.yaml")
 	g.untilWords("ran", 2)
-	return run
+	return run, worker
 }
 
 func TestWorkflowOutlastsServerRestart(t *testing.T) {
 	g := startGrid(t)
-	run := g.startGatedFlow()
+	run, _ := g.startGatedFlow()
 	g.stopServer(syscall.SIGKILL)
 	run.says("waiting for it to come back")
 	g.open("go")
@@ -163,9 +163,21 @@ func TestWorkflowOutlastsServerRestart(t *testing.T) {
 	equal(t, "what ran", g.ranSorted(), "first second third tidy")
 }
 
+// The first job's output must outlast the worker that made it.
+func TestWorkflowOutlastsItsWorker(t *testing.T) {
+	g := startGrid(t)
+	run, worker := g.startGatedFlow()
+	worker.kill()
+	g.startWorker("other", 1)
+	g.untilWords("ran", 3)
+	g.open("go")
+	equal(t, "the output", run.exits(0, "4 jobs succeeded").stdout(), "kept\nkept\n")
+	equal(t, "what ran", g.ranSorted(), "first second second third tidy")
+}
+
 func TestWorkflowInterruptCancelsEveryJob(t *testing.T) {
 	g := startGrid(t)
-	run := g.startGatedFlow()
+	run, _ := g.startGatedFlow()
 	run.signal(syscall.SIGINT)
 	run.exits(130, "cancelled jobs 1 to 4")
 	var states []string

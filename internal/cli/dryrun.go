@@ -2,6 +2,7 @@ package cli
 
 import (
 	"iter"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"sheaf/internal/dryrun"
 	"sheaf/internal/items"
 	"sheaf/internal/jobgraph"
+	"sheaf/internal/match"
 	"sheaf/internal/spec"
 )
 
@@ -22,6 +24,11 @@ func (a *app) dryRun(flags *planFlags, args []string) error {
 	jobs, warnings, err := p.previews()
 	if err != nil {
 		return err
+	}
+	for i, d := range p.order {
+		if err := p.rehearse(d, jobs[i]); err != nil {
+			return err
+		}
 	}
 	for i, d := range p.order {
 		if p.workflow {
@@ -43,6 +50,29 @@ func (a *app) dryRun(flags *planFlags, args []string) error {
 		if err := jobs[i].Write(a.Writer(console.Stdout)); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// rehearse finds the mistakes in a job's conditions and paths, which are otherwise left to its submission.
+func (p *plan) rehearse(d *draft, job dryrun.Job) error {
+	for _, conditions := range [][]string{d.spec.Require, d.spec.Prefer} {
+		if _, err := match.Compile(conditions); err != nil {
+			return p.locate(d, usageError{err})
+		}
+	}
+	if _, err := spec.ParsePaths(plainTexts(d.spec.Outputs), job.Sources); err != nil {
+		return p.fail(d, []string{"output"}, usageError{err})
+	} else if len(d.spec.Inputs) == 0 {
+		return nil
+	}
+	root, err := os.OpenRoot(".")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	if err := job.FindInputs(root, plainTexts(d.spec.Inputs)); err != nil {
+		return p.locate(d, usageError{err})
 	}
 	return nil
 }
