@@ -84,6 +84,37 @@ func TestLaunchedEndsWithTheLeader(t *testing.T) {
 	g.untilGone(pids...)
 }
 
+// saver takes a moment to save when it is asked to end. Its argument names it in the file "saved".
+const saver = `trap 'sleep 0.5; echo saving; echo $1 >> saved; exit' TERM
+echo $SHEAF_WORKER $SHEAF_NODE >> places
+sleep 300 & wait
+`
+
+func TestMembersHaveTimeToEnd(t *testing.T) {
+	t.Parallel()
+	for cause, want := range map[string]string{
+		"cancelled": "aside1 aside2 aside3 launched1 launched2 launched3",
+		"broken":    "aside1 aside2 launched1 launched2",
+	} {
+		t.Run(cause, func(t *testing.T) {
+			g := startGrid(t)
+			workers := g.startWorkers(1, "a", "b", "c")
+			g.write("saver", saver)
+			job := g.submit(sh(onEach("setsid sh saver aside$SHEAF_NODE >/dev/null & exec sh saver launched$SHEAF_NODE"), "--nodes", "3", "--on-lost", "fail")...)
+			g.untilWords("places", 12)
+			if cause == "broken" {
+				workers[g.inPlace("3")].kill()
+			} else {
+				g.ok("cancel", job)
+			}
+			g.until("all to have saved", func() bool {
+				saved := g.words("saved")
+				return !slices.ContainsFunc(strings.Fields(want), func(name string) bool { return !slices.Contains(saved, name) })
+			})
+		})
+	}
+}
+
 func TestLaunchOutlastsTheServer(t *testing.T) {
 	g := startGrid(t)
 	g.startWorkers(1, "a", "b")

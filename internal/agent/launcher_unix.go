@@ -13,7 +13,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
+	"sheaf/internal/proc"
 	"sheaf/internal/relay"
 )
 
@@ -46,16 +48,7 @@ func runLauncher(program string, args []string) int {
 	link := relay.Dial(context.Background(), connector(dir, Peer(place)))
 	defer link.Close()
 	link.Tell(relay.Start{Script: strings.Join(args[1:], " "), Alias: string(alias)})
-	go func() {
-		for s := range signals {
-			link.Tell(relay.Control{Signal: relay.SignalName(s)})
-			// It cannot wait for a member that is out of reach, whose end may be why it is asked to stop.
-			if s == syscall.SIGTERM || s == syscall.SIGHUP || s == syscall.SIGINT && !link.Connected() {
-				link.Close()
-				os.Exit(128 + int(s.(syscall.Signal)))
-			}
-		}
-	}()
+	go passOn(signals, link)
 	switch exit, err := link.Converse(stdin, os.Stdout, os.Stderr); {
 	case errors.Is(err, syscall.EPIPE):
 		return 128 + int(syscall.SIGPIPE)
@@ -68,4 +61,26 @@ func runLauncher(program string, args []string) int {
 	default:
 		return exit.Code
 	}
+}
+
+// passOn gives signals to the launched command. After one that asks it to end, the command is waited for
+// as a keeper would, since leaving hangs up on it. A member that is out of reach is not waited for:
+// its end may be why the launcher is asked to stop.
+func passOn(signals <-chan os.Signal, link *relay.Link) {
+	var ending syscall.Signal
+	var expired <-chan time.Time
+	for waits := true; waits && (ending == 0 || link.Connected() || link.Err() != nil); {
+		select {
+		case s := <-signals:
+			link.Tell(relay.Control{Signal: relay.SignalName(s)})
+			if ending == 0 && (s == syscall.SIGTERM || s == syscall.SIGHUP || s == syscall.SIGINT && !link.Connected()) {
+				ending, expired = s.(syscall.Signal), time.After(proc.Grace)
+			}
+		case <-link.News():
+		case <-expired:
+			waits = false
+		}
+	}
+	link.Close()
+	os.Exit(128 + int(ending))
 }

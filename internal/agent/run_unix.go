@@ -96,7 +96,25 @@ func (r *running) run(command []string) outcome {
 		return outcome{Exit: *failure}
 	}
 	r.catchUp(child)
-	return outcome{Exit: proc.WaitChild(child)}
+	exit := proc.WaitChild(child)
+	if r.stopping.Err() != nil {
+		r.awaitLaunched()
+	}
+	return outcome{Exit: exit}
+}
+
+// awaitLaunched keeps the streams of what a leader has launched on itself open while that ends. It leaves
+// time to tidy up before the keeper kills.
+func (r *running) awaitLaunched() {
+	ended := make(chan struct{})
+	go func() {
+		r.children.Lock()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(proc.Grace - linger):
+	}
 }
 
 // catchUp ends a child that began too late to be asked by the keeper.

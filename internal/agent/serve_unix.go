@@ -4,6 +4,7 @@ package agent
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -114,7 +115,7 @@ func (r *running) converse(link *relay.Link, messages *cbor.Decoder, size *relay
 	}
 	r.catchUp(child)
 	exited, group := make(chan struct{}), -child.Pid
-	go s.obey(messages, group, exited)
+	go s.obey(r.stopping, messages, group, exited)
 	go r.hangUp(link, s.terminal(), group, exited)
 	go func() {
 		if _, _ = io.Copy(s.in, link.Main()); !s.terminal() { // the command need not read it all
@@ -133,8 +134,9 @@ func (r *running) converse(link *relay.Link, messages *cbor.Decoder, size *relay
 	return outcome{Exit: exit}
 }
 
-// obey carries out the caller's controls until the link ends.
-func (s *streams) obey(messages *cbor.Decoder, group int, exited <-chan struct{}) {
+// obey carries out the caller's controls until the link ends. Once the attempt is stopping, the keeper has
+// sent the SIGTERM, and many programs take a second one to mean that they must not tidy up.
+func (s *streams) obey(stopping context.Context, messages *cbor.Decoder, group int, exited <-chan struct{}) {
 	for {
 		var c relay.Control
 		if messages.Decode(&c) != nil {
@@ -148,7 +150,7 @@ func (s *streams) obey(messages *cbor.Decoder, group int, exited <-chan struct{}
 		if c.Size != nil && s.terminal() {
 			s.resize(c.Size)
 		}
-		if signal := unix.SignalNum(c.Signal); signal != 0 {
+		if signal := unix.SignalNum(c.Signal); signal != 0 && (signal != syscall.SIGTERM || stopping.Err() == nil) {
 			_ = syscall.Kill(s.foreground(group), signal)
 		}
 	}

@@ -178,9 +178,9 @@ func (c *Core) restrain(a *attempt) {
 	w, run := a.worker, &a.job.Spec.Run
 	switch drain := w.Restriction.Drain; {
 	case !w.linked:
-	case a.Dropped, a.Breach != nil, a.member() && c.attempts.get(a.Leader).failure != nil:
+	case a.Dropped && a.Leader == 0:
 		c.ordersFor(w).Abort = append(c.ordersFor(w).Abort, a.Attempt)
-	case a.Doomed:
+	case a.Doomed, a.Dropped, a.Breach != nil, a.member() && c.attempts.get(a.Leader).failure != nil:
 		c.ordersFor(w).Kill = append(c.ordersFor(w).Kill, a.Attempt)
 	case !run.Once && (drain == DrainNow || drain == DrainGently && run.Snapshot != nil):
 		c.ordersFor(w).Evict = append(c.ordersFor(w).Evict, a.Attempt)

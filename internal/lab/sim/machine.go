@@ -268,7 +268,7 @@ func (m *machine) report() {
 
 // send takes the core's orders, which arrive after the round trip.
 func (m *machine) send(orders *wire.Orders) {
-	if len(orders.Assign)+len(orders.Recall)+len(orders.Abort)+len(orders.Grants) == 0 {
+	if len(orders.Assign)+len(orders.Recall)+len(orders.Kill)+len(orders.Abort)+len(orders.Grants) == 0 {
 		m.run.core.Recycle(orders)
 		return
 	}
@@ -289,7 +289,8 @@ func (m *machine) obey(orders *wire.Orders) {
 			m.expire(assignment)
 		}
 	}
-	for _, id := range slices.Concat(orders.Recall, orders.Abort) {
+	stopped := slices.Concat(orders.Kill, orders.Abort) // a simulated task needs no time to tidy up
+	for _, id := range slices.Concat(orders.Recall, stopped) {
 		m.unqueue(id)
 	}
 	for _, id := range orders.Recall {
@@ -297,7 +298,7 @@ func (m *machine) obey(orders *wire.Orders) {
 			m.held[i].end(wire.Returned)
 		}
 	}
-	for _, id := range orders.Abort {
+	for _, id := range stopped {
 		if i := slices.IndexFunc(m.held, func(a *attempt) bool { return a.id == id }); i >= 0 {
 			m.held[i].end(wire.Killed)
 		}
