@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
-	"sheaf/internal/units"
 )
 
 type usageOptions struct {
@@ -99,38 +98,6 @@ func (o *usageOptions) resolve(now time.Time) error {
 		return usage("--since %s is not before --until %s: swap them", o.since, o.until)
 	}
 	return nil
-}
-
-// parseTime gives the bounds of a day or a month, or else one moment twice. The empty text gives zeros.
-func parseTime(text string, now time.Time) (first, end time.Time, ok bool) {
-	if ago := slices.Index([]string{"today", "yesterday"}, text); ago >= 0 {
-		text = time.Date(now.Year(), now.Month(), now.Day()-ago, 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
-	}
-	if t, err := time.Parse(time.DateOnly, text); err == nil {
-		return dayStart(t, now.Location()), dayStart(t.AddDate(0, 0, 1), now.Location()), true
-	}
-	if t, err := time.Parse("2006-01", text); err == nil {
-		return dayStart(t, now.Location()), dayStart(t.AddDate(0, 1, 0), now.Location()), true
-	}
-	for _, layout := range []string{"2006-01-02T15:04", "2006-01-02T15:04:05", time.RFC3339} {
-		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {
-			return t, t, true
-		}
-	}
-	// A bare number is more likely a year than seconds, and 18:00:00 a time of day than a duration.
-	if ago, err := units.Duration(text); err == nil && strings.ContainsAny(text, "dhms") {
-		return now.Add(-ago), now.Add(-ago), true
-	}
-	return first, end, text == ""
-}
-
-// dayStart is the first moment of a date, also where the clocks skip its midnight.
-func dayStart(date time.Time, zone *time.Location) time.Time {
-	t := time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, zone)
-	if t.Day() != date.Day() {
-		_, t = t.ZoneBounds()
-	}
-	return t
 }
 
 func (a *app) showUsage(ctx context.Context, c *client.Client, o *usageOptions) error {

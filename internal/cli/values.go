@@ -117,46 +117,6 @@ func (c *counts) String() string {
 
 func (*counts) Type() string { return "stringArray" }
 
-// deadline is a flag for a moment: a date with its time, the next time that the clock shows, or a duration from now.
-type deadline time.Time
-
-func (d *deadline) Set(text string) error {
-	at, err := parseDeadline(text, time.Now())
-	*d = deadline(at)
-	return err
-}
-
-func parseDeadline(text string, now time.Time) (time.Time, error) {
-	if clock, err := time.Parse("15:04", text); err == nil {
-		at := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), 0, 0, now.Location())
-		if !at.After(now) {
-			at = at.AddDate(0, 0, 1)
-		}
-		return at, nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04", "2006-01-02T15:04:05", time.DateOnly} {
-		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil && layout == time.DateOnly {
-			return at.AddDate(0, 0, 1), nil // the end of that day
-		} else if err == nil {
-			return at, nil
-		}
-	}
-	// 18:00:00 could be either, and a bare number has no unit.
-	if d, err := units.Duration(text); err == nil && d > 0 && strings.ContainsAny(text, "dhms") {
-		return now.Add(d), nil
-	}
-	return time.Time{}, errors.New("write a time such as 18:00, a date such as '2030-01-31 09:00', or a duration from now such as 4h")
-}
-
-func (d *deadline) String() string {
-	if time.Time(*d).IsZero() {
-		return ""
-	}
-	return time.Time(*d).Format(time.RFC3339)
-}
-
-func (*deadline) Type() string { return "TIME" }
-
 // environment resolves NAME[=VALUE] flags. A lone name takes this process's value.
 func environment(flags []string) ([]string, error) {
 	var pairs []string
