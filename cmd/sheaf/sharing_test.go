@@ -121,18 +121,24 @@ func TestDeadlineMovesAJobAhead(t *testing.T) {
 	g.run("submit", "--deadline", "1h", "--", "true").exits(0, "does not go by deadlines")
 }
 
-// Pitfall 11: each small task ends when it is told to, so no timing decides what starts.
+// Pitfall 11. The small tasks end one at a time, so the worker never empties by itself. A few may
+// still start while it drains: those that are expected to end before the ones in the way.
 func TestSmallTasksDoNotStarveAWideOne(t *testing.T) {
 	g := startGrid(t)
 	g.startWorker("w", 4, "--gpus", "1")
 	small := g.submit(sh("echo {} >>ran; "+gate("go-{}"), "--range", "1-100")...)
 	g.untilWords("ran", 4)
 	wide := g.submit(sh("echo wide >>ran; "+gate("go-wide"), "--cpus", "4", "--priority", "1")...)
-	for _, task := range []string{"1", "2", "3", "4"} {
+	for ended := 0; ; ended++ {
+		task := g.untilWords("ran", ended+1)[ended]
+		if task == "wide" {
+			break
+		} else if ended == 50 {
+			t.Fatal("half of the small tasks started before the wide one")
+		}
 		g.open("go-" + task)
 		g.ok("wait", small+"."+task)
 	}
-	equal(t, "the fifth to start", g.untilWords("ran", 5)[4], "wide")
 	g.ok("cancel", small, wide)
 
 	g.untilRunning(g.submit(sh(gate("never"), "--range", "1-9", "--gpus", "1", "--priority", "1")...), 1)

@@ -240,7 +240,7 @@ func (m *machine) stop(stop state.Stop) {
 		m.fail("attempt %d is recalled after its command has started", stop.Attempt)
 	}
 	if p.stopping = true; stop.Outcome == wire.Evicted {
-		if m.save(p); p.Run.Once && !m.leaving {
+		if m.save(p); p.Run.Once && !m.leaving && len(p.Members) < 2 { // a gang is never suspended
 			m.fail("attempt %d is evicted, which fails its task", stop.Attempt)
 		}
 	}
