@@ -5,7 +5,9 @@ package main
 import (
 	"flag"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -23,7 +25,18 @@ func TestMain(m *testing.M) {
 	// Many tests only wait out a lease, so the number of cores is the wrong
 	// limit. The command line is parsed later, and still wins.
 	_ = flag.Set("test.parallel", "16")
-	testscript.Main(m, map[string]func(){"sheaf": func() { os.Exit(cli.Main()) }})
+	testscript.Main(hangable{m}, map[string]func(){"sheaf": func() { os.Exit(cli.Main()) }})
+}
+
+// hangable runs tests whose processes can be hung up on, also under nohup: they would inherit
+// an ignored signal, but not a caught one.
+type hangable struct{ *testing.M }
+
+func (h hangable) Run() int {
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	return h.M.Run()
 }
 
 // raceOptions sends race reports to files in dir, since a process that is killed

@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"io"
 	"os"
-	"os/signal"
 	"regexp"
 	"strings"
 	"syscall"
@@ -68,9 +67,6 @@ func TestInterruptedRunResumes(t *testing.T) {
 }
 
 func TestHangUpDetaches(t *testing.T) {
-	if signal.Ignored(syscall.SIGHUP) {
-		t.Skip("SIGHUP is ignored, as under nohup, and sheaf would inherit that")
-	}
 	g := startGrid(t)
 	g.startWorker("w", 1)
 	run := g.start(append([]string{"run"}, sh("echo first; "+gate("go")+"; echo last")...)...)

@@ -97,14 +97,12 @@ func (r *running) run(command []string) outcome {
 	}
 	r.catchUp(child)
 	exit := proc.WaitChild(child)
-	if r.stopping.Err() != nil {
-		r.awaitLaunched()
-	}
+	r.awaitLaunched()
 	return outcome{Exit: exit}
 }
 
-// awaitLaunched keeps the streams of what a leader has launched on itself open while that ends. It leaves
-// time to tidy up before the keeper kills.
+// awaitLaunched keeps the streams of what a leader has launched on itself open while that ends, if the
+// attempt is being stopped. It leaves time to tidy up before the keeper kills.
 func (r *running) awaitLaunched() {
 	ended := make(chan struct{})
 	go func() {
@@ -113,7 +111,12 @@ func (r *running) awaitLaunched() {
 	}()
 	select {
 	case <-ended:
-	case <-time.After(proc.Grace - linger):
+	case <-time.After(linger): // the keeper's signal may end the command before the agent sees its own
+	case <-r.stopping.Done():
+		select {
+		case <-ended:
+		case <-time.After(proc.Grace - linger):
+		}
 	}
 }
 
