@@ -14,6 +14,9 @@ import (
 
 func load(t *testing.T, path string) *scenario.Study {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it simulates whole scenarios")
+	}
 	text, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)

@@ -15,6 +15,9 @@ import (
 )
 
 func TestSkeletonExamples(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds programs of its own")
+	}
 	bin := t.TempDir()
 	gridtest.Build(t, bin, "./pi", "./knapsack", "./fft")
 	grid := gridtest.Start(t, bin)

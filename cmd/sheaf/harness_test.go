@@ -39,7 +39,7 @@ func newGrid(t *testing.T) *grid {
 	return makeGrid(t)
 }
 
-// makeGrid is newGrid for a benchmark, which runs alone.
+// makeGrid is newGrid for a benchmark, or a test that runs alone.
 func makeGrid(t testing.TB) *grid {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())

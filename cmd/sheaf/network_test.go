@@ -64,7 +64,7 @@ func (n *network) addWorker(name string, flags ...string) *process {
 }
 
 func TestPeersAcrossANetwork(t *testing.T) {
-	n := newNetwork(newGrid(t), "1gbit")
+	n := newNetwork(makeGrid(t), "1gbit") // alone, since the server stands in for a peer that stalls
 	var text strings.Builder
 	for i := 0; text.Len() < 16*mib; i++ {
 		fmt.Fprintf(&text, "%d,a line of a table that compresses well,%d\n", i, i%7)

@@ -8,6 +8,9 @@ import (
 )
 
 func TestExampleBringsItsOwnPolicy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a program of its own")
+	}
 	g := newGrid(t)
 	program := g.path("own-policy")
 	if out, err := exec.Command("go", "build", "-o", program, "../../examples/own-policy").CombinedOutput(); err != nil {

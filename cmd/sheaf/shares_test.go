@@ -22,9 +22,17 @@ func TestALabSharesOneQueue(t *testing.T) {
 	ann.ok("cancel", flood+".1-2")
 	g.untilRunning(few, 2)
 	ann.ok("cancel", flood+".3-4")
-	g.until("ann to get her part", func() bool { return g.status(flood).Tasks.Cancelled == 4 && g.status(flood).Tasks.Running == 2 })
-	for _, u := range report[client.Shares](bob, "shares")[0].Users {
-		equal(t, "what "+u.User+" holds", u.Held, 2)
+	held := map[string]int{}
+	g.until("the freed slots to be taken", func() bool {
+		cancelled := g.status(flood).Tasks.Cancelled
+		for _, u := range report[client.Shares](bob, "shares")[0].Users {
+			held[u.User] = u.Held
+		}
+		return cancelled == 4 && held["ann"]+held["bob"] == 4 && g.status(flood).Tasks.Running+g.status(few).Tasks.Running == 4
+	})
+	// How long ann had the grid to herself decides whether she owes bob a CPU.
+	if ann := g.status(flood).Tasks.Running; ann < 1 || ann > 2 {
+		t.Errorf("ann runs %d tasks, and the shares are %v", ann, held)
 	}
 
 	g.configure("queues: {staff: {allow: [ann]}}\n")
