@@ -156,7 +156,7 @@ func (c *Core) takeResult(a *attempt, result wire.Result) (done bool) {
 		c.end(a, result, false)
 		return true
 	}
-	a.failure = &result
+	a.failure = new(result) // a copy, or every result would escape to the heap
 	for _, m := range members {
 		c.restrain(m)
 	}
