@@ -83,21 +83,20 @@ func TestOneFailureInARaceDoesNotFailTheTask(t *testing.T) {
 	}
 }
 
-func TestTaskThatIsLongEverywhereGetsFewCopies(t *testing.T) {
+// How many copies such a task gets depends on the speeds that were measured, so the core's stories count them.
+func TestCopiesOfATaskThatIsLongEverywhereEndWithIt(t *testing.T) {
 	g := startGrid(t)
-	for _, name := range []string{"a", "b", "c", "d"} {
+	for _, name := range []string{"a", "b", "c"} {
 		g.startWorker(name, 1)
 	}
-	// The sleep is the task's length: time in which more copies could be made.
-	job := g.submit(g.reaching("[ {} != 1 ] || { "+lingers+"; sleep 2; }", "--range", "1-8", "--sandbox")...)
+	job := g.submit(g.reaching(`[ {} != 1 ] || { echo $$ >>"$D/pids"; `+gate(`"$D/go$SHEAF_ATTEMPT"`)+"; }", "--range", "1-8", "--sandbox")...)
 	g.untilPids("pids", 2)
-	g.open("go")
+	g.open("go1")
 	g.run("wait", job).exits(0, "won")
-	pids := g.untilPids("pids", 2)
-	if len(pids) > 3 {
-		t.Errorf("the task ran %d times", len(pids))
+	g.untilGone(g.untilPids("pids", 2)...)
+	if copies := g.copies(job); copies.Won >= copies.Made {
+		t.Errorf("no copy lost: %+v", copies)
 	}
-	g.untilGone(pids...)
 }
 
 func TestCopiesGiveWayToANewJob(t *testing.T) {
