@@ -77,7 +77,7 @@ linters:
         outside:
           files:
             - "**/{client,skeleton}/*.go"
-            - "**/internal/{cli,private,worker}/*.go"
+            - "**/internal/{cli,private,worker,drmaa,gridengine,gridengine/request}/*.go"
             - "!$test"
           deny:
             - { pkg: sheaf/internal/core, desc: use the client }

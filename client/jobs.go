@@ -95,12 +95,15 @@ type TasksOptions struct {
 	Tasks string
 	// State, if set, keeps only the tasks in that state.
 	State State
+	// Unfinished keeps only those that have not ended.
+	Unfinished bool
 }
 
 // Tasks lists a job's tasks in order. Tasks that have had no attempt come as runs:
 // see [Task.Count].
 func (c *Client) Tasks(ctx context.Context, job int64, o TasksOptions) iter.Seq2[Task, error] {
-	return lines[Task](ctx, c, get(jobPath(job, "/tasks"), url.Values{"tasks": {o.Tasks}, "state": {string(o.State)}}))
+	query := url.Values{"tasks": {o.Tasks}, "state": {string(o.State)}, "unfinished": {strconv.FormatBool(o.Unfinished)}}
+	return lines[Task](ctx, c, get(jobPath(job, "/tasks"), query))
 }
 
 // Failures groups a job's failed tasks by their error and the last line of their
@@ -152,7 +155,13 @@ func (c *Client) Hold(ctx context.Context, job int64, tasks string) (*Change, er
 	return c.change(ctx, job, "hold", map[string]any{"tasks": tasks})
 }
 
-// Release undoes [Client.Hold].
+// Suspend is [Client.Hold] that also freezes the tasks that are running. They keep their slots, and
+// their time limits stand still.
+func (c *Client) Suspend(ctx context.Context, job int64, tasks string) (*Change, error) {
+	return c.change(ctx, job, "suspend", map[string]any{"tasks": tasks})
+}
+
+// Release undoes [Client.Hold], [Client.Suspend], and the holds of [JobSpec].
 func (c *Client) Release(ctx context.Context, job int64, tasks string) (*Change, error) {
 	return c.change(ctx, job, "release", map[string]any{"tasks": tasks})
 }

@@ -28,6 +28,7 @@ func plain(texts ...Text) (out []string) {
 // and refuses the job if the two differ.
 func (s *JobSpec) template() (*spec.Job, error) {
 	job := &spec.Job{TaskInputs: s.TaskInputList, Run: spec.Run{Env: plain(s.Env...), Dir: string(s.Dir), Inputs: s.InputList, Resident: s.Resident}}
+	job.Run.Script = string(s.Script)
 	if job.Run.Parallel = s.Nodes > 0; s.Interactive {
 		job.Run.Reconnect = spec.DefaultReconnect // only that there is one is signed
 	}
@@ -51,6 +52,9 @@ func (s *JobSpec) template() (*spec.Job, error) {
 	outputs, err := spec.ParsePaths(plain(s.Outputs...), job.Sources)
 	for _, path := range outputs {
 		job.Run.Outputs = append(job.Run.Outputs, spec.Output{Path: path})
+	}
+	if err == nil {
+		job.Run.Streams, err = spec.ParseStreams([2]string{string(s.Stdout), string(s.Stderr)}, job.Sources)
 	}
 	return job, cmp.Or(err, s.compileCommand(job), s.Snapshot.compile(job))
 }

@@ -26,6 +26,10 @@ type Job struct {
 	State   State  `json:"state"`
 	Tasks   Counts `json:"tasks"`
 	Command []Text `json:"command"`
+	// Labels, Stdout and Stderr are as in [JobSpec].
+	Labels map[string]string `json:"labels,omitempty"`
+	Stdout Text              `json:"stdout,omitempty"`
+	Stderr Text              `json:"stderr,omitempty"`
 	// SignedBy is the fingerprint of the key that its owner signed it with, or "server" if it came
 	// with a bare token and the server signed on their behalf.
 	SignedBy string `json:"signed_by"`
@@ -61,6 +65,9 @@ type Job struct {
 	Held    int64 `json:"held,omitempty"`
 	Resumed int64 `json:"resumed,omitempty"`
 	Skipped int64 `json:"skipped,omitempty"`
+	// Suspended counts the running tasks that are, and Halted the held ones that [JobSpec.HoldOn] has held.
+	Suspended int64 `json:"suspended,omitempty"`
+	Halted    int64 `json:"halted,omitempty"`
 
 	Submitted time.Time `json:"submitted"`
 	Started   time.Time `json:"started,omitzero"`
@@ -181,13 +188,21 @@ type Task struct {
 	Step  int64 `json:"step,omitempty"`
 
 	State State `json:"state"`
+	// Blocked is set if it is waiting for other tasks or jobs, and Halted if [JobSpec.HoldOn] has held it.
+	Blocked bool `json:"blocked,omitempty"`
+	Halted  bool `json:"halted,omitempty"`
+	// Held is set if it is running, and would not start again. Suspended implies that.
+	Held      bool `json:"held,omitempty"`
+	Suspended bool `json:"suspended,omitempty"`
 	// Item is the task's values, joined with spaces.
 	Item Text `json:"item,omitempty"`
 	// Size is nil unless the job gives sizes.
 	Size *float64 `json:"size,omitempty"`
 	// ExitCode is nil unless a process ran to an end. It is 128 plus the number of
 	// a fatal signal, and 127 for a command that was not found.
-	ExitCode *int   `json:"exit_code"`
+	ExitCode *int `json:"exit_code"`
+	// Signal names that signal, as in "SIGKILL".
+	Signal   string `json:"signal,omitempty"`
 	Worker   string `json:"worker"`
 	Attempts int    `json:"attempts"`
 	// Outcome is empty while an attempt is under way.

@@ -56,6 +56,11 @@ type JobSpec struct {
 	// Shell joins Command with spaces and runs it through /bin/sh, with each
 	// value quoted.
 	Shell bool `json:"shell,omitempty"`
+	// Script, if set, is stored with the job, and runs in place of Command's first word, which only
+	// names it. Without a #! line it is for /bin/sh. It implies Scratch.
+	Script Text `json:"script,omitempty"`
+	// Labels are for people and programs to know the job by. Those who see its state see them.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Sources multiply, and the last varies fastest. With none there is one task.
 	Sources []Source `json:"sources,omitempty"`
 
@@ -86,6 +91,13 @@ type JobSpec struct {
 	Replicate string `json:"replicate,omitempty"`
 	// Env holds NAME=VALUE pairs.
 	Env []Text `json:"env,omitempty"`
+	// Stdout and Stderr are files that those streams are appended to, instead of the log. They may have
+	// placeholders, and ${NAME} for a variable of the task's environment.
+	Stdout Text `json:"stdout,omitempty"`
+	Stderr Text `json:"stderr,omitempty"`
+	// Scratch gives each attempt a TMPDIR of its own, which is removed when it ends.
+	Scratch bool    `json:"scratch,omitempty"`
+	Signals Signals `json:"signals,omitzero"`
 
 	// CPUs, Memory in bytes, and GPUs are what each task needs. CPUs defaults to 1. GPUs is a
 	// whole number, or a part of one GPU.
@@ -93,6 +105,8 @@ type JobSpec struct {
 	Memory    int64   `json:"memory,omitempty"`
 	GPUs      float64 `json:"gpus,omitempty"`
 	TimeLimit Seconds `json:"time_limit,omitempty"`
+	// SoftMemory lets a task use more than its Memory, which then only places it.
+	SoftMemory bool `json:"soft_memory,omitempty"`
 	// Resources are the countable ones that each task needs, of the grid's or of its worker's.
 	Resources map[string]int `json:"resources,omitempty"`
 	// Nodes is the number of workers that each task spans. It has what it needs on each of them.
@@ -106,6 +120,13 @@ type JobSpec struct {
 	// Require and Prefer are hard and soft conditions on a worker.
 	Require []string `json:"require,omitempty"`
 	Prefer  []string `json:"prefer,omitempty"`
+
+	// Hold submits the job held.
+	Hold bool `json:"hold,omitempty"`
+	// A task that exits with a code of RequeueOn runs again, at no cost to its Retries. One that exits with
+	// a code of HoldOn is held, and if there are any, so is one that cannot be started.
+	RequeueOn []int `json:"requeue_on,omitempty"`
+	HoldOn    []int `json:"hold_on,omitempty"`
 
 	Retries     int `json:"retries,omitempty"`
 	MaxFailures int `json:"max_failures,omitempty"`
@@ -146,6 +167,17 @@ type JobSpec struct {
 
 	// Signature is filled in by [Client.Submit], if the client's token is a login.
 	Signature []byte `json:"signature,omitempty"`
+}
+
+// Signals are sent to all of a task's processes, and are named as in "USR1".
+type Signals struct {
+	// Stop takes the place of TERM when the task is cancelled, evicted or past a limit. It may be KILL.
+	Stop string `json:"stop,omitempty"`
+	// Suspend comes a second before it is suspended.
+	Suspend string `json:"suspend,omitempty"`
+	// Warn comes once it has run for WarnAfter.
+	Warn      string  `json:"warn,omitempty"`
+	WarnAfter Seconds `json:"warn_after,omitempty"`
 }
 
 // SnapshotSpec says how a task's progress is saved, so that it can go on elsewhere.

@@ -51,6 +51,15 @@ func (c *Client) Users(ctx context.Context) ([]User, error) {
 	return collect(lines[User](ctx, c, get("/v1/users", nil)))
 }
 
+// Whoami returns the name of the client's user.
+func (c *Client) Whoami(ctx context.Context) (string, error) {
+	user, err := rest.Call[User](ctx, c.api, get("/v1/whoami", nil))
+	if err != nil {
+		return "", err
+	}
+	return user.Name, nil
+}
+
 // ChangeUser changes a user's role or account, with effect on the logins and jobs that they have.
 func (c *Client) ChangeUser(ctx context.Context, name string, change UserChange) (*User, error) {
 	return rest.Call[User](ctx, c.api, rest.Request{Method: http.MethodPatch, Path: "/v1/users/" + name, JSON: change})

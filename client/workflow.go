@@ -19,6 +19,8 @@ const (
 	WaitEach Wait = "each"
 	// WaitEnd is for the whole job to end, in any way.
 	WaitEnd Wait = "end"
+	// WaitEachEnd is for its task of the same index to end, in any way.
+	WaitEachEnd Wait = "each_end"
 )
 
 // Dependency makes a job's tasks wait for another job. A task fails, without running, once what it

@@ -14,6 +14,7 @@ import (
 
 	"sheaf/internal/agent"
 	"sheaf/internal/cli"
+	"sheaf/internal/gridengine"
 	"sheaf/internal/proc"
 )
 
@@ -22,6 +23,7 @@ import (
 func TestMain(m *testing.M) {
 	proc.KeepIfAsked()
 	agent.RunIfAsked()
+	gridengine.RunIfAsked()
 	// Many tests only wait out a lease, so the number of cores is the wrong
 	// limit. The command line is parsed later, and still wins.
 	_ = flag.Set("test.parallel", "16")

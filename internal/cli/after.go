@@ -12,19 +12,21 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/jobfile"
+	"sheaf/internal/spec"
 )
 
 // This file has the flags of dependencies, and the words for what comes of them.
 
-var dependencyFlags = []string{"after", "after-each", "after-any", "input-from"}
+var dependencyFlags = []string{"after", "after-each", "after-any", "after-each-any", "input-from"}
 
 // afterFlags hold ids or, in a workflow, names.
-type afterFlags struct{ success, each, end, inputs []string }
+type afterFlags struct{ success, each, end, eachEnd, inputs []string }
 
 func (f *afterFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.success, "after", nil, "start once `JOB` has succeeded (repeatable)")
 	flags.StringArrayVar(&f.each, "after-each", nil, "start each task once the task of `JOB` with its index has succeeded (repeatable)")
 	flags.StringArrayVar(&f.end, "after-any", nil, "start once `JOB` has ended, in any way (repeatable)")
+	flags.StringArrayVar(&f.eachEnd, "after-each-any", nil, "start each task once the task of `JOB` with its index has ended, in any way (repeatable)")
 	flags.StringArrayVar(&f.inputs, "input-from", nil, "put the outputs of `JOB` into each task's sandbox; implies --after, or goes with --after-each (repeatable)")
 }
 
@@ -46,12 +48,17 @@ func (f *afterFlags) dependencies() (all []client.Dependency) {
 	for _, job := range f.end {
 		add(job, client.WaitEnd)
 	}
+	for _, job := range f.eachEnd {
+		add(job, client.WaitEachEnd)
+	}
 	for _, job := range f.inputs {
 		wait := client.WaitSuccess
 		if _, each := position[dependency(job, client.WaitEach)]; each {
 			wait = client.WaitEach
 		} else if _, end := position[dependency(job, client.WaitEnd)]; end {
 			wait = client.WaitEnd // which is refused: to wait for success instead would undo --after-any
+		} else if _, end := position[dependency(job, client.WaitEachEnd)]; end {
+			wait = client.WaitEachEnd
 		}
 		add(job, wait).Outputs = true
 	}
@@ -69,7 +76,13 @@ func dependency(job string, wait client.Wait) client.Dependency {
 // stranded is shown in place of failed, for what never ran because of another job.
 const stranded client.State = "stranded"
 
+// suspended is shown in place of running.
+const suspended client.State = "suspended"
+
 func shownState(job *client.Job) client.State {
+	if job.Suspended > 0 && job.Suspended == job.Tasks.Running {
+		return suspended
+	}
 	if job.State == client.Failed && job.Stranded == job.Tasks.Failed {
 		return stranded
 	}
@@ -115,7 +128,7 @@ func strandedRemedy(ctx context.Context, c *client.Client, job *client.Job) stri
 	seen := map[int64]bool{}
 	for queue := []*client.Job{job}; len(queue) > 0; queue = queue[1:] {
 		for _, d := range queue[0].After {
-			if queue[0].Stranded == 0 || d.For == client.WaitEnd || seen[d.Job] {
+			if queue[0].Stranded == 0 || spec.Awaited(d.For).AnyEnd() || seen[d.Job] {
 				continue
 			}
 			seen[d.Job] = true

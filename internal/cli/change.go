@@ -43,7 +43,12 @@ func (a *app) changeCommands() []*cobra.Command {
 			"held", "every task is already held or has ended", (*client.Client).Hold,
 		}),
 		a.changeCommand(changer{
-			"release", "Let held tasks start", "Let held tasks start.",
+			"suspend", "Hold tasks, and freeze those that are running",
+			"Hold tasks, and freeze those that are running, until they are released. Frozen tasks keep\ntheir slots and their memory, and their time limits stand still.",
+			"suspended", "every task is already suspended or has ended", (*client.Client).Suspend,
+		}),
+		a.changeCommand(changer{
+			"release", "Let held tasks start, and suspended ones go on", "Let held tasks start, and suspended ones go on.",
 			"released", "no task is held", (*client.Client).Release,
 		}),
 		retry,

@@ -20,6 +20,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/agent"
 	"sheaf/internal/console"
+	"sheaf/internal/gridengine"
 	"sheaf/internal/proc"
 	"sheaf/policy"
 )
@@ -53,6 +54,7 @@ type app struct {
 func Main(extra ...policy.Policy) int {
 	proc.KeepIfAsked()
 	agent.RunIfAsked()
+	gridengine.RunIfAsked()
 	a := &app{Console: console.New(os.Stdout, os.Stderr), extra: extra}
 	if err := checkExtra(extra); err != nil {
 		return a.report(context.Background(), err)
@@ -95,8 +97,8 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 		{"Running work:", []*cobra.Command{a.runCommand(), a.submitCommand(), a.shellCommand(), a.graphCommand(), a.dataCommand()}},
 		{"Following it:", slices.Concat(
 			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.whyCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand()},
-			a.changeCommands(), []*cobra.Command{a.forgetCommand(), a.usageCommand()})},
-		{"Making a grid:", []*cobra.Command{a.serverCommand(), a.workerCommand(), a.tokenCommand(), a.loginCommand(), a.logoutCommand()}},
+			a.changeCommands(), []*cobra.Command{a.alterCommand(), a.forgetCommand(), a.usageCommand()})},
+		{"Making a grid:", []*cobra.Command{a.serverCommand(), a.workerCommand(), a.tokenCommand(), a.loginCommand(), a.logoutCommand(), a.gridengineCommand()}},
 		{"Sharing it:", []*cobra.Command{a.userCommand(), a.sharesCommand(), a.queuesCommand(), a.resourcesCommand(), a.configCommand(), a.auditCommand()}},
 		{"Choosing a policy:", []*cobra.Command{a.policiesCommand(), a.forecastCommand(), a.labCommand()}},
 	} {

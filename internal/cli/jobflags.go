@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"math"
 	"os"
 	"slices"
@@ -37,6 +38,7 @@ type jobFlags struct {
 	weights []string
 	files   fileFlags
 	after   afterFlags
+	process processFlags
 	show    showFlags
 }
 
@@ -61,10 +63,13 @@ func (f *jobFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Batch, "batch", "", "give each process `N` items, or auto: an argument that is a placeholder becomes all of them")
 	f.files.addTo(flags, s)
 	f.after.addTo(flags)
+	flags.BoolVar(&s.Hold, "hold", false, "start no task until sheaf release")
+	f.process.addTo(flags, s)
 	flags.StringArrayVar(&f.env, "env", nil, "give tasks a variable, `NAME[=VALUE]` (repeatable)")
 	flags.BoolVar(&f.envAll, "env-all", false, "give tasks this whole environment")
 	flags.Var((*positive)(&s.CPUs), "cpus", "CPUs that each task needs (default 1)")
 	flags.Var((*size)(&s.Memory), "memory", "memory that each task needs and may use, such as 512M or 4GiB")
+	flags.BoolVar(&s.SoftMemory, "soft-memory", false, "let a task use more than its --memory, which then only places it")
 	flags.Var((*gpus)(&s.GPUs), "gpus", "give each task `N` GPUs, or a part of one such as 0.5, in CUDA_VISIBLE_DEVICES")
 	flags.Var((*counts)(&s.Resources), "resource", "each task needs `NAME=N` of a countable resource, such as a licence (repeatable)")
 	flags.Var((*positive)(&s.Nodes), "nodes", "each task spans N workers, and has what it needs on each")
@@ -80,6 +85,7 @@ func (f *jobFlags) addTo(flags *pflag.FlagSet) {
 	flags.Var((*positive)(&s.MaxRunning), "max-running", "run at most N tasks at once")
 	flags.IntVar(&s.Priority, "priority", 0, "of your jobs, those with a higher `N` go first")
 	flags.StringVar(&s.Name, "name", "", "call the job `NAME`")
+	flags.Var((*labels)(&s.Labels), "label", "note `KEY=VALUE` on the job (repeatable)")
 	flags.StringVar(&s.Policy, "policy", "", "place tasks by the policy `NAME`, from sheaf policies (default: the grid's, or "+policy.Default+")")
 	flags.StringVar((*string)(&s.Size), "size", "", "each task's work, so that long ones start first: a `NUMBER`, a duration, a column or a placeholder")
 	flags.StringVar((*string)(&s.Power), "power", "", "the speed that each task asks for, under pf, midsfn and application: a `LEVEL` (low, medium, high) or a column")
@@ -97,7 +103,9 @@ func (a *app) completeJobFlags(command *cobra.Command) {
 	_ = command.RegisterFlagCompletionFunc("queue", a.completeQueues)
 	completeWords(command, "batch", "auto")
 	completeWords(command, "replicate", "auto", "on", "off")
-	completeWords(command, "snapshot-signal", spec.SnapshotSignals...)
+	for _, flag := range []string{"snapshot-signal", "stop-signal", "suspend-signal", "warn-signal"} {
+		completeWords(command, flag, spec.SnapshotSignals...)
+	}
 	a.completePolicies(command, "policy", func(p listedPolicy) bool { return p.Job })
 	completeWords(command, "category", "compute", "memory", "storage", "gpu")
 	completeWords(command, "on-lost", string(spec.Rerun), string(spec.Wait), string(spec.Fail))
@@ -136,7 +144,7 @@ func (f *jobFlags) prepare(command []string, files tables) (*draft, error) {
 	if d.spec.MaxOutput == 0 {
 		return nil, usage("--max-output must be more than 0")
 	}
-	if err := f.files.apply(&d.spec); err != nil {
+	if err := cmp.Or(f.files.apply(&d.spec), f.process.apply(&d.spec)); err != nil {
 		return nil, err
 	}
 	for _, pair := range f.weights {
@@ -161,7 +169,7 @@ func (f *jobFlags) prepare(command []string, files tables) (*draft, error) {
 		})
 	}
 	d.env = append(d.env, named...)
-	d.sources, err = f.sources.read(slices.Concat(command, hintNames(d.spec.Size, d.spec.Power)), files)
+	d.sources, err = f.sources.read(slices.Concat(command, hintNames(d.spec.Size, d.spec.Power), []string{string(d.spec.Stdout), string(d.spec.Stderr)}), files)
 	return d, err
 }
 

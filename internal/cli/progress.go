@@ -204,5 +204,5 @@ func bar(t client.Counts, cells int, palette console.Palette) string {
 
 var styles = map[client.State]console.Style{
 	client.Succeeded: console.Green, client.Failed: console.Red, client.Cancelled: console.Yellow,
-	client.Running: console.Cyan, client.Held: console.Yellow, stranded: console.Yellow,
+	client.Running: console.Cyan, client.Held: console.Yellow, stranded: console.Yellow, suspended: console.Yellow,
 }

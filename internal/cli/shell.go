@@ -21,7 +21,7 @@ import (
 // notInteractive has the flags of run, or their beginnings, that are about many tasks or about running one again.
 var notInteractive = []string{
 	"range", "each", "null", "table", "param", "batch", "after-each", "max-failures", "max-running", "max-output",
-	"size", "replicate", "snapshot", "retries", "on-lost", "stdout", "stderr",
+	"size", "replicate", "snapshot", "retries", "on-lost", "stdout", "stderr", "requeue-on", "hold",
 }
 
 type shellOptions struct {

@@ -120,7 +120,7 @@ func (s *sources) read(command []string, files tables) ([]source, error) {
 	return list, nil
 }
 
-func readFile[T any](path string, parse func(io.Reader) (*T, error)) (content *T, err error) {
+func readFile[T any](path string, parse func(io.Reader) (T, error)) (content T, err error) {
 	file := os.Stdin
 	if path != "-" {
 		if file, err = os.Open(path); err == nil {
@@ -134,7 +134,7 @@ func readFile[T any](path string, parse func(io.Reader) (*T, error)) (content *T
 		err = pathError.Err
 	}
 	if err != nil {
-		return nil, usage("%s: %w", fileName(path), err)
+		return content, usage("%s: %w", fileName(path), err)
 	}
 	return content, nil
 }

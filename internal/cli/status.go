@@ -136,6 +136,9 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 		line("policy", fmt.Sprintf("%s: %s, because %s", job.Policy, describeInForce(f), console.Inert(f.Reason)))
 	}
 	line("directory", console.Inert(string(job.Dir)))
+	line("stdout", console.Inert(string(job.Stdout)))
+	line("stderr", console.Inert(string(job.Stderr)))
+	line("labels", console.Inert((*labels)(&job.Labels).String()))
 	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.Owner)
 	line("signed", describeSigner(job))
 	if job.ETA == nil || job.State.Ended() {

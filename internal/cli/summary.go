@@ -102,8 +102,8 @@ func describeCounts(job *client.Job, palette console.Palette) string {
 		state client.State
 	}{
 		{t.Succeeded, client.Succeeded}, {t.Failed - job.Stranded, client.Failed}, {job.Stranded, stranded}, {t.Cancelled - job.Skipped, client.Cancelled},
-		{job.Skipped, "skipped (--max-failures)"}, {t.Running, client.Running}, {job.Held, client.Held},
-		{t.Waiting - job.Held - waitsForJobs, client.Waiting}, {waitsForJobs, "blocked"},
+		{job.Skipped, "skipped (--max-failures)"}, {t.Running - job.Suspended, client.Running}, {job.Suspended, suspended},
+		{job.Held - job.Halted, client.Held}, {job.Halted, "held (--hold-on)"}, {t.Waiting - job.Held - waitsForJobs, client.Waiting}, {waitsForJobs, "blocked"},
 	} {
 		if count.n > 0 {
 			parts = append(parts, humanize.Comma(count.n)+" "+palette.Paint(styles[count.state], string(count.state)))

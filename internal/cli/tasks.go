@@ -58,7 +58,7 @@ func (a *app) printTasks(run client.Task) error {
 	if run.Count == 0 {
 		return a.printJSON(run)
 	}
-	rest, err := json.Marshal(client.Task{State: run.State, Outcome: run.Outcome, Error: run.Error})
+	rest, err := json.Marshal(client.Task{State: run.State, Blocked: run.Blocked, Outcome: run.Outcome, Error: run.Error})
 	rest = append(bytes.TrimPrefix(rest, []byte(`{"index":0`)), '\n')
 	out, line := a.Writer(console.Stdout), []byte{}
 	for i := int64(0); i < run.Count && err == nil; i++ {
@@ -103,6 +103,8 @@ func (a *app) taskRow(task client.Task) []string {
 	detail += strings.Join(notes, "; ")
 	if task.Outcome == client.OutcomeStranded {
 		task.State = stranded
+	} else if task.Suspended {
+		task.State = suspended
 	}
 	return []string{index, a.paintState(task.State), exit, cmp.Or(task.Worker, "-"), unlessZero(int64(task.Attempts)), took, console.Inert(detail)}
 }

@@ -76,7 +76,7 @@ func (a *app) newWorkflow(c *client.Client, p *plan, jobs []client.Job, quiet, p
 	for _, d := range p.order {
 		m := byName[d.spec.Name]
 		for _, after := range d.spec.After {
-			if after.Name != "" && after.For != client.WaitEach {
+			if after.Name != "" && after.For != client.WaitEach && after.For != client.WaitEachEnd {
 				m.parents = append(m.parents, byName[after.Name])
 			}
 		}

@@ -45,6 +45,8 @@ func (c *Core) apply(fact Fact) error {
 	case fact.Used != nil:
 		c.applyUsed(fact.Used)
 		return nil
+	case fact.Altered != nil:
+		return c.applyAltered(fact.Altered)
 	case fact.Forgotten != nil:
 		return c.applyForgotten(fact.Forgotten)
 	}
@@ -70,6 +72,9 @@ func (c *Core) applySubmitted(f *Submitted) error {
 	}
 	c.lastJob = f.Job
 	j := c.addJob(state)
+	if f.Spec.Held {
+		j.Held, tasks = tasks, roaring.New()
+	}
 	c.admit(j, tasks)
 	c.requeue(j, f.At)
 	return nil
@@ -77,6 +82,7 @@ func (c *Core) applySubmitted(f *Submitted) error {
 
 func (c *Core) addJob(state JobState) *job {
 	state.Blocked, state.Stranded = cmp.Or(state.Blocked, roaring.New()), cmp.Or(state.Stranded, roaring.New())
+	state.Suspended, state.Halted = cmp.Or(state.Suspended, roaring.New()), cmp.Or(state.Halted, roaring.New())
 	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), own: c.policyNamed(state.Spec.Policy), profile: unknown}
 	j.policy, j.user = j.own, c.userNamed(state.Spec.Owner)
 	c.link(j)
@@ -113,36 +119,56 @@ func (c *Core) requeue(j *job, at int64) {
 	if ended == (j.class == nil) {
 		return
 	}
-	i, _ := slices.BinarySearchFunc(c.queue, j, c.compare)
 	if ended {
-		if i == len(c.queue) || c.queue[i] != j { // the order has ties, or has changed its mind
-			i = slices.Index(c.queue, j)
-		}
-		c.queue = slices.Delete(c.queue, i, i+1)
-		c.enlist(j, -1)
-		c.leaveClass(j)
-		j.live, j.Calls, j.Blamed, j.Conduct = nil, nil, nil, nil
-		j.line, j.plan, j.links, j.turn, j.stocks, j.batcher.limits = nil, nil, nil, 0, nil, nil
-		if !j.Spec.Run.Resident { // or else more calls may come at any moment
-			j.Recent, j.profile, j.pace, j.batcher = nil, unknown, pace{}, batcher{startup: j.batcher.startup}
-		}
-		j.rescued.Clear()
-		j.wary.Clear()
-		for _, task := range slices.Sorted(maps.Keys(j.Snapshots)) {
-			c.discardSnapshot(j, task)
-		}
-		for _, set := range []*roaring.Bitmap{j.Succeeded, j.Failed, j.Cancelled, j.Skipped} {
-			set.RunOptimize()
-		}
-	} else {
-		c.queue = slices.Insert(c.queue, i, j)
-		c.enlist(j, 1)
-		if j.Spec.MaxWait > 0 {
-			c.press(j)
-		}
-		if c.joinClass(j); j.Spec.Size != nil || j.Spec.Power != nil || j.Spec.Parents != nil || j.Spec.HasInputs() || j.children != nil {
-			c.uninformed = append(c.uninformed, j)
-		}
+		c.leaveQueue(j)
+		c.retire(j)
+		return
+	}
+	if c.enterQueue(j); j.Spec.MaxWait > 0 {
+		c.press(j)
+	}
+	if j.Spec.Size != nil || j.Spec.Power != nil || j.Spec.Parents != nil || j.Spec.HasInputs() || j.children != nil {
+		c.uninformed = append(c.uninformed, j)
+	}
+}
+
+func (c *Core) enterQueue(j *job) {
+	i, _ := slices.BinarySearchFunc(c.queue, j, c.compare)
+	c.queue = slices.Insert(c.queue, i, j)
+	c.enlist(j, 1)
+	c.joinClass(j)
+}
+
+func (c *Core) leaveQueue(j *job) {
+	i, _ := slices.BinarySearchFunc(c.queue, j, c.compare)
+	if i == len(c.queue) || c.queue[i] != j { // the order has ties, or has changed its mind
+		i = slices.Index(c.queue, j)
+	}
+	c.queue = slices.Delete(c.queue, i, i+1)
+	c.enlist(j, -1)
+	c.leaveClass(j)
+}
+
+// retire drops what a job that has ended no longer needs.
+func (c *Core) retire(j *job) {
+	j.live, j.Calls, j.Blamed, j.Conduct = nil, nil, nil, nil
+	j.line, j.plan, j.links, j.turn, j.stocks, j.batcher.limits = nil, nil, nil, 0, nil, nil
+	if !j.Spec.Run.Resident { // or else more calls may come at any moment
+		j.Recent, j.profile, j.pace, j.batcher = nil, unknown, pace{}, batcher{startup: j.batcher.startup}
+	}
+	// Workflow engines submit a job for each task, and these are most of its size.
+	if j.Spec.Run.Script != "" && !j.spoiled() {
+		spent := *j.Spec
+		spent.Run.Script, spent.Run.Env, spent.Spent = "", nil, true
+		j.Spec = &spent
+	}
+	j.rescued.Clear()
+	j.wary.Clear()
+	for _, task := range slices.Sorted(maps.Keys(j.Snapshots)) {
+		c.discardSnapshot(j, task)
+	}
+	for _, set := range []*roaring.Bitmap{j.Succeeded, j.Failed, j.Cancelled, j.Skipped} {
+		set.RunOptimize()
 	}
 }
 
@@ -175,12 +201,18 @@ func (c *Core) applyChanged(f *Changed) error {
 		} else if f.Whole {
 			j.Aborted = true
 		}
-	case Hold:
+	case Hold, Suspend:
+		j.Suspended.And(j.Held)
+		j.Halted.And(j.Held)
 		j.Ready.AndNot(f.Tasks)
 		j.Blocked.AndNot(f.Tasks)
-		j.Held.Or(f.Tasks)
+		if j.Held.Or(f.Tasks); f.Action == Suspend {
+			j.Suspended.Or(f.Tasks)
+		}
 	case Release:
-		j.Held.AndNot(f.Tasks)
+		for _, set := range []*roaring.Bitmap{j.Held, j.Suspended, j.Halted} {
+			set.AndNot(f.Tasks)
+		}
 		c.admit(j, unassigned)
 	case Retry:
 		for _, set := range []*roaring.Bitmap{j.Failed, j.Stranded, j.Cancelled, j.Skipped} {

@@ -155,7 +155,7 @@ func (c *Core) applyEnded(f *Ended) error {
 			return err
 		}
 	}
-	if f.Charge != Split && j.Spec.Nodes == 0 {
+	if f.bearsOnWorker() && j.Spec.Nodes == 0 {
 		c.noteConduct(a, f)
 	}
 	if a.More != nil && (f.Charge == Split || f.Charge == Loss) {
@@ -321,6 +321,10 @@ func (j *job) charge(task uint32, charge Charge) {
 		j.Doubted.Add(task)
 	case Suspicion:
 		j.Checked.Add(task)
+	case Halt:
+		j.Held.Add(task)
+		j.Halted.Add(task)
+		j.Suspended.Remove(task)
 	}
 }
 

@@ -43,7 +43,7 @@ func (c *Core) send(j *job, f Assigned, w *worker, reason string) *wire.Assignme
 	}
 	w.progressed, w.unsettled = true, false
 	order := borrow(&c.ordersFor(w).Assign, wire.Assignment{
-		Attempt: f.Attempt, Job: j.ID, Position: f.Task, Index: j.indices.At(f.Task), Number: f.Number, Resume: a.From != nil, GPU: f.GPU,
+		Attempt: f.Attempt, Job: j.ID, Position: f.Task, Index: j.indices.At(f.Task), Number: f.Number, Resume: a.From != nil, GPU: f.GPU, Queue: f.Queue,
 	})
 	if !a.claimed && !j.brief() {
 		order.Patience = max(2*j.Mean, time.Minute)

@@ -22,18 +22,29 @@ type edge struct {
 func (c *Core) link(j *job) {
 	for _, d := range j.Spec.After {
 		if parent := c.job(d.Job); parent != nil {
-			j.parents, parent.children = append(j.parents, edge{parent, d.For}), append(parent.children, edge{j, d.For})
+			// A job that is altered takes the place that it would have after a restart.
+			at := len(parent.children)
+			for at > 0 && parent.children[at-1].job.ID > j.ID {
+				at--
+			}
+			j.parents, parent.children = append(j.parents, edge{parent, d.For}), slices.Insert(parent.children, at, edge{j, d.For})
 		}
 	}
 }
 
-func (j *job) unlink() {
-	same := func(e edge) bool { return e.job == j }
+func (j *job) isEnd(e edge) bool { return e.job == j }
+
+func (j *job) leaveParents() {
 	for _, e := range j.parents {
-		e.job.children = slices.DeleteFunc(e.job.children, same)
+		e.job.children = slices.DeleteFunc(e.job.children, j.isEnd)
 	}
+	j.parents = nil
+}
+
+func (j *job) unlink() {
+	j.leaveParents()
 	for _, e := range j.children {
-		e.job.parents = slices.DeleteFunc(e.job.parents, same)
+		e.job.parents = slices.DeleteFunc(e.job.parents, j.isEnd)
 	}
 }
 
@@ -63,7 +74,7 @@ func (j *job) spoiled() bool { return !j.Failed.IsEmpty() || !j.Cancelled.IsEmpt
 // fate is that of a dependency on a whole job.
 func (e edge) fate() fate {
 	switch {
-	case e.wait == spec.ForEach:
+	case e.wait.ByTask():
 		return met
 	case e.wait == spec.ForSuccess && e.job.spoiled():
 		return hopeless
@@ -75,16 +86,26 @@ func (e edge) fate() fate {
 
 // fateOf is that of a dependency for a task of some index.
 func (e edge) fateOf(index int64) fate {
-	if e.wait != spec.ForEach {
+	if !e.wait.ByTask() {
 		return e.fate()
 	}
 	switch task, _ := e.job.indices.Position(index); {
 	case e.job.Succeeded.Contains(task):
 		return met
-	case e.job.Failed.Contains(task) || e.job.Cancelled.Contains(task):
-		return hopeless
+	case !e.job.Failed.Contains(task) && !e.job.Cancelled.Contains(task):
+		return pending
+	case e.wait.AnyEnd():
+		return met
 	}
-	return pending
+	return hopeless
+}
+
+// passed has the other job's tasks that are no longer waited for.
+func (e edge) passed() *roaring.Bitmap {
+	if e.wait.AnyEnd() {
+		return roaring.FastOr(e.job.Succeeded, e.job.Failed, e.job.Cancelled)
+	}
+	return e.job.Succeeded
 }
 
 // unsupplied reports whether a job has yet to be given the outputs of the whole jobs that it waits for.
@@ -132,8 +153,8 @@ func (c *Core) reassess(j *job) (changed bool) {
 		c.unsupplied = append(c.unsupplied, j)
 	} else if whole == met {
 		for _, e := range j.parents {
-			if e.wait == spec.ForEach {
-				open.And(j.project(e.job, e.job.Succeeded))
+			if e.wait.ByTask() {
+				open.And(j.project(e.job, e.passed()))
 			}
 		}
 		if j.Blocked.AndNot(open); !open.IsEmpty() {
@@ -169,7 +190,7 @@ func (c *Core) passDown(j *job, task uint32, at int64) {
 	for _, e := range j.children {
 		switch {
 		case e.job.class == nil:
-		case e.wait == spec.ForEach:
+		case e.wait.ByTask():
 			c.refreshTask(e.job, j.indices.At(task), at)
 		case j.ended() || e.wait == spec.ForSuccess && !j.Succeeded.Contains(task):
 			c.refresh(e.job, at)

@@ -28,6 +28,14 @@ type Fact struct {
 	Supplied     *Supplied     `cbor:"14,keyasint,omitempty"`
 	Called       *Called       `cbor:"15,keyasint,omitempty"`
 	Used         []UserState   `cbor:"16,keyasint,omitempty"`
+	Altered      *Altered      `cbor:"17,keyasint,omitempty"`
+}
+
+// Altered says that a job has another specification.
+type Altered struct {
+	Job  int64     `cbor:"1,keyasint"`
+	At   int64     `cbor:"2,keyasint"`
+	Spec *spec.Job `cbor:"3,keyasint"`
 }
 
 // Supplied says that the outputs of the whole jobs that one waited for are now among its inputs.
@@ -69,6 +77,8 @@ const (
 	Retry   Action = 4
 	// Stop skips the tasks that have not started, because too many have failed.
 	Stop Action = 5
+	// Suspend is a Hold that also freezes the tasks that are running.
+	Suspend Action = 6
 )
 
 // Changed says that an action was taken on tasks that it applies to.
@@ -187,6 +197,9 @@ const (
 	Suspicion Charge = 4
 	// Split is the failure of a batch whose tasks run again in smaller ones, at no cost.
 	Split Charge = 5
+	// Requeue and Halt are failures that the task has asked for, at no cost. After a Halt it is held.
+	Requeue Charge = 6
+	Halt    Charge = 7
 )
 
 // Ended says how an attempt ended and what follows from it.

@@ -100,7 +100,9 @@ func (c *Core) greet(name string, r *wire.Report) *worker {
 		if a := c.attempts.get(id); a != nil && a.worker == w {
 			a.staging, a.wanted = false, false // until it says again what it wants
 			a.unrecall()
-			c.restrain(a)
+			if c.restrain(a); a.frozen() {
+				orders.Freeze = append(orders.Freeze, id)
+			}
 		} else {
 			orders.Kill = append(orders.Kill, id)
 			// After a repair the journal may not know an id that is still in use.

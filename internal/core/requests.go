@@ -58,8 +58,8 @@ func (c *Core) Submitted(owner, key string) (int64, bool) {
 	return id, ok
 }
 
-// ErrResident is the error for retrying a call.
-var ErrResident = errors.New("the calls of a program cannot be retried from outside it, since nothing waits for their answers")
+// ErrResident is the error for retrying or suspending a call.
+var ErrResident = errors.New("the calls of a program cannot be retried or suspended from outside it, since it alone waits for their answers")
 
 // Change is a user's request to act on a job's tasks.
 type Change struct {
@@ -78,7 +78,7 @@ func (c *Core) Change(change Change) (int64, error) {
 	if j == nil {
 		return 0, ErrNoJob
 	}
-	if change.Action == Retry && j.Spec.Run.Resident {
+	if (change.Action == Retry || change.Action == Suspend) && j.Spec.Run.Resident {
 		return 0, ErrResident
 	}
 	tasks := j.subjectTo(change)
@@ -109,6 +109,8 @@ func (j *job) subjectTo(change Change) *roaring.Bitmap {
 		tasks := roaring.FastOr(j.Ready, j.Blocked, j.Held, j.assigned())
 		if change.Action == Hold {
 			tasks.AndNot(j.Held)
+		} else if change.Action == Suspend {
+			tasks.AndNot(roaring.And(j.Held, j.Suspended))
 		}
 		return tasks
 	}
@@ -119,7 +121,16 @@ func (c *Core) change(j *job, action Action, tasks *roaring.Bitmap, whole bool) 
 		j.withStranded(tasks)
 	}
 	tasks.RunOptimize()
+	var frozen []*attempt
+	if action == Release && !j.Suspended.IsEmpty() {
+		frozen = slices.DeleteFunc(j.liveAttempts(), func(a *attempt) bool { return !a.frozen() })
+	}
 	c.emit(Fact{Changed: &Changed{Job: j.ID, At: c.now.Wall, Action: action, Tasks: tasks, Whole: whole}})
+	for _, a := range frozen {
+		if !a.frozen() {
+			c.tellFrozen(a)
+		}
+	}
 	if action == Release || action == Retry {
 		c.urgent = append(c.urgent, j)
 		return
@@ -129,8 +140,27 @@ func (c *Core) change(j *job, action Action, tasks *roaring.Bitmap, whole bool) 
 		case !a.among(tasks) || a.Dropped:
 		case a.Doomed && !a.worker.Connected:
 			c.lose(a, "its worker was lost", false)
+		case action == Suspend:
+			c.tellFrozen(a)
+			fallthrough
 		default:
 			c.restrain(a)
+		}
+	}
+}
+
+// tellFrozen has an attempt's workers freeze or thaw it. One without a link is told when it opens one.
+func (c *Core) tellFrozen(leader *attempt) {
+	for _, a := range append([]*attempt{leader}, c.members(leader)...) {
+		if !a.worker.linked {
+			continue
+		}
+		// Of two changes in a round, the later holds.
+		orders, same := c.ordersFor(a.worker), func(id wire.AttemptID) bool { return id == a.Attempt }
+		if orders.Freeze = slices.DeleteFunc(orders.Freeze, same); a.frozen() {
+			orders.Freeze = append(orders.Freeze, a.Attempt)
+		} else {
+			orders.Thaw = append(orders.Thaw, a.Attempt)
 		}
 	}
 }

@@ -299,12 +299,26 @@ func (w *world) submit(job *spec.Job, key string) {
 }
 
 func (w *world) meddle() {
-	change := Change{Job: 1 + w.plan.Int64N(3), Action: pick(w.plan, Cancel, Hold, Hold, Release, Retry), Cancelled: w.plan.IntN(2) == 0}
+	change := Change{Job: 1 + w.plan.Int64N(3), Action: pick(w.plan, Cancel, Hold, Suspend, Release, Retry), Cancelled: w.plan.IntN(2) == 0}
 	if low := w.plan.Uint64N(30); w.plan.IntN(2) == 0 {
 		change.Tasks = roaring.Flip(roaring.New(), low, low+10)
 	}
 	w.meddled[change.Job] = w.meddled[change.Job] || change.Action == Cancel || change.Action == Retry
 	w.round(func() { _, _ = w.core.Change(change) })
+	id, priority, limit, unlink := 1+w.plan.Int64N(3), w.plan.IntN(3), pick(w.plan, 0, 5), w.plan.IntN(2) == 0
+	w.round(func() {
+		if was := w.core.Spec(id); was != nil {
+			job := *was
+			// A limit that fell would be below what runs already.
+			if job.Priority = priority; job.MaxRunning > 0 {
+				job.MaxRunning += limit
+			}
+			if unlink && w.meddled[id] {
+				job.After = nil
+			}
+			_ = w.core.Alter(id, &job)
+		}
+	})
 }
 
 func (w *world) fault() {

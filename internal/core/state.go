@@ -73,6 +73,10 @@ type JobState struct {
 	Batches  BatchCounts   `cbor:"33,keyasint,omitzero"`
 	// Calls has the arguments of a resident job's unfinished tasks.
 	Calls map[uint32]spec.Call `cbor:"34,keyasint,omitempty"`
+	// Of the Held tasks, Suspended are frozen if they run, and Halted were held by their own failure.
+	// What else the two have means nothing.
+	Suspended *roaring.Bitmap `cbor:"35,keyasint"`
+	Halted    *roaring.Bitmap `cbor:"36,keyasint"`
 }
 
 // CopyCounts is what came of a job's copies.
@@ -163,6 +167,9 @@ type job struct {
 func (j *job) ended() bool {
 	return len(j.live) == 0 && j.Ready.IsEmpty() && j.Held.IsEmpty() && j.Blocked.IsEmpty()
 }
+
+// frozen reports whether an attempt's user has suspended it.
+func (a *attempt) frozen() bool { return a.among(a.job.Suspended) && a.among(a.job.Held) }
 
 func (j *job) prefetched() int { return len(j.live) + j.copies - j.running }
 

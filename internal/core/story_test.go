@@ -107,6 +107,7 @@ func (o options) list(key string) []string { return strings.Fields(o[key]) }
 
 var outcomes = map[string]wire.Outcome{
 	"succeeds": wire.Succeeded, "fails": wire.Failed, "returns": wire.Returned, "kills": wire.Killed, "evicts": wire.Evicted,
+	"cannot-start": wire.NotStarted,
 }
 
 func (s *story) play(line string) {
@@ -122,7 +123,7 @@ func (s *story) play(line string) {
 	if len(words) == 0 || words[0] == "#" {
 		return
 	}
-	action, isChange := map[string]Action{"cancel": Cancel, "hold": Hold, "release": Release, "retry": Retry}[words[0]]
+	action, isChange := map[string]Action{"cancel": Cancel, "hold": Hold, "release": Release, "retry": Retry, "suspend": Suspend}[words[0]]
 	switch {
 	case words[0] == "grid":
 		s.begin(o)
@@ -130,6 +131,8 @@ func (s *story) play(line string) {
 		for range o.number("jobs", 1) {
 			s.submit(o)
 		}
+	case words[0] == "alter":
+		s.alter(int64(options{"": words[1]}.number("", 0)), o)
 	case words[0] == "plan":
 		s.showPlan(s.core.job(int64(o.number("job", 1))))
 	case words[0] == "speeds":
@@ -210,12 +213,8 @@ func (s *story) submit(o options) {
 	job.MaxWait, job.Category = time.Duration(o.number("max-wait", 0))*time.Second, o["category"]
 	job.Require, job.Prefer = o.list("require"), o.list("prefer")
 	job.Policy, job.OnLost = cmp.Or(o["policy"], job.Policy), cmp.Or(spec.OnLost(o["on-lost"]), job.OnLost)
-	for key, d := range map[string]spec.Dependency{
-		"after": {For: spec.ForSuccess}, "after-each": {For: spec.ForEach}, "after-any": {For: spec.ForEnd}, "input-from": {For: spec.ForSuccess, Outputs: true},
-	} {
-		if d.Job = int64(o.number(key, 0)); d.Job > 0 {
-			job.After = append(job.After, d)
-		}
+	if job.After, job.Held = o.dependencies(), o["held"] != ""; o["codes"] != "" {
+		job.Run.RequeueOn, job.HoldOn = []int{99}, []int{100}
 	}
 	if job.Batch, _ = spec.ParseBatch(o["batch"]); o["outputs"] != "" {
 		job.Run.Outputs = make([]spec.Output, 1)
@@ -230,6 +229,29 @@ func (s *story) submit(o options) {
 		s.say("job %d", id)
 		s.hints[id], s.datasets[id] = hints, data
 		s.inform(id)
+	}
+}
+
+func (o options) dependencies() (after []spec.Dependency) {
+	for key, d := range map[string]spec.Dependency{
+		"after": {For: spec.ForSuccess}, "after-each": {For: spec.ForEach}, "after-any": {For: spec.ForEnd}, "after-each-any": {For: spec.ForEachEnd},
+		"input-from": {For: spec.ForSuccess, Outputs: true},
+	} {
+		if d.Job = int64(o.number(key, 0)); d.Job > 0 {
+			after = append(after, d)
+		}
+	}
+	return after
+}
+
+func (s *story) alter(id int64, o options) {
+	job := *s.core.Spec(id)
+	job.Priority, job.MaxRunning = o.number("priority", job.Priority), o.number("max-running", job.MaxRunning)
+	if job.Run.Needs.CPUs = o.number("cpus", job.Run.Needs.CPUs); o["after"] != "" {
+		job.After = o.dependencies()
+	}
+	if err := s.core.Alter(id, &job); err != nil {
+		s.say("refused: %v", err)
 	}
 }
 
@@ -292,7 +314,7 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 		took, err := time.ParseDuration(cmp.Or(o["took"], "1m"))
 		s.must(err)
 		for _, id := range ids {
-			r.Results = append(r.Results, wire.Result{Attempt: id, Outcome: outcomes[verb], Duration: took})
+			r.Results = append(r.Results, wire.Result{Attempt: id, Outcome: outcomes[verb], Duration: took, ExitCode: o.number("code", 0)})
 		}
 		r.Leaving = o["leaving"] != ""
 	}
@@ -368,12 +390,14 @@ func (s *story) tell(o Addressed) {
 		}
 		lists[verb] = append(lists[verb], name+s.place(s.core.attempts.get(a.Attempt)))
 	}
-	for verb, ids := range map[string][]wire.AttemptID{"give back": o.Orders.Recall, "kill": o.Orders.Kill, "abort": o.Orders.Abort, "evict": o.Orders.Evict} {
+	for verb, ids := range map[string][]wire.AttemptID{
+		"give back": o.Orders.Recall, "kill": o.Orders.Kill, "abort": o.Orders.Abort, "evict": o.Orders.Evict, "thaw": o.Orders.Thaw, "freeze": o.Orders.Freeze,
+	} {
 		for _, id := range ids {
 			lists[verb] = append(lists[verb], s.names[id])
 		}
 	}
-	for _, verb := range []string{"kill", "abort", "evict", "give back", "run", "copy", "prefetch"} {
+	for _, verb := range []string{"kill", "abort", "evict", "give back", "thaw", "freeze", "run", "copy", "prefetch"} {
 		if lists[verb] != nil {
 			s.say("%s: %s %s", o.Worker, verb, strings.Join(lists[verb], " "))
 		}

@@ -55,7 +55,7 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 		j.judgeParts(a, f)
 	}
 	f.Adrift = f.Adrift && f.Verdict == Again && a.More == nil
-	blamed, counted := c.blamed(a), a.race != nil && f.Charge != Split && j.Spec.Nodes == 0
+	blamed, counted := c.blamed(a), a.race != nil && f.bearsOnWorker() && j.Spec.Nodes == 0
 	c.emit(Fact{Ended: f})
 	if counted {
 		c.review(a, f, blamed)
@@ -65,6 +65,11 @@ func (c *Core) conclude(a *attempt, f *Ended) {
 	if (f.Verdict == Failed || f.Exceptions != nil) && limit > 0 && !j.Stopped && !j.ended() && j.Failed.GetCardinality()-j.Stranded.GetCardinality() >= limit {
 		c.change(j, Stop, j.subjectTo(Change{Action: Stop}), true)
 	}
+}
+
+// bearsOnWorker reports whether an end says anything of the machine.
+func (f *Ended) bearsOnWorker() bool {
+	return f.Charge != Split && f.Charge != Requeue && (f.Charge != Halt || f.Result.Outcome == wire.NotStarted)
 }
 
 // judge sets the verdict and the charge.
@@ -92,8 +97,14 @@ func (c *Core) judge(a *attempt, f *Ended) {
 		}
 	case a.More != nil:
 		j.judgeBatch(f)
+	case outcome == wire.Failed && slices.Contains(j.Spec.Run.RequeueOn, f.Result.ExitCode):
+		f.Charge = Requeue
+	case outcome == wire.Failed && slices.Contains(j.Spec.HoldOn, f.Result.ExitCode):
+		f.Charge = Halt
 	case j.Spec.Nodes == 0 && c.mayBeWorker(a, outcome):
 		f.Charge = Suspicion
+	case outcome == wire.NotStarted && len(j.Spec.HoldOn) > 0:
+		f.Charge = Halt
 	default:
 		f.Charge = Failure
 		if j.Failures.get(a.Task) >= j.Spec.Retries {

@@ -43,6 +43,8 @@ type JobView struct {
 	Held, Inherited, Skipped                              int64
 	// Blocked is a part of Waiting, and Stranded of Failed.
 	Blocked, Stranded int64
+	// Suspended is a part of Running, and Halted of Held.
+	Suspended, Halted int64
 	// Startup is what a batch takes besides its tasks, on a typical worker.
 	Batches BatchCounts
 	// Parents names the jobs of Spec.After, and Dependents lists those that wait for it.
@@ -80,9 +82,14 @@ func (c *Core) Job(id int64) (JobView, error) {
 
 // Jobs describes the jobs, from the newest to the oldest.
 func (c *Core) Jobs() iter.Seq[JobView] {
+	return c.JobsWhere(func(*spec.Job, bool) bool { return true })
+}
+
+// JobsWhere is Jobs for those that are wanted, and spends next to nothing on the others.
+func (c *Core) JobsWhere(wanted func(job *spec.Job, ended bool) bool) iter.Seq[JobView] {
 	return func(yield func(JobView) bool) {
 		for _, j := range slices.Backward(c.jobs) {
-			if !yield(c.describe(j)) {
+			if wanted(j.Spec, j.class == nil) && !yield(c.describe(j)) {
 				return
 			}
 		}
@@ -110,10 +117,14 @@ func (c *Core) describe(j *job) JobView {
 		v.Snapshots, v.OldestSnapshot = v.Snapshots+1, min(cmp.Or(v.OldestSnapshot, s.At), s.At)
 	}
 	if v.Held > 0 {
+		v.Halted = int64(j.Halted.AndCardinality(j.Held))
 		for _, r := range j.live {
 			for i := 0; i < r.attempts[0].count() && r.running(); i++ {
 				if j.Held.Contains(r.attempts[0].task(i)) {
 					v.Held--
+				}
+				if r.attempts[0].frozen() {
+					v.Suspended++
 				}
 			}
 		}
@@ -139,8 +150,8 @@ func (c *Core) describe(j *job) JobView {
 type AttemptView struct {
 	Assigned
 	// Running is false while it is prefetched.
-	Running bool
-	Reason  string
+	Running, Suspended bool
+	Reason             string
 	// Copies names the workers of the task's other attempts.
 	Copies []string
 	// Members names the other workers of a task that spans several.
@@ -154,6 +165,7 @@ type AttemptView struct {
 type TasksView struct {
 	Spec                               *spec.Job
 	Succeeded, Failed, Cancelled, Held *roaring.Bitmap
+	Blocked, Halted                    *roaring.Bitmap
 	Live                               map[uint32]AttemptView
 	Snapshots                          map[uint32]Snapshot
 	// Causes divides the stranded tasks.
@@ -171,11 +183,11 @@ func (c *Core) Tasks(id int64) (*TasksView, error) {
 	v := &TasksView{
 		Spec: j.Spec, Succeeded: j.Succeeded.Clone(), Failed: j.Failed.Clone(), Cancelled: j.Cancelled.Clone(),
 		Held: j.Held.Clone(), Live: make(map[uint32]AttemptView, len(j.live)), LastRecord: c.lastRecord,
-		Snapshots: maps.Clone(j.Snapshots), Causes: j.strandedBy(),
+		Snapshots: maps.Clone(j.Snapshots), Causes: j.strandedBy(), Blocked: j.Blocked.Clone(), Halted: roaring.And(j.Halted, j.Held),
 	}
 	for task, r := range j.live {
 		a := r.attempts[0]
-		view := AttemptView{Assigned: a.Assigned, Running: r.running(), Reason: a.reason}
+		view := AttemptView{Assigned: a.Assigned, Running: r.running(), Suspended: r.running() && a.frozen(), Reason: a.reason}
 		for _, other := range r.attempts[1:] {
 			view.Copies = append(view.Copies, other.Worker)
 		}

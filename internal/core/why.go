@@ -85,6 +85,12 @@ func (c *Core) Why(id int64) (*Explanation, error) {
 	default:
 		e.Summary = fmt.Sprintf("Job %d has %s running, and none waits for a slot", id, count(v.Running, "task"))
 	}
+	if v.Suspended > 0 {
+		e.remedy("`sheaf release %d` lets its %s go on", id, count(v.Suspended, "suspended task"))
+	}
+	if v.Halted > 0 {
+		e.detail("--hold-on has held %s: `sheaf tasks %d --state held` says why", count(v.Halted, "task"), id)
+	}
 	if v.Held > 0 {
 		e.remedy("`sheaf release %d` lets its %s start", id, count(v.Held, "held task"))
 	}
@@ -121,11 +127,17 @@ func (c *Core) WhyTask(id int64, task uint32) (*Explanation, error) {
 		e.Status, e.Summary = IsCancelled, fmt.Sprintf("Task %s was left out, because the job reached --max-failures %d", name, j.Spec.MaxFailures)
 	case j.Cancelled.Contains(task):
 		e.Status, e.Summary = IsCancelled, fmt.Sprintf("Task %s was cancelled", name)
+	case r != nil && r.running() && r.attempts[0].frozen():
+		e.Status, e.Summary = IsRunning, fmt.Sprintf("Task %s is suspended on %s", name, r.attempts[0].Worker)
+		e.remedy("`sheaf release %s` lets it go on", name)
 	case r != nil && r.running():
 		e.Status, e.Summary = IsRunning, fmt.Sprintf("Task %s runs on %s: %s", name, r.attempts[0].Worker, r.attempts[0].why())
 		c.tellRace(r, e)
 	case j.Held.Contains(task):
 		e.Status, e.Summary = IsHeld, fmt.Sprintf("Task %s is held", name)
+		if j.Halted.Contains(task) {
+			e.Summary += ", by --hold-on, after it failed"
+		}
 		e.remedy("`sheaf release %s` lets it start", name)
 	case r != nil:
 		e.Summary = fmt.Sprintf("Task %s has been sent ahead to %s, and starts there when a slot is free", name, r.attempts[0].Worker)

@@ -45,7 +45,7 @@ func (j *job) causes(known map[*job][]Cause) (causes []Cause) {
 		}
 	}
 	for _, e := range j.parents {
-		if p := e.job; e.wait != spec.ForEnd && !left.IsEmpty() && p.spoiled() {
+		if p := e.job; !e.wait.AnyEnd() && !left.IsEmpty() && p.spoiled() {
 			add(e, Cause{p.ID, "the task of its index failed in " + p.label(), roaring.AndNot(p.Failed, p.Stranded), p})
 			add(e, Cause{p.ID, "the task of its index was cancelled in " + p.label(), p.Cancelled, p})
 			for _, cause := range p.causes(known) {
@@ -77,7 +77,8 @@ func (j *job) whyBlocked(task uint32) string {
 		if index := j.indices.At(task); e.fateOf(index) != met && len(awaited) < maxNamed {
 			awaited = append(awaited, map[spec.Awaited]string{
 				spec.ForSuccess: e.job.label() + " to succeed", spec.ForEnd: e.job.label() + " to end",
-				spec.ForEach: fmt.Sprintf("task %d of %s to succeed", index, e.job.label()),
+				spec.ForEach:    fmt.Sprintf("task %d of %s to succeed", index, e.job.label()),
+				spec.ForEachEnd: fmt.Sprintf("task %d of %s to end", index, e.job.label()),
 			}[e.wait])
 		}
 	}

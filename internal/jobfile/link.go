@@ -7,7 +7,7 @@ import (
 )
 
 func isDependency(key string) bool {
-	return key == "after" || key == "after-each" || key == "after-any" || key == "input-from"
+	return key == "after" || key == "after-each" || key == "after-any" || key == "after-each-any" || key == "input-from"
 }
 
 var sourceKeys = []string{"range", "each", "table", "param"}

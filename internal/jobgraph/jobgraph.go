@@ -44,6 +44,8 @@ func Flag(wait client.Wait) string {
 		return "after-each"
 	case client.WaitEnd:
 		return "after-any"
+	case client.WaitEachEnd:
+		return "after-each-any"
 	}
 	return "after"
 }
@@ -117,7 +119,7 @@ func (g Graph) Dot() string {
 			label, style := Flag(d.For), "solid"
 			if d.Outputs {
 				label, style = label+", with outputs", "bold"
-			} else if d.For == client.WaitEnd {
+			} else if d.For == client.WaitEnd || d.For == client.WaitEachEnd {
 				style = "dashed"
 			}
 			fmt.Fprintf(&out, "  n%d -> n%d [label=\" %s\", style=%s];\n", find(d), i, label, style)

@@ -73,21 +73,20 @@ var own = sync.OnceValue(func() *Account {
 	return &Account{UID: os.Geteuid(), GID: os.Getegid(), Groups: groups}
 })
 
-// lookPathAs is lookPath with the rights of the command's account. Root's would find what the
-// command cannot run, and miss what a network file system hides from root.
-func lookPathAs(c *Command) (file string, err error) {
-	a := c.Account
+// as works on files with the rights of an account, or with nil of the keeper. Root's would reach what the
+// command cannot, and miss what a network file system hides from root.
+func as(a *Account, work func() error) error {
 	if a == nil {
-		return lookPath(c)
+		return work()
 	}
 	keepers := own()
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer func() { _ = actAs(keepers) }() // or else the start fails
 	if actAs(a) != nil {
-		return "", errors.New("the system does not let its worker become " + a.Name + "; in a container that has only root, start the worker with --allow-root")
+		return errors.New("the system does not let its worker become " + a.Name + "; in a container that has only root, start the worker with --allow-root")
 	}
-	return lookPath(c)
+	return work()
 }
 
 // lend lets the account open the pipes of its output again, as /dev/stdout and /dev/stderr.

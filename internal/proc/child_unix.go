@@ -17,7 +17,7 @@ func StartChild(args []string, attr *os.ProcAttr) (*os.Process, *Exit) {
 	file, err := exec.LookPath(args[0])
 	var child *os.Process
 	if err == nil || errors.Is(err, exec.ErrDot) {
-		child, err = os.StartProcess(file, args, attr)
+		child, err = whenClosed(func() (*os.Process, error) { return os.StartProcess(file, args, attr) })
 	}
 	if errors.Is(err, syscall.ENOEXEC) {
 		child, err = os.StartProcess("/bin/sh", append([]string{"sh", file}, args[1:]...), attr)

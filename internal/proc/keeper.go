@@ -72,6 +72,7 @@ func (k *keeping) send(r reply) {
 // run captures output through pipes. Files would be cheaper, but a script that
 // writes to /dev/stderr reopens its file and erases what was there.
 func (k *keeping) run(r *run) Exit {
+	defer r.clearScratch()
 	var readers, writers [2]*os.File
 	for i := range readers {
 		var err error

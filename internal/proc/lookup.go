@@ -11,12 +11,8 @@ import (
 )
 
 // lookPath finds a command as a shell would in the task's directory and with
-// the task's PATH. It takes both on, which a keeper may, since it runs one
-// command at a time. The caller goes back with leave.
+// the task's PATH. A keeper may take both on, since it runs one command at a time.
 func lookPath(c *Command) (string, error) {
-	if err := os.Chdir(c.Dir); err != nil {
-		return "", &directoryError{err}
-	}
 	path := ""
 	for _, pair := range c.Env {
 		if name, value, _ := strings.Cut(pair, "="); sameVariable(name, "PATH") {
@@ -52,6 +48,8 @@ func startFailure(c *Command, err error) *Exit {
 			"your own account (`sheaf user set NAME --account LOCAL`)", c.Dir, c.Account.Name)}
 	case errors.As(err, &directory):
 		return &Exit{Code: 126, StartError: fmt.Sprintf("cannot enter the directory %s: %v", c.Dir, errors.Unwrap(directory.error))}
+	case errors.As(err, new(setupError)):
+		return &Exit{Code: 126, StartError: err.Error()}
 	case errors.Is(err, exec.ErrNotFound), errors.As(err, &lookup) && errors.Is(err, fs.ErrNotExist):
 		message := "command not found: " + name
 		if strings.ContainsAny(name, " |;<>") {

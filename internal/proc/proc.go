@@ -8,7 +8,11 @@
 // frozen.
 package proc
 
-import "time"
+import (
+	"time"
+
+	"sheaf/internal/spec"
+)
 
 const (
 	// Grace is the time between asking processes to end and killing them.
@@ -37,9 +41,19 @@ type Command struct {
 	Cgroup    string `cbor:"7,keyasint,omitempty"`
 	// Nice is the command's usual niceness, from 0 to 19.
 	Nice int `cbor:"8,keyasint,omitempty"`
+	// Streams has the files that stdout and stderr are appended to, where they do not come through the keeper.
+	Streams [2]string `cbor:"9,keyasint,omitzero"`
+	// ScratchIn, if set, is where it gets a TMPDIR of its own. Script, which needs that, then
+	// takes the place of the argument at ScriptAt.
+	ScratchIn string       `cbor:"10,keyasint,omitempty"`
+	Script    string       `cbor:"11,keyasint,omitempty"`
+	ScriptAt  int          `cbor:"12,keyasint,omitempty"`
+	Signals   spec.Signals `cbor:"13,keyasint,omitzero"`
 	// Account, if set, is who it runs as, which only root can ask for. Its keeper stays root's, and so
 	// out of its reach.
 	Account *Account `cbor:"20,keyasint,omitempty"`
+
+	scratch string // once its keeper has made it
 }
 
 // Account is a local one, with all its groups.
@@ -96,6 +110,7 @@ const (
 	Lower
 	Raise
 	signalOp
+	broadcastOp
 )
 
 // Status is the state of a running command.

@@ -59,6 +59,29 @@ func TestEndsOfACommand(t *testing.T) {
 	}
 }
 
+// The command starts while its file is open for writing, as it is in a worker's child that has yet to exec.
+func TestProgramThatIsStillOpenIsWaitedFor(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "program")
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o700)
+	if err == nil {
+		_, err = file.WriteString("#!/bin/sh\n")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	tries := 0
+	child, err := whenClosed(func() (*os.Process, error) {
+		if tries++; tries == 3 {
+			_ = file.Close()
+		}
+		return os.StartProcess(path, []string{path}, &os.ProcAttr{})
+	})
+	if err != nil || WaitChild(child).Code != 0 || runtime.GOOS == "linux" && tries < 3 {
+		t.Errorf("after %d tries: %v", tries, err)
+	}
+}
+
 func TestStartErrors(t *testing.T) {
 	pool, dir := newPool(t), t.TempDir()
 	if err := errors.Join(

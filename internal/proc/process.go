@@ -34,6 +34,9 @@ func (p *Process) Do(op Op) Status { return p.ask(request{Op: op}) }
 // goes to all of them.
 func (p *Process) Signal(name string) { p.ask(request{Op: signalOp, Signal: name}) }
 
+// SignalAll sends a signal to all its processes.
+func (p *Process) SignalAll(name string) { p.ask(request{Op: broadcastOp, Signal: name}) }
+
 func (p *Process) ask(r request) Status {
 	p.asking.Lock()
 	defer p.asking.Unlock()

@@ -33,8 +33,18 @@ type run struct {
 	since     time.Time
 	ran       time.Duration
 	frozen    bool
-	limit     *time.Timer
+	alarms    []alarm
 	cpuBefore time.Duration // of the keeper's earlier commands
+}
+
+// alarm goes off once a command's clock has reached some time.
+type alarm struct {
+	at    time.Duration
+	timer *time.Timer
+}
+
+func (r *run) setAlarm(at time.Duration, ring func()) {
+	r.alarms = append(r.alarms, alarm{at, time.AfterFunc(at, sync.OnceFunc(ring))})
 }
 
 func (r *run) start(stdout, stderr *os.File) (*tree, *Exit) {
@@ -53,7 +63,10 @@ func (r *run) start(stdout, stderr *os.File) (*tree, *Exit) {
 		t.renice(r.Nice)
 	}
 	if r.TimeLimit > 0 {
-		r.limit = time.AfterFunc(r.TimeLimit, func() { r.end(TimeLimit, 0) })
+		r.setAlarm(r.TimeLimit, func() { r.end(TimeLimit, 0) })
+	}
+	if r.Signals.Warn != "" {
+		r.setAlarm(r.Signals.WarnAfter, func() { r.do(broadcastOp, r.Signals.Warn) })
 	}
 	if r.MaxMemory > 0 {
 		time.AfterFunc(memoryWatch, r.watchMemory)
@@ -73,7 +86,7 @@ func (r *run) finish(exit *Exit) {
 	r.tree, exit.Duration, exit.Cause, exit.Forced = nil, r.ran, r.cause, r.forced
 }
 
-// setFrozen stops or starts the clock and the time limit.
+// setFrozen stops or starts the clock and its alarms.
 func (r *run) setFrozen(frozen bool) {
 	if frozen == r.frozen {
 		return
@@ -83,10 +96,12 @@ func (r *run) setFrozen(frozen bool) {
 	} else {
 		r.since = time.Now()
 	}
-	if r.limit != nil && frozen {
-		r.limit.Stop()
-	} else if r.limit != nil {
-		r.limit.Reset(r.TimeLimit - r.ran)
+	for _, a := range r.alarms {
+		if frozen {
+			a.timer.Stop()
+		} else {
+			a.timer.Reset(a.at - r.ran)
+		}
 	}
 }
 
@@ -135,6 +150,8 @@ func (r *run) do(op Op, signal string) Status {
 		t.renice(r.Nice)
 	case op == signalOp:
 		t.signal(signal)
+	case op == broadcastOp:
+		t.broadcast(signal)
 	}
 	if r.ending {
 		return Status{} // what is left of it may have been cut off in the middle of a write
@@ -153,7 +170,10 @@ func (r *run) end(cause Cause, delay time.Duration) {
 	time.AfterFunc(delay, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.tree != nil {
+		if r.tree != nil && cause != 0 && r.Signals.Stop != "" {
+			r.tree.broadcast(r.Signals.Stop)
+			r.tree.thaw()
+		} else if r.tree != nil {
 			r.tree.terminate()
 		}
 	})

@@ -26,8 +26,8 @@ type tree struct {
 var devNull = sync.OnceValues(func() (*os.File, error) { return os.Open(os.DevNull) })
 
 func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
-	defer leave()
-	file, err := lookPathAs(c)
+	file, streams, release, err := c.prepare([2]*os.File{stdout, stderr})
+	defer release()
 	if err != nil {
 		return nil, err
 	}
@@ -35,10 +35,10 @@ func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: taskAttributes()}
+	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{stdin.Fd(), streams[0].Fd(), streams[1].Fd()}, Sys: taskAttributes()}
 	attr.Sys.Credential = c.Account.credential()
 	c.Account.lend(stdout, stderr)
-	pid, err := syscall.ForkExec(file, c.Args, attr)
+	pid, err := whenClosed(func() (int, error) { return syscall.ForkExec(file, c.Args, attr) })
 	if errors.Is(err, syscall.ENOEXEC) {
 		// A script without a #! line, which POSIX gives to the shell.
 		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", file}, c.Args[1:]...), attr)
@@ -46,6 +46,26 @@ func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
 	t := &tree{root: pid}
 	t.rootRuns.Store(true)
 	return t, err
+}
+
+// whenClosed starts a program that may have just been written. If the worker forked meanwhile, its child has
+// the file open for writing until it has itself become another program, and the system refuses to run it.
+func whenClosed[T any](start func() (T, error)) (T, error) {
+	for deadline := time.Now().Add(Grace); ; time.Sleep(2 * time.Millisecond) {
+		if started, err := start(); !errors.Is(err, syscall.ETXTBSY) || time.Now().After(deadline) {
+			return started, err
+		}
+	}
+}
+
+// openToAppend fails, and does not wait, at a named pipe that nobody reads.
+func openToAppend(path string) (*os.File, error) {
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT|unix.O_CLOEXEC|unix.O_NOCTTY|unix.O_NONBLOCK, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	err = unix.SetNonblock(fd, false)
+	return os.NewFile(uintptr(fd), path), err
 }
 
 // wait returns when every process is gone. It calls outlived if some remain
@@ -111,6 +131,8 @@ func (t *tree) signal(name string) {
 		_ = syscall.Kill(t.root, signal)
 	}
 }
+
+func (t *tree) broadcast(name string) { t.signalAll(unix.SignalNum("SIG" + name)) }
 
 // signalAll sends each process each signal once.
 func (t *tree) signalAll(signals ...syscall.Signal) {

@@ -23,16 +23,16 @@ type tree struct {
 }
 
 func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
-	defer leave()
 	if c.Args[0] == spec.ShellPath {
 		c.Args[0] = "sh"
 	}
-	file, err := lookPath(c)
+	file, streams, release, err := c.prepare([2]*os.File{stdout, stderr})
+	defer release()
 	if err != nil {
 		return nil, err
 	}
 	t := &tree{root: &exec.Cmd{
-		Path: file, Args: c.Args, Env: c.Env, Stdout: stdout, Stderr: stderr,
+		Path: file, Args: c.Args, Env: c.Env, Stdout: streams[0], Stderr: streams[1],
 		SysProcAttr: &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP},
 	}}
 	if t.job, err = windows.CreateJobObject(nil, nil); err != nil {
@@ -49,6 +49,10 @@ func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
 		return nil, err
 	}
 	return t, nil
+}
+
+func openToAppend(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
 }
 
 // enclose puts the suspended root into the job, and lets it run.
@@ -107,6 +111,14 @@ func (t *tree) terminate() {
 // signal sends Ctrl-Break, which is all that Windows has.
 func (t *tree) signal(string) {
 	_ = windows.GenerateConsoleCtrlEvent(windows.CTRL_BREAK_EVENT, uint32(t.pid()))
+}
+
+func (t *tree) broadcast(name string) {
+	if name == "KILL" {
+		t.kill()
+	} else {
+		t.signal(name)
+	}
 }
 
 func (t *tree) freeze() {

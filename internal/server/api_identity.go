@@ -237,6 +237,8 @@ func (c *call) listTokens() error {
 	return replyLines(c, tokens)
 }
 
+func (c *call) whoami() error { return c.reply(map[string]any{"name": c.grant.Name, "role": c.role}) }
+
 func (c *call) logout() error { return c.revokeTokenWithID(c.grant.Digest.ID()) }
 
 func (c *call) revokeToken() error { return c.revokeTokenWithID(c.r.PathValue("token")) }

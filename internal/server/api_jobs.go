@@ -55,10 +55,7 @@ func (c *call) listJobs() error {
 	}
 	var jobs []*client.Job
 	err = c.read(func() error {
-		for view := range c.core.Jobs() {
-			if !c.mayAccess(view.Spec) || view.Status.Final() && ended == 0 {
-				continue
-			}
+		for view := range c.core.JobsWhere(func(job *spec.Job, over bool) bool { return (!over || ended != 0) && c.mayAccess(job) }) {
 			var outlook core.Outlook
 			if view.Status.Final() {
 				ended--

@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"sheaf/client"
 	"sheaf/internal/core"
 	"sheaf/internal/wire"
@@ -21,11 +23,15 @@ func (c *call) listTasks() error {
 		return err
 	}
 	state, err := choice(c, "state", core.IsWaiting, core.IsHeld, core.IsRunning, core.IsSucceeded, core.IsFailed, core.IsCancelled)
-	if err != nil {
+	unfinished, otherErr := choice(c, "unfinished", "true", "false")
+	if err := cmp.Or(err, otherErr); err != nil {
 		return err
 	}
 	if state != "" {
 		s.tasks.And(s.With(state))
+	}
+	if unfinished == "true" {
+		s.tasks.AndNot(roaring.FastOr(s.Succeeded, s.Failed, s.Cancelled))
 	}
 	lines := c.lines()
 	return c.walk(s, s.tasks, func(st stretch) error { return lines.Encode(c.present(s, st)) })

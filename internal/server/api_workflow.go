@@ -173,7 +173,7 @@ func (c *call) resolve(d *draft, all []*draft) error {
 // remarkOn warns of a dependency that is allowed, and is most likely a mistake. Givers has, for each
 // output that the job takes so far, the name of the job that gives it.
 func (d *draft) remarkOn(after spec.Dependency, on *spec.Job, name string, givers map[string]string) {
-	if after.For == spec.ForEach && len(d.job.Sources) == 0 && on.Sources.Count() > 1 {
+	if after.For.ByTask() && len(d.job.Sources) == 0 && on.Sources.Count() > 1 {
 		d.warnings = append(d.warnings, fmt.Sprintf("--after-each: this job has one task, and %s has %d: for one after each of them, "+
 			"give it the same --range, --each, --table or --param", name, on.Sources.Count()))
 	}
@@ -297,6 +297,9 @@ func sameRequest(stored, job *spec.Job) bool {
 	then := *stored
 	then.Run.Upstream, then.Run.Bulk, then.Fault = "", job.Run.Bulk, ""
 	then.Run.Signature = job.Run.Signature // the authority never signs twice alike
+	if then.Spent {
+		then.Run.Script, then.Run.Env, then.Spent = job.Run.Script, job.Run.Env, false
+	}
 	if then.Run.Resident {
 		then.Sources = job.Sources
 	}

@@ -54,8 +54,9 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 		return nil, nil, err
 	}
 	for _, d := range r.After {
-		job.After = append(job.After, spec.Dependency{Job: d.Job, For: cmp.Or(spec.Awaited(d.For), spec.ForSuccess), Outputs: d.Outputs})
+		job.After = append(job.After, buildDependency(d))
 	}
+	buildProcess(job, r)
 	job.Run.UpstreamEach, job.Run.Resident = job.TakesOutputs(spec.ForEach), r.Resident
 	switch err = cmp.Or(buildNeeds(job, r), buildAgent(job, r), job.Validate()); {
 	case err != nil, r.Interactive && len(r.Command) == 0:
@@ -69,7 +70,7 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 	if err != nil {
 		return nil, nil, invalid(err)
 	}
-	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildSnapshot(job, r.Snapshot), c.buildHints(job, r)); err != nil {
+	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildStreams(job), buildSnapshot(job, r.Snapshot), c.buildHints(job, r)); err != nil {
 		return nil, nil, invalid(err)
 	}
 	notes, err := c.admitJob(job, r)
@@ -79,7 +80,7 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 	if err := c.buildInputs(job, r.Bundles, key); err != nil {
 		return nil, nil, err
 	}
-	if job.TaskInputs != "" || job.Run.UpstreamEach { // the item reaches the task as a file
+	if job.TaskInputs != "" || job.Run.UpstreamEach || strings.Contains(job.Run.Script, "SHEAF_") { // the item reaches the task another way
 		warnings = slices.DeleteFunc(warnings, func(w string) bool { return w == spec.NoPlaceholder })
 	}
 	if job.Policy == "replica" && !job.Repeatable {
@@ -87,6 +88,10 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 			"give them --output or --sandbox, or add --replicate on")
 	}
 	return job, append(warnings, idleHints(job)...), nil
+}
+
+func buildDependency(d client.Dependency) spec.Dependency {
+	return spec.Dependency{Job: d.Job, For: cmp.Or(spec.Awaited(d.For), spec.ForSuccess), Outputs: d.Outputs}
 }
 
 // buildBatch compiles a command for batches, and keeps those short enough for any system to run.
@@ -234,7 +239,7 @@ func buildSnapshot(job *spec.Job, r *client.SnapshotSpec) (err error) {
 	}
 	s := &spec.Snapshot{
 		Every: cmp.Or(r.Every.Duration(), spec.DefaultSnapshotEvery), Grace: cmp.Or(r.Grace.Duration(), spec.DefaultSnapshotGrace),
-		Signal: strings.TrimPrefix(strings.ToUpper(r.Signal), "SIG"),
+		Signal: spec.SignalName(r.Signal),
 	}
 	script := func(text client.Text) (command []spec.Template) {
 		if text != "" && err == nil {

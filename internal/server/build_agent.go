@@ -22,7 +22,7 @@ const userShell = "$SHELL"
 // buildAgent comes before a job is validated.
 func buildAgent(job *spec.Job, r *client.JobSpec) error {
 	if job.Run.Parallel = r.Nodes > 0; job.Run.Parallel || r.Interactive {
-		job.Require = append(slices.Clip(job.Require), needsUnix)
+		requireUnix(job)
 	}
 	switch {
 	case r.Interactive:
@@ -33,6 +33,12 @@ func buildAgent(job *spec.Job, r *client.JobSpec) error {
 		return errors.New("--nodes cannot go with --snapshot, or with a resident program")
 	}
 	return nil
+}
+
+func requireUnix(job *spec.Job) {
+	if !slices.Contains(job.Require, needsUnix) {
+		job.Require = append(slices.Clip(job.Require), needsUnix)
+	}
 }
 
 func buildInteractive(job *spec.Job, r *client.JobSpec) error {

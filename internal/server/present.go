@@ -29,7 +29,7 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	job := &client.Job{
 		ID: v.ID, Name: v.Spec.Name, Owner: v.Spec.Owner, State: client.State(v.Status), Command: client.Texts(v.Spec.Typed...),
 		Dir: client.Text(v.Spec.Run.Dir), Host: v.Spec.Host, Priority: v.Spec.Priority, Policy: v.Spec.Policy,
-		CPUs: needs.CPUs, Memory: needs.Memory, GPUs: float64(needs.GPUs) + float64(v.Spec.GPUShare)/1000, TimeLimit: seconds(v.Spec.Run.TimeLimit), MaxRunning: v.Spec.MaxRunning,
+		CPUs: needs.CPUs, Memory: needs.Memory, GPUs: gpusOf(v.Spec), Resources: resourcesOf(v.Spec), TimeLimit: seconds(v.Spec.Run.TimeLimit), MaxRunning: v.Spec.MaxRunning,
 		Tasks: client.Counts{
 			Total: v.Total, Waiting: v.Waiting, Running: v.Running, Succeeded: v.Succeeded, Failed: v.Failed, Cancelled: v.Cancelled,
 		},
@@ -39,12 +39,8 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	}
 	job.SignedBy = signedBy(v.Spec.Run.Signature)
 	job.Nodes, job.Queues, job.Deadline = v.Spec.Nodes, v.Spec.Queues, instant(v.Spec.Deadline)
-	for _, r := range v.Spec.Resources {
-		if job.Resources == nil {
-			job.Resources = map[string]int{}
-		}
-		job.Resources[r.Name] = r.Count
-	}
+	job.Labels, job.Stdout, job.Stderr = v.Spec.Labels, client.Text(v.Spec.StreamPaths[0]), client.Text(v.Spec.StreamPaths[1])
+	job.Suspended, job.Halted = v.Suspended, v.Halted
 	job.Blocked, job.Stranded, job.Dependents = v.Blocked, v.Stranded, v.Dependents
 	for _, d := range v.Spec.After {
 		job.After = append(job.After, client.Dependency{Job: d.Job, Name: v.Parents[d.Job], For: client.Wait(d.For), Outputs: d.Outputs})
@@ -70,6 +66,18 @@ func presentJob(v core.JobView, outlook core.Outlook) *client.Job {
 	return job
 }
 
+func gpusOf(job *spec.Job) float64 { return float64(job.Run.Needs.GPUs) + float64(job.GPUShare)/1000 }
+
+func resourcesOf(job *spec.Job) (counts map[string]int) {
+	for _, r := range job.Resources {
+		if counts == nil {
+			counts = map[string]int{}
+		}
+		counts[r.Name] = r.Count
+	}
+	return counts
+}
+
 func presentTransfer(t wire.Transfer) client.Transfer {
 	return client.Transfer{FromServer: t.FromServer, FromPeers: t.FromPeers, Wait: seconds(t.Wait)}
 }
@@ -90,7 +98,7 @@ func (g *grid) presentAttempt(job *spec.Job, r *core.Record, status core.Status)
 	task, result := g.presentTask(job, r.Task, status), &r.Result
 	task.Worker, task.Attempts, task.Outcome, task.Error = r.Worker, r.Number+r.Later, outcomes[result.Outcome], describeFailure(result)
 	task.Ended, task.Duration, task.CPU = instant(r.Ended), seconds(result.Duration), seconds(result.CPU)
-	if task.Batch = r.Batch; result.Inputs != nil {
+	if task.Batch, task.Signal = r.Batch, result.Signal; result.Inputs != nil {
 		task.Transfer = new(presentTransfer(*result.Inputs))
 	}
 	if result.Outcome != wire.Lost && !job.Run.Resident && result.Outcome != wire.WorkerError {

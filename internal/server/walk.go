@@ -122,6 +122,11 @@ func (w *walker) at(task, end uint32) (stretch, error) {
 	if w.sets[s.status] == nil {
 		w.sets[s.status] = w.With(s.status)
 	}
+	if s.status == core.IsWaiting && w.Blocked.Contains(task) {
+		end = min(end, uint32(w.Blocked.NextAbsentValue(task)))
+	} else if s.status == core.IsWaiting && w.Blocked.NextValue(task) >= 0 {
+		end = min(end, uint32(w.Blocked.NextValue(task)))
+	}
 	s.count = min(end, uint32(w.sets[s.status].NextAbsentValue(task))) - task
 	return s, nil
 }
@@ -133,7 +138,7 @@ func (g *grid) present(s *selection, st stretch) *client.Task {
 	snapshot := instant(s.Snapshots[st.first].At)
 	if st.record != nil {
 		task := g.presentAttempt(s.Spec, st.record, st.status)
-		task.Snapshot = snapshot
+		task.Snapshot, task.Blocked, task.Halted = snapshot, s.Blocked.Contains(st.first), s.Halted.Contains(st.first)
 		return task
 	}
 	indices := s.Spec.Sources.Indices()
@@ -141,7 +146,7 @@ func (g *grid) present(s *selection, st stretch) *client.Task {
 	if st.count == 1 {
 		task = g.presentTask(s.Spec, st.first, st.status)
 	}
-	if st.cause != nil {
+	if task.Blocked = s.Blocked.Contains(st.first); st.cause != nil {
 		task.Outcome, task.Error = client.OutcomeStranded, strandedError(st.cause)
 	}
 	if a := st.live; a != nil {
@@ -150,7 +155,7 @@ func (g *grid) present(s *selection, st stretch) *client.Task {
 		if task.Batch = a.Batch; !a.Running {
 			task.Attempts--
 		} else {
-			task.Started = instant(a.At)
+			task.Started, task.Held, task.Suspended = instant(a.At), s.Held.Contains(st.first), a.Suspended
 		}
 	}
 	return task

@@ -6,8 +6,11 @@ import (
 	"slices"
 )
 
-// MaxJobs bounds a workflow, and what one job waits for.
-const MaxJobs = 1000
+// MaxJobs bounds a workflow, and MaxAfter what one job waits for.
+const (
+	MaxJobs  = 1000
+	MaxAfter = 20_000
+)
 
 // Awaited is what of an earlier job a task waits for. The words are stored.
 type Awaited string
@@ -17,7 +20,14 @@ const (
 	ForSuccess Awaited = "success"
 	ForEach    Awaited = "each" // the success of its task of the same index
 	ForEnd     Awaited = "end"
+	ForEachEnd Awaited = "each_end"
 )
+
+// ByTask reports whether each task waits for the one of its index, and not for the whole job.
+func (a Awaited) ByTask() bool { return a == ForEach || a == ForEachEnd }
+
+// AnyEnd reports whether a failure ends the wait as a success does.
+func (a Awaited) AnyEnd() bool { return a == ForEnd || a == ForEachEnd }
 
 // Dependency makes a job's tasks wait for an earlier job.
 type Dependency struct {
@@ -36,18 +46,18 @@ func (j *Job) TakesOutputs(wait Awaited) bool {
 func (d Dependency) Check(job, on *Job, name string) error {
 	mine, theirs := job.Sources.Indices(), on.Sources.Indices()
 	switch {
-	case d.For != ForSuccess && d.For != ForEach && d.For != ForEnd:
-		return fmt.Errorf("a dependency is for %q, and must be for success, each or end", d.For)
+	case d.For != ForSuccess && !d.For.ByTask() && !d.For.AnyEnd():
+		return fmt.Errorf("a dependency is for %q, and must be for success, each, end or each_end", d.For)
 	case on.Run.Resident || job.Run.Resident:
 		return errors.New("a job of calls has no last task, so it cannot wait or be waited for")
 	case on.Parents != nil || job.Parents != nil:
 		return errors.New("a graph of tasks cannot wait for other jobs, or be waited for")
-	case d.For == ForEach && !theirs.Covers(mine):
+	case d.For.ByTask() && !theirs.Covers(mine):
 		return fmt.Errorf("--after-each needs a task of the same index for each of this job's, which are %s, and %s has %s", mine, name, theirs)
 	case !d.Outputs:
 		return nil
-	case d.For == ForEnd:
-		return errors.New("--input-from needs its job to succeed, so it cannot go with --after-any")
+	case d.For.AnyEnd():
+		return errors.New("--input-from needs its job to succeed, so it cannot go with --after-any or --after-each-any")
 	case len(on.Run.Outputs) == 0:
 		return fmt.Errorf("--input-from: %s has no --output", name)
 	case d.For == ForEach && job.Batch != nil && slices.ContainsFunc(on.Run.Outputs, func(o Output) bool { return o.Apart }):

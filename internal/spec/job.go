@@ -23,7 +23,7 @@ const (
 	MaxTasks         = 1_000_000_000
 	MaxRetries       = 1000
 	MaxSources       = 32
-	MaxCommandBytes  = 512 << 10 // the command and its environment together
+	MaxCommandBytes  = 512 << 10 // the command, its script and its environment together
 	MaxItemBytes     = 100 << 10 // Linux takes no argument over 128 KiB
 	MaxNameBytes     = 256
 	MaxCount         = 1 << 20 // of CPUs or GPUs
@@ -45,7 +45,7 @@ const (
 )
 
 // Job is everything that was asked for at submission. It never changes, but is replaced by a
-// copy when the job is given calls, or the outputs of other jobs.
+// copy when the job is altered, is given calls or the outputs of other jobs, or has succeeded.
 type Job struct {
 	Name        string   `cbor:"1,keyasint,omitempty"`
 	Owner       string   `cbor:"2,keyasint,omitempty"`
@@ -96,6 +96,15 @@ type Job struct {
 	Resources []Amount `cbor:"31,keyasint,omitempty"`
 	// GPUShare is the thousandths of one GPU that each task takes. Run.Needs then has none.
 	GPUShare int `cbor:"32,keyasint,omitempty"`
+	// HoldOn has the exit codes that hold a task. With any, so does a failure to start.
+	HoldOn []int `cbor:"33,keyasint,omitempty"`
+	// Held says that its tasks began held.
+	Held   bool              `cbor:"34,keyasint,omitempty"`
+	Labels map[string]string `cbor:"35,keyasint,omitempty"`
+	// StreamPaths is Run.Streams as the user wrote them.
+	StreamPaths [2]string `cbor:"36,keyasint,omitzero"`
+	// Spent is set once it has succeeded, and its script and environment have been dropped.
+	Spent bool `cbor:"37,keyasint,omitempty"`
 }
 
 // Amount is a number of some countable resource.
@@ -131,6 +140,17 @@ type Run struct {
 	UpstreamEach bool   `cbor:"14,keyasint,omitempty"`
 	// Resident makes each task a call. Command is then the names of a program and of a function in it.
 	Resident bool `cbor:"15,keyasint,omitempty"`
+	// Streams has the files that stdout and stderr are appended to. One that is nil goes to the log.
+	Streams [2]Template `cbor:"16,keyasint,omitzero"`
+	// Script, if set, runs in place of the command's first word, and implies Scratch. That gives each
+	// attempt a TMPDIR of its own.
+	Script  string `cbor:"17,keyasint,omitempty"`
+	Scratch bool   `cbor:"18,keyasint,omitempty"`
+	// SoftMemory lets a task use more memory than it has reserved.
+	SoftMemory bool    `cbor:"19,keyasint,omitempty"`
+	Signals    Signals `cbor:"22,keyasint,omitzero"`
+	// RequeueOn has the exit codes with which a task asks to run again.
+	RequeueOn []int `cbor:"23,keyasint,omitempty"`
 	// Reconnect is set for an interactive job, and is how long its task waits for a user who is not
 	// connected. Command may then be empty, for the user's shell.
 	Reconnect time.Duration `cbor:"20,keyasint,omitempty"`
@@ -209,8 +229,8 @@ func (j *Job) Validate() error {
 	switch {
 	case j.Run.TimeLimit < 0:
 		return errors.New("the time limit is negative")
-	case len(j.After) > MaxJobs:
-		return fmt.Errorf("a job can wait for %d others", MaxJobs)
+	case len(j.After) > MaxAfter:
+		return fmt.Errorf("a job can wait for %d others", MaxAfter)
 	case j.Parents != nil && j.Batch != nil:
 		return errors.New("a graph of tasks cannot run in batches")
 	case j.Batch != nil && j.Run.Snapshot != nil:
@@ -222,7 +242,7 @@ func (j *Job) Validate() error {
 	case len(j.Name) > MaxNameBytes || !utf8.ValidString(j.Name) || strings.ContainsFunc(j.Name, unicode.IsControl):
 		return fmt.Errorf("a job's name must be one line of text, of at most %d bytes", MaxNameBytes)
 	}
-	return cmp.Or(j.validateStrings(), j.validateParents(), j.validateCounted())
+	return cmp.Or(j.validateStrings(), j.validateParents(), j.validateCounted(), j.validateProcess())
 }
 
 var resourceName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9._-]{0,63}$`)
@@ -264,7 +284,7 @@ func (j *Job) validateStrings() error {
 		return errors.New("the command is empty")
 	}
 	size := 0
-	for _, list := range [][]string{j.Typed, j.Run.Env, {j.Run.Dir}} {
+	for _, list := range [][]string{j.Typed, j.Run.Env, {j.Run.Dir, j.Run.Script}} {
 		for _, s := range list {
 			if strings.ContainsRune(s, 0) {
 				return errors.New("a command, its directory and its environment cannot hold a NUL byte")
@@ -272,7 +292,9 @@ func (j *Job) validateStrings() error {
 			size += len(s) + 1
 		}
 	}
-	if size > MaxCommandBytes {
+	if size > MaxCommandBytes && j.Run.Script != "" {
+		return fmt.Errorf("the script and its environment take %d bytes, and the limit is %d", size, MaxCommandBytes)
+	} else if size > MaxCommandBytes {
 		return fmt.Errorf("the command and its environment take %d bytes, and the limit is %d: put the script in a file",
 			size, MaxCommandBytes)
 	}

@@ -20,6 +20,8 @@ type Part struct {
 	Columns []int `cbor:"3,keyasint,omitempty"`
 	// Cut is ".", "/", "//" or "/.": the part of a path to keep.
 	Cut string `cbor:"4,keyasint,omitempty"`
+	// Variable names one of the task's environment. Only the path of a stream has any.
+	Variable string `cbor:"5,keyasint,omitempty"`
 }
 
 func (p Part) literal() bool { return !p.Index && p.Columns == nil }

@@ -49,11 +49,14 @@ type statement struct {
 	// With either of these, a task runs what is sent to it later.
 	Interactive bool `cbor:"13,keyasint,omitempty"`
 	Parallel    bool `cbor:"14,keyasint,omitempty"`
+
+	Streams [2]spec.Template `cbor:"15,keyasint,omitzero"`
+	Script  string           `cbor:"16,keyasint,omitempty"`
 }
 
 func stated(grid Pin, run *spec.Run, leeway spec.Leeway) []byte {
 	s := statement{Grid: grid, Command: run.Command, Env: run.Env, Dir: run.Dir, Inputs: run.Inputs, Resident: run.Resident, Leeway: leeway}
-	s.Interactive, s.Parallel = run.Interactive(), run.Parallel
+	s.Interactive, s.Parallel, s.Streams, s.Script = run.Interactive(), run.Parallel, run.Streams, run.Script
 	for _, b := range run.Bundles {
 		s.Bundles = append(s.Bundles, b.Name)
 	}

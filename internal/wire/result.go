@@ -28,8 +28,9 @@ const (
 type Result struct {
 	Attempt AttemptID `cbor:"1,keyasint"`
 	Outcome Outcome   `cbor:"2,keyasint"`
-	// ExitCode is 128 plus the signal's number if a signal ended the process.
-	ExitCode int `cbor:"3,keyasint,omitempty"`
+	// ExitCode is 128 plus the signal's number if a signal ended the process. Signal is then its name, such as "SIGKILL".
+	ExitCode int    `cbor:"3,keyasint,omitempty"`
+	Signal   string `cbor:"14,keyasint,omitempty"`
 	// Error says why the attempt failed, where the exit code does not.
 	Error string `cbor:"4,keyasint,omitempty"`
 	// Duration and Age, the time since the attempt ended, come from the

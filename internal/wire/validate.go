@@ -8,8 +8,11 @@ import (
 	"sheaf/internal/spec"
 )
 
-// MaxError is the length limit of Result.Error.
-const MaxError = 2048
+// The length limits of Result.Error and Result.Signal.
+const (
+	MaxError  = 2048
+	MaxSignal = 16
+)
 
 // Validate refuses a report that no sound worker would send.
 func (r *Report) Validate() error {
@@ -28,7 +31,7 @@ func (r *Report) Validate() error {
 	}
 	for i := range r.Results {
 		result := &r.Results[i]
-		if result.Outcome < Succeeded || result.Outcome > lastOutcome || result.Outcome == Lost || len(result.Error) > MaxError {
+		if result.Outcome < Succeeded || result.Outcome > lastOutcome || result.Outcome == Lost || len(result.Error) > MaxError || len(result.Signal) > MaxSignal {
 			return errors.New("a result has an impossible outcome")
 		}
 		if t := result.Inputs; t != nil && min(t.FromServer, t.FromPeers, int64(t.Wait)) < 0 {

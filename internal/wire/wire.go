@@ -106,6 +106,10 @@ type Orders struct {
 	Grants []Grant     `cbor:"13,keyasint,omitempty"`
 	// Doubt names content that another worker found damaged, and that should be checked.
 	Doubt []spec.Content `cbor:"14,keyasint,omitempty"`
+	// Freeze suspends attempts for their user, and comes after Thaw. A new link's first orders thaw all
+	// that they do not freeze.
+	Freeze []AttemptID `cbor:"15,keyasint,omitempty"`
+	Thaw   []AttemptID `cbor:"16,keyasint,omitempty"`
 	// Stance is that of the worker's policy group. All orders repeat it.
 	Stance Stance `cbor:"20,keyasint,omitzero"`
 }
@@ -142,6 +146,8 @@ type Assignment struct {
 	Members []Member `cbor:"12,keyasint,omitempty"`
 	// GPU, if set, says that it shares one GPU with the attempts that have the same number.
 	GPU AttemptID `cbor:"13,keyasint,omitempty"`
+	// Queue is the one that it runs in, if the grid has any.
+	Queue string `cbor:"14,keyasint,omitempty"`
 }
 
 // Member is one worker's part in a task that spans several.

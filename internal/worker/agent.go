@@ -13,6 +13,7 @@ import (
 	"sheaf/internal/agent"
 	"sheaf/internal/proc"
 	"sheaf/internal/relay"
+	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 )
 
@@ -28,7 +29,7 @@ func (w *Worker) runAgent(a *attempt, command proc.Command) wire.Result {
 		}
 	}
 	if plan.Place > 0 { // it has no command, and the leader keeps the time
-		command.Args, command.TimeLimit = nil, 0
+		command.Args, command.TimeLimit, command.Streams, command.Script, command.Signals = nil, 0, [2]string{}, "", spec.Signals{}
 	} else if err := w.awaitMembers(a); a.ordered().stop.Outcome != 0 {
 		return wire.Result{Outcome: wire.Returned}
 	} else if err != nil {
@@ -39,7 +40,7 @@ func (w *Worker) runAgent(a *attempt, command proc.Command) wire.Result {
 		return wire.Result{Outcome: wire.WorkerError, Error: "the worker cannot prepare for the task: " + rootCause(err)}
 	}
 	defer gate.Close()
-	command.Args = slices.Insert(command.Args, 0, gate.Program)
+	command.Args, command.ScriptAt = slices.Insert(command.Args, 0, gate.Program), 1
 	result := w.runCommand(a, command)
 	switch report := gate.Report(); {
 	case result.Outcome != wire.Failed && result.Outcome != wire.Succeeded:
@@ -51,7 +52,7 @@ func (w *Worker) runAgent(a *attempt, command proc.Command) wire.Result {
 			result.Outcome = wire.NotStarted
 		}
 	case report.Signal != "":
-		result.Error = "killed by " + report.Signal
+		result.Error, result.Signal = "killed by "+report.Signal, report.Signal[:min(len(report.Signal), wire.MaxSignal)]
 	}
 	return result
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +21,10 @@ import (
 // harvestNice is the niceness of a harvesting worker's tasks. At the usual one they
 // would take half of a busy owner's CPUs, and the owner's load would go unnoticed.
 const harvestNice = 10
+
+// requeuePace is the least time that an attempt which asks to run again keeps its slot. A script that
+// does so until a file appears would otherwise fill the history at hundreds of attempts a second.
+const requeuePace = time.Second
 
 // attempt is the shell's part of an attempt, from its start or its fetching ahead until the server has
 // its result.
@@ -201,6 +206,9 @@ func (w *Worker) command(a *attempt, dir string, args []string) proc.Command {
 		Args: args, Dir: dir, Env: w.environment(a, dir), Account: a.account,
 		TimeLimit: a.Run.LimitFor(max(len(a.Batch), 1)), MaxOutput: a.Run.MaxOutput, MaxMemory: a.Run.Needs.Memory,
 	}
+	if a.Run.SoftMemory {
+		command.MaxMemory = 0
+	}
 	if w.config.Harvest.Reaction != "" {
 		command.Nice = harvestNice
 	}
@@ -208,11 +216,15 @@ func (w *Worker) command(a *attempt, dir string, args []string) proc.Command {
 }
 
 func (w *Worker) run(a *attempt, dir string, args []spec.Template) wire.Result {
-	command := w.command(a, dir, a.expand(args))
-	if a.Run.Interactive() || a.Run.Parallel {
-		return w.runAgent(a, command)
+	command, run := w.command(a, dir, a.expand(args)), w.runCommand
+	if w.personalise(a, &command); a.Run.Interactive() || a.Run.Parallel {
+		run = w.runAgent
 	}
-	return w.runCommand(a, command)
+	result := run(a, command)
+	if result.Outcome == wire.Failed && slices.Contains(a.Run.RequeueOn, result.ExitCode) {
+		pause(a.ctx, requeuePace-result.Duration)
+	}
+	return result
 }
 
 func (w *Worker) runCommand(a *attempt, command proc.Command) wire.Result {
@@ -231,7 +243,7 @@ func (w *Worker) runCommand(a *attempt, command proc.Command) wire.Result {
 
 // interpret turns a process's end into a result.
 func (s *supervisor) interpret(exit proc.Exit) wire.Result {
-	r := wire.Result{Outcome: wire.Failed, ExitCode: exit.Code, Duration: exit.Duration, CPU: exit.CPU, PeakMemory: exit.PeakMemory}
+	r := wire.Result{Outcome: wire.Failed, ExitCode: exit.Code, Signal: exit.Signal, Duration: exit.Duration, CPU: exit.CPU, PeakMemory: exit.PeakMemory}
 	switch run := s.Run; {
 	case exit.StartError != "":
 		r.Outcome, r.Error = wire.NotStarted, exit.StartError

@@ -1,12 +1,16 @@
 package worker
 
 import (
+	"cmp"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
+	"sheaf/internal/layout"
+	"sheaf/internal/proc"
 	"sheaf/internal/spec"
 )
 
@@ -51,6 +55,9 @@ func (w *Worker) environment(a *attempt, dir string) []string {
 		"SHEAF_ATTEMPT=" + strconv.Itoa(a.Number),
 		"SHEAF_WORKER=" + w.config.Name,
 		"SHEAF_CPUS=" + strconv.Itoa(a.Run.Needs.CPUs),
+		"SHEAF_QUEUE=" + cmp.Or(a.Queue, layout.DefaultQueue),
+		"SHEAF_HOSTNAME=" + w.hostname,
+		"SHEAF_PLATFORM=" + runtime.GOOS + "/" + runtime.GOARCH,
 	})
 	if len(a.Batch) > 1 { // one item would pass for all
 		env = slices.DeleteFunc(env, func(pair string) bool { return variableName(pair) == "SHEAF_ITEM" })
@@ -72,4 +79,36 @@ func (w *Worker) environment(a *attempt, dir string) []string {
 		}
 	}
 	return merged
+}
+
+// lookUp finds a variable's last value.
+func lookUp(env []string, name string) string {
+	for _, pair := range slices.Backward(env) {
+		if variableName(pair) == variableName(name) {
+			return pair[len(name)+1:]
+		}
+	}
+	return ""
+}
+
+// personalise gives the task's own command its files and signals.
+func (w *Worker) personalise(a *attempt, command *proc.Command) {
+	run := a.Run
+	if command.Signals, command.Script = run.Signals, run.Script; run.Scratch || run.Script != "" {
+		// The job's own TMPDIR may be the submitting machine's, and root's may be closed to an account.
+		if command.ScratchIn = cmp.Or(lookUp(w.config.Env, "TMPDIR"), os.TempDir()); a.account != nil && !reachable(command.ScratchIn) {
+			command.ScratchIn = "/tmp"
+		}
+	}
+	for i, name := range []string{"SHEAF_STDOUT", "SHEAF_STDERR"} {
+		command.Env = slices.DeleteFunc(command.Env, func(pair string) bool { return variableName(pair) == name })
+		if run.Streams[i] == nil {
+			continue
+		}
+		path := run.Streams[i].ExpandPath(a.Index, a.Values, func(name string) string { return lookUp(command.Env, name) })
+		if !filepath.IsAbs(path) {
+			path = strings.TrimSuffix(command.Dir, "/") + "/" + path
+		}
+		command.Streams[i], command.Env = path, append(command.Env, name+"="+path)
+	}
 }

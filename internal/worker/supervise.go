@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sheaf/internal/proc"
+	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 	"sheaf/internal/worker/state"
 )
@@ -20,6 +21,8 @@ const (
 	// closePatience is how long an eviction waits for a moment at which the files of
 	// a task that saves by itself are closed.
 	closePatience = 500 * time.Millisecond
+	// suspendNotice is how long a task has between its --suspend-signal and its suspension.
+	suspendNotice = time.Second
 )
 
 // supervisor attends to a running process: it carries out the attempt's orders and
@@ -91,6 +94,10 @@ func (s *supervisor) obey() {
 		if s.done.yield == state.Suspend && next.yield != state.Migrate {
 			s.process.Do(proc.Thaw)
 		}
+		if signal := s.Run.Signals.Suspend; next.yield == state.Suspend && signal != "" {
+			s.process.SignalAll(signal)
+			s.linger(suspendNotice)
+		}
 		s.process.Do(map[state.Reaction]proc.Op{
 			"": proc.Raise, state.Suspend: proc.Freeze, state.Background: proc.Lower, state.Migrate: proc.Lower,
 		}[next.yield])
@@ -103,6 +110,14 @@ func (s *supervisor) obey() {
 		s.process.Do(proc.Stop)
 	}
 	s.done = next
+}
+
+// linger waits for a while, or until the process has ended.
+func (s *supervisor) linger(d time.Duration) {
+	select {
+	case <-s.process.Done():
+	case <-time.After(d):
+	}
 }
 
 // periodic takes a snapshot and lets the task go on. By convention TERM and INT
@@ -219,6 +234,7 @@ func (s *supervisor) saveByCommand() {
 	}
 	command := s.command
 	command.Args, command.TimeLimit, command.MaxMemory = s.expand(s.Run.Snapshot.Save), s.Run.Snapshot.Grace, 0
+	command.Streams, command.ScratchIn, command.Script, command.Signals = [2]string{}, "", "", spec.Signals{}
 	command.Env = append(command.Env[:len(command.Env):len(command.Env)], "SHEAF_PID="+strconv.Itoa(status.PID))
 	stderr := &s.streams[1]
 	tool, err := s.pool.Start(command, [2]io.Writer{io.Discard, stderr})

@@ -97,6 +97,7 @@ type Worker struct {
 	snapshots string // the directory
 	devices   []string
 	env       []string
+	hostname  string
 	epoch     time.Time
 
 	// serving is nil if it does not listen, and own the address from which it last reached the server.
@@ -186,7 +187,7 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	w.pool.UseCgroups(!w.config.Private)
 	w.env = baseEnvironment(&w.config)
 	machine := w.describe(ctx)
-	w.state, w.slots = state.New(machine, rand.Uint64()), machine.Capacity.CPUs
+	w.state, w.slots, w.hostname = state.New(machine, rand.Uint64()), machine.Capacity.CPUs, machine.Hostname
 	w.state.SetVitals(w.vitals(), false)
 	w.state.SetHarvest(w.config.Harvest)
 	return nil

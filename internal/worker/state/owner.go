@@ -28,7 +28,22 @@ func (w *Worker) SetOwner(now time.Duration, why string) {
 	w.owner, w.pressing, w.yieldDue = why, w.pressing || why != w.owner, w.yieldDue || why+w.owner != ""
 }
 
-// yield brings the running attempts into line with the owner's presence. One whose
+// freeze notes which attempts their users have suspended.
+func (w *Worker) freeze(orders *wire.Orders) {
+	thawed := orders.Thaw
+	if orders.Seq == 1 {
+		thawed = w.holding()
+	}
+	for i, ids := range [][]wire.AttemptID{thawed, orders.Freeze} {
+		for _, id := range ids {
+			if a, frozen := w.held[id], i == 1; a != nil && a.frozen != frozen {
+				a.frozen, w.yieldDue = frozen, true
+			}
+		}
+	}
+}
+
+// yield brings the running attempts into line with the owner's presence, and with their users' wishes. One whose
 // task would fail if it were interrupted is suspended for as long as it takes. One
 // that spans workers never is, since it would hold all the others idle.
 func (w *Worker) yield(now time.Duration) {
@@ -51,6 +66,9 @@ func (w *Worker) yield(now time.Duration) {
 		if len(a.Members) > 1 && wanted == Suspend {
 			wanted = Migrate
 		} else if len(a.Members) < 2 && wanted == Migrate && a.Run.Once {
+			wanted = Suspend
+		}
+		if a.frozen && wanted != Migrate {
 			wanted = Suspend
 		}
 		if wanted != a.yield {

@@ -43,6 +43,7 @@ type Attempt struct {
 	since          time.Duration // when it arrived, or when it ended
 	result         wire.Result
 	yield          Reaction
+	frozen         bool // by its user
 	stop           Stop // the last that it was sent
 }
 
@@ -185,6 +186,7 @@ func (w *Worker) obey(now time.Duration, orders *wire.Orders) {
 			w.stop(now, a, wire.Evicted)
 		}
 	}
+	w.freeze(orders)
 	for _, id := range orders.Done {
 		if a := w.held[id]; a != nil && a.phase == finished {
 			delete(w.held, id)
@@ -309,7 +311,7 @@ func (w *Worker) start(now time.Duration, a *Attempt) {
 	} else if a.GPU != 0 {
 		w.shared[a.GPU] = &sharedGPU{a.GPUs[0], 1}
 	}
-	w.begun = append(w.begun, a)
+	w.begun, w.yieldDue = append(w.begun, a), w.yieldDue || a.frozen
 	w.noteNews(now)
 	w.actions.Start = append(w.actions.Start, a)
 }
