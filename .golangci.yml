@@ -106,6 +106,9 @@ linters:
     rules:
       - linters: [forbidigo]
         path-except: ^(policy|internal/(core|spec|wire|match|mapping|units|forecast|swarm|worker/state))/
+      - linters: [revive]
+        path: ^cmd/libdrmaa/
+        text: underscores # the names are the standard's
       - linters: [forbidigo]
         path: _test\.go$
 

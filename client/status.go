@@ -223,6 +223,8 @@ type Task struct {
 	Ended    time.Time `json:"ended,omitzero"`
 	Duration Seconds   `json:"duration,omitempty"`
 	CPU      Seconds   `json:"cpu,omitempty"`
+	// PeakMemory is in bytes.
+	PeakMemory int64 `json:"peak_memory,omitempty"`
 	// Batch is the number of tasks in the attempt, if there were several. They share its duration
 	// evenly, and the first has its logs.
 	Batch int `json:"batch,omitempty"`

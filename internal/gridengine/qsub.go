@@ -67,9 +67,15 @@ func (c *call) qsub(args []string) error {
 		c.ctx, stop = signal.NotifyContext(c.ctx, os.Interrupt, syscall.SIGTERM)
 		defer stop()
 	}
-	job, err := c.submit(r, spec)
-	if job == nil {
+	job, err := r.Submit(c.ctx, c.grid, spec)
+	switch {
+	case err != nil:
 		return c.notRun(err)
+	case job == nil:
+		c.printf("verification: found suitable queue(s)\n")
+		return nil
+	case r.Validate == "w" && job.Obstacle != nil && job.Obstacle.Lasting:
+		c.complain("warning: no suitable queues: %s", job.Obstacle.Reason)
 	}
 	switch {
 	case r.Terse && r.Tasks != nil:
@@ -97,52 +103,13 @@ func (c *call) findRoot() {
 	}
 }
 
-// notRun words a job's refusal. The error may be nil.
+// notRun words a job's refusal.
 func (c *call) notRun(err error) error {
 	known, ok := errors.AsType[*request.Error](err)
-	if err == nil || unreachable(err) || ok && known.Status != 1 {
+	if unreachable(err) || ok && known.Status != 1 {
 		return err
 	}
 	return refusal("Unable to run job: %v\nExiting.", err)
-}
-
-// submit returns no job if none is left behind. One that must be validated is held until it has been.
-func (c *call) submit(r *request.Request, spec client.JobSpec) (*client.Job, error) {
-	dry := r.Validate == "v" || r.Validate == "p"
-	spec.Hold = spec.Hold || dry || r.Validate == "e"
-	job, err := c.grid.Client.Submit(c.ctx, spec)
-	if err != nil {
-		return nil, err
-	}
-	ctx, unfit := context.WithoutCancel(c.ctx), job.Obstacle != nil && job.Obstacle.Lasting
-	switch {
-	case dry || unfit && r.Validate == "e":
-		if err := c.withdraw(ctx, job.ID); err != nil {
-			return nil, err
-		} else if unfit && dry {
-			return nil, refusal("%s\nverification: no suitable queues", job.Obstacle.Reason)
-		} else if unfit {
-			return nil, refusal("error: no suitable queues")
-		}
-		c.printf("verification: found suitable queue(s)\n")
-		return nil, nil
-	case unfit && r.Validate == "w":
-		c.complain("warning: no suitable queues: %s", job.Obstacle.Reason)
-	case r.Validate == "e" && !r.Hold:
-		if _, err := c.grid.Client.Release(ctx, job.ID, ""); err != nil {
-			return nil, fmt.Errorf("job %d was submitted, and is still held: %w", job.ID, err)
-		}
-	}
-	return job, nil
-}
-
-// withdraw leaves no trace of a job that has not started.
-func (c *call) withdraw(ctx context.Context, job int64) error {
-	_, err := c.grid.Client.Cancel(ctx, job, "")
-	if err == nil {
-		_, err = c.grid.Client.Forget(ctx, job)
-	}
-	return err
 }
 
 // await reports each task's end, in their order, and exits as the first that failed.

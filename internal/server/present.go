@@ -98,7 +98,7 @@ func (g *grid) presentAttempt(job *spec.Job, r *core.Record, status core.Status)
 	task, result := g.presentTask(job, r.Task, status), &r.Result
 	task.Worker, task.Attempts, task.Outcome, task.Error = r.Worker, r.Number+r.Later, outcomes[result.Outcome], describeFailure(result)
 	task.Ended, task.Duration, task.CPU = instant(r.Ended), seconds(result.Duration), seconds(result.CPU)
-	if task.Batch, task.Signal = r.Batch, result.Signal; result.Inputs != nil {
+	if task.Batch, task.Signal, task.PeakMemory = r.Batch, result.Signal, result.PeakMemory; result.Inputs != nil {
 		task.Transfer = new(presentTransfer(*result.Inputs))
 	}
 	if result.Outcome != wire.Lost && !job.Run.Resident && result.Outcome != wire.WorkerError {

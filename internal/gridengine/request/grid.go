@@ -69,7 +69,7 @@ func (g *Grid) Find(ctx context.Context, word string) ([]client.Job, error) {
 // NameOf is a job's name as Grid Engine would have it.
 func NameOf(job *client.Job) string {
 	if job.Name != "" {
-		return printable(job.Name)
+		return Printable(job.Name)
 	}
 	r, _ := Of(job)
 	return r.Name

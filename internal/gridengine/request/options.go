@@ -182,7 +182,7 @@ func blank(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }
 func (r *Request) SetName(name string) error {
 	if i := strings.IndexAny(name, `/:@\*?`); i >= 0 {
 		return misused(statusOption, "argument to -N option must not contain %c ", name[i])
-	} else if name == "" || name != printable(name) {
+	} else if name == "" || name != Printable(name) {
 		return misused(statusOption, "argument to -N option must be one word, of at most %d bytes", maxName)
 	} else if name[0] >= '0' && name[0] <= '9' {
 		return Rejected("denied: %q is not a valid object name (cannot start with a digit)", name)

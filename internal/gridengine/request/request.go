@@ -44,6 +44,8 @@ type Request struct {
 	// Variables are NAME or NAME=VALUE, as they were given.
 	Variables    []string `json:"variables,omitempty"`
 	AllVariables bool     `json:"-"`
+	// Env has further NAME=VALUE pairs, which are not shown.
+	Env []string `json:"-"`
 
 	// Tasks is nil unless the job is an array.
 	Tasks       *Range `json:"tasks,omitempty"`
@@ -142,7 +144,7 @@ func Of(job *client.Job) (r *Request, own bool) {
 	if r.After == nil && r.AfterEach == nil {
 		r.After, r.AfterEach = Awaited(job)
 	}
-	r.Name, r.Priority, r.Concurrency = printable(cmp.Or(job.Name, r.defaultName())), job.Priority, job.MaxRunning
+	r.Name, r.Priority, r.Concurrency = Printable(cmp.Or(job.Name, r.defaultName())), job.Priority, job.MaxRunning
 	return r, own
 }
 
@@ -176,11 +178,11 @@ func (r *Request) defaultName() string {
 	if words := strings.FieldsFunc(name, func(c rune) bool { return strings.ContainsRune(" \t\n;|&<>()", c) }); r.Binary && len(words) > 0 {
 		name = words[0]
 	}
-	return printable(strings.Trim(filepath.Base(name), "/"))
+	return Printable(strings.Trim(filepath.Base(name), "/"))
 }
 
-// printable keeps a name one field of a listing.
-func printable(name string) string {
+// Printable keeps a name one field of a listing.
+func Printable(name string) string {
 	name = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(name, "_"), blank), "_")
 	return cmp.Or(strings.ToValidUTF8(name[:min(len(name), maxName)], ""), "job")
 }

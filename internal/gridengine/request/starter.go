@@ -38,7 +38,7 @@ func (r *Request) given() (env []string) {
 			return notPassed.MatchString(pair) || !strings.Contains(pair, "=")
 		})...)
 	}
-	return append(env, r.resolve(r.Variables)...)
+	return slices.Concat(env, r.resolve(r.Variables), r.resolve(r.Env))
 }
 
 // resolve gives the caller's values to the variables that have none.

@@ -1,0 +1,293 @@
+package drmaa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/gridengine/request"
+)
+
+// The timeouts that are no number of seconds.
+const (
+	Forever = -1
+	NoWait  = 0
+)
+
+// A wait for any of a session's jobs asks again after a pause that grows between these.
+const (
+	shortestPause = 10 * time.Millisecond
+	longestPause  = 500 * time.Millisecond
+)
+
+// Status is how a job ended: its exit code or its signal's number, and one of the flags.
+type Status int
+
+const (
+	exited Status = 1 << (8 + iota)
+	signalled
+	aborted
+)
+
+// Exited reports whether it ended by itself, with its [Status.Code].
+func (s Status) Exited() bool { return s&exited != 0 }
+
+// Signalled reports whether the signal of the number [Status.Code] ended it.
+func (s Status) Signalled() bool { return s&signalled != 0 }
+
+// Aborted reports whether it never ran, or was lost.
+func (s Status) Aborted() bool { return s&aborted != 0 }
+
+// Code is an exit code or a signal's number.
+func (s Status) Code() int { return int(s & 0xff) }
+
+// End is what became of a job.
+type End struct {
+	ID     string
+	Status Status
+	// Usage holds NAME=VALUE pairs.
+	Usage []string
+}
+
+func statusOf(t *client.Task) Status {
+	switch {
+	case t.Signal != "":
+		return signalled | Status(*t.ExitCode-128)&0xff
+	case t.Outcome == client.OutcomeSucceeded, t.Outcome == client.OutcomeFailed && t.State == client.Failed:
+		return exited | Status(*t.ExitCode)&0xff
+	case t.ExitCode != nil && *t.ExitCode != 0 && t.Outcome != client.OutcomeNotStarted && t.Outcome != client.OutcomeFailed: // it caught its signal
+		return exited | Status(*t.ExitCode)&0xff
+	}
+	return aborted
+}
+
+func (s *Session) within(seconds int64) (context.Context, context.CancelFunc, error) {
+	if seconds < Forever {
+		return nil, nil, Fail(InvalidArgument, "the timeout is %d", seconds)
+	} else if seconds == Forever {
+		ctx, cancel := context.WithCancel(s.ctx)
+		return ctx, cancel, nil
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, time.Duration(min(seconds, 1<<32))*time.Second)
+	return ctx, cancel, nil
+}
+
+// await returns once some of a job's tasks have ended, or the time is up. It outlasts an outage.
+func (s *Session) await(ctx context.Context, job int64, selection string) error {
+	// What has ended already is found even if there is no time at all.
+	unfinished, err := false, error(nil)
+	for _, err = range s.client.Tasks(s.ctx, job, client.TasksOptions{Tasks: selection, Unfinished: true}) {
+		unfinished = true
+		break
+	}
+	if !unfinished {
+		return nil
+	} else if CodeOf(err) == Denied {
+		return Fail(InvalidJob, "%v", err)
+	}
+	for _, err := range s.client.Watch(ctx, job, client.WatchOptions{Tasks: selection}) {
+		if ctx.Err() != nil {
+			return Fail(CodeOf(ctx.Err()), "job %d has not ended", job)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Wait returns a job's end, or with [Any] that of one of the session's jobs. Each end is returned once.
+func (s *Session) Wait(id string, seconds int64) (*End, error) {
+	ctx, cancel, err := s.within(seconds)
+	if err != nil {
+		return nil, err
+	}
+	defer cancel()
+	if id == Any {
+		return s.waitForAny(ctx)
+	}
+	job, selection, err := parseID(id)
+	if err == nil {
+		err = s.await(ctx, job, selection)
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, task, err := s.task(s.ctx, id)
+	if err != nil {
+		return nil, err
+	} else if !s.reap(job, task.Index) {
+		return nil, Fail(InvalidJob, "the end of job %s has been waited for already", id)
+	}
+	return s.end(id, job, &task), nil
+}
+
+// reap reports whether a task's end is news.
+func (s *Session) reap(job, index int64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.jobs[job] == nil {
+		s.jobs[job] = &member{reaped: map[int64]bool{}}
+	}
+	m := s.jobs[job]
+	news := !m.reaped[index]
+	m.reaped[index] = true
+	return news
+}
+
+// end leaves out the usage that cannot be had, since the end must not be lost for that.
+func (s *Session) end(id string, job int64, task *client.Task) *End {
+	e := &End{ID: id, Status: statusOf(task)}
+	add := func(name string, value float64) { e.Usage = append(e.Usage, fmt.Sprintf("%s=%.4f", name, value)) }
+	code, signal := 0, 0
+	if task.ExitCode != nil {
+		code = *task.ExitCode
+	}
+	if e.Status.Signalled() {
+		signal = e.Status.Code()
+	}
+	add("exit_status", float64(code))
+	add("signal", float64(signal))
+	add("start_time", float64(max(task.Started.Unix(), 0)))
+	add("end_time", float64(max(task.Ended.Unix(), 0)))
+	add("ru_wallclock", float64(task.Duration))
+	add("cpu", float64(task.CPU))
+	add("maxvmem", float64(task.PeakMemory))
+	add("ru_maxrss", float64(task.PeakMemory>>10))
+	if status, err := s.client.Job(s.ctx, job); err == nil {
+		add("submission_time", float64(status.Submitted.Unix()))
+	}
+	return e
+}
+
+func (s *Session) waitForAny(ctx context.Context) (*End, error) {
+	for pause, fresh := shortestPause, false; ; fresh = true {
+		if id, job, task := s.takeEnded(); task != nil {
+			return s.end(id, job, task), nil
+		} else if len(s.members()) == 0 {
+			return nil, Fail(InvalidJob, "the session has no job left to wait for")
+		}
+		if fresh {
+			select {
+			case <-ctx.Done():
+				return nil, Fail(CodeOf(ctx.Err()), "none of the session's jobs has ended")
+			case <-time.After(pause):
+				pause = min(2*pause, longestPause)
+			}
+		}
+		if err := s.findEnded(); err != nil && !errors.Is(err, client.ErrUnreachable) {
+			return nil, err
+		}
+	}
+}
+
+// takeEnded reaps a task that is known to have ended, if there is one.
+func (s *Session) takeEnded() (id string, job int64, _ *client.Task) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for job, m := range s.jobs {
+		for len(m.ended) > 0 {
+			task := m.ended[0]
+			if m.ended = m.ended[1:]; m.reaped[task.Index] {
+				continue
+			}
+			if m.reaped[task.Index], id = true, fmt.Sprint(job); m.tasks != nil {
+				id += fmt.Sprint(".", task.Index)
+			}
+			return id, job, &task
+		}
+	}
+	return "", 0, nil
+}
+
+// findEnded reads the tasks of those of the session's jobs that have more ended than it knows of.
+func (s *Session) findEnded() error {
+	members := s.members() // first, or a job that is submitted meanwhile would seem to have ended
+	unfinished, err := s.client.Jobs(s.ctx, client.JobsOptions{})
+	if err != nil {
+		return err
+	}
+	counts := map[int64]int64{}
+	for _, job := range unfinished {
+		counts[job.ID] = job.Tasks.Succeeded + job.Tasks.Failed + job.Tasks.Cancelled
+	}
+	for _, id := range members {
+		s.mu.Lock()
+		m := s.jobs[id]
+		count, listed := counts[id]
+		news := !listed || count != m.known
+		s.mu.Unlock()
+		if !news {
+			continue
+		}
+		ended, err := s.endedOf(id)
+		s.mu.Lock()
+		if m.own = !request.Unknown(err); err == nil {
+			m.known, m.ended = int64(len(ended)), ended
+		}
+		s.mu.Unlock()
+		if err != nil && !request.Unknown(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Session) endedOf(job int64) (ended []client.Task, err error) {
+	for task, err := range s.client.Tasks(s.ctx, job, client.TasksOptions{}) {
+		if err != nil {
+			return nil, err
+		}
+		for i, first := int64(0), task.Index; i < max(task.Count, 1) && task.State.Ended(); i++ {
+			task.Index = first + i*task.Step
+			ended = append(ended, task)
+		}
+	}
+	return ended, nil
+}
+
+// Synchronize waits for jobs to end, or with [All] for the session's. If it disposes of them, they
+// cannot be waited for again.
+func (s *Session) Synchronize(ids []string, seconds int64, dispose bool) error {
+	ctx, cancel, err := s.within(seconds)
+	if err != nil {
+		return err
+	}
+	defer cancel()
+	if slices.Contains(ids, All) {
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == All })
+		for _, job := range s.members() {
+			ids = append(ids, fmt.Sprint(job))
+		}
+	}
+	for _, id := range ids {
+		job, selection, err := parseID(id)
+		if err == nil {
+			err = s.await(ctx, job, selection)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for i := 0; dispose && i < len(ids); i++ {
+		s.dispose(ids[i])
+	}
+	return nil
+}
+
+func (s *Session) dispose(id string) {
+	job, selection, _ := parseID(id) // it has been waited for
+	tasks, err := request.ParseRange(selection)
+	if err != nil {
+		s.mu.Lock()
+		if tasks = (&request.Range{First: 1, Last: 1, Step: 1}); s.jobs[job] != nil && s.jobs[job].tasks != nil {
+			tasks = s.jobs[job].tasks
+		}
+		s.mu.Unlock()
+	}
+	for index := tasks.First; index <= tasks.Last; index += tasks.Step {
+		s.reap(job, index)
+	}
+}
