@@ -18,11 +18,16 @@ func ownDisk(dir string) []string {
 	return []string{"unshare", "--mount", "sh", "-c", script, dir}
 }
 
-func (g *grid) runPi(flags ...string) {
+func (g *grid) buildPi() {
 	g.t.Helper()
 	if out, err := exec.Command("mpicc", "-o", g.path("pi"), "../../examples/mpi/pi.c").CombinedOutput(); err != nil {
 		g.t.Fatalf("mpicc, from Debian's libopenmpi-dev: %v: %s", err, out)
 	}
+}
+
+func (g *grid) runPi(flags ...string) {
+	g.t.Helper()
+	g.buildPi()
 	out := g.ok(slices.Concat([]string{
 		"run", "--nodes", "3", "--cpus", "2", "--env", "OMPI_ALLOW_RUN_AS_ROOT=1", "--env", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
 	}, flags, []string{"--", "mpirun", "./pi", "1000000"})...)

@@ -24,7 +24,8 @@ var altered = map[string]string{
 func (c *call) qalter(args []string) error {
 	hold, users := "", []string(nil)
 	if i := slices.Index(args, "-h"); i >= 0 && i+1 < len(args) {
-		hold, args = args[i+1], slices.Delete(args, i, i+2)
+		hold = args[i+1]
+		args = slices.Delete(args, i, i+2)
 	}
 	if i := slices.Index(args, "-u"); i >= 0 && i+1 < len(args) {
 		users = slices.Clone(args[i : i+2])

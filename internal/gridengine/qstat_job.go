@@ -90,7 +90,7 @@ func (c *call) reason(j *job) (string, error) {
 	switch whole, _ := request.Awaited(&j.Job); {
 	case has(Erred):
 		return "Job is in error state", nil
-	case has(Queued) && j.MaxRunning > 0 && j.Tasks.Running >= int64(j.MaxRunning):
+	case has(Queued) && j.limited():
 		return "not all array tasks may be started due to 'max_aj_instances'", nil
 	case has(Queued):
 		why, err := c.grid.Client.Why(c.ctx, j.ID, "")

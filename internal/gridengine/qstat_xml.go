@@ -47,7 +47,7 @@ func (l *listing) writeRows(x *tree, rows []*row) {
 		x.branch(tag, func() {
 			x.leaves("JB_job_number", r.ID, "JAT_prio", fmt.Sprintf("%.5f", r.priority()), "JB_name", r.asked.Name, "JB_owner", l.userName(r.Owner),
 				"state", r.state, since, r.since().Format("2006-01-02T15:04:05"))
-			if r.task == nil || !l.has("-f") {
+			if !l.has("-f") {
 				x.leaves("queue_name", r.queue())
 			}
 			x.leaves("slots", r.slots())

@@ -75,6 +75,9 @@ func newJob(status client.Job) *job {
 
 func (j *job) slots() int { return j.CPUs * max(j.Nodes, 1) }
 
+// limited reports whether it has as many tasks running as it may.
+func (j *job) limited() bool { return j.MaxRunning > 0 && j.Tasks.Running >= int64(j.MaxRunning) }
+
 // inspect finds a job's rows: those that have begun, and then the pending ones.
 func (j *job) inspect(ctx context.Context, c *client.Client) error {
 	if j.Started.IsZero() && !j.array { // most jobs, which so cost no request
@@ -127,7 +130,7 @@ func (r *row) rank() int { return map[string]int{Queued: 1, Erred: 1, Held: 2}[r
 
 // priority is the job's -p on a scale from 0 to 1, and 0 while it cannot start.
 func (r *row) priority() float64 {
-	if r.state == Held {
+	if r.state == Held || r.state == Queued && r.limited() {
 		return 0
 	}
 	return min(max(0.5+float64(r.Priority)/2048, 0), 1)

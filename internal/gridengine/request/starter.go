@@ -84,9 +84,10 @@ func quoteAll(words []string) string {
 	return strings.Join(quoted, " ")
 }
 
-// prologue goes on to a parallel job's host file. Open MPI would take that for the sign of a real Grid Engine,
-// and is told to go its usual way.
-const prologue = `set -a
+// prologue lifts the limit of the stack, as Fortran programs expect of Grid Engine. Open MPI would take a parallel
+// job's host file for the sign of a real one, and is told to go its usual way.
+const prologue = `ulimit -S -s unlimited 2>/dev/null
+set -a
 JOB_ID=$SHEAF_JOB HOSTNAME=$SHEAF_HOSTNAME TMP=$TMPDIR QUEUE=$SHEAF_QUEUE RESTARTED=1
 [ "$SHEAF_ATTEMPT" != 1 ] || RESTARTED=0
 [ "$QUEUE" != default ] || QUEUE=all.q
