@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -31,6 +32,16 @@ func startRootGrid(t *testing.T, open bool) *grid {
 func (g *grid) runs(script string, flags ...string) string {
 	g.t.Helper()
 	return g.ok(append([]string{"run"}, sh(script, flags...)...)...)
+}
+
+func TestFilesOfATaskAreMadeAsItsAccount(t *testing.T) {
+	g := startRootGrid(t, true)
+	g.startWorker("w", 1)
+	g.must(cmp.Or(os.Chmod(g.root, 0o755), os.Chmod(g.dir, 0o777), os.Mkdir(g.path("closed"), 0o755)))
+	alice := g.user("alice", "--account", "daemon")
+	alice.runs(`stat -c %U $TMPDIR logs logs/out`, "--scratch", "--stdout", "logs/out")
+	equal(t, "their owners", g.read("logs/out"), "daemon\ndaemon\ndaemon\n")
+	alice.run("run", "--stdout", "closed/out", "--", "true").exits(1, "permission denied")
 }
 
 func TestRootWorkerChoosesTheAccount(t *testing.T) {

@@ -151,7 +151,9 @@ func alive(pid int) bool {
 	return stat != "" && !strings.HasPrefix(stat[strings.LastIndexByte(stat, ')'):], ") Z")
 }
 
-func stopped(pid int) bool { return strings.Contains(contentOf("/proc/"+strconv.Itoa(pid)+"/stat"), ") T ") }
+func stopped(pid int) bool {
+	return strings.Contains(contentOf("/proc/"+strconv.Itoa(pid)+"/stat"), ") T ")
+}
 
 // contentOf is empty for a file that is not there.
 func contentOf(path string) string {

@@ -191,10 +191,10 @@ var (
 	}
 	liveUsage = []edit{{`=(N/A|[\d.:]+( GB( s)?|M)?)(,|$)`, "$4"}}
 	reasons   = []edit{{`\[[\w:]+\]: (error: can't|cannot) .*|\[[\w:]+\]`, ""}}
-	usage = []edit{{`(?s)(usage: \w+) .*?(invalid option|\z)`, "$1 $2"}}
+	usage     = []edit{{`(?s)(usage: \w+) .*?(invalid option|\z)`, "$1 $2"}}
 	// Only the first line of a list of settings is the same.
 	settings = []edit{{`(?s)(### stdout\n\S+).*(### stderr)`, "$1$2"}}
-	topology  = []edit{{`^(node1 +lx-\w+) .*`, "$1"}, {`>[\d.]+[MG]?<|>-<`, "><"}}
+	topology = []edit{{`^(node1 +lx-\w+) .*`, "$1"}, {`>[\d.]+[MG]?<|>-<`, "><"}}
 )
 
 func lines(keys string) []edit { return []edit{{`^(` + keys + `) .*\n`, ""}} }

@@ -248,6 +248,10 @@ func (p *plan) checkPrivate(resume bool) error {
 			"(`sheaf server start --slots N` makes one of this machine) and use `sheaf retry`", p.file, len(p.drafts))
 	}
 	for _, d := range p.drafts {
+		if d.spec.Hold || len(d.spec.HoldOn) > 0 {
+			return p.fail(d, []string{"hold", "hold-on"}, usage("nothing could release a held task, since this runs on a private grid: "+
+				"`sheaf server start --slots N` makes a lasting one of this machine"))
+		}
 		for _, after := range d.spec.After {
 			if after.Name == "" {
 				return p.fail(d, []string{jobgraph.Flag(after.For), "input-from"}, usage("there is no job %d to wait for, since this runs on a "+

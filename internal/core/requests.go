@@ -107,9 +107,10 @@ func (j *job) subjectTo(change Change) *roaring.Bitmap {
 		return roaring.Or(j.Failed, j.Skipped)
 	default:
 		tasks := roaring.FastOr(j.Ready, j.Blocked, j.Held, j.assigned())
-		if change.Action == Hold {
+		switch change.Action {
+		case Hold:
 			tasks.AndNot(j.Held)
-		} else if change.Action == Suspend {
+		case Suspend:
 			tasks.AndNot(roaring.And(j.Held, j.Suspended))
 		}
 		return tasks

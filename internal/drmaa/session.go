@@ -180,22 +180,22 @@ func parseID(id string) (job int64, task string, err error) {
 }
 
 // task finds the one that an id names.
-func (s *Session) task(ctx context.Context, id string) (job int64, found client.Task, err error) {
+func (s *Session) task(id string) (found client.Task, err error) {
 	job, selection, err := parseID(id)
 	if err != nil {
-		return 0, found, err
+		return found, err
 	}
 	seen := int64(0)
-	for task, err := range s.client.Tasks(ctx, job, client.TasksOptions{Tasks: selection}) {
+	for task, err := range s.client.Tasks(s.ctx, job, client.TasksOptions{Tasks: selection}) {
 		if CodeOf(err) == Denied { // the job has no such task
-			return 0, found, Fail(InvalidJob, "%v", err)
+			return found, Fail(InvalidJob, "%v", err)
 		} else if err != nil {
-			return 0, found, err
+			return found, err
 		} else if found, seen = task, seen+max(task.Count, 1); seen > 1 {
-			return 0, found, Fail(InvalidJob, "job %d is an array: name one of its tasks, as in %[1]d.%d", job, task.Index)
+			return found, Fail(InvalidJob, "job %d is an array: name one of its tasks, as in %[1]d.%d", job, task.Index)
 		}
 	}
-	return job, found, nil
+	return found, nil
 }
 
 // The states of a job. The numbers are those of drmaa.h.
@@ -212,7 +212,7 @@ const (
 // State is that of any of the user's jobs, of this session or not. Only a success is "done", since some
 // clients ask no further.
 func (s *Session) State(id string) (int, error) {
-	switch _, task, err := s.task(s.ctx, id); {
+	switch task, err := s.task(id); {
 	case err != nil:
 		return 0, err
 	case task.State == client.Succeeded:

@@ -115,7 +115,7 @@ func (s *Session) Wait(id string, seconds int64) (*End, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, task, err := s.task(s.ctx, id)
+	task, err := s.task(id)
 	if err != nil {
 		return nil, err
 	} else if !s.reap(job, task.Index) {

@@ -20,6 +20,8 @@ func TestWorkerRunsOnlyWhatWasSigned(t *testing.T) {
 		"":            func(*spec.Job) {},
 		"command":     func(j *spec.Job) { j.Run.Command[0] = spec.Literal("true") },
 		"environment": func(j *spec.Job) { j.Run.Env = nil },
+		"script":      func(j *spec.Job) { j.Run.Script = "true" },
+		"stdout":      func(j *spec.Job) { j.Run.Streams[0] = spec.Literal("elsewhere") },
 		"user":        func(j *spec.Job) { j.Run.Signature.User = "alice" },
 		"items":       func(j *spec.Job) { j.Sources = spec.Sources{{Values: []string{"1; id"}}} },
 		"signature":   func(j *spec.Job) { j.Run.Signature = nil },

@@ -228,7 +228,7 @@ func (r *Request) setConcurrency(text string) (err error) {
 }
 
 func (r *Request) setValidation(level string) error {
-	if r.Validate = level; len(level) != 1 || !strings.Contains("ewnvp", level) {
+	if r.Validate = level; !slices.Contains([]string{"e", "w", "n", "v", "p"}, level) {
 		return errArgument
 	}
 	return nil
