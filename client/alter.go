@@ -20,15 +20,15 @@ type Alteration struct {
 	Signals    *Signals   `json:"signals,omitempty"`
 	SoftMemory *bool      `json:"soft_memory,omitempty"`
 
-	// These are replaced whole, unless they are nil. A job can wait only for earlier ones.
-	Queues  []string     `json:"queues,omitzero"`
-	Require []string     `json:"require,omitzero"`
-	Prefer  []string     `json:"prefer,omitzero"`
-	After   []Dependency `json:"after,omitzero"`
+	// These are replaced whole, unless they are nil.
+	Queues  []string `json:"queues,omitzero"`
+	Require []string `json:"require,omitzero"`
+	Prefer  []string `json:"prefer,omitzero"`
 	// Labels are added to the job's. An empty value removes its label.
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// These can change only while none of the job's tasks is on a worker.
+	// These can change only while none of the job's tasks is on a worker. It can wait only for earlier jobs.
+	After     []Dependency   `json:"after,omitzero"`
 	CPUs      *int           `json:"cpus,omitempty"`
 	Memory    *int64         `json:"memory,omitempty"`
 	GPUs      *float64       `json:"gpus,omitempty"`

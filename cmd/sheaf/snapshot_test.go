@@ -247,6 +247,18 @@ func TestSaveAndRestoreCommands(t *testing.T) {
 	}
 }
 
+func TestRestoreCommandTakesThePlaceOfAStoredScript(t *testing.T) {
+	g := startGrid(t)
+	g.startWorker("first", 1)
+	g.write("job.sh", "echo saved >state; echo $$ >>"+g.path("pids")+"; [ $SHEAF_WORKER = second ] || exec sleep 300")
+	job := g.submit("--spool", "--snapshot", "state", "--snapshot-restore", "cat state", "--", "job.sh")
+	g.untilWords("pids", 1)
+	g.ok("worker", "drain", "first")
+	g.startWorker("second", 1)
+	g.ok("wait", job)
+	equal(t, "the log", g.ok("logs", job), "saved\n")
+}
+
 func TestFailedPeriodicSaveLeavesTheTaskRunning(t *testing.T) {
 	g := startGrid(t)
 	g.startWorker("w", 1)

@@ -50,7 +50,7 @@ func (a *app) alterCommand() *cobra.Command {
 		Use:   "alter [flags] JOB...",
 		Short: "Change jobs that have been submitted",
 		Long: `Change jobs that have been submitted. Attempts that have started go on as they began, and
---cpus, --memory, --gpus and --resource can change only while there are none.
+--cpus, --memory, --gpus, --resource and --after can change only while there are none.
 
 A flag replaces what the job had for it, and any of the --after flags all that it waited for.
 --env and --label add to the job's.`,

@@ -61,6 +61,9 @@ func (p *plan) rehearse(d *draft, job dryrun.Job) error {
 			return p.locate(d, usageError{err})
 		}
 	}
+	if err := rehearseProcess(&d.spec, job.Sources); err != nil {
+		return p.locate(d, usageError{err})
+	}
 	if _, err := spec.ParsePaths(plainTexts(d.spec.Outputs), job.Sources); err != nil {
 		return p.fail(d, []string{"output"}, usageError{err})
 	} else if len(d.spec.Inputs) == 0 {

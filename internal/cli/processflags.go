@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/script"
+	"sheaf/internal/spec"
 )
 
 // processFlags are the flags of a task's streams, files, signals and exit codes.
@@ -86,3 +88,15 @@ func (l *labels) String() string {
 }
 
 func (*labels) Type() string { return "stringArray" }
+
+// rehearseProcess checks these flags as the server would.
+func rehearseProcess(s *client.JobSpec, sources spec.Sources) error {
+	job := &spec.Job{HoldOn: s.HoldOn, Labels: s.Labels, StreamPaths: [2]string{string(s.Stdout), string(s.Stderr)}}
+	job.Run.RequeueOn, job.Run.SoftMemory, job.Run.Needs.Memory = s.RequeueOn, s.SoftMemory, s.Memory
+	job.Run.Signals = spec.NewSignals(s.Signals.Stop, s.Signals.Suspend, s.Signals.Warn, s.Signals.WarnAfter.Duration())
+	if s.Batch != "" {
+		job.Batch = &spec.Batch{}
+	}
+	_, err := spec.ParseStreams(job.StreamPaths, sources)
+	return cmp.Or(err, job.ValidateProcess())
+}

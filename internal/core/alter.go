@@ -12,7 +12,7 @@ import (
 // The refusals of [Core.Alter] that depend on the job's state.
 var (
 	ErrEnded    = errors.New("it has succeeded, so none of its tasks will run again")
-	ErrUnderWay = errors.New("its CPUs, memory, GPUs and resources cannot change while any of its tasks is on a worker: " +
+	ErrUnderWay = errors.New("what it needs and what it waits for cannot change while any of its tasks is on a worker: " +
 		"hold it, and wait for those to end")
 )
 
@@ -23,12 +23,10 @@ func (c *Core) Alter(id int64, altered *spec.Job) error {
 	if j == nil {
 		return ErrNoJob
 	}
-	was := j.Spec
-	needs := was.Run.Needs != altered.Run.Needs || was.GPUShare != altered.GPUShare || !slices.Equal(was.Resources, altered.Resources)
 	switch {
 	case j.ended() && !j.spoiled():
 		return ErrEnded
-	case needs && len(j.live)+j.dropped > 0:
+	case unsettles(j.Spec, altered) && len(j.live)+j.dropped > 0:
 		return ErrUnderWay
 	}
 	if err := cmp.Or(c.config.Check(altered), c.checkRelinking(j, altered)); err != nil {
@@ -42,6 +40,11 @@ func (c *Core) Alter(id int64, altered *spec.Job) error {
 	}
 	c.urgent, c.stirred = append(c.urgent, j), true
 	return nil
+}
+
+// unsettles reports whether an alteration changes what attempts that are under way were assigned by.
+func unsettles(was, is *spec.Job) bool {
+	return was.Run.Needs != is.Run.Needs || was.GPUShare != is.GPUShare || !slices.Equal(was.Resources, is.Resources) || !slices.Equal(was.After, is.After)
 }
 
 // checkRelinking keeps every dependency on an earlier job, so that there can be no cycle.
@@ -65,6 +68,10 @@ func (c *Core) applyAltered(f *Altered) error {
 		return fmt.Errorf("the unknown job %d is altered", f.Job)
 	}
 	queued, relinked := j.class != nil, !slices.Equal(j.Spec.After, f.Spec.After)
+	for i := 0; i < len(c.workers) && unsettles(j.Spec, f.Spec); i++ { // its lost attempts cannot resume
+		w := c.workers[i]
+		w.Strays = slices.DeleteFunc(w.Strays, func(s Stray) bool { return s.Job == j.ID })
+	}
 	if queued {
 		c.leaveQueue(j)
 	}

@@ -164,6 +164,7 @@ func (c *Core) retire(j *job) {
 	}
 	j.rescued.Clear()
 	j.wary.Clear()
+	j.requeued.Clear()
 	for _, task := range slices.Sorted(maps.Keys(j.Snapshots)) {
 		c.discardSnapshot(j, task)
 	}

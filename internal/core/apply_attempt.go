@@ -182,7 +182,7 @@ func (c *Core) settleTask(a *attempt, f *Ended, place int) error {
 		return err
 	}
 	if verdict == Again {
-		if ran || charge == Doubt {
+		if ran && charge != Requeue || charge == Doubt {
 			c.promote(j, task)
 			if j.line != nil { // it may rank above all that is planned
 				j.plan = nil
@@ -321,6 +321,8 @@ func (j *job) charge(task uint32, charge Charge) {
 		j.Doubted.Add(task)
 	case Suspicion:
 		j.Checked.Add(task)
+	case Requeue:
+		j.requeued.Add(task)
 	case Halt:
 		j.Held.Add(task)
 		j.Halted.Add(task)

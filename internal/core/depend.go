@@ -11,6 +11,7 @@ import (
 
 // This file has the dependencies between jobs. A task is blocked until what it waits for has happened,
 // and stranded while that cannot. Both follow from the other jobs' facts, so they need none of their own.
+// A held task is neither until it is released, or a retry of what it waits for would undo its hold.
 
 // edge is one end's view of a dependency.
 type edge struct {
@@ -138,7 +139,7 @@ func (c *Core) reassess(j *job) (changed bool) {
 	if whole == hopeless {
 		doomed.AddRange(0, uint64(j.indices.Count()))
 	}
-	revived, stranded := roaring.AndNot(j.Stranded, doomed), roaring.And(roaring.Or(j.Blocked, j.Held), doomed)
+	revived, stranded := roaring.AndNot(j.Stranded, doomed), roaring.And(j.Blocked, doomed)
 	if j.Aborted || j.Stopped {
 		revived.Clear()
 	}
@@ -148,7 +149,6 @@ func (c *Core) reassess(j *job) (changed bool) {
 	}
 	open.Or(revived)
 	open.AndNot(stranded)
-	j.Held.AndNot(stranded)
 	if j.Blocked = open.Clone(); whole == met && j.unsupplied() {
 		c.unsupplied = append(c.unsupplied, j)
 	} else if whole == met {
@@ -173,7 +173,7 @@ func (c *Core) passDownAll(j *job, at int64) {
 }
 
 func (c *Core) refresh(j *job, at int64) {
-	if j.Blocked.IsEmpty() && j.Held.IsEmpty() && j.Stranded.IsEmpty() {
+	if j.Blocked.IsEmpty() && j.Stranded.IsEmpty() {
 		return
 	}
 	changed := c.reassess(j)
@@ -212,7 +212,7 @@ func (c *Core) refreshTask(j *job, index, at int64) {
 		j.makeReady(task)
 		j.plan.expect(task)
 		c.notify(j)
-	case worst == hopeless && (j.Blocked.CheckedRemove(task) || j.Held.CheckedRemove(task)):
+	case worst == hopeless && j.Blocked.CheckedRemove(task):
 		j.Failed.Add(task)
 		j.Stranded.Add(task)
 		j.finish(j.profile.size(task))

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -82,11 +83,24 @@ func (c *Core) consult(j *job) {
 	if len(j.Blamed) > 0 {
 		apart, room = c.placeElsewhere(j, apart), c.roomUnlessDoubtful
 	}
-	if apart = c.placeBulky(j, apart, room); j.plans() && len(c.choosy) < maxChoosy {
+	if apart = c.placeBulky(j, apart, room); !j.requeued.IsEmpty() {
+		c.placeOthersFirst(j, apart, room)
+	}
+	if j.plans() && len(c.choosy) < maxChoosy {
 		c.follow(j, apart, room)
 	} else {
 		c.placeNear(j, apart, room)
 		c.offer(j, nil, apart, room)
+	}
+}
+
+// placeOthersFirst keeps tasks that ask to run again from starving the rest, for which they may be waiting.
+// Once all the rest have had a turn, so may they.
+func (c *Core) placeOthersFirst(j *job, apart *roaring.Bitmap, room roomRule) {
+	if j.Ready.AndCardinality(&j.requeued) == j.Ready.GetCardinality() {
+		j.requeued.Clear()
+	} else {
+		c.offer(j, nil, roaring.Or(&j.requeued, cmp.Or(apart, roaring.New())), room)
 	}
 }
 

@@ -101,7 +101,7 @@ func (j *job) checkDependencies() error {
 			worst = max(worst, e.fateOf(j.indices.At(task)))
 		}
 		switch {
-		case j.Blocked.Contains(task) && (worst == hopeless || worst == met && !j.unsupplied()), j.Held.Contains(task) && worst == hopeless:
+		case j.Blocked.Contains(task) && (worst == hopeless || worst == met && !j.unsupplied()):
 			return fmt.Errorf("task %d waits for no job, or in vain", task)
 		case j.Stranded.Contains(task) && worst != hopeless && !j.Aborted && !j.Stopped:
 			return fmt.Errorf("task %d is stranded, and could go on", task)

@@ -115,6 +115,7 @@ type job struct {
 	dropped   int            // attempts that no longer count, and have yet to end
 	running   int            // attempts in live that hold resources; the rest are prefetched
 	wary      roaring.Bitmap // the tasks in Blamed
+	requeued  roaring.Bitmap // tasks that asked to run again, and let the others go first
 	rethinkAt time.Duration  // when its replication is asked again
 	recalls   int            // live attempts that have been asked back
 	changed   uint64         // the last round in which its status changed

@@ -75,11 +75,24 @@ func (s *Session) within(seconds int64) (context.Context, context.CancelFunc, er
 	return ctx, cancel, nil
 }
 
+// answerTime is how long past a wait's end the server may take to say what has ended already.
+const answerTime = 5 * time.Second
+
+// lenient ends a little after a wait does.
+func (s *Session) lenient(wait context.Context) (context.Context, context.CancelFunc) {
+	if deadline, bounded := wait.Deadline(); bounded {
+		return context.WithDeadline(s.ctx, slices.MaxFunc([]time.Time{deadline, time.Now()}, time.Time.Compare).Add(answerTime))
+	}
+	return context.WithCancel(s.ctx)
+}
+
 // await returns once some of a job's tasks have ended, or the time is up. It outlasts an outage.
 func (s *Session) await(ctx context.Context, job int64, selection string) error {
 	// What has ended already is found even if there is no time at all.
+	asking, cancel := s.lenient(ctx)
+	defer cancel()
 	unfinished, err := false, error(nil)
-	for _, err = range s.client.Tasks(s.ctx, job, client.TasksOptions{Tasks: selection, Unfinished: true}) {
+	for _, err = range s.client.Tasks(asking, job, client.TasksOptions{Tasks: selection, Unfinished: true}) {
 		unfinished = true
 		break
 	}
@@ -177,7 +190,7 @@ func (s *Session) waitForAny(ctx context.Context) (*End, error) {
 				pause = min(2*pause, longestPause)
 			}
 		}
-		if err := s.findEnded(); err != nil && !errors.Is(err, client.ErrUnreachable) {
+		if err := s.findEnded(ctx); err != nil && !errors.Is(err, client.ErrUnreachable) {
 			return nil, err
 		}
 	}
@@ -203,9 +216,11 @@ func (s *Session) takeEnded() (id string, job int64, _ *client.Task) {
 }
 
 // findEnded reads the tasks of those of the session's jobs that have more ended than it knows of.
-func (s *Session) findEnded() error {
+func (s *Session) findEnded(wait context.Context) error {
+	ctx, cancel := s.lenient(wait)
+	defer cancel()
 	members := s.members() // first, or a job that is submitted meanwhile would seem to have ended
-	unfinished, err := s.client.Jobs(s.ctx, client.JobsOptions{})
+	unfinished, err := s.client.Jobs(ctx, client.JobsOptions{})
 	if err != nil {
 		return err
 	}
@@ -222,7 +237,7 @@ func (s *Session) findEnded() error {
 		if !news {
 			continue
 		}
-		ended, err := s.endedOf(id)
+		ended, err := s.endedOf(ctx, id)
 		s.mu.Lock()
 		if m.own = !request.Unknown(err); err == nil {
 			m.known, m.ended = int64(len(ended)), ended
@@ -235,8 +250,8 @@ func (s *Session) findEnded() error {
 	return nil
 }
 
-func (s *Session) endedOf(job int64) (ended []client.Task, err error) {
-	for task, err := range s.client.Tasks(s.ctx, job, client.TasksOptions{}) {
+func (s *Session) endedOf(ctx context.Context, job int64) (ended []client.Task, err error) {
+	for task, err := range s.client.Tasks(ctx, job, client.TasksOptions{}) {
 		if err != nil {
 			return nil, err
 		}
@@ -256,18 +271,20 @@ func (s *Session) Synchronize(ids []string, seconds int64, dispose bool) error {
 		return err
 	}
 	defer cancel()
-	if slices.Contains(ids, All) {
-		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == All })
+	all := slices.Contains(ids, All)
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == All })
+	named := len(ids)
+	if all {
 		for _, job := range s.members() {
 			ids = append(ids, fmt.Sprint(job))
 		}
 	}
-	for _, id := range ids {
+	for i, id := range ids {
 		job, selection, err := parseID(id)
 		if err == nil {
 			err = s.await(ctx, job, selection)
 		}
-		if err != nil {
+		if err != nil && (i < named || CodeOf(err) != InvalidJob) { // one of the session's that is forgotten has ended
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"sheaf/internal/script"
+	"sheaf/internal/spec"
 )
 
 // This file makes the files that a command asks for. A keeper does that, and not its worker, because it can
@@ -32,7 +34,7 @@ func cannot(what, path string, err error) error {
 // closed also after an error, and changes the command to use what it has made.
 func (c *Command) furnish() (files [2]*os.File, err error) {
 	for i, path := range c.Streams {
-		if path != "" {
+		if _, own := spec.StreamAt(path); path != "" && !own {
 			if files[i], err = openStream(path); err != nil {
 				return files, cannot("open the output file", path, err)
 			}
@@ -62,6 +64,13 @@ func openStream(path string) (*os.File, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
 			file, err = openToAppend(path)
+		}
+	}
+	if info, statErr := file.Stat(); statErr == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		for _, line := range []*os.File{os.Stdin, os.Stdout} { // as through a link to /dev/stdout
+			if own, _ := line.Stat(); os.SameFile(info, own) {
+				return file, errors.New("it leads to the keeper's own pipe")
+			}
 		}
 	}
 	return file, err
@@ -102,6 +111,11 @@ func (c *Command) prepare(pipes [2]*os.File) (program string, streams [2]*os.Fil
 	for i, file := range files {
 		if streams[i] = file; file == nil {
 			streams[i] = pipes[i]
+		}
+	}
+	for i, path := range c.Streams {
+		if other, own := spec.StreamAt(path); own {
+			streams[i] = cmp.Or(files[other], pipes[other])
 		}
 	}
 	return program, streams, func() { _, _ = files[0].Close(), files[1].Close(); leave() }, err

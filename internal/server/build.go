@@ -70,7 +70,7 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 	if err != nil {
 		return nil, nil, invalid(err)
 	}
-	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildStreams(job), buildSnapshot(job, r.Snapshot), c.buildHints(job, r)); err != nil {
+	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), c.buildOutputs(job, r.Outputs), buildSnapshot(job, r.Snapshot), buildStreams(job), c.buildHints(job, r)); err != nil {
 		return nil, nil, invalid(err)
 	}
 	notes, err := c.admitJob(job, r)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"sheaf/client"
 	"sheaf/internal/spec"
@@ -18,19 +19,21 @@ func buildProcess(job *spec.Job, r *client.JobSpec) {
 }
 
 func buildSignals(s client.Signals) spec.Signals {
-	return spec.Signals{
-		Stop: spec.SignalName(s.Stop), Suspend: spec.SignalName(s.Suspend), Warn: spec.SignalName(s.Warn), WarnAfter: s.WarnAfter.Duration(),
-	}
+	return spec.NewSignals(s.Stop, s.Suspend, s.Warn, s.WarnAfter.Duration())
 }
 
-// buildStreams comes after a job's outputs are known, since any other file is lost with its sandbox.
+// buildStreams comes after a job's outputs and snapshots are known, since any other file is lost with its sandbox.
 func buildStreams(job *spec.Job) (err error) {
 	if job.Run.Streams, err = spec.ParseStreams(job.StreamPaths, job.Sources); err != nil || !job.Run.Sandboxed() {
 		return err
 	}
 	for i, stream := range job.Run.Streams {
 		delivered := slices.ContainsFunc(job.Run.Outputs, func(o spec.Output) bool { return sameEncoding(o.Path, stream) })
-		if path := job.StreamPaths[i]; stream != nil && !delivered && path != "/dev/null" {
+		switch path := job.StreamPaths[i]; {
+		case stream == nil || strings.HasPrefix(path, "/dev/"):
+		case job.Batch != nil || job.Run.Snapshot != nil:
+			return fmt.Errorf("in a sandbox, --%s cannot go with --batch or --snapshot: leave it to the log", streams[i])
+		case !delivered:
 			return fmt.Errorf("--%s %s would be lost with the sandbox: add --output %[2]s", streams[i], path)
 		}
 	}

@@ -40,7 +40,7 @@ func (c *call) doneIn(earlier int64, job *spec.Job) (*roaring.Bitmap, error) {
 		return nil, refuse(client.CodeInvalid, "the directory has changed since the run that would be resumed, which was in %q", was.Run.Dir)
 	case !sameEncoding(was.Run.Command, job.Run.Command):
 		return nil, refuse(client.CodeInvalid, "the columns or sources have changed since the run that would be resumed")
-	case !sameEncoding(was.Run.Outputs, job.Run.Outputs):
+	case !sameEncoding(was.Run.Outputs, job.Run.Outputs) || was.StreamPaths != job.StreamPaths:
 		return nil, refuse(client.CodeInvalid, "the outputs have changed since the run that would be resumed")
 	case sameEncoding(was.Sources, job.Sources):
 		return old.Succeeded, nil
@@ -52,8 +52,10 @@ func sameEncoding(a, b any) bool { return bytes.Equal(codec.Marshal(a), codec.Ma
 
 func (c *call) matchItems(old *core.TasksView, job *spec.Job) (*roaring.Bitmap, error) {
 	// Where the index names a task's files, an item that has moved is not done.
-	hasIndex := func(t spec.Template) bool { return slices.ContainsFunc(t, func(p spec.Part) bool { return p.Index }) }
-	byIndex := slices.ContainsFunc(job.Run.Command, hasIndex) ||
+	hasIndex := func(t spec.Template) bool {
+		return slices.ContainsFunc(t, func(p spec.Part) bool { return p.Index || p.Variable == "SHEAF_TASK" })
+	}
+	byIndex := slices.ContainsFunc(slices.Concat(job.Run.Command, job.Run.Streams[:]), hasIndex) ||
 		slices.ContainsFunc(job.Run.Outputs, func(o spec.Output) bool { return o.Apart || hasIndex(o.Path) })
 	type digest [16]byte
 	digestOf := func(sources spec.Sources, task uint32) (digest, error) {

@@ -242,7 +242,7 @@ func (j *Job) Validate() error {
 	case len(j.Name) > MaxNameBytes || !utf8.ValidString(j.Name) || strings.ContainsFunc(j.Name, unicode.IsControl):
 		return fmt.Errorf("a job's name must be one line of text, of at most %d bytes", MaxNameBytes)
 	}
-	return cmp.Or(j.validateStrings(), j.validateParents(), j.validateCounted(), j.validateProcess())
+	return cmp.Or(j.validateStrings(), j.validateParents(), j.validateCounted(), j.ValidateProcess())
 }
 
 var resourceName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9._-]{0,63}$`)

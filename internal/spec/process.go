@@ -48,6 +48,12 @@ func ParseStreams(paths [2]string, sources Sources) (streams [2]Template, err er
 	return streams, nil
 }
 
+// StreamAt tells the paths by which a process reaches its own stdout, which is 0, or its stderr.
+func StreamAt(path string) (stream int, found bool) {
+	stream, found = map[string]int{"/dev/stdout": 0, "/dev/fd/1": 0, "/proc/self/fd/1": 0, "/dev/stderr": 1, "/dev/fd/2": 1, "/proc/self/fd/2": 1}[path]
+	return stream, found
+}
+
 // ExpandPath is Expand for the path of a stream.
 func (t Template) ExpandPath(index int64, values []string, getenv func(string) string) string {
 	var path strings.Builder
@@ -72,6 +78,11 @@ type Signals struct {
 	WarnAfter time.Duration `cbor:"4,keyasint,omitempty"`
 }
 
+// NewSignals takes names as users write them.
+func NewSignals(stop, suspend, warn string, warnAfter time.Duration) Signals {
+	return Signals{SignalName(stop), SignalName(suspend), SignalName(warn), warnAfter}
+}
+
 // SignalName gives a signal's name as it is stored.
 func SignalName(text string) string { return strings.TrimPrefix(strings.ToUpper(text), "SIG") }
 
@@ -87,7 +98,8 @@ func (s Signals) validate() error {
 	return nil
 }
 
-func (j *Job) validateProcess() error {
+// ValidateProcess is a part of [Job.Validate].
+func (j *Job) ValidateProcess() error {
 	run := &j.Run
 	coded, redirected := len(run.RequeueOn)+len(j.HoldOn) > 0, j.StreamPaths != [2]string{}
 	for _, code := range slices.Concat(run.RequeueOn, j.HoldOn) {

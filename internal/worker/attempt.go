@@ -159,7 +159,7 @@ func (w *Worker) execute(a *attempt) wire.Result {
 		return w.call(a)
 	}
 	if !a.Run.Sandboxed() {
-		return w.run(a, a.Run.Dir, a.Run.Command)
+		return w.run(a, a.Run.Dir, false)
 	}
 	box, err := w.openSandbox(a)
 	defer func() {
@@ -167,12 +167,9 @@ func (w *Worker) execute(a *attempt) wire.Result {
 			w.vacate(a)
 		}
 	}()
-	command := a.Run.Command
+	resumed := false
 	if err == nil && a.saver != nil {
-		var resumed bool
-		if resumed, err = a.saver.restore(box); resumed && a.Run.Snapshot.Restore != nil {
-			command = a.Run.Snapshot.Restore
-		}
+		resumed, err = a.saver.restore(box)
 	}
 	if err == nil {
 		err = box.lend()
@@ -180,7 +177,7 @@ func (w *Worker) execute(a *attempt) wire.Result {
 	if err != nil || a.ordered().stop.Outcome != 0 {
 		return w.unprepared(a, err)
 	}
-	result := w.run(a, box.dir, command)
+	result := w.run(a, box.dir, resumed)
 	if err := box.spoiled(); err != nil && result.Outcome == wire.Succeeded {
 		result.Outcome, result.Error = wire.Failed, err.Error()
 	}
@@ -215,9 +212,11 @@ func (w *Worker) command(a *attempt, dir string, args []string) proc.Command {
 	return command
 }
 
-func (w *Worker) run(a *attempt, dir string, args []spec.Template) wire.Result {
-	command, run := w.command(a, dir, a.expand(args)), w.runCommand
-	if w.personalise(a, &command); a.Run.Interactive() || a.Run.Parallel {
+func (w *Worker) run(a *attempt, dir string, resumed bool) wire.Result {
+	command, run := w.command(a, dir, a.expand(a.Run.Command)), w.runCommand
+	if w.personalise(a, &command); resumed && a.Run.Snapshot.Restore != nil {
+		command.Args, command.Script = a.expand(a.Run.Snapshot.Restore), ""
+	} else if a.Run.Interactive() || a.Run.Parallel {
 		run = w.runAgent
 	}
 	result := run(a, command)
