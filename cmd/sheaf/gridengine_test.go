@@ -142,6 +142,23 @@ func TestErrorStateHoldsDependentsUntilItIsCleared(t *testing.T) {
 	equal(t, "the dependent's status", g.accounted("3", "exit_status"), "0")
 }
 
+func TestJobThatCannotStartIsInErrorAndHoldsItsDependents(t *testing.T) {
+	g := startEngine(t, 2)
+	g.write("job.sh", "#!/no/such/shell\n")
+	g.q("qsub -hold_jid $(qsub -terse -cwd -t 1 job.sh) -b y true && qsub -cwd -i missing -b y true")
+	g.untilStates("1 Eqw 1; 3 Eqw; 2 hqw")
+	equal(t, "the causes", g.read("job.sh.e1.1")+g.read("true.e3"),
+		"qsub: cannot find the program /no/such/shell\nqsub: cannot read the input file "+g.path("missing")+"\n")
+}
+
+func TestLoginShellKeepsThePath(t *testing.T) {
+	g := startEngine(t, 1)
+	g.must(os.WriteFile(filepath.Join(g.root, ".profile"), []byte("PATH=/bin:/usr/bin; greet() { echo hello $1; }"), 0o600))
+	g.write("job.sh", `greet "$1"; command -v qsub`)
+	g.q("qsub -sync y -cwd -o out -S /bin/sh job.sh you && qsub -sync y -cwd -o out -S /bin/sh -b y . ./job.sh")
+	equal(t, "the output", g.read("out"), "hello you\n"+g.engineDir()+"/qsub\nhello\n"+g.engineDir()+"/qsub\n")
+}
+
 func TestNotifiedJobIsSuspendedAndDeleted(t *testing.T) {
 	g := startEngine(t, 1)
 	g.write("job.sh", `trap 'echo USR1 >>signals' USR1; trap 'echo USR2 >>signals; exit 9' USR2; echo $$ >pid; while :; do sleep 0.1; done`)
@@ -159,7 +176,7 @@ func TestNotifiedJobIsSuspendedAndDeleted(t *testing.T) {
 	equal(t, "the signals", g.read("signals"), "USR1\nUSR2\n")
 	// Toil deletes a job that may just have ended, and then waits for its record.
 	g.q("qdel 1 2")
-	equal(t, "the statuses", g.accounted("1", "exit_status")+" "+g.accounted("2", "exit_status")+" "+g.accounted("3", "failed"), "9 137 1")
+	equal(t, "the statuses", g.accounted("1", "exit_status")+" "+g.accounted("pending", "exit_status")+" "+g.accounted("3", "failed"), "9 137 1")
 }
 
 func TestQalterChangesWhatAPendingJobGets(t *testing.T) {
@@ -198,7 +215,9 @@ func TestQrshRunsACommandOnAWorker(t *testing.T) {
 	p := g.startScript(`echo in | qrsh -cwd -N r 'cat; echo $JOB_NAME $PWD; exit 3'`).exits(3)
 	equal(t, "the output", p.stdout()+p.stderr(), "in\nr "+g.dir+"\n")
 	g.startScript("qrsh -pe smp 64 true").exits(1, "could not be scheduled")
+	equal(t, "the start of endless output", g.q("qrsh yes | head -1"), "y\n")
 	g.untilStates("")
+	equal(t, "whether that job was left to be hung up on", *g.tasks("3")[0].ExitCode == 128+int(syscall.SIGHUP), false)
 }
 
 func TestWishesChooseWorkers(t *testing.T) {

@@ -91,6 +91,8 @@ func (q *query) printRecords() error {
 	byJob := map[int64][]*client.Attempt{}
 	if q.filter.Job != 0 {
 		byJob[q.filter.Job] = nil
+	} else if err := q.addUnrun(byJob); err != nil {
+		return err
 	}
 	if err := q.attempts(func(a *client.Attempt) {
 		if !a.Holder && a.Fate != client.FateLostCopy {
@@ -114,6 +116,18 @@ func (q *query) printRecords() error {
 		return refusal("error: job id %d not found", q.filter.Job)
 	}
 	return refusal("error: job name %s not found", cmp.Or(q.options["-j"], "*"))
+}
+
+// addUnrun finds the chosen jobs that may have tasks which ended without an attempt.
+func (q *query) addUnrun(byJob map[int64][]*client.Attempt) error {
+	jobs, err := q.grid.Client.Jobs(q.ctx, client.JobsOptions{Ended: -1})
+	named := request.Matcher(cmp.Or(q.options["-j"], "*"))
+	for _, job := range jobs {
+		if job.Tasks.Cancelled+job.Stranded > 0 && named(request.NameOf(&job)) {
+			byJob[job.ID] = nil
+		}
+	}
+	return err
 }
 
 // printSums adds up by the columns that were asked for.

@@ -2,6 +2,7 @@ package gridengine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,9 +45,14 @@ func (q *query) records(id int64, attempts []*client.Attempt, each func(*record)
 	} else if err != nil {
 		return err
 	}
-	j := newJob(*status)
-	for task, err := range q.grid.Client.Tasks(q.ctx, id, client.TasksOptions{}) {
-		if err != nil {
+	j, options := newJob(*status), client.TasksOptions{}
+	if q.tasks != nil {
+		options.Tasks = q.tasks.String()
+	}
+	for task, err := range q.grid.Client.Tasks(q.ctx, id, options) {
+		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == client.CodeInvalid { // it has none of them
+			return nil
+		} else if err != nil {
 			return err
 		}
 		for i := range max(task.Count, 1) {
@@ -73,7 +79,7 @@ func (q *query) counted(j *job, task *client.Task, index int64, attempts []*clie
 	}
 	blank := &client.Attempt{Job: j.ID, Name: j.asked.Name, Task: index, User: j.Owner, Submitted: j.Submitted, CPUs: j.CPUs, Worker: task.Worker,
 		Started: task.Started, Ended: task.Ended, Duration: task.Duration, Outcome: task.Outcome, ExitCode: task.ExitCode}
-	if !q.wanted(blank) || !q.filter.Since.IsZero() && j.Submitted.Before(q.filter.Since) {
+	if !q.wanted(blank) || j.Submitted.Before(q.filter.Since) || !q.filter.Until.IsZero() && j.Submitted.After(q.filter.Until) {
 		return nil
 	}
 	return []*client.Attempt{blank}

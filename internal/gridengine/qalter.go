@@ -40,7 +40,7 @@ func (c *call) qalter(args []string) error {
 	case err != nil:
 		return err
 	case i >= 0:
-		return c.misuse("%s cannot be changed once a job has been submitted", given[i].Name)
+		return refusal("qalter: %s cannot be changed: `qalter -help` lists what can", given[i].Name)
 	case !slices.Contains([]string{"", "u", "U", "n"}, hold):
 		return c.misuse("-h %s is not supported: a job has only the user's hold, u and U", hold)
 	case len(given) == 0 && hold == "":

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"sheaf/client"
+	"sheaf/internal/console"
 	"sheaf/internal/gridengine/request"
 	"sheaf/internal/relay"
 	"sheaf/internal/spec"
@@ -57,6 +58,7 @@ func (c *call) interact(r *request.Request, job client.JobSpec) error {
 	defer stop()
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, relay.Passed...)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the job must be given up first
 	o := client.ShellOptions{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals,
 		Pipes: r.Terminal == "n" || r.Terminal == "" && len(r.Command) > 0,
@@ -80,6 +82,8 @@ func (c *call) interact(r *request.Request, job client.JobSpec) error {
 		return refusal("Your %q request could not be scheduled, try again later.\n%s", c.name, obstacle.Reason)
 	case errors.Is(err, context.Canceled):
 		return exit(1)
+	case console.Closed(err):
+		return exit(128 + int(syscall.SIGPIPE))
 	case err != nil:
 		return err
 	}

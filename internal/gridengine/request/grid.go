@@ -3,6 +3,7 @@ package request
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,10 +46,13 @@ func Unknown(err error) bool {
 	return ok && refusal.Code == client.CodeNotFound
 }
 
+// withTasks matches an id as qsub -terse prints it for an array, which scripts pass on.
+var withTasks = regexp.MustCompile(`^(\d+)\.\d[\d:-]*$`)
+
 // Find returns the job of an id, even if it has ended, or the caller's unfinished jobs that a name or
 // a pattern matches. There may be none.
 func (g *Grid) Find(ctx context.Context, word string) ([]client.Job, error) {
-	if id, err := strconv.ParseUint(word, 10, 63); err == nil {
+	if id, err := strconv.ParseUint(withTasks.ReplaceAllString(word, "$1"), 10, 63); err == nil {
 		job, err := g.Client.Job(ctx, int64(id))
 		if Unknown(err) {
 			return nil, nil

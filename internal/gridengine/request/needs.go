@@ -183,9 +183,9 @@ func queuesOf(g *Grid, list []string) (names []string, hosts string, err error) 
 	var patterns []string
 	for _, entry := range list {
 		pattern, host, _ := strings.Cut(entry, "@")
-		matches := QueueMatcher(cmp.Or(pattern, "*"))
+		matches, named := QueueMatcher(cmp.Or(pattern, "*")), pattern != "" && !strings.ContainsAny(pattern, "*?![")
 		for _, q := range queues {
-			if matches(q.Name) {
+			if matches(q.Name) && (named || !q.OnRequest) {
 				names = append(names, q.Name)
 			}
 		}
@@ -227,9 +227,10 @@ func (n *needs) divide(g *Grid, r *Request) error {
 	if slices.SortFunc(sizes, func(a, b int) int { return b - a }); !Spans(r.PE) {
 		sizes = sizes[:min(len(sizes), 1)]
 	}
-	best := int64(0)
+	best, total := int64(0), 0
 	for i, size := range sizes { // each of the first i+1 workers has this many slots
 		nodes := int64(i + 1)
+		total += size
 		for _, wanted := range ranges {
 			if each := min(int64(size), wanted.Last/nodes); each*nodes >= wanted.First && each*nodes > best {
 				if best, n.CPUs = each*nodes, int(each); nodes > 1 {
@@ -237,6 +238,10 @@ func (n *needs) divide(g *Grid, r *Request) error {
 				}
 			}
 		}
+	}
+	if best == 0 && total >= n.CPUs {
+		return Rejected("job rejected: %s slots do not divide into equal parts that the workers could take: ask for a range, such as %d-%d",
+			r.Slots, max(n.CPUs*3/4, 1), n.CPUs)
 	}
 	return err
 }

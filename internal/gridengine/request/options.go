@@ -202,7 +202,7 @@ func (r *Request) SetDir(dir string) error {
 
 var (
 	hostPrefix = regexp.MustCompile(`^(?::|[\w.-]+:([/~$]))`)
-	hostList   = regexp.MustCompile(`,[\w.-]*:[/~$]`)
+	hostList   = regexp.MustCompile(`,[\w.-]*:[/~$]|^[\w.-]*:[^,]*,[\w.-]*:`)
 )
 
 // Path reads [HOST:]PATH. The host means nothing, since a job's paths are the same on all its workers.

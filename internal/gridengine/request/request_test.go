@@ -36,8 +36,10 @@ func fixed(slots ...int) *Grid {
 		workers = append(workers, client.Worker{Name: fmt.Sprint("w", i), Slots: n, Groups: []string{fmt.Sprint("g", i%2)}})
 	}
 	return &Grid{
-		Workers:   func() ([]client.Worker, error) { return workers, nil },
-		Queues:    func() ([]client.Queue, error) { return []client.Queue{{Name: "short"}, {Name: "gpu.q"}}, nil },
+		Workers: func() ([]client.Worker, error) { return workers, nil },
+		Queues: func() ([]client.Queue, error) {
+			return []client.Queue{{Name: "short"}, {Name: "gpu.q"}, {Name: "private", OnRequest: true}}, nil
+		},
 		Resources: func() ([]client.Resource, error) { return nil, nil },
 	}
 }
@@ -87,7 +89,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	}{
 		{"-t 1,2,7", "x", 7, "only allows one range"}, {"-t 1-5:0", "x", 7, "step"}, {"-j maybe", "x", 7, `"-j maybe"`},
 		{"-pe smp 0", "x", 7, "at least 1 slot"}, {"-p 5000", "x", 7, "invalid priority"}, {"-dl tomorrow", "x", 7, "MMDDhhmm"},
-		{"-ckpt any", "x", 2, "-ckpt is not supported"}, {"-o a:/x,b:/y", "x", 7, "for each host"}, {"-@ " + loop, "x", 2, "can read 32 files"},
+		{"-ckpt any", "x", 2, "-ckpt is not supported"}, {"-pe mpi 7", "x", 1, "equal parts"}, {"-o a:x,b:y", "x", 7, "for each host"}, {"-@ " + loop, "x", 2, "can read 32 files"},
 		{"", "#$ -N \"open", 2, "unmatched quote"}, {"", "#$ N name", 2, `argument "N"`}, {"", "#$ –cwd", 2, `"–cwd"`},
 		{"", "a\x00b", 14, "binary"}, {"", strings.Repeat("x", 1<<20), 14, "384 KiB"},
 		{"-l h_vmem=4GB", "x", 1, "not a memory value"}, {"-l h_rt=1:30", "x", 1, "not a time value"}, {"-l h=(a", "x", 1, "not a valid pattern"},
@@ -95,7 +97,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	} {
 		r, err := load(t, c.options, c.script)
 		if err == nil {
-			_, err = r.Job(t.Context(), fixed(), false)
+			_, err = r.Job(t.Context(), fixed(4, 4), false)
 		}
 		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Status != c.status || !strings.Contains(refusal.Text, c.phrase) {
 			t.Errorf("%s %.20q: got %#v, want %d and %q", c.options, c.script, err, c.status, c.phrase)
@@ -115,7 +117,8 @@ func TestNeeds(t *testing.T) {
 		"-pe mpi 8":                                  "8×0 0 0s []",
 		"-pe openmpi 12 -l q=gpu.q":                  "4×3 0 0s [gpu.q]",
 		"-pe orte 1-11":                              "3×3 0 0s []",
-		"-pe mpi 13":                                 "13×0 0 0s []",
+		"-pe mpi 17":                                 "17×0 0 0s []",
+		"-q private":                                 "1×0 0 0s [private]",
 	} {
 		j := job(t, fixed(4, 8, 4), options)
 		if got := fmt.Sprintf("%d×%d %d %vs %v", j.CPUs, j.Nodes, j.Memory, j.TimeLimit, j.Queues); got != want {

@@ -110,19 +110,26 @@ func (r *Request) starter(env []string, interactive bool) string {
 	}
 	s.WriteString("*) ARC=$SHEAF_PLATFORM;;\nesac\nSGE_ARCH=$ARC SGE_TASK_ID=")
 	s.WriteString(map[bool]string{true: "$SHEAF_TASK\n", false: "undefined\n"}[r.Tasks != nil])
+	program, rest := r.invocation()
+	if r.logsIn() {
+		s.WriteString("SGE_PATH=$PATH\n")
+	}
 	if !interactive {
 		fmt.Fprintf(&s, "ENVIRONMENT=BATCH TERM=${TERM-} SGE_STDOUT_PATH=$SHEAF_STDOUT SGE_STDERR_PATH=$SHEAF_STDERR SGE_STDIN_PATH=%s SHELL=%s\n",
 			r.input(), Quote(cmp.Or(r.Shell, spec.ShellPath)))
+		const check = "%s || { printf 'qsub: cannot %s %%s\\n' %s >&2; exit %d; }\n"
+		fmt.Fprintf(&s, check, "command -v "+program+" >/dev/null", "find the program", program, ExitError)
+		fmt.Fprintf(&s, check, `[ -r "$SGE_STDIN_PATH" ]`, "read the input file", `"$SGE_STDIN_PATH"`, ExitError)
 	}
 	if !r.Binary {
-		fmt.Fprintf(&s, "JOB_SCRIPT=$0\nprintf %%s %s >\"$0\" || exit 100\n", Quote(r.Script))
+		fmt.Fprintf(&s, "JOB_SCRIPT=$0\nprintf %%s %s >\"$0\" || exit %d\n", Quote(r.Script), ExitError)
 	}
 	fmt.Fprintf(&s, "eval \"$%s\"\nunset %[1]s %s\nexec ", limitsVariable, brace)
 	// Some shells drop variables with other names, such as the functions that bash exports for `module`.
 	if odd := slices.DeleteFunc(slices.Clone(env), shellName.MatchString); len(odd) > 0 {
 		s.WriteString("/usr/bin/env -- " + quoteAll(odd) + " ")
 	}
-	if s.WriteString(r.invocation()); r.Stdin != "" {
+	if s.WriteString(program + " " + rest); r.Stdin != "" {
 		s.WriteString(" <" + r.input())
 	}
 	return s.String() + "\n}\n"
@@ -134,24 +141,35 @@ func (r *Request) input() string {
 	return strings.NewReplacer("$JOB_ID", `'"$JOB_ID"'`, "$TASK_ID", `'"$SHEAF_TASK"'`, "$HOSTNAME", `'"$HOSTNAME"'`).Replace(path)
 }
 
-// invocation is the user's command, as words for the starter.
-func (r *Request) invocation() string {
-	shell := []string{cmp.Or(r.Shell, spec.ShellPath)}
-	// Scripts that name their shell expect what it reads at a login, such as the definition of `module`.
-	if slices.Contains([]string{"sh", "bash", "ksh"}, path.Base(r.Shell)) {
-		shell = append(shell, "-l")
-	}
+// keepPath puts the job's PATH back in front of the one that a login has made.
+const keepPath = `PATH=$SGE_PATH:$PATH; unset SGE_PATH; `
+
+// logsIn reports whether the job has a login shell. Scripts that name their shell expect what that
+// reads, such as the definition of `module`.
+func (r *Request) logsIn() bool {
+	return slices.Contains([]string{"sh", "bash", "ksh"}, path.Base(r.Shell)) && len(r.Command) > 0 && (!r.Binary || !r.NoShell)
+}
+
+// invocation is the user's command, as words for the starter. The first is its program.
+func (r *Request) invocation() (program, rest string) {
+	shell, line := cmp.Or(r.Shell, spec.ShellPath), strings.Join(r.Command, " ")
 	switch {
 	case len(r.Command) == 0:
-		return `"$(command -v ` + Quote(cmp.Or(r.Shell, r.Origin.Shell, "bash")) + ` || echo /bin/sh)" -l`
+		return `"$(command -v ` + Quote(cmp.Or(r.Shell, r.Origin.Shell, "bash")) + ` || echo /bin/sh)"`, "-l"
 	case r.Binary && r.NoShell:
-		return quoteAll(r.Command)
+		return Quote(r.Command[0]), quoteAll(r.Command[1:])
+	case r.Binary && r.logsIn():
+		return Quote(shell), "-l -c " + Quote(keepPath+line)
 	case r.Binary:
-		return quoteAll(append(shell, "-c", strings.Join(r.Command, " ")))
-	case r.Shell == "":
-		shell = script.Interpreter(r.Script)
+		return Quote(shell), "-c " + Quote(line)
 	}
-	return quoteAll(shell) + ` "$0" ` + quoteAll(r.Command[1:])
+	words := []string{shell}
+	if r.logsIn() {
+		words = append(words, "-l", "-c", keepPath+`. "$0"`)
+	} else if r.Shell == "" {
+		words = script.Interpreter(r.Script)
+	}
+	return Quote(words[0]), quoteAll(words[1:]) + ` "$0" ` + quoteAll(r.Command[1:])
 }
 
 // local matches the variables that describe a process's own host.
