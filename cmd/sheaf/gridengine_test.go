@@ -217,7 +217,7 @@ func TestQrshRunsACommandOnAWorker(t *testing.T) {
 	g.startScript("qrsh -pe smp 64 true").exits(1, "could not be scheduled")
 	equal(t, "the start of endless output", g.q("qrsh yes | head -1"), "y\n")
 	g.untilStates("")
-	equal(t, "whether that job was left to be hung up on", *g.tasks("3")[0].ExitCode == 128+int(syscall.SIGHUP), false)
+	equal(t, "whether that job waited for its user to come back", strings.Contains(g.tasks("3")[0].Error, "--reconnect"), false)
 }
 
 func TestWishesChooseWorkers(t *testing.T) {
