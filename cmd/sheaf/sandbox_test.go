@@ -279,7 +279,11 @@ func TestLargeFilesAreStreamed(t *testing.T) {
 		return peaks
 	}
 	before := peaks("small", 4<<20)
-	for who, peak := range peaks("large", size) {
+	after := peaks("large", size)
+	if underRace() {
+		return // the detector's shadow memory triples every figure
+	}
+	for who, peak := range after {
 		if grown := peak - before[who]; grown > size*3/4 {
 			t.Errorf("%s grew by %d MiB for a file of %d MiB", who, grown>>20, size>>20)
 		}
