@@ -58,13 +58,14 @@ type Server struct {
 }
 
 // Start starts NATS with JetStream's files in dir, and returns a connection to
-// JetStream's account. A stopped server can be started again.
+// JetStream's account. A stopped server can be started again. Without a dir there is
+// no JetStream, as in a cluster, whose journal is kept elsewhere.
 func (s *Server) Start(dir string) (_ *nats.Conn, err error) {
 	s.password = rand.Text()
 	s.nats, err = natsd.NewServer(&natsd.Options{
 		DontListen: true, NoSigs: true, MaxPayload: wire.MaxMessage, MaxPending: maxPending,
 		CustomClientAuthentication: (*gate)(s), AlwaysEnableNonce: true, AuthTimeout: 10, WriteDeadline: time.Minute,
-		JetStream: true, StoreDir: dir, SyncAlways: true, DisableJetStreamBanner: true,
+		JetStream: dir != "", StoreDir: dir, SyncAlways: true, DisableJetStreamBanner: true,
 		// The default is a share of the space that was free at the start.
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 20,
 	})

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,21 +10,7 @@ import (
 
 	"sheaf/internal/bus"
 	"sheaf/internal/core"
-	"sheaf/internal/spec"
 	"sheaf/internal/trust"
-	"sheaf/internal/wire"
-)
-
-const (
-	// maxRound is how many events share one write to the journal.
-	maxRound = 4096
-	// tick is how often the grid indexes new history, and shows itself that it is
-	// not frozen. It has no part in scheduling, which follows events.
-	tick = 250 * time.Millisecond
-	// stall is a gap between rounds that shows that the server itself was frozen.
-	stall = 2 * time.Second
-	// maxSkew is how far a worker's clock may be off without a warning.
-	maxSkew = time.Minute
 )
 
 // grid is the core's shell, from one opening of the store until its closing. One
@@ -132,145 +117,11 @@ func (g *grid) now() core.Time {
 	return core.Time{Mono: now.Sub(g.epoch), Wall: now.UnixMicro()}
 }
 
-// run runs rounds until ctx ends or the store fails.
-func (g *grid) run(ctx context.Context) error {
-	defer close(g.stopped)
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	wake := time.NewTimer(0)
-	defer wake.Stop()
-	var events []event
-	for {
-		events = events[:0]
-		select {
-		case <-ctx.Done():
-			return nil
-		case e := <-g.inbox:
-			events = append(events, e)
-		case <-wake.C:
-		case <-ticker.C:
-			if err := g.history.Flush(); err != nil {
-				return err
-			}
-		}
-		for range len(g.inbox) {
-			events = append(events, <-g.inbox)
-		}
-		if err := g.round(events); err != nil {
-			return err
-		}
-		clear(events)
-		wake.Reset(min(g.deadline-g.now().Mono, time.Hour))
-	}
-}
-
-func (g *grid) round(events []event) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.broken {
-		return errors.New("a checkpoint could not be written")
-	}
-	now := g.now()
-	g.core.SetTime(now)
-	if now.Mono-g.lastRound > stall {
-		g.core.RenewLeases()
-	}
-	g.lastRound = now.Mono
-	for i := range events {
-		events[i].err = events[i].apply()
-	}
-	effects := g.core.Flush()
-	g.deadline = g.core.Deadline()
-	ctx := context.Background() // a round that has begun is finished
-	if err := g.append(ctx, g.identities, effects); err != nil {
-		g.broken = true
-		return err
-	}
-	g.identities = nil
-	for _, o := range effects.Orders {
-		g.send(o)
-	}
-	for _, e := range events {
-		if e.done != nil {
-			e.done <- e.err
-		}
-	}
-	g.announce(effects)
-	g.think(effects)
-	for _, name := range effects.Garbage {
-		_ = g.blobs.Remove(name) // or else it goes as an orphan
-	}
-	return g.compact(ctx)
-}
-
 // identify changes the registry, inside a round.
 func (g *grid) identify(fact trust.Fact) error {
 	g.identities = append(g.identities, fact)
 	g.registry.Prune(time.Now())
 	return g.registry.Apply(fact)
-}
-
-// send completes orders with what the core does not handle: templates, values,
-// inputs and tickets.
-func (g *grid) send(o core.Addressed) {
-	for i := range o.Orders.Assign {
-		a := &o.Orders.Assign[i]
-		job := g.core.Spec(a.Job)
-		if o.Orders.Runs == nil {
-			o.Orders.Runs = map[int64]*spec.Run{}
-		}
-		if o.Orders.Runs[a.Job] == nil {
-			o.Orders.Runs[a.Job] = g.template(job)
-		}
-		if a.Fault = job.Fault; job.Run.Resident {
-			continue
-		}
-		if err := g.complete(job, a); err != nil {
-			a.Fault = "the server cannot read the task's item or inputs: " + err.Error()
-		}
-	}
-	for i := range o.Orders.Grants {
-		if grant := &o.Orders.Grants[i]; grant.Source != "" {
-			g.admit(grant)
-		}
-	}
-	g.bus.Send(o.Worker, &wire.Down{Orders: o.Orders})
-}
-
-func (g *grid) complete(job *spec.Job, a *wire.Assignment) (err error) {
-	read := func(task uint32) []string {
-		values, valuesErr := job.Sources.Values(task, g.lists.row)
-		inputs, inputsErr := g.taskInputs(job, task)
-		a.Inputs, err = append(a.Inputs, inputs...), cmp.Or(err, valuesErr, inputsErr)
-		return values
-	}
-	a.Values = read(a.Position)
-	for i := range a.Batch {
-		if a.Batch[i].Values = a.Values; i > 0 {
-			a.Batch[i].Values = read(a.Batch[i].Position)
-		}
-	}
-	return err
-}
-
-func (g *grid) announce(effects core.Effects) {
-	for _, id := range effects.Jobs {
-		if changed, ok := g.watchers[id]; ok {
-			close(changed)
-			delete(g.watchers, id)
-		}
-	}
-	for _, fact := range effects.Facts {
-		switch {
-		case fact.Connected != nil:
-			g.log.Info("worker connected", "name", fact.Connected.Worker, "slots", fact.Connected.Machine.Capacity.CPUs)
-		case fact.Disconnected != nil:
-			g.log.Info("worker gone", "name", fact.Disconnected.Worker)
-		case fact.Restricted != nil:
-			r := fact.Restricted
-			g.log.Info("worker's standing changed", "name", r.Worker, "drained", r.Restriction.Drain != 0, "quarantined", r.Restriction.Quarantine > 0)
-		}
-	}
 }
 
 // changes returns a channel that is closed when a job's status next changes. The
@@ -308,68 +159,4 @@ func (g *grid) read(look func() error) error {
 		return errStopped
 	}
 	return look()
-}
-
-// keyOf may answer from a round that failed. That is harmless, as the bus then
-// closes with the grid, and better than telling a known worker that it is not.
-func (g *grid) keyOf(worker string) string {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if m := g.registry.Members[worker]; m.Standing == trust.Approved {
-		return m.Key
-	}
-	return ""
-}
-
-// receive takes a message from the bus.
-func (g *grid) receive(worker string, up *wire.Up) {
-	if up.Answer != nil {
-		g.asker.deliver(worker, up.Answer)
-	}
-	r := up.Report
-	if r == nil {
-		return
-	}
-	if err := r.Validate(); err != nil {
-		g.log.Warn("ignoring a worker's report", "name", worker, "error", err)
-		return
-	}
-	if r.Hello != nil {
-		confine(&r.Hello.Machine)
-	}
-	if r.Hello != nil && r.Vitals != nil {
-		if skew := time.Until(time.UnixMicro(r.Vitals.Clock)); skew.Abs() > maxSkew {
-			g.log.Warn("a worker's clock is off; Sheaf does not mind, but its tasks may", "name", worker, "ahead", skew.Round(time.Second))
-		}
-	}
-	if r.Data != nil {
-		g.checkWants(worker, r.Data)
-	}
-	for i := range r.Results {
-		g.checkDelivered(worker, &r.Results[i])
-	}
-	report := func() error {
-		if g.registry.Members[worker].Standing == trust.Approved { // it may have been revoked since it spoke
-			g.core.Report(worker, r)
-		}
-		return nil
-	}
-	select {
-	case g.inbox <- event{apply: report}:
-	case <-g.stopped:
-	}
-}
-
-// checkDelivered has a task run again if what its result names is not here, as when
-// its worker was away for so long after the upload that the blob went as an orphan.
-// A blob that the worker did not upload counts as not here.
-func (g *grid) checkDelivered(worker string, r *wire.Result) {
-	for _, log := range r.Streams() {
-		if log.Blob == "" {
-			continue
-		}
-		if _, err := g.blobs.Stat(log.Blob); err != nil || !g.holdings.has(workerHolder(worker), log.Blob) {
-			*r = wire.Result{Attempt: r.Attempt, Outcome: wire.Evicted, Error: "its output is no longer at the server"}
-		}
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"encoding/pem"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -65,21 +64,6 @@ func (s *Server) serve(listener net.Listener) {
 	if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		s.config.Log.Error("no longer accepting connections", "error", err)
 	}
-}
-
-// relay joins a connection that asked for the bus to the embedded NATS server.
-func (s *Server) relay(_ *http.Server, outer *tls.Conn, _ http.Handler) {
-	inner, err := s.DialBus(context.Background())
-	if err != nil {
-		return
-	}
-	// Thousands of these sit idle, so their buffers are small.
-	pump := func(to, from net.Conn) {
-		_, _ = io.CopyBuffer(to, from, make([]byte, 8<<10))
-		_, _ = inner.Close(), outer.NetConn().Close()
-	}
-	go pump(inner, outer)
-	pump(outer, inner)
 }
 
 // DialBus connects to the bus from inside the process.

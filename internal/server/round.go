@@ -1,0 +1,110 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"sheaf/internal/core"
+)
+
+const (
+	// maxRound is how many events share one write to the journal.
+	maxRound = 4096
+	// tick is how often the grid indexes new history, and shows itself that it is
+	// not frozen. It has no part in scheduling, which follows events.
+	tick = 250 * time.Millisecond
+	// stall is a gap between rounds that shows that the server itself was frozen.
+	stall = 2 * time.Second
+)
+
+// run runs rounds until ctx ends or the store fails.
+func (g *grid) run(ctx context.Context) error {
+	defer close(g.stopped)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	wake := time.NewTimer(0)
+	defer wake.Stop()
+	var events []event
+	for {
+		events = events[:0]
+		select {
+		case <-ctx.Done():
+			return nil
+		case e := <-g.inbox:
+			events = append(events, e)
+		case <-wake.C:
+		case <-ticker.C:
+			if err := g.history.Flush(); err != nil {
+				return err
+			}
+		}
+		for range len(g.inbox) {
+			events = append(events, <-g.inbox)
+		}
+		if err := g.round(events); err != nil {
+			return err
+		}
+		clear(events)
+		wake.Reset(min(g.deadline-g.now().Mono, time.Hour))
+	}
+}
+
+func (g *grid) round(events []event) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.broken {
+		return errors.New("a checkpoint could not be written")
+	}
+	now := g.now()
+	g.core.SetTime(now)
+	if now.Mono-g.lastRound > stall {
+		g.core.RenewLeases()
+	}
+	g.lastRound = now.Mono
+	for i := range events {
+		events[i].err = events[i].apply()
+	}
+	effects := g.core.Flush()
+	g.deadline = g.core.Deadline()
+	ctx := context.Background() // a round that has begun is finished
+	if err := g.append(ctx, g.identities, effects); err != nil {
+		g.broken = true
+		return err
+	}
+	g.identities = nil
+	for _, o := range effects.Orders {
+		g.send(o)
+	}
+	for _, e := range events {
+		if e.done != nil {
+			e.done <- e.err
+		}
+	}
+	g.announce(effects)
+	g.think(effects)
+	for _, name := range effects.Garbage {
+		_ = g.blobs.Remove(name) // or else it goes as an orphan
+	}
+	return g.compact(ctx)
+}
+
+func (g *grid) announce(effects core.Effects) {
+	for _, id := range effects.Jobs {
+		if changed, ok := g.watchers[id]; ok {
+			close(changed)
+			delete(g.watchers, id)
+		}
+	}
+	for _, fact := range effects.Facts {
+		switch {
+		case fact.Connected != nil:
+			g.log.Info("worker connected", "name", fact.Connected.Worker, "slots", fact.Connected.Machine.Capacity.CPUs)
+		case fact.Disconnected != nil:
+			g.log.Info("worker gone", "name", fact.Disconnected.Worker)
+		case fact.Restricted != nil:
+			r := fact.Restricted
+			g.log.Info("worker's standing changed", "name", r.Worker, "drained", r.Restriction.Drain != 0, "quarantined", r.Restriction.Quarantine > 0)
+		}
+	}
+}
