@@ -77,7 +77,7 @@ linters:
         outside:
           files:
             - "**/{client,skeleton}/*.go"
-            - "**/internal/{cli,private,worker,drmaa,gridengine,gridengine/request}/*.go"
+            - "**/internal/{broker,pilot,cli,private,worker,drmaa,gridengine,gridengine/request}/*.go"
             - "!$test"
           deny:
             - { pkg: sheaf/internal/core, desc: use the client }
@@ -86,7 +86,7 @@ linters:
             - { pkg: sheaf/internal/ledger, desc: use the client }
         stores:
           files:
-            - "**/internal/{blob,bus,history,journal,ledger,proc,trust}/*.go"
+            - "**/internal/{blob,bus,cluster,history,journal,ledger,proc,trust}/*.go"
             - "!$test"
           deny:
             - { pkg: sheaf/client, desc: imports point inward }

@@ -100,6 +100,7 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 			a.changeCommands(), []*cobra.Command{a.alterCommand(), a.forgetCommand(), a.usageCommand()})},
 		{"Making a grid:", []*cobra.Command{a.serverCommand(), a.workerCommand(), a.tokenCommand(), a.loginCommand(), a.logoutCommand(), a.gridengineCommand()}},
 		{"Sharing it:", []*cobra.Command{a.userCommand(), a.sharesCommand(), a.queuesCommand(), a.resourcesCommand(), a.configCommand(), a.auditCommand()}},
+		{"Reaching further:", []*cobra.Command{a.pilotCommand(), a.brokerCommand()}},
 		{"Choosing a policy:", []*cobra.Command{a.policiesCommand(), a.forecastCommand(), a.labCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
