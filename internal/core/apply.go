@@ -47,6 +47,8 @@ func (c *Core) apply(fact Fact) error {
 		return nil
 	case fact.Altered != nil:
 		return c.applyAltered(fact.Altered)
+	case fact.Removed != nil:
+		return c.applyRemoved(fact.Removed)
 	case fact.Forgotten != nil:
 		return c.applyForgotten(fact.Forgotten)
 	}

@@ -135,6 +135,7 @@ func (c *Core) applyEnded(f *Ended) error {
 		a.worker.Strays = append(a.worker.Strays, Stray{a.Assigned, ran})
 	}
 	if ran {
+		a.worker.Ran++
 		c.record(a, f)
 	}
 	if ran && counted {
@@ -158,7 +159,7 @@ func (c *Core) applyEnded(f *Ended) error {
 	if f.bearsOnWorker() && j.Spec.Nodes == 0 {
 		c.noteConduct(a, f)
 	}
-	if a.More != nil && (f.Charge == Split || f.Charge == Loss) {
+	if a.More != nil && (f.Charge == Split || f.Charge == Loss || f.Result.Outcome == wire.Evicted && a.worker.ends != 0) {
 		j.halve(a)
 	}
 	c.requeue(j, f.At)

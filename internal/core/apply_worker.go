@@ -13,7 +13,7 @@ import (
 func (c *Core) applyConnected(f *Connected) {
 	w := c.named[f.Worker]
 	if w == nil {
-		w = c.addWorker(WorkerState{Name: f.Worker})
+		w = c.addWorker(WorkerState{Name: f.Worker}, f.Machine.Ephemeral)
 	}
 	if !w.Connected || w.Session != f.Session {
 		w.Since = f.At
@@ -30,9 +30,11 @@ func (c *Core) applyConnected(f *Connected) {
 	c.unsettle(w)
 }
 
-func (c *Core) addWorker(state WorkerState) *worker {
-	w := &worker{WorkerState: state, index: len(c.workers), stamp: 1, free: state.Machine.Capacity}
-	c.workers = append(c.workers, w)
+func (c *Core) addWorker(state WorkerState, intoVacancy bool) *worker {
+	w := &worker{WorkerState: state, stamp: 1, free: state.Machine.Capacity}
+	if c.seatWorker(w, intoVacancy); w.vacant() {
+		return w
+	}
 	c.named[w.Name] = w
 	c.describeWorker(w, w.Machine)
 	c.restrict(w, w.Restriction)

@@ -48,6 +48,9 @@ func (c *Core) send(j *job, f Assigned, w *worker, reason string) *wire.Assignme
 	if !a.claimed && !j.brief() {
 		order.Patience = max(2*j.Mean, time.Minute)
 	}
+	if !a.claimed && w.ends != 0 {
+		order.Takes = c.timeForAll(j, &f, w)
+	}
 	for i := 0; i < f.count() && j.Spec.Batch != nil; i++ {
 		order.Batch = append(order.Batch, wire.Item{Position: f.task(i), Index: j.indices.At(f.task(i)), Call: j.Calls[f.task(i)]})
 	}

@@ -179,11 +179,16 @@ func (c *Core) gather(j *job, leader uint32, w *worker) (more []uint32) {
 		place = int64(j.profile.places[leader])
 	}
 	size, bytes, own := j.profile.size(leader), j.bytesOf(leader), j.ownSize(leader)
-	ahead := w.free.Holds(j.Spec.Run.Needs) == 0
+	ahead, work := w.free.Holds(j.Spec.Run.Needs) == 0, c.workOf(j, leader)
 	for len(more)+1 < tasks && size < target {
 		var task uint32
 		if task, place = j.nextInLine(place + 1); place < 0 || j.solitary(task) || j.batcher.limits[task] != limit || ahead && j.Doubted.Contains(task) {
 			break
+		}
+		if w.ends != 0 {
+			if work += c.workOf(j, task); j.timeFor(w, len(more)+2, work) >= c.timeLeft(w) {
+				break
+			}
 		}
 		next := j.bytesOf(task)
 		if own += j.ownSize(task); size+j.profile.size(task)/2 > target || bytes+next > spec.MaxBatchBytes || own > w.spare(j.Spec) {

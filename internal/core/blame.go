@@ -47,7 +47,7 @@ func (c *Core) mayBeWorker(a *attempt, outcome wire.Outcome) bool {
 func (c *Core) hasOther(j *job, w *worker, size int64) bool {
 	return slices.ContainsFunc(c.workers, func(other *worker) bool {
 		return other != w && other.Connected && other.trusted() && other.Restriction.Drain == 0 && other.owner == "" &&
-			j.class.score(other) != unfit && size <= other.spare(j.Spec)
+			c.suits(j, other) && size <= other.spare(j.Spec)
 	})
 }
 
@@ -55,7 +55,7 @@ func (c *Core) hasOther(j *job, w *worker, size int64) bool {
 // on it, or could now. Two bad machines must not confirm each other while there is one.
 func (c *Core) hasWitness(j *job, w *worker, size int64) bool {
 	return slices.ContainsFunc(c.workers, func(other *worker) bool {
-		return other != w && other.available() && other.trusted() && !j.failsOn(other) && j.class.score(other) != unfit &&
+		return other != w && other.available() && other.trusted() && !j.failsOn(other) && c.suits(j, other) &&
 			size <= other.spare(j.Spec) && (c.roomFor(j, other) > 0 || other.runs(j))
 	})
 }

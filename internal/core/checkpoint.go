@@ -47,7 +47,7 @@ func Restore(config Config, s State) (*Core, error) {
 		c.addJob(state)
 	}
 	for _, state := range s.Workers {
-		c.addWorker(state)
+		c.addWorker(state, false)
 	}
 	for _, state := range s.Attempts {
 		j, w := c.job(state.Job), c.named[state.Worker]

@@ -185,6 +185,8 @@ const (
 	failsCondition
 	noDirectory
 	serversAccount
+	// This depends on the job, and not only on its class.
+	littleTime
 	// These keep a worker that fits from taking any work.
 	drained
 	quarantined

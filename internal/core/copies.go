@@ -145,7 +145,7 @@ func (c *Core) copyTail(j *job) int {
 	}
 	for _, choice := range answer.Choices {
 		if within(choice, len(tasks), len(workers)) && c.roomFor(j, workers[choice.Worker]) > 0 && j.allowance() > 0 &&
-			j.fits(tasks[choice.Task], workers[choice.Worker]) {
+			j.fits(tasks[choice.Task], workers[choice.Worker]) && c.outlastsCopy(j, tasks[choice.Task], workers[choice.Worker]) {
 			c.assign(j, tasks[choice.Task], workers[choice.Worker], choice.Reason)
 			j.rethinkAt = 0 // the new copy may itself come to need one
 		}
@@ -270,7 +270,7 @@ func (c *Core) clearRoom(j *job, waiting int, holders []*worker) {
 			}
 		}
 	}
-	if waiting > 0 && j.plan == nil {
+	if waiting > 0 && j.plan == nil && !c.timed() {
 		j.class.clearedIn = c.round
 	}
 }

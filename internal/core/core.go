@@ -118,6 +118,7 @@ type Core struct {
 
 	idle       bitset.BitSet // workers that take work and have a free CPU
 	nextExpiry time.Duration // no lease ends before this
+	lastEnd    time.Duration // no worker's time runs out after this
 	wake       time.Duration // when time alone may call for a copy or a probe
 	// Replications are not asked about other jobs' doings before restUntil.
 	restUntil time.Duration
@@ -135,6 +136,7 @@ type Core struct {
 	draws, sharedIn            uint64
 	// benchmarks is the sum of those of the measured workers.
 	benchmarks, measured   float64
+	lastBenchmark          float64
 	lastTurn               int64
 	backlog                int // the jobs' unfinished tasks
 	uninformed, unsupplied []*job

@@ -15,7 +15,7 @@ import (
 // earmark reports whether the job is short of anything that is counted.
 func (c *Core) earmark(j *job) (short bool) {
 	k, s := j.class, j.Spec
-	first := slices.IndexFunc(c.workers, func(w *worker) bool { return w.takesWork() && k.score(w) != unfit })
+	first := slices.IndexFunc(c.workers, func(w *worker) bool { return w.takesWork() && c.suits(j, w) })
 	if first < 0 {
 		return false
 	}
@@ -50,7 +50,7 @@ func (c *Core) earmarkOn(j *job, workers []*worker) (short bool) {
 	for _, w := range workers {
 		if wanted == 0 {
 			break
-		} else if !w.takesWork() || k.score(w) == unfit || c.ownedOn(k, w) > 0 && c.gpuRoom(s.GPUShare, w) > 0 {
+		} else if !w.takesWork() || !c.suits(j, w) || c.ownedOn(k, w) > 0 && c.gpuRoom(s.GPUShare, w) > 0 {
 			continue
 		}
 		wanted, short = wanted-1, true
@@ -74,7 +74,7 @@ func (c *Core) withoutEarmarks() func() {
 
 // craves reports whether a job waits that needs something counted, and that some worker could run.
 func (c *Core) craves(j *job) bool {
-	return j.class.counted && j.waits() && slices.ContainsFunc(c.workers, func(w *worker) bool { return w.takesWork() && j.class.score(w) != unfit })
+	return j.class.counted && j.waits() && slices.ContainsFunc(c.workers, func(w *worker) bool { return w.takesWork() && c.suits(j, w) })
 }
 
 // freeCounted drops the copies that hold something counted of which a waiting job is short.

@@ -52,6 +52,9 @@ type pace struct {
 	trend trend
 	// reached has, for unfinished tasks, the most work that a lost attempt had done.
 	reached map[uint32]float64
+	// furthest is the most of those, and cut has the greatest for their sizes, the least first.
+	furthest float64
+	cut      [maxStrikes]cutShort
 	// lost is the work that evictions have undone.
 	lost float64
 	// cost is that of the latest tasks, and allCost that of all. They are worked out again
@@ -86,7 +89,7 @@ func (j *job) learnPace(a *attempt, took time.Duration) {
 	level := math.Log(work / size)
 	if own.level.count > 0 {
 		p.noise.add(surprise(level, &own.level), jobWindow)
-	} else {
+	} else if own.size.count == 0 { // or else an earlier worker had its index
 		p.known = append(p.known, w.index)
 	}
 	if p.level.count > 0 {
@@ -115,6 +118,7 @@ func (j *job) learnReach(a *attempt, ran time.Duration) {
 		j.pace.lost += work
 	}
 	j.pace.reached[a.Task] = max(j.pace.reached[a.Task], work)
+	j.pace.noteCutShort(a.Task, work, a.size)
 }
 
 func (j *job) reckon() {
@@ -183,8 +187,13 @@ func (w *worker) benchmark() float64 { return max(w.Machine.Benchmark, 1) }
 // estimated reports whether there is anything to go by for a job's run times.
 func (j *job) estimated() bool { return j.Samples > 0 || j.profile.Sizes != nil && !j.profile.Relative }
 
-// typical is the mean benchmark.
-func (c *Core) typical() float64 { return max(c.benchmarks/max(c.measured, 1), 1) }
+// typical is the mean benchmark or, once all workers have been removed, that of the last.
+func (c *Core) typical() float64 {
+	if c.measured == 0 {
+		return max(c.lastBenchmark, 1)
+	}
+	return max(c.benchmarks/c.measured, 1)
+}
 
 // cost is the seconds that a unit of the job's size takes at a benchmark of 1.
 func (c *Core) cost(j *job) float64 {

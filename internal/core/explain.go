@@ -46,6 +46,8 @@ func (c *Core) Outlook(id int64) Outlook {
 			o.kind = quarantined
 		case w.owner != "":
 			o.kind = owned
+		case c.lacksTime(j, w):
+			o.kind = littleTime
 		default:
 			fit++
 			continue
@@ -165,6 +167,8 @@ func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy st
 	case serversAccount:
 		return "the worker has the server's account, which can read the grid's keys, so it runs only the owner's tasks",
 			"Start a worker as root, under another account or on another machine"
+	case littleTime:
+		return "the worker's time runs out before a task would end", "Give the job a shorter --time-limit or a --snapshot, or add a worker with more time"
 	case drained:
 		return "the worker is drained", "`sheaf worker resume NAME` ends a drain"
 	case quarantined:

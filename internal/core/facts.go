@@ -29,6 +29,7 @@ type Fact struct {
 	Called       *Called       `cbor:"15,keyasint,omitempty"`
 	Used         []UserState   `cbor:"16,keyasint,omitempty"`
 	Altered      *Altered      `cbor:"17,keyasint,omitempty"`
+	Removed      *Removed      `cbor:"18,keyasint,omitempty"`
 }
 
 // Altered says that a job has another specification.

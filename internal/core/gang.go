@@ -103,7 +103,7 @@ func (c *Core) reserveGang(j *job) bool {
 	}
 	var offers []offer
 	for _, w := range c.workers {
-		if w.takesWork() && w.reserved.job == nil && j.class.score(w) != unfit {
+		if w.takesWork() && w.reserved.job == nil && c.suits(j, w) {
 			offers = append(offers, offer{w, c.reservationOn(j, w)})
 		}
 	}

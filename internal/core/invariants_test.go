@@ -177,7 +177,7 @@ func (c *Core) checkBusy(j *job) error {
 		return nil
 	}
 	fits := func(w *worker) bool {
-		return j.class.score(w) != unfit && slices.ContainsFunc(j.Ready.ToArray(), func(task uint32) bool { return j.fits(task, w) })
+		return c.suits(j, w) && slices.ContainsFunc(j.Ready.ToArray(), func(task uint32) bool { return j.fits(task, w) })
 	}
 	for _, w := range c.workers {
 		if w.takesWork() && fits(w) && c.roomFor(j, w) > 0 && !j.plansAround(w) && !c.holdsBack(j, w) {

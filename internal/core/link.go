@@ -37,7 +37,7 @@ func (c *Core) Report(name string, r *wire.Report) {
 	}
 	w.received, w.echo, w.expiry, w.leaving, w.owner = r.Seq, r.Sent, c.now.Mono+wire.Lease, r.Leaving, r.Owner
 	c.nextExpiry = min(c.nextExpiry, w.expiry)
-	if r.Vitals != nil {
+	if c.noteTerm(w, r); r.Vitals != nil {
 		w.vitals, w.skew = *r.Vitals, time.Duration(r.Vitals.Clock-c.now.Wall)*time.Microsecond
 		w.stamp++
 	}

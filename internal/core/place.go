@@ -52,7 +52,7 @@ func (c *Core) place(j *job) {
 		j.class.fullIn = c.round
 		return
 	case len(c.reserved) > 0 && !c.hasOpenRoom(j):
-		if j.endless() && j.keptIn != c.round {
+		if c.placeShort(j); j.endless() && j.keptIn != c.round && !c.timed() {
 			j.class.gapsIn = c.round
 		}
 		return
@@ -64,6 +64,7 @@ func (c *Core) place(j *job) {
 		c.reconsider(j)
 	}
 	c.consult(j)
+	c.placeShort(j)
 	c.holdBack(j)
 	switch {
 	case !j.waits():
@@ -162,8 +163,16 @@ func (c *Core) hasRoom(j *job) bool {
 	return false
 }
 
-// roomFor is the usual rule. A worker in quarantine is trusted with a single task.
+// roomFor is the usual rule.
 func (c *Core) roomFor(j *job, w *worker) int {
+	if !c.outlasts(j, w) {
+		return 0
+	}
+	return c.roomNow(j, w)
+}
+
+// roomNow does not ask how long the worker stays. One in quarantine is trusted with a single task.
+func (c *Core) roomNow(j *job, w *worker) int {
 	n := c.holds(j, w)
 	if n > 0 && w.reserved.job != nil && w.reserved.job != j {
 		n = min(n, c.backfillRoom(j, w))
@@ -174,8 +183,13 @@ func (c *Core) roomFor(j *job, w *worker) int {
 	return n
 }
 
+// isolates reports whether a worker has a task that shares none with another of its kind.
+func (w *worker) isolates() bool {
+	return slices.ContainsFunc(w.attempts, func(a *attempt) bool { return a.job.Losses.get(a.Task) >= isolateAfter })
+}
+
 func (c *Core) roomInIsolation(j *job, w *worker) int {
-	if slices.ContainsFunc(w.attempts, func(a *attempt) bool { return a.job.Losses.get(a.Task) >= isolateAfter }) {
+	if w.isolates() {
 		return 0
 	}
 	return min(c.roomFor(j, w), 1)

@@ -81,6 +81,8 @@ func (c *Core) newPlan() *plan {
 // wants reports whether a job's ready tasks might use room on a worker.
 func (j *job) wants(w *worker) bool {
 	switch p := j.plan; {
+	case w.ends != 0 && !j.class.core.outlasts(j, w):
+		return false
 	case p == nil || p.lanes[w] == nil:
 		return true
 	case len(p.lanes[w].steps) == 0:
@@ -157,7 +159,7 @@ func (c *Core) startPlanned(j *job, except *roaring.Bitmap, room roomRule) []*wo
 	idle := c.scratch.idle[:0]
 	for i := range c.idle.EachSet() {
 		w := c.workers[i]
-		if j.class.score(w) == unfit {
+		if !c.suits(j, w) {
 			continue
 		}
 		n := room(j, w)
@@ -210,7 +212,7 @@ func (c *Core) departed(j *job, idle []*worker) bool {
 	for _, w := range p.loaded {
 		switch l := p.lanes[w]; {
 		case len(l.steps) == 0:
-		case w.takesWork() && j.class.score(w) != unfit:
+		case w.takesWork() && c.suits(j, w):
 			off = off || now >= l.late()
 		case j.Spec.Parents != nil: // what follows them was planned around them
 			return true

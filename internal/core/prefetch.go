@@ -43,7 +43,7 @@ func (c *Core) prefetch() {
 			c.topUp(j, w, share)
 			return j.waits()
 		})
-		if j.waits() && j.plan == nil {
+		if j.waits() && j.plan == nil && !c.timed() {
 			j.class.passedIn = c.round
 		}
 	}
@@ -175,7 +175,7 @@ func (c *Core) makeWay() {
 			continue
 		}
 		for _, w := range holders {
-			if j.class.score(w) == unfit {
+			if !c.suits(j, w) {
 				continue
 			}
 			for _, a := range w.attempts {

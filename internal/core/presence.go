@@ -24,11 +24,12 @@ func (c *Core) applyYielded(f *Yielded) error {
 	return nil
 }
 
-// notePresence adds to a worker's record if it has come or gone.
+// notePresence adds to a worker's record if it has come or gone. An ephemeral one has none, since its
+// going says nothing of what the others will do.
 func (c *Core) notePresence(w *worker, at int64) {
 	c.moves++
 	n := len(w.Presence)
-	switch present := w.Connected && !w.Owned; {
+	switch present := w.Connected && !w.Owned && !w.Machine.Ephemeral; {
 	case present == (n%2 == 1):
 	case n > 0 && at <= w.Presence[n-1]: // in no time, or the clock went back
 		w.Presence = w.Presence[:n-1]
@@ -42,7 +43,7 @@ func (c *Core) notePresence(w *worker, at int64) {
 
 func wallSeconds(micros int64) float64 { return float64(micros) / 1e6 }
 
-// History is when each worker was there and free of its owner, in the order of [Core.Workers].
+// History is when each worker was there and free of its owner, by its index.
 func (c *Core) History() forecast.History {
 	h := forecast.History{Now: wallSeconds(c.now.Wall), Machines: make([]forecast.Machine, len(c.workers))}
 	for i, w := range c.workers {

@@ -81,10 +81,11 @@ func (c *Core) reserve(j *job) bool {
 	if j.class.reservedIn == c.round {
 		return false
 	} else if j.Spec.Nodes > 0 {
-		if !c.reserveGang(j) {
+		reserved := c.reserveGang(j)
+		if !reserved && !c.timed() {
 			j.class.reservedIn = c.round
 		}
-		return j.class.reservedIn != c.round
+		return reserved
 	}
 	needs, first := j.Spec.Run.Needs, len(c.reserved)
 	for i := range c.idle.EachSet() {
@@ -93,7 +94,7 @@ func (c *Core) reserve(j *job) bool {
 		}
 	}
 	mine := c.reserved[first:]
-	if len(mine) == 0 && j.plan == nil {
+	if len(mine) == 0 && j.plan == nil && !c.timed() {
 		j.class.reservedIn = c.round
 	}
 	if c.config.Order.Backfill() != policy.NoBackfill {

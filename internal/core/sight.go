@@ -53,6 +53,8 @@ func (c *Core) lookAhead() {
 func (c *Core) stayOf(w *worker) func(from, to float64) float64 {
 	if c.sight == nil {
 		return nil
+	} else if w.Machine.Ephemeral { // it has no past to go by, and is given only what it has time for
+		return func(_, _ float64) float64 { return 1 }
 	}
 	sight, index, now, span := c.sight, w.index, wallSeconds(c.now.Wall), c.sightSpan
 	since := now

@@ -27,6 +27,9 @@ type machine struct {
 	processes map[wire.AttemptID]*process
 	wake      time.Duration
 	leaving   bool
+	// term is set for a pilot, which runs once, and is removed after that.
+	term    *state.Term
+	removed bool
 
 	cutUntil, frozenUntil, ownerUntil, brokenUntil time.Duration
 }
@@ -34,7 +37,10 @@ type machine struct {
 func (m *machine) busy() bool { return len(m.processes) > 0 }
 
 func (m *machine) boot() {
-	m.state = state.New(wire.Machine{Capacity: m.capacity, Benchmark: float64(m.capacity.CPUs)}, m.plan.Uint64())
+	m.state = state.New(wire.Machine{Capacity: m.capacity, Benchmark: float64(m.capacity.CPUs), Ephemeral: m.term != nil}, m.plan.Uint64())
+	if m.term != nil {
+		m.state.SetTerm(m.now, *m.term)
+	}
 	m.processes, m.leaving, m.wake = map[wire.AttemptID]*process{}, false, 0
 	m.staging = map[wire.AttemptID]*staging{}
 	m.state.SetPeer(wire.Peer{Address: m.name})
@@ -58,7 +64,11 @@ func (m *machine) boot() {
 func (m *machine) crash(down time.Duration) {
 	if m.state != nil {
 		m.state, m.processes = nil, nil
-		m.after(down, m.boot)
+		if m.term != nil {
+			m.after(down, m.remove)
+		} else {
+			m.after(down, m.boot)
+		}
 	}
 }
 
@@ -94,6 +104,11 @@ func (m *machine) update(run *state.Worker, event func()) {
 		m.reannounce()
 	}
 	actions := run.Step(m.now)
+	if actions.Expired != 0 {
+		m.leaving = true
+		m.seen[map[state.Expiry]string{state.OutOfTime: "out of time", state.OutOfWork: "out of work"}[actions.Expired]]++
+		m.after(10*time.Second, func() { m.crash(time.Second) })
+	}
 	for _, a := range actions.Ahead {
 		m.stage(a, nil)
 	}
@@ -131,6 +146,9 @@ func (m *machine) update(run *state.Worker, event func()) {
 }
 
 func (m *machine) deliver(report *wire.Report) {
+	if m.removed { // the server no longer knows its key
+		return
+	}
 	for _, result := range report.Results {
 		if m.core.attempts.get(result.Attempt) == nil && result.Outcome == wire.Succeeded {
 			m.seen["stale result"]++

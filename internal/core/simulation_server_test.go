@@ -137,6 +137,7 @@ func (w *world) commit(effects Effects) {
 				w.fail("a task that succeeded is assigned again: %+v", fact.Assigned)
 			}
 			w.checkAssigned(fact.Assigned)
+			w.checkTerm(fact.Assigned)
 			if a := w.core.attempts.get(fact.Assigned.Attempt); a != nil && !a.claimed {
 				w.seen["prefetched"]++
 			}

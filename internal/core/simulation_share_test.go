@@ -125,7 +125,7 @@ func (c *Core) checkCounts() error {
 			}
 		}
 		for name, n := range c.seat(w).Resources {
-			if ledger[account{ofResource, name, w.Name}] > n {
+			if !w.vacant() && ledger[account{ofResource, name, w.Name}] > n {
 				return fmt.Errorf("%s has too little %s", w.Name, name)
 			}
 		}

@@ -49,7 +49,7 @@ func TestSimulation(t *testing.T) {
 		"forecast", "switched", "high queue", "overdue", "predicted", "explained",
 		"from a peer", "bad peer", "fetched ahead", "stopped while fetching",
 		"after success", "after each", "after end", "batch", "split", "copied batch", "one of a batch failed", "called",
-		"reconfigured", "gang", "breach", "queued", "shared GPU",
+		"reconfigured", "gang", "breach", "queued", "shared GPU", "on a pilot", "out of time", "out of work", "removed",
 	} {
 		if count >= 1000 && seen[what] < 10 {
 			t.Errorf("%q happened %d times: the simulation no longer covers it", what, seen[what])
@@ -165,6 +165,9 @@ func newWorld(seed uint64, seen map[string]int) *world {
 			w.inventDependencies(job)
 			w.submit(job, fmt.Sprint(i))
 		})
+	}
+	if seed%3 == 1 && !w.gentle { // after the jobs, which must fit the other machines
+		w.inventPilots(seed)
 	}
 	if seed%5 == 2 {
 		w.after(between(w.share, 0, faultsEnd), w.reconfigure)

@@ -35,6 +35,8 @@ type WorkerState struct {
 	// available while it is connected and not Owned.
 	Presence []int64 `cbor:"11,keyasint,omitempty"`
 	Owned    bool    `cbor:"12,keyasint,omitempty"`
+	// Ran counts the attempts that have run on it and ended.
+	Ran int64 `cbor:"13,keyasint,omitempty"`
 }
 
 // worker has first what every task touches, so that this takes few lines of the processor's cache.
@@ -57,7 +59,8 @@ type worker struct {
 
 	received, sent uint64
 	echo, expiry   time.Duration
-	orders         *wire.Orders // to send at the end of the round
+	ends           time.Duration // when its time runs out, or 0 if it never does
+	orders         *wire.Orders  // to send at the end of the round
 	reserved       reservation
 	// cpus and freeCPUs are its parts of the core's.
 	cpus, freeCPUs int

@@ -87,6 +87,7 @@ type actor struct {
 	session, link, seq uint64
 	silent             bool
 	owner              string
+	ends               time.Duration             // or 0
 	attempts           map[string]wire.AttemptID // the latest for each task
 }
 
@@ -151,6 +152,10 @@ func (s *story) play(line string) {
 		s.configure(strings.TrimPrefix(line, "configure"))
 	case words[0] == "shares":
 		s.showShares()
+	case words[0] == "demand":
+		s.showDemand(o)
+	case words[0] == "sweep":
+		s.sweep()
 	case words[0] == "advise":
 		s.advise()
 	case isChange:
@@ -262,7 +267,7 @@ func (s *story) pass(span string) {
 		s.now = min(s.now+time.Second, end)
 		s.core.SetTime(s.time())
 		for _, w := range s.core.workers {
-			if !s.actors[w.Name].silent && w.linked {
+			if w.linked && !s.actors[w.Name].silent {
 				s.report(w.Name, &wire.Report{})
 			}
 		}
@@ -276,7 +281,9 @@ func (s *story) act(name, verb string, tasks []string, o options) {
 			Capacity: o.needs(), Benchmark: float64(o.number("speed", 100)), Host: o["host"], Shared: o.list("shared"), Resources: map[string]int{"fpga": o.number("fpga", 0)},
 			Labels: map[string]string{"site": o["site"], "sequence": o["sequence"], "category": o["category"]},
 		}}
-		s.actors[name] = a
+		if s.actors[name], a.machine.Ephemeral = a, o["time"] != ""; a.machine.Ephemeral {
+			a.ends = s.now + o.span("time")
+		}
 	}
 	var ids []wire.AttemptID
 	for _, task := range tasks {
@@ -325,5 +332,8 @@ func (s *story) report(name string, r *wire.Report) {
 	a := s.actors[name]
 	a.seq++
 	r.Session, r.Link, r.Seq, r.Owner = a.session, a.link, a.seq, a.owner
+	if a.ends != 0 {
+		r.TimeLeft = max(a.ends-s.now, 1)
+	}
 	s.core.Report(name, r)
 }

@@ -300,18 +300,30 @@ type WorkerView struct {
 	Serves    string
 	Bandwidth float64
 	Seat      layout.Seat
+	// TimeLeft is nil unless it is connected and its time is limited. Left is set if it is ephemeral, and has said that it is gone.
+	TimeLeft *time.Duration
+	Left     bool
+	Attempts int64
 }
 
-// Workers describes the workers, in the order in which they joined.
+// Workers describes the workers, in the order in which they joined, but for ephemeral ones in the places of earlier ones.
 func (c *Core) Workers() []WorkerView {
-	views := make([]WorkerView, len(c.workers))
-	for i, w := range c.workers {
-		views[i] = WorkerView{
+	views := make([]WorkerView, 0, len(c.named))
+	for _, w := range c.workers {
+		if w.vacant() {
+			continue
+		}
+		v := WorkerView{
 			Name: w.Name, Connected: w.Connected, Since: w.Since, Machine: w.Machine, Vitals: w.vitals,
 			Restriction: w.Restriction, Owner: w.owner,
 			Used: w.Machine.Capacity.Minus(w.free), Running: len(w.attempts) - w.queued, Queued: w.queued, Skew: w.skew,
 			Serves: w.peer.Address, Bandwidth: c.swarm.Measured(w.index), Seat: *c.seat(w),
+			Left: w.Machine.Ephemeral && w.leaving && !w.Connected, Attempts: w.Ran,
 		}
+		if w.Connected && w.ends != 0 {
+			v.TimeLeft = new(c.timeLeft(w))
+		}
+		views = append(views, v)
 	}
 	return views
 }

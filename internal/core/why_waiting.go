@@ -17,6 +17,7 @@ import (
 // whyWaiting returns the main cause for which a job's tasks wait, and adds the rest to e.
 func (c *Core) whyWaiting(j *job, e *Explanation) string {
 	fit, remedies := c.ruleOut(j, e)
+	c.tellTime(j, e)
 	c.listAhead(j, e)
 	defer func() { c.sharedIn = 0 }()                               // the next round has the same number, and another time
 	defer func() { e.Remedies = append(e.Remedies, remedies...) }() // after those of the main cause
@@ -151,7 +152,7 @@ func (c *Core) listAhead(j *job, e *Explanation) {
 		}
 		if _, known := shares[other.class]; !known {
 			shares[other.class] = slices.ContainsFunc(c.workers, func(w *worker) bool {
-				return w.takesWork() && j.class.score(w) != unfit && other.class.score(w) != unfit
+				return w.takesWork() && c.suits(j, w) && c.suits(other, w)
 			})
 		}
 		if other.waits() && shares[other.class] {
@@ -193,6 +194,7 @@ func (c *Core) ruleOut(j *job, e *Explanation) (fit []*worker, remedies []string
 		}
 		note(!k.mayUse(w), obstacle{kind: serversAccount})
 		note(!k.seesDirectory(w), obstacle{kind: noDirectory})
+		note(free && c.lacksTime(j, w), obstacle{kind: littleTime})
 		note(w.Restriction.Drain != 0, obstacle{kind: drained})
 		note(!w.trusted(), obstacle{kind: quarantined})
 		if note(w.owner != "", obstacle{kind: owned}); free {

@@ -37,7 +37,7 @@ func (c *Core) newWindow(j *job, room roomRule) *window {
 	c.guessCost(j)
 	v := &window{core: c, job: j, room: room, places: map[*worker]int{}}
 	for _, w := range c.workers {
-		if w.takesWork() && j.class.score(w) != unfit && (!j.doubts(w) || room(j, w) > 0) {
+		if w.takesWork() && c.suits(j, w) && (!j.doubts(w) || room(j, w) > 0) {
 			v.places[w] = len(v.workers)
 			v.workers, v.slots = append(v.workers, w), append(v.slots, c.slotsOf(j, w, room))
 		}

@@ -33,6 +33,8 @@ type Machine struct {
 	AllowRoot bool `cbor:"22,keyasint,omitempty"`
 	// Resources are its countable ones.
 	Resources map[string]int `cbor:"13,keyasint,omitempty"`
+	// Ephemeral says that it never comes back once it has gone, and may then be forgotten.
+	Ephemeral bool `cbor:"14,keyasint,omitempty"`
 }
 
 // Vitals are the figures of a machine that change while it runs.

@@ -66,6 +66,8 @@ type Report struct {
 	// then takes no work.
 	Owner string `cbor:"11,keyasint,omitempty"`
 	Data  *Data  `cbor:"12,keyasint,omitempty"`
+	// TimeLeft, if set, is how much longer the worker lets tasks run.
+	TimeLeft time.Duration `cbor:"13,keyasint,omitempty"`
 }
 
 // Hello opens a link.
@@ -148,6 +150,9 @@ type Assignment struct {
 	GPU AttemptID `cbor:"13,keyasint,omitempty"`
 	// Queue is the one that it runs in, if the grid has any.
 	Queue string `cbor:"14,keyasint,omitempty"`
+	// Takes is set if it is sent ahead to a worker whose time is limited. The worker gives it back
+	// once less than that is left.
+	Takes time.Duration `cbor:"15,keyasint,omitempty"`
 }
 
 // Member is one worker's part in a task that spans several.

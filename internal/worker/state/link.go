@@ -93,11 +93,11 @@ func (w *Worker) Deadline() time.Duration {
 	case w.pressing, len(w.unsent) > 0 && runningLow, w.leaving && !w.gone && w.allSaid():
 		return math.MinInt64
 	case w.news() > 0:
-		return w.newsSince + batchDelay
+		return min(w.newsSince+batchDelay, w.expiry())
 	case w.gone && w.Left():
 		return math.MaxInt64
 	}
-	return w.lastBeat + wire.Heartbeat
+	return min(w.lastBeat+wire.Heartbeat, w.expiry())
 }
 
 // allSaid reports whether every attempt's result is in a report that was sent.
@@ -114,7 +114,7 @@ func (w *Worker) holding() []wire.AttemptID { return slices.Sorted(maps.Keys(w.h
 
 func (w *Worker) report(now time.Duration) *wire.Report {
 	w.sent++
-	r := &wire.Report{Session: w.session, Link: w.number, Seq: w.sent, Sent: now, Leaving: w.leaving, Owner: w.owner}
+	r := &wire.Report{Session: w.session, Link: w.number, Seq: w.sent, Sent: now, Leaving: w.leaving, Owner: w.owner, TimeLeft: w.timeLeft(now)}
 	if r.Seq == 1 {
 		r.Hello = w.hello()
 	}

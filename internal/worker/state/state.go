@@ -105,6 +105,8 @@ type Actions struct {
 	Grants []wire.Grant
 	Doubt  []spec.Content
 	Report *wire.Report
+	// Expired is set in the step in which the worker begins to leave by itself.
+	Expired Expiry
 }
 
 // Worker is the state of one run of a worker. Times are on its monotonic clock.
@@ -126,6 +128,8 @@ type Worker struct {
 	owner      string
 	ownerSince time.Duration
 	yieldDue   bool
+	term       Term
+	busyAt     time.Duration // when it last held an attempt
 	actions    Actions
 
 	link
@@ -259,10 +263,11 @@ func (w *Worker) Busy() bool { return w.free != w.machine.Capacity }
 
 // Step starts what may start, and returns everything there is to do.
 func (w *Worker) Step(now time.Duration) Actions {
+	w.expire(now)
 	w.queue = slices.DeleteFunc(w.queue, func(a *Attempt) bool {
 		switch {
 		case a.phase != queued:
-		case w.leaving || w.owner != "":
+		case w.leaving || w.owner != "" || w.tooLate(now, a):
 			w.giveBack(now, a)
 		case now >= w.leaseEnd:
 			return false
