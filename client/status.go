@@ -267,6 +267,11 @@ type Worker struct {
 	// Running and Queued count its tasks.
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
+	// Attempts counts those that have run on it and ended.
+	Attempts int64 `json:"attempts"`
+	// TimeLeft, if set, is how much longer it runs tasks. One that is Ephemeral is forgotten once it has gone.
+	TimeLeft  *Seconds `json:"time_left,omitempty"`
+	Ephemeral bool     `json:"ephemeral,omitempty"`
 
 	Hostname   string            `json:"hostname"`
 	OS         string            `json:"os"`

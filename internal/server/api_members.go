@@ -29,10 +29,12 @@ func (c *call) join() error {
 	}
 	token := trust.NewToken(trust.MachineToken, c.server.authority.Pin(), c.token.Addresses)
 	err := c.do(func() error {
-		if err := c.registry.Admit(application); err != nil {
+		member, taken := c.registry.Members[application.Name]
+		if pilot := c.grant.Pilot; pilot != "" && (pilot != application.Name || taken && member.Key != application.Key) {
+			return refuse(client.CodeForbidden, "that token admits only the pilot %s, and only once", pilot)
+		} else if err := c.registry.Admit(application); err != nil {
 			return refuse(client.CodeConflict, "%v", err)
 		}
-		member := c.registry.Members[application.Name]
 		if member.Key != application.Key {
 			member = c.newMember(application)
 		}
@@ -48,8 +50,8 @@ func (c *call) join() error {
 // newMember takes in a key that is new under its name, inside a round.
 func (c *call) newMember(a trust.Application) trust.Member {
 	by := c.actor()
-	m := trust.Member{Name: a.Name, Key: a.Key, Standing: trust.Approved, Since: time.Now().Unix(), From: by.Address}
-	if c.server.settings.ApproveWorkers && !c.grant.Local {
+	m := trust.Member{Name: a.Name, Key: a.Key, Standing: trust.Approved, Since: time.Now().Unix(), From: by.Address, Pilot: c.grant.Pilot != ""}
+	if c.server.settings.ApproveWorkers && !c.grant.Local && !m.Pilot {
 		m.Standing = trust.Pending
 		c.log.Info("a worker waits for `sheaf worker approve "+m.Name+"`", "from", m.From, "key", keyOfMember(m))
 	}

@@ -130,6 +130,8 @@ func describeFailure(r *wire.Result) string {
 func presentWorker(w core.WorkerView) client.Worker {
 	m, state, reason := w.Machine, "ready", ""
 	switch {
+	case w.Left:
+		state, reason = "lost", "it has left"
 	case !w.Connected:
 		state = "lost"
 	case w.Restriction.Drain != 0:
@@ -143,7 +145,12 @@ func presentWorker(w core.WorkerView) client.Worker {
 	for _, q := range w.Seat.Queues {
 		queues = append(queues, q.Name)
 	}
+	var left *client.Seconds
+	if w.TimeLeft != nil {
+		left = new(seconds(w.TimeLeft.Truncate(time.Second)))
+	}
 	return client.Worker{
+		Ephemeral: m.Ephemeral, TimeLeft: left, Attempts: w.Attempts,
 		Groups: w.Seat.Groups, Queues: queues, PolicyGroup: w.Seat.PolicyGroup, Resources: w.Seat.Resources,
 		Serves: w.Serves, Bandwidth: int64(w.Bandwidth), CacheUsed: w.Vitals.Cached, CacheLimit: cmp.Or(w.Vitals.Room, &spec.Bulk{}).Cache,
 		Name: w.Name, State: state, Reason: reason, Since: instant(w.Since), Running: w.Running, Queued: w.Queued,

@@ -28,6 +28,8 @@ type Member struct {
 	// Since is when it got that standing, in Unix seconds, and From the address that it joined from.
 	Since int64  `cbor:"5,keyasint,omitempty"`
 	From  string `cbor:"6,keyasint,omitempty"`
+	// Pilot is set if it joined with a token that was made for it alone.
+	Pilot bool `cbor:"7,keyasint,omitempty"`
 }
 
 var workerName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -23,6 +24,8 @@ type Fact struct {
 	Enrolled *User `cbor:"5,keyasint,omitempty"`
 	// Removed names a user who goes, with all their tokens.
 	Removed string `cbor:"6,keyasint,omitempty"`
+	// Departed names workers that are gone for good, with their credentials and their pilots' tokens.
+	Departed []string `cbor:"7,keyasint,omitempty"`
 }
 
 // Grant is what the holder of a token may do. Its times are in Unix seconds.
@@ -43,6 +46,8 @@ type Grant struct {
 	Local bool `cbor:"9,keyasint,omitempty"`
 	// Host is the name that a login's machine gave for itself.
 	Host string `cbor:"10,keyasint,omitempty"`
+	// Pilot, if set, names the one worker that a JoinToken admits.
+	Pilot string `cbor:"11,keyasint,omitempty"`
 }
 
 // Expired reports whether the token's time is over.
@@ -91,6 +96,12 @@ func (r *Registry) Apply(fact Fact) error {
 	case fact.Removed != "":
 		delete(r.Users, fact.Removed)
 		maps.DeleteFunc(r.Grants, func(_ Digest, g Grant) bool { return g.Kind == UserToken && g.Name == fact.Removed })
+	case fact.Departed != nil:
+		for _, name := range fact.Departed {
+			delete(r.Grants, r.Members[name].Credential)
+			delete(r.Members, name)
+		}
+		maps.DeleteFunc(r.Grants, func(_ Digest, g Grant) bool { return g.Pilot != "" && slices.Contains(fact.Departed, g.Pilot) })
 	default:
 		return errors.New("an identity fact of an unknown kind")
 	}
@@ -109,10 +120,12 @@ func (r *Registry) Logins(now time.Time) map[Digest]int {
 }
 
 // Prune forgets tokens that expired long ago. One stays while it has logins, so that
-// revoking it can still end them.
+// revoking it can still end them. A pilot's goes at once, since there are so many.
 func (r *Registry) Prune(now time.Time) {
 	logins := r.Logins(now)
-	maps.DeleteFunc(r.Grants, func(d Digest, g Grant) bool { return g.Expired(now.Add(-keepExpired)) && logins[d] == 0 })
+	maps.DeleteFunc(r.Grants, func(d Digest, g Grant) bool {
+		return g.Expired(now.Add(-keepExpired)) && logins[d] == 0 || g.Pilot != "" && g.Expired(now)
+	})
 }
 
 // Authenticate returns what the token with some digest allows.

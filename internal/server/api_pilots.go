@@ -1,0 +1,133 @@
+package server
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/core"
+	"sheaf/internal/spec"
+	"sheaf/internal/trust"
+	"sheaf/internal/wire"
+	"sheaf/policy"
+)
+
+// This file has the routes for whoever starts workers on demand, and forgets the workers that never come back.
+
+func (c *call) showDemand() error {
+	var p client.Prospect
+	if err := c.decode(&p); err != nil {
+		return err
+	}
+	w := &p.Worker
+	hello := wire.Hello{Machine: wire.Machine{
+		Capacity: policy.Resources{CPUs: w.Slots, Memory: w.Memory, GPUs: w.GPUs}, Resources: w.Resources, Labels: w.Labels, Shared: w.Shared,
+		Hostname: w.Hostname, OS: w.OS, Arch: w.Arch, Cores: w.Cores, Cache: w.CPUCache, GPUModel: w.GPUModel, Benchmark: w.Benchmark, OwnerOnly: w.OwnerOnly,
+	}}
+	if err := (&wire.Report{Hello: &hello}).Validate(); err != nil {
+		return refuse(client.CodeInvalid, "the worker needs from 1 to %d slots, and nothing negative: %v", spec.MaxCount, err)
+	} else if p.Most < 1 || p.Time < 0 {
+		return refuse(client.CodeInvalid, "most must be at least 1, and time not negative")
+	}
+	prospect := core.Prospect{
+		Name: w.Name, Machine: hello.Machine, Time: p.Time.Duration(), Most: p.Most,
+		Vitals: wire.Vitals{FreeMemory: w.FreeMemory, FreeDisk: w.FreeDisk, Load: w.Load, Latency: w.Latency.Duration()},
+	}
+	if w.CacheLimit > 0 && w.FreeDisk > 0 {
+		prospect.Vitals.Room = &spec.Bulk{Cache: w.CacheLimit, Disk: w.FreeDisk + w.CacheUsed}
+	}
+	var d core.Demand
+	if err := c.read(func() error { d = c.core.Demand(prospect); return nil }); err != nil {
+		return err
+	}
+	answer := client.Demand{Tasks: d.Tasks, Workers: d.Workers, Unsure: d.Unsure}
+	for _, u := range d.Unmet {
+		answer.Unmet = append(answer.Unmet, client.Unmet(u))
+	}
+	return c.reply(answer)
+}
+
+func (c *call) addPilot() error {
+	var request client.PilotSpec
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	grant, err := grantFor(&client.TokenSpec{Kind: "worker", Lifetime: request.Lifetime, Addresses: request.Addresses})
+	if err = cmp.Or(err, invalid(trust.CheckWorkerName(request.Name))); err != nil {
+		return err
+	}
+	addresses := c.server.addresses
+	if grant.Pilot = request.Name; len(request.Addresses) > 0 {
+		_, port, _ := net.SplitHostPort(c.server.bound)
+		addresses = advertised(request.Addresses, "", port)
+	}
+	var token *client.Token
+	err = c.do(func() (err error) {
+		if _, taken := c.registry.Members[request.Name]; taken {
+			return refuse(client.CodeConflict, "a worker has joined as %q: choose another name", request.Name)
+		}
+		token, err = c.issue(c.actor(), grant, addresses)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.reply(token)
+}
+
+func (c *call) removePilot() error {
+	name := c.r.PathValue("worker")
+	err := c.do(func() error {
+		m, joined := c.registry.Members[name]
+		if joined && !m.Pilot {
+			return refuse(client.CodeConflict, "the worker %s is no pilot; `sheaf worker revoke %[1]s` shuts it out", name)
+		}
+		if _, connected := c.core.Presence(name); connected {
+			c.audit(c.actor(), "worker.revoke", name, "key "+keyOfMember(m))
+		}
+		return c.removeWorkers([]string{name})
+	})
+	if err != nil {
+		return err
+	}
+	c.bus.Disconnect(name) // only after the round, as in revokeWorker
+	return c.reply(struct{}{})
+}
+
+// removeWorkers takes workers out of the core and the registry, inside a round.
+func (g *grid) removeWorkers(names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	g.core.Remove(names)
+	return g.withdraw(trust.Fact{Departed: names})
+}
+
+// tidying removes the spent workers before a request. Joins do, so that those cannot pile up, and listings.
+func tidying(handle func(*call) error) func(*call) error {
+	return func(c *call) error {
+		var spent []string
+		err := c.read(func() error { spent = c.spentWorkers(); return nil })
+		if err == nil && spent != nil {
+			err = c.do(func() error { return c.removeWorkers(c.spentWorkers()) })
+		}
+		if err != nil {
+			return err
+		}
+		return handle(c)
+	}
+}
+
+// spentWorkers lists the ephemeral workers that are gone, and the pilots that joined and never connected. The caller holds mu.
+func (g *grid) spentWorkers() []string {
+	names := g.core.Spent()
+	for name, m := range g.registry.Members {
+		if known, _ := g.core.Presence(name); m.Pilot && !known && time.Since(unixTime(m.Since)) >= core.EphemeralPatience {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
