@@ -66,6 +66,8 @@ func (s *Server) Start(dir string) (_ *nats.Conn, err error) {
 		DontListen: true, NoSigs: true, MaxPayload: wire.MaxMessage, MaxPending: maxPending,
 		CustomClientAuthentication: (*gate)(s), AlwaysEnableNonce: true, AuthTimeout: 10, WriteDeadline: time.Minute,
 		JetStream: dir != "", StoreDir: dir, SyncAlways: true, DisableJetStreamBanner: true,
+		// Each worker has two subjects of its own, so a cache of a thousand would only be churned.
+		NoSublistCache: true,
 		// The default is a share of the space that was free at the start.
 		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 20,
 	})
@@ -185,7 +187,7 @@ func (g *gate) Check(c natsd.ClientAuthentication) bool {
 		return true
 	}
 	signature, err := base64.RawURLEncoding.DecodeString(o.Sig)
-	if err != nil || !trust.Signed(g.KeyOf(o.Name), c.GetNonce(), signature) {
+	if err != nil || !signed(g.KeyOf(o.Name), c.GetNonce(), signature) {
 		return false
 	}
 	c.RegisterUser(&natsd.User{Username: o.Name, Account: g.workers, Permissions: &natsd.Permissions{
@@ -193,6 +195,14 @@ func (g *gate) Check(c natsd.ClientAuthentication) bool {
 		Subscribe: &natsd.SubjectPermission{Allow: []string{subject(downPrefix, o.Name)}},
 	}})
 	return true
+}
+
+// signed checks a signature on a goroutine of its own. That takes a deep stack, which the
+// connection's reader would keep.
+func signed(key string, nonce, signature []byte) bool {
+	verdict := make(chan bool)
+	go func() { verdict <- trust.Signed(key, nonce, signature) }()
+	return <-verdict
 }
 
 // logger passes NATS's complaints on at debug level: whatever matters to users
