@@ -55,6 +55,8 @@ type Server struct {
 	workers           *natsd.Account
 	password          string
 	journal, dispatch *nats.Conn
+	reports           *nats.Subscription
+	lag               lagMeter
 }
 
 // Start starts NATS with JetStream's files in dir, and returns a connection to
@@ -120,8 +122,9 @@ func (s *Server) Stop() {
 func (s *Server) Dial() (net.Conn, error) { return s.nats.InProcessConn() }
 
 // Listen calls handle with each worker's messages, one at a time.
-func (s *Server) Listen(handle func(worker string, up *wire.Up)) error {
-	_, err := s.dispatch.Subscribe(upPrefix+"*", func(m *nats.Msg) {
+func (s *Server) Listen(handle func(worker string, up *wire.Up)) (err error) {
+	s.lag = lagMeter{}
+	s.reports, err = s.dispatch.Subscribe(upPrefix+"*", func(m *nats.Msg) {
 		name, _ := hex.DecodeString(strings.TrimPrefix(m.Subject, upPrefix))
 		var up wire.Up
 		if err := codec.Unmarshal(m.Data, &up); err != nil {

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 
 	"sheaf/internal/wire"
 )
@@ -21,6 +22,7 @@ type State struct {
 // core, so encode it before the next event.
 func (c *Core) State() State {
 	s := State{LastJob: c.lastJob, LastAttempt: c.lastAttempt, LastRecord: c.lastRecord}
+	s.Workers, s.Attempts = slices.Grow(s.Workers, len(c.workers)), slices.Grow(s.Attempts, c.attempts.count)
 	for _, j := range c.jobs {
 		s.Jobs = append(s.Jobs, j.JobState)
 	}

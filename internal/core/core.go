@@ -31,6 +31,9 @@ const (
 	prefetchLongest      = 2 * time.Second
 	maxPrefetchPerSlot   = 48
 	maxPrefetchPerWorker = 1024
+	// maxPrefetched is far more than a server gets through within the horizon, so deeper
+	// queues would only take memory. Each slot may still have one task waiting.
+	maxPrefetched = 1 << 16
 
 	// A task that was running on isolateAfter workers when they were lost never
 	// shares a worker with another such task, so that the blame for further
@@ -49,6 +52,10 @@ const (
 	longestProbe = time.Hour
 	// doubtPause is the time between new tasks for a worker that is failing them all.
 	doubtPause = 10 * time.Second
+
+	// After a restart, thousands of workers may need longer than a lease to connect. So none is given
+	// up until returnGap has passed without another's return, which is longer than any waits to dial.
+	returnGap = 3 * time.Second
 
 	// maxSamples is how many of a job's latest durations a replication sees.
 	maxSamples = 64
@@ -118,6 +125,8 @@ type Core struct {
 
 	idle       bitset.BitSet // workers that take work and have a free CPU
 	nextExpiry time.Duration // no lease ends before this
+	returning  time.Duration // nor, before this, that of a worker that has yet to return after a restart
+	lag        time.Duration // how far the shell is behind with reports
 	lastEnd    time.Duration // no worker's time runs out after this
 	wake       time.Duration // when time alone may call for a copy or a probe
 	// Replications are not asked about other jobs' doings before restUntil.
@@ -188,6 +197,15 @@ func borrow[T any](from *[]T, value T) *T {
 	return &(*from)[len(*from)-1]
 }
 
+// emptied is memory for the next round. What a rare round needed, such as one that fills a large pool, is let go.
+func emptied[T any](used []T) []T {
+	const ample = 1 << 14
+	if cap(used) > ample && len(used) < cap(used)/4 {
+		return nil
+	}
+	return used[:0]
+}
+
 // New returns an empty core.
 func New(config Config) *Core {
 	c := &Core{
@@ -202,8 +220,12 @@ func New(config Config) *Core {
 // SetTime moves the clock. Flush acts on the leases that have ended by then.
 func (c *Core) SetTime(now Time) { c.now = now }
 
+// SetLag says how long reports may have been waiting for the shell to pass them on. Leases end that
+// much later, so that no worker is lost because the server is busy.
+func (c *Core) SetLag(lag time.Duration) { c.lag = lag }
+
 // Deadline is when the shell must next run a round, even without an event.
-func (c *Core) Deadline() time.Duration { return min(c.nextExpiry, c.wake) }
+func (c *Core) Deadline() time.Duration { return min(min(c.nextExpiry, never-c.lag)+c.lag, c.wake) }
 
 // Flush schedules, ends the round and returns its effects.
 func (c *Core) Flush() Effects {
@@ -224,11 +246,11 @@ func (c *Core) endRound() Effects {
 	}
 	c.attempts.endRound()
 	effects := c.effects
-	c.effects = Effects{Facts: effects.Facts[:0], Records: effects.Records[:0], Orders: effects.Orders[:0], Jobs: effects.Jobs[:0]}
+	c.effects = Effects{Facts: emptied(effects.Facts), Records: emptied(effects.Records), Orders: effects.Orders[:0], Jobs: effects.Jobs[:0]}
 	if c.touched, c.choosy = c.touched[:0], nil; !c.unfinished { // or else the next round acts on them
 		c.urgent, c.stirred = nil, false
 	}
-	c.scratch.assigned, c.scratch.ended = c.scratch.assigned[:0], c.scratch.ended[:0]
+	c.scratch.assigned, c.scratch.ended = emptied(c.scratch.assigned), emptied(c.scratch.ended)
 	c.round, c.planning, c.offered, c.unfinished = c.round+1, 0, 0, false
 	c.scratch.ranked = c.scratch.ranked[:0]
 	return effects

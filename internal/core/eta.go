@@ -2,6 +2,7 @@ package core
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -16,6 +17,8 @@ const (
 	// The forecast is followed in about so many steps, and no further than etaHorizon seconds.
 	etaSteps   = 32
 	etaHorizon = 3e8
+	// maxSampled is about how many of the tasks that are under way are looked at.
+	maxSampled = 2048
 	// leastDoubt is the share of the time left by which any prediction may be off.
 	leastDoubt = 0.1
 )
@@ -73,10 +76,11 @@ func (c *Core) predict(j *job) ETA {
 	}
 	// The first tasks to end are more alike than the rest will be.
 	noise := j.noise() * min(1+float64(len(j.live))/float64(j.finished+1), 2)
-	cost, doubt := c.fairCost(j, noise)
+	live := j.sampleLive()
+	cost, doubt := c.fairCost(j, live, noise)
 	perSlot, work := s.speed/float64(s.slots), j.sizeLeft()*cost
 	last, power := &stragglers{width: math.Sqrt(min(max(noise, 1e-4), 4))}, perSlot*float64(slots)
-	if work = max(work+c.addRunning(last, j, cost, work/power), 0); j.waits() {
+	if work = max(work+c.addRunning(last, j, live, cost, work/power), 0); j.waits() {
 		work += c.workAhead(j) * float64(slots) / float64(s.slots)
 	}
 	kept := c.kept(j, cost, c.fluidTime(work, power, 0))
@@ -99,8 +103,35 @@ func (c *Core) predict(j *job) ETA {
 	return ETA{true, duration(left), duration(max(left-under, left/4)), duration(left + over)}
 }
 
+// liveSample is the attempts of some of a job's live tasks, in task order. Each stands for weight.
+type liveSample struct {
+	attempts []*attempt
+	weight   float64
+}
+
+func (j *job) sampleLive() liveSample {
+	if len(j.live) <= maxSampled {
+		return liveSample{j.liveAttempts(), 1}
+	}
+	// Tasks are picked by a hash, since every so-many-th might all have one place in their workers' queues.
+	const golden = 0x9e3779b9
+	bound := uint32(math.MaxUint32 * maxSampled / uint64(len(j.live)))
+	var tasks []uint32
+	for task := range j.live {
+		if task*golden <= bound {
+			tasks = append(tasks, task)
+		}
+	}
+	slices.Sort(tasks)
+	sample := liveSample{weight: float64(len(j.live)) / float64(max(len(tasks), 1))}
+	for _, task := range tasks {
+		sample.attempts = append(sample.attempts, j.live[task].attempts...)
+	}
+	return sample
+}
+
 // fairCost is the job's cost, allowing for short tasks ending first, and the share by which it may be off.
-func (c *Core) fairCost(j *job, noise float64) (cost, doubt float64) {
+func (c *Core) fairCost(j *job, live liveSample, noise float64) (cost, doubt float64) {
 	p, cost := &j.pace, c.cost(j)
 	if p.cost == 0 {
 		return cost, 1
@@ -108,14 +139,14 @@ func (c *Core) fairCost(j *job, noise float64) (cost, doubt float64) {
 	// While few have ended, the running tasks' time beyond what a task takes is work that the
 	// finished ones do not show.
 	extra := 0.0
-	for _, a := range j.liveAttempts() {
+	for _, a := range live.attempts {
 		if size := j.sizeOf(a.Task); !a.Copy {
 			done := (a.before() + c.ran(a)).Seconds() * a.worker.benchmark() * j.factor(a.worker)
 			extra += done + stillToDo(done, size*cost, noise) - size*p.allCost
 		}
 	}
 	ended := float64(j.finished) + 1
-	all := p.allCost + extra*ended/(ended+float64(len(j.live)))/max(j.finishedSize, leastSize)
+	all := p.allCost + extra*live.weight*ended/(ended+float64(len(j.live)))/max(j.finishedSize, leastSize)
 	return max(all, cost/2) * j.drift(), math.Sqrt(math.Expm1(min(noise, 4)) / ended)
 }
 

@@ -60,9 +60,10 @@ func (s *stragglers) end(chance float64) float64 {
 
 // addRunning adds a job's running tasks, each by its best attempt, and returns the work that
 // they have left beyond their sizes' worth. A copy can take over one at the time rescue.
-func (c *Core) addRunning(s *stragglers, j *job, cost, rescue float64) (beyond float64) {
-	attempts := j.liveAttempts()
+func (c *Core) addRunning(s *stragglers, j *job, live liveSample, cost, rescue float64) (beyond float64) {
+	attempts := live.attempts
 	stride := len(attempts)/maxStragglers + 1
+	count := float64(stride) * live.weight
 	for i := 0; i < len(attempts); i += stride {
 		if first := attempts[i]; first == first.race.attempts[0] {
 			whole, after := j.sizeAmongRest(first.Task)*cost, j.profile.following(first.Task)*cost/j.survey.chainSpeed()
@@ -78,11 +79,11 @@ func (c *Core) addRunning(s *stragglers, j *job, cost, rescue float64) (beyond f
 				after += (1 - stay(0, soonest)) * j.atStake(ran+soonest/2)
 			}
 			if anew := max(whole-j.Snapshots[first.Task].Effort, work) / j.survey.fastest; j.Spec.Repeatable && rescue+anew < soonest {
-				s.add(float64(stride), rescue+after, anew, 0)
+				s.add(count, rescue+after, anew, 0)
 			} else {
-				s.add(float64(stride), after, mean, ran)
+				s.add(count, after, mean, ran)
 			}
-			beyond += float64(stride) * (work - first.size*cost)
+			beyond += count * (work - first.size*cost)
 		}
 	}
 	return beyond

@@ -88,6 +88,9 @@ func (c *Core) greet(name string, r *wire.Report) *worker {
 		holding[id] = true
 	}
 	if w := c.named[name]; w != nil {
+		if w.Connected && !w.linked {
+			c.returning = c.now.Mono + returnGap
+		}
 		c.reconcile(w, holding, w.Session != r.Session)
 	}
 	c.emit(Fact{Connected: &Connected{Worker: name, At: c.now.Wall, Session: r.Session, Link: r.Link, Machine: r.Hello.Machine}})
@@ -153,15 +156,18 @@ func (c *Core) expireLeases() {
 	if c.config.NoLeases {
 		c.nextExpiry = never
 	}
-	if c.now.Mono < c.nextExpiry {
+	heard := c.now.Mono - c.lag
+	if heard < c.nextExpiry {
 		return
 	}
 	c.nextExpiry = never
 	for _, w := range c.workers {
 		switch {
 		case !w.Connected:
-		case w.expiry > c.now.Mono:
+		case w.expiry > heard:
 			c.nextExpiry = min(c.nextExpiry, w.expiry)
+		case !w.linked && c.returning > heard:
+			c.nextExpiry = min(c.nextExpiry, c.returning)
 		default:
 			c.settle(w)
 			c.emit(Fact{Disconnected: &Disconnected{Worker: w.Name, At: c.now.Wall}})

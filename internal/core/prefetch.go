@@ -107,11 +107,19 @@ func (c *Core) prefetchDepth(j *job, w *worker) int {
 			perSlot = 1
 		}
 	case j.brief():
-		perSlot = min(int((prefetchHorizon+j.Mean-1)/j.Mean), maxPrefetchPerSlot)
+		perSlot = min(int((prefetchHorizon+j.Mean-1)/j.Mean), maxPrefetchPerSlot, c.prefetchShare(j))
 	case c.fetchesOwn(j, w):
 		perSlot = 1
 	}
 	return min(perSlot*w.Machine.Capacity.Holds(j.Spec.Run.Needs), maxPrefetchPerWorker)
+}
+
+// prefetchShare is the part of maxPrefetched that falls to each slot of a job.
+func (c *Core) prefetchShare(j *job) int {
+	if c.queued >= maxPrefetched {
+		return 1
+	}
+	return max(maxPrefetched/max(j.running, 1), 1)
 }
 
 // takeBack recalls prefetched tasks that an idle worker could start now, from

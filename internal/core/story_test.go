@@ -169,6 +169,8 @@ func (s *story) play(line string) {
 		s.must(err)
 	case words[0] == "after":
 		s.pass(words[1])
+	case words[0] == "lag":
+		s.core.SetLag(o.span("by"))
 	case words[0] == "wake":
 		s.say("after %v", s.core.Deadline()-s.now)
 		s.now = s.core.Deadline()

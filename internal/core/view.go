@@ -174,17 +174,28 @@ type TasksView struct {
 	LastRecord uint64
 }
 
-// Tasks describes a job's tasks.
-func (c *Core) Tasks(id int64) (*TasksView, error) {
+// Outcomes is Tasks without Live, which on a large pool takes nearly all the time. It is right
+// about the tasks that have ended.
+func (c *Core) Outcomes(id int64) (*TasksView, error) {
 	j := c.job(id)
 	if j == nil {
 		return nil, ErrNoJob
 	}
-	v := &TasksView{
+	return &TasksView{
 		Spec: j.Spec, Succeeded: j.Succeeded.Clone(), Failed: j.Failed.Clone(), Cancelled: j.Cancelled.Clone(),
-		Held: j.Held.Clone(), Live: make(map[uint32]AttemptView, len(j.live)), LastRecord: c.lastRecord,
+		Held: j.Held.Clone(), LastRecord: c.lastRecord,
 		Snapshots: maps.Clone(j.Snapshots), Causes: j.strandedBy(), Blocked: j.Blocked.Clone(), Halted: roaring.And(j.Halted, j.Held),
+	}, nil
+}
+
+// Tasks describes a job's tasks.
+func (c *Core) Tasks(id int64) (*TasksView, error) {
+	v, err := c.Outcomes(id)
+	if err != nil {
+		return nil, err
 	}
+	j := c.job(id)
+	v.Live = make(map[uint32]AttemptView, len(j.live))
 	for task, r := range j.live {
 		a := r.attempts[0]
 		view := AttemptView{Assigned: a.Assigned, Running: r.running(), Suspended: r.running() && a.frozen(), Reason: a.reason}

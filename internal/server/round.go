@@ -58,6 +58,7 @@ func (g *grid) round(events []event) error {
 	}
 	now := g.now()
 	g.core.SetTime(now)
+	g.core.SetLag(g.bus.Lag())
 	if now.Mono-g.lastRound > stall {
 		g.core.RenewLeases()
 	}
