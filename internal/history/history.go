@@ -48,11 +48,32 @@ type Index struct {
 	damaged atomic.Bool
 
 	mu      sync.Mutex
-	pending []core.Record
+	pending []row
 	last    uint64
 
 	writing sync.Mutex
 	failure error // a write failed, so the index has a hole
+}
+
+// row is a record as it waits to be written, in a fraction of a [core.Record]'s memory.
+type row struct {
+	seq       uint64
+	job, task int64
+	record    []byte
+	blobs     []string
+}
+
+func rowOf(r *core.Record) row {
+	encoded := row{seq: r.Seq, job: r.Job, task: int64(r.Task), record: codec.Marshal(r)}
+	if r.Verdict == core.Moot {
+		encoded.task = -1
+	}
+	for _, log := range r.Result.Streams() {
+		if log.Blob != "" {
+			encoded.blobs = append(encoded.blobs, log.Blob)
+		}
+	}
+	return encoded
 }
 
 // Open opens the index, or else starts an empty one.
@@ -136,9 +157,9 @@ func (x *Index) Last() uint64 {
 func (x *Index) Add(records []core.Record) int {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for _, r := range records {
-		if r.Seq > x.last {
-			x.pending, x.last = append(x.pending, r), r.Seq
+	for i := range records {
+		if r := &records[i]; r.Seq > x.last {
+			x.pending, x.last = append(x.pending, rowOf(r)), r.Seq
 		}
 	}
 	return len(x.pending)
@@ -173,7 +194,7 @@ func (x *Index) Flush() error {
 	return x.failure
 }
 
-func (x *Index) write(records []core.Record) error {
+func (x *Index) write(records []row) error {
 	ctx := context.Background() // a reader who gives up must not undo the write
 	tx, err := x.db.BeginTx(ctx, nil)
 	if err != nil {
@@ -186,16 +207,11 @@ func (x *Index) write(records []core.Record) error {
 			rows = insertRows
 		}
 		args = args[:0]
-		for i := range records[:rows] {
-			r := &records[i]
-			task := int64(r.Task)
-			if r.Verdict == core.Moot {
-				task = -1
-			}
-			args = append(args, int64(r.Seq), r.Job, task, codec.Marshal(r))
-			for _, log := range r.Result.Streams() {
-				if log.Blob != "" && err == nil {
-					_, err = tx.ExecContext(ctx, "INSERT OR IGNORE INTO blobs VALUES (?,?)", r.Job, log.Blob)
+		for _, r := range records[:rows] {
+			args = append(args, int64(r.seq), r.job, r.task, r.record)
+			for _, blob := range r.blobs {
+				if err == nil {
+					_, err = tx.ExecContext(ctx, "INSERT OR IGNORE INTO blobs VALUES (?,?)", r.job, blob)
 				}
 			}
 		}
