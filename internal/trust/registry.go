@@ -63,6 +63,8 @@ type Registry struct {
 	Users map[string]User `cbor:"4,keyasint,omitempty"`
 	// Barred has the keys of revoked workers, also once another has taken the name.
 	Barred map[string]bool `cbor:"5,keyasint,omitempty"`
+
+	pruned int64 // when, in Unix seconds
 }
 
 func set[K comparable, V any](m *map[K]V, key K, value V) {
@@ -121,7 +123,12 @@ func (r *Registry) Logins(now time.Time) map[Digest]int {
 
 // Prune forgets tokens that expired long ago. One stays while it has logins, so that
 // revoking it can still end them. A pilot's goes at once, since there are so many.
+// It looks at every token, and so does nothing twice in one second.
 func (r *Registry) Prune(now time.Time) {
+	if r.pruned == now.Unix() {
+		return
+	}
+	r.pruned = now.Unix()
 	logins := r.Logins(now)
 	maps.DeleteFunc(r.Grants, func(d Digest, g Grant) bool {
 		return g.Expired(now.Add(-keepExpired)) && logins[d] == 0 || g.Pilot != "" && g.Expired(now)
