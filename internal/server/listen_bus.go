@@ -4,6 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"net/http"
+	"os"
+	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,17 +21,31 @@ var (
 	warnOfFiles = rate.Sometimes{Interval: time.Minute}
 )
 
+// With more than manyWorkers, most of the heap is their connections, which make no garbage. Go would
+// still let the heap double between collections.
+const manyWorkers = 1000
+
+var collectSooner = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(33)
+	}
+})
+
 // relay joins a connection that asked for the bus to the embedded NATS server. Workers get three
 // quarters of the files that may be open, so that the store and the API still work when there are
 // too many. One that is turned away keeps trying.
 func (s *Server) relay(_ *http.Server, outer *tls.Conn, _ http.Handler) {
 	defer relayed.Add(-1)
-	if limit := bus.FileLimit(); relayed.Add(1) > int64(limit-limit/4) {
+	count := relayed.Add(1)
+	if limit := bus.FileLimit(); count > int64(limit-limit/4) {
 		warnOfFiles.Do(func() {
 			s.config.Log.Warn("turning workers away, since the server may open too few files: raise `ulimit -Hn`, or LimitNOFILE under systemd, and restart it",
 				"files", limit, "workers", limit-limit/4)
 		})
 		return
+	}
+	if count > manyWorkers {
+		collectSooner()
 	}
 	inner, err := s.DialBus(context.Background())
 	if err != nil {
