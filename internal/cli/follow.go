@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"sheaf/client"
 	"sheaf/internal/console"
 )
@@ -24,7 +26,9 @@ type follower struct {
 	delivery *delivery
 	// receipts is nil unless the run can be resumed.
 	receipts *receipts
-	quiet    bool
+	// printed is the draft's.
+	printed *roaring64.Bitmap
+	quiet   bool
 	// private is set if the job's id will mean nothing once this command ends.
 	private bool
 	// member is nil unless the job is followed beside others.
@@ -86,6 +90,7 @@ func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) 
 				f.warn("%v; waiting for it to come back", event.Disconnected)
 			}
 			away = true
+		case event.Output != nil && f.printed != nil && f.printed.Contains(uint64(event.Output.Index)):
 		case event.Output != nil:
 			f.member.speak()
 			if err = f.printer.output(event.Output); f.options.Output == client.LiveOutput {
@@ -96,6 +101,9 @@ func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) 
 			err = f.printer.end(event.Task.Index)
 			f.member.pass()
 			f.remarkOnTask(event.Task, *last)
+			if f.printed != nil && event.Task.State == client.Succeeded {
+				f.printed.Add(uint64(event.Task.Index))
+			}
 			f.delivery.add(event.Task)
 			f.receipts.add(f.target.job, event.Task)
 		case event.Job != nil:

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -132,6 +133,9 @@ type draft struct {
 	show showFlags
 	// deliver is set if run fetches its outputs.
 	deliver bool
+	// printed is nil unless run may start the job again at another provider. It has the indices of the
+	// tasks that have succeeded, whose output is not to be printed twice.
+	printed *roaring64.Bitmap
 	// from is nil unless the job comes from a file.
 	from *jobfile.Job
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
+	"sheaf/internal/broker"
 	"sheaf/internal/home"
 )
 
@@ -37,12 +38,12 @@ func (a *app) login(ctx context.Context, token string) error {
 	if err := home.CheckGridName(cmp.Or(a.grid, home.LocalGrid)); err != nil {
 		return usageError{err}
 	}
-	if token == "-" {
-		data, err := io.ReadAll(io.LimitReader(os.Stdin, 1<<16))
-		if err != nil {
-			return err
-		}
-		token = string(data)
+	token, err := readToken(token)
+	if err != nil {
+		return err
+	}
+	if broker.RoleOf(token) != "" {
+		return usage("that token is a broker's: use `sheaf broker login`")
 	}
 	c, err := client.New(token)
 	if err != nil {
@@ -66,6 +67,15 @@ func (a *app) login(ctx context.Context, token string) error {
 	}
 	a.note("logged in to %s as %s", login.Grid, who)
 	return nil
+}
+
+// readToken reads the token - from stdin.
+func readToken(arg string) (string, error) {
+	if arg != "-" {
+		return arg, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(os.Stdin, 1<<16))
+	return string(data), err
 }
 
 func (a *app) logoutCommand() *cobra.Command {
@@ -97,6 +107,14 @@ The login of a server in this home stays while that runs, and returns when it st
 		a.note("logged out of %s", login.Grid)
 		return nil
 	})
+}
+
+// gridFlag is what a suggested command needs in order to reach the same grid as this one.
+func (a *app) gridFlag() string {
+	if a.grid == "" {
+		return ""
+	}
+	return " --grid " + a.grid
 }
 
 func (a *app) addGridFlag(command *cobra.Command) {

@@ -22,6 +22,7 @@ const cancelTimeout = 10 * time.Second
 
 type runOptions struct {
 	planFlags
+	brokerFlags
 	quiet, local bool
 	slots        positive
 	resume       string
@@ -35,7 +36,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Run a job, print its tasks' output and wait for it. Ctrl-C cancels it.
 
 It runs on the grid that you are logged in to. With no login, or with --local, it
-runs on this machine's cores.
+runs on this machine's cores. With --type, it runs on the grid that a broker chooses.
 
 ` + placeholderHelp + "\n\n" + fileHelp,
 		Example: `  sheaf run --range 1-1000 -- factor {}
@@ -46,22 +47,29 @@ runs on this machine's cores.
   sheaf run -f workflow.yaml --dry-run`,
 		RunE: a.action(func(ctx context.Context, args []string) error { return a.run(ctx, &o, args) }),
 	}
-	o.addTo(a, command, true)
+	o.planFlags.addTo(a, command, true)
 	flags := command.Flags()
 	flags.BoolVarP(&o.quiet, "quiet", "q", false, "show no progress, and no summary unless something failed")
 	flags.BoolVar(&o.local, "local", false, "run on this machine even if logged in")
 	flags.Var(&o.slots, "slots", "on this machine: the CPUs to use (default all)")
 	flags.StringVar(&o.resume, "resume", "", "on this machine: keep state in `DIR`, and skip the items that it shows as done")
 	a.addGridFlag(command)
+	o.brokerFlags.addTo(command)
 	return command
 }
 
 func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
+	if err := o.brokerFlags.check(a.grid != "" || o.local || o.slots != 0 || o.resume != ""); err != nil {
+		return err
+	}
 	if o.dryRun {
 		if o.resume != "" {
 			a.warn("--dry-run shows every task, also those that --resume would skip")
 		}
 		return a.dryRun(&o.planFlags, args)
+	}
+	if o.kind != "" {
+		return a.runBrokered(ctx, o, args)
 	}
 	var c *client.Client
 	var err error
@@ -98,13 +106,18 @@ func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 	} else if err != nil {
 		return err
 	}
+	return a.attendAll(ctx, c, p, jobs, o)
+}
+
+// attendAll follows the jobs that a plan has made on a shared grid.
+func (a *app) attendAll(ctx context.Context, c *client.Client, p *plan, jobs []client.Job, o *runOptions) error {
 	if len(jobs) > 1 {
 		w := a.newWorkflow(c, p, jobs, o.quiet, false)
-		a.parting.Store(new(fmt.Sprintf("%s may still be running: see `sheaf status`", w)))
+		a.parting.Store(new(fmt.Sprintf("%s may still be running: see `sheaf status%s`", w, a.gridFlag())))
 		return w.attend(ctx)
 	}
-	a.parting.Store(new(fmt.Sprintf("job %d may still be running: see `sheaf status %[1]d`", jobs[0].ID)))
-	return a.attend(ctx, a.followerOf(c, &jobs[0], p.drafts[0].show, o.quiet), o)
+	a.parting.Store(new(fmt.Sprintf("job %d may still be running: see `sheaf status %[1]d%s`", jobs[0].ID, a.gridFlag())))
+	return a.attend(ctx, a.followerOf(c, &jobs[0], p.drafts[0], o.quiet), o)
 }
 
 func (a *app) runHere(ctx context.Context, o *runOptions, p *plan) (err error) {
@@ -136,7 +149,7 @@ func (a *app) runHere(ctx context.Context, o *runOptions, p *plan) (err error) {
 	if job.Resumed > 0 && !o.quiet {
 		a.note("resuming: %s of %s already succeeded", humanize.Comma(job.Resumed), console.Count(job.Tasks.Total, "task"))
 	}
-	f := a.followerOf(grid.Client, job, p.drafts[0].show, o.quiet)
+	f := a.followerOf(grid.Client, job, p.drafts[0], o.quiet)
 	if f.private = true; o.resume != "" {
 		if f.receipts, err = openReceipts(ctx, grid.Client, o.resume, job.ID); err != nil {
 			return err
@@ -146,9 +159,10 @@ func (a *app) runHere(ctx context.Context, o *runOptions, p *plan) (err error) {
 	return a.attend(ctx, f, o)
 }
 
-func (a *app) followerOf(c *client.Client, job *client.Job, show showFlags, quiet bool) *follower {
+func (a *app) followerOf(c *client.Client, job *client.Job, d *draft, quiet bool) *follower {
+	show := d.show
 	f := &follower{
-		app: a, client: c, target: target{job: job.ID}, quiet: quiet, obstacle: job.Obstacle != nil,
+		app: a, client: c, target: target{job: job.ID}, quiet: quiet, obstacle: job.Obstacle != nil, printed: d.printed,
 		printer: newPrinter(a.Console, show.tag, show.lineBuffer), options: client.WatchOptions{Output: client.WholeOutput, Ordered: show.keepOrder},
 	}
 	if job.Outputs {
@@ -170,7 +184,7 @@ func (a *app) attend(ctx context.Context, f *follower, o *runOptions) error {
 		return f.summarize(ctx, final)
 	}
 	if hungUp(ctx) && !here {
-		f.lastWords("job %d goes on; follow it with `sheaf wait %[1]d`", id)
+		f.lastWords("job %d goes on; follow it with `sheaf wait %[1]d%s`", id, a.gridFlag())
 		return err
 	}
 	cancelCtx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
@@ -187,7 +201,7 @@ func (a *app) attend(ctx context.Context, f *follower, o *runOptions) error {
 	}
 	switch {
 	case cancelErr != nil && !here:
-		f.lastWords("job %d is not cancelled (%v): do it with `sheaf cancel %[1]d`", id, cancelErr)
+		f.lastWords("job %d is not cancelled (%v): do it with `sheaf cancel %[1]d%[3]s`", id, cancelErr, a.gridFlag())
 	case cancelErr != nil || ctx.Err() == nil:
 	case o.resume != "":
 		f.lastWords("interrupted with %s; run the same command again to do the rest", progressOf(&change.Job))

@@ -18,6 +18,7 @@ import (
 
 func (a *app) submitCommand() *cobra.Command {
 	var flags planFlags
+	var brokered brokerFlags
 	command := &cobra.Command{
 		Use:   "submit [flags] {-- COMMAND [ARG...] | -f FILE}",
 		Short: "Submit a job to the grid and print its id",
@@ -27,18 +28,24 @@ func (a *app) submitCommand() *cobra.Command {
   sheaf submit --after $job -- ./report
   sheaf wait $job && sheaf logs $job > results.txt
   sheaf wait $(sheaf submit -f workflow.yaml)`,
-		RunE: a.action(func(ctx context.Context, args []string) error { return a.submit(ctx, &flags, args) }),
+		RunE: a.action(func(ctx context.Context, args []string) error { return a.submit(ctx, &flags, &brokered, args) }),
 	}
 	flags.addTo(a, command, false)
 	a.addGridFlag(command)
+	brokered.addTo(command)
 	return a.reporting(command)
 }
 
-func (a *app) submit(ctx context.Context, flags *planFlags, args []string) error {
+func (a *app) submit(ctx context.Context, flags *planFlags, brokered *brokerFlags, args []string) error {
+	if err := brokered.check(a.grid != ""); err != nil {
+		return err
+	}
 	if flags.dryRun && a.json {
 		return usage("--dry-run prints commands, and has no --json")
 	} else if flags.dryRun {
 		return a.dryRun(flags, args)
+	} else if brokered.kind != "" {
+		return a.submitBrokered(ctx, flags, brokered, args)
 	}
 	c, err := client.Open(a.grid)
 	if err != nil {
@@ -55,11 +62,16 @@ func (a *app) submit(ctx context.Context, flags *planFlags, args []string) error
 	if err != nil {
 		return err
 	}
+	return printSubmitted(a, p, jobs, jobs)
+}
+
+// printSubmitted prints the ids of a plan's jobs, or with --json what stands for each.
+func printSubmitted[T any](a *app, p *plan, jobs []client.Job, asJSON []T) error {
 	if keys := p.showKeys(); keys != nil {
 		a.warn("%s: only `sheaf run` heeds %s: get the results with `sheaf logs` and `sheaf fetch`", p.file, strings.Join(keys, ", "))
 	}
 	if a.json {
-		return printEach(a, jobs)
+		return printEach(a, asJSON)
 	}
 	var which []string
 	for _, job := range jobs {
@@ -72,9 +84,10 @@ func (a *app) submit(ctx context.Context, flags *planFlags, args []string) error
 	return nil
 }
 
-// submitTo sends a plan to a shared grid, with the submitter's environment.
+// submitTo sends a plan to a shared grid, with the submitter's environment. A plan can be sent again.
 func (a *app) submitTo(ctx context.Context, c *client.Client, p *plan, quiet bool) ([]client.Job, error) {
 	for _, d := range p.drafts {
+		d.spec.Env, d.spec.Sources = nil, nil
 		if path, ok := os.LookupEnv("PATH"); ok && !sandboxed(&d.spec) {
 			d.spec.Env = client.Texts("PATH=" + path)
 		}

@@ -56,7 +56,7 @@ func (a *app) newWorkflow(c *client.Client, p *plan, jobs []client.Job, quiet, p
 	w := &workflow{app: a, client: c, quiet: quiet, private: private, obstacles: map[client.Obstacle]bool{}}
 	byName, places := map[string]*member{}, map[string]*place{}
 	for i, d := range p.drafts {
-		f := a.followerOf(c, &jobs[i], d.show, quiet)
+		f := a.followerOf(c, &jobs[i], d, quiet)
 		f.member, f.private = &member{workflow: w, follower: f, job: &jobs[i]}, private
 		if !d.show.lineBuffer { // even a job's only task shares the terminal
 			f.options.Output = client.WholeOutput
@@ -223,12 +223,12 @@ func (w *workflow) attend(ctx context.Context) error {
 		return w.summarize(ctx)
 	}
 	if hungUp(ctx) && !w.private {
-		last.lastWords("%s go on; follow them with `sheaf graph %d` and `sheaf wait`", w, w.members[0].id())
+		last.lastWords("%s go on; follow them with `sheaf graph %d%s` and `sheaf wait%[3]s`", w, w.members[0].id(), w.gridFlag())
 		return err
 	}
 	switch left, cancelErr := w.cancel(context.WithoutCancel(ctx)); {
 	case cancelErr != nil && !w.private:
-		last.lastWords("not every job is cancelled (%v): do it with `sheaf cancel %s`", cancelErr, joinIDs(left, " "))
+		last.lastWords("not every job is cancelled (%v): do it with `sheaf cancel %s%s`", cancelErr, joinIDs(left, " "), w.gridFlag())
 	case cancelErr != nil || ctx.Err() == nil:
 	case w.private:
 		last.lastWords("interrupted with %s", progressOf(together(w.jobs())))
