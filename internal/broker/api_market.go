@@ -26,12 +26,13 @@ func (c *call) apply(a market.Application) (any, error) {
 		return nil, refuse(client.CodeInvalid, "%v", err)
 	}
 	var standing market.Standing
+	wait := c.request.URL.Query().Has("wait")
 	refusal := c.market.Apply(time.Now(), user, key, a)
 	if refusal == nil {
 		c.advance()
 		if err := c.hold(applicationHold, func() bool {
 			standing, refusal = c.market.Standing(time.Now(), user, key)
-			return refusal != nil || standing.Offer != nil || !c.request.URL.Query().Has("wait")
+			return refusal != nil || standing.Offer != nil || !wait && !standing.Checking
 		}); err != nil {
 			c.market.Close(user, key, false)
 			return nil, err

@@ -207,14 +207,14 @@ func (b *Broker) Serve(ctx context.Context) error {
 
 // advance follows every change of the market. The tables are on disk before anybody is told of it.
 func (b *Broker) advance() {
-	decided := b.market.Advance(time.Now())
+	news := b.market.Advance(time.Now())
 	if tables, changed := b.market.Unsaved(); changed {
 		if err := save(b.dir, tablesFile, storedTables{storeVersion, tables}); err != nil {
 			b.log.Warn("cannot save the tables, so a restart would lose their latest changes", "error", err)
 		}
 		b.logProviders()
 	}
-	if decided {
+	if news {
 		b.announce()
 	}
 }

@@ -57,7 +57,7 @@ func (a *app) newBrokerage(f *brokerFlags, p *plan, quiet bool) (b *brokerage, e
 // passOver keeps the broker from offering a provider again.
 func (b *brokerage) passOver(s *site, why string) {
 	b.application.Tried = append(b.application.Tried, s.Grid)
-	b.letDowns = append(b.letDowns, fmt.Sprintf("\n  %s: %s", s.name, why))
+	b.letDowns = append(b.letDowns, fmt.Sprintf("  %s: %s", s.name, inert(why)))
 }
 
 // abandon gives an offer back, and passes its provider over.
@@ -79,7 +79,8 @@ func (b *brokerage) find(ctx context.Context) (*site, error) {
 		match, err := b.broker.Apply(ctx, b.application, b.tellWaiting())
 		b.Status("")
 		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == client.CodeConflict {
-			return nil, fmt.Errorf("%w%s", err, strings.Join(b.letDowns, ""))
+			heading, others, _ := strings.Cut(refusal.Message, "\n")
+			return nil, errors.New(strings.Join(slices.Concat([]string{heading}, b.letDowns, []string{others}), "\n"))
 		} else if err != nil {
 			return nil, err
 		}
@@ -109,7 +110,7 @@ func (b *brokerage) tellWaiting() func(market.Standing, error) {
 		if err != nil && !away {
 			b.warn("%v; waiting for it to come back", err)
 		}
-		if away = err != nil; away || b.quiet {
+		if away = err != nil; away || b.quiet || s.Checking {
 			return
 		}
 		what := "waiting in the broker's queue for room at " + strings.Join(s.For, ", ")

@@ -21,6 +21,8 @@ const (
 	// patience is how long an application stays in the queue once no provider suits it, so that it
 	// outlasts a provider's restart.
 	patience = time.Minute
+	// doubtFor is how long an application waits to hear whether a provider that seems full still is.
+	doubtFor = 3 * time.Second
 	// keepLost is how long a lost provider is listed.
 	keepLost = 24 * time.Hour
 )
@@ -61,6 +63,8 @@ type Market struct {
 	round, next []*entry
 	offered     []*entry
 	entries     map[ticket]*entry
+	// events counts arrivals, submissions and reports, and so tells which came first.
+	events int64
 	// stale is set if the queue must be looked at again, and unsaved if the tables have changed.
 	stale, unsaved bool
 }
@@ -135,8 +139,8 @@ func (m *Market) remember(now time.Time, e *entry, chosen *provider, searched bo
 }
 
 // Advance ends what has run out and serves the queue. Call it after every change, and now and then.
-// It reports whether an application was decided.
-func (m *Market) Advance(now time.Time) (decided bool) {
+// It reports whether an application was decided, or has begun to wait for a provider's report.
+func (m *Market) Advance(now time.Time) (news bool) {
 	for name, p := range m.providers {
 		switch silent := now.Sub(p.seen); {
 		case p.lost == "" && silent >= Lease:
@@ -148,7 +152,7 @@ func (m *Market) Advance(now time.Time) (decided bool) {
 	for _, e := range m.entries {
 		if !now.Before(e.expires) {
 			m.remove(e)
-		} else if e.waiting() && !e.stranded.IsZero() && now.Sub(e.stranded) >= patience {
+		} else if e.waiting() && (e.despairs(now) || e.doubts && now.Sub(e.arrived) >= doubtFor) {
 			m.stale = true
 		}
 	}

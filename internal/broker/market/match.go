@@ -65,10 +65,13 @@ func (m *Market) refusal(e *entry) error {
 		return errors.New("the broker has no providers yet: a grid becomes one with `sheaf broker provide`")
 	}
 	lines := []string{fmt.Sprintf("no provider can take this %s application:", e.Type)}
+	costly := false
 	for _, p := range m.sortedProviders() {
-		costs := fmt.Sprintf("it would cost %s (%s CPU-hours at %s)", Amount(e.cost(p)), Amount(e.cpuHours()), Amount(p.report.Price))
+		costs := fmt.Sprintf("it would cost %s (%s h of CPU at %s)", Amount(e.cost(p)), Amount(e.cpuHours()), Amount(p.report.Price))
 		var why string
-		switch m.judge(e, p) {
+		objection := m.judge(e, p)
+		costly = costly || objection == overPolicy || objection == overLimit
+		switch objection {
 		case suits, tried:
 			continue
 		case dead:
@@ -81,13 +84,16 @@ func (m *Market) refusal(e *entry) error {
 				why += ", which this type needed before (state other needs, such as --cpus 1)"
 			}
 		case overPolicy:
-			why = fmt.Sprintf("%s, and the broker accepts up to %s: check --duration, or split the job", costs, Amount(*m.maxCost))
+			why = fmt.Sprintf("%s, and the broker accepts up to %s", costs, Amount(*m.maxCost))
 		case overLimit:
 			why = fmt.Sprintf("%s, which is over your --max-cost of %s", costs, Amount(*e.MaxCost))
 		case noLogin:
 			why = "it would fit, but " + p.invitation()
 		}
 		lines = append(lines, fmt.Sprintf("  %s: %s", p.name, why))
+	}
+	if costly {
+		lines = append(lines, "The cost is for all tasks, each taking its --duration, or else its --time-limit, or else an hour.")
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }
@@ -121,6 +127,26 @@ func rank(a, b *provider) (int, string) {
 	return 0, ""
 }
 
+func better(a, b *provider) int {
+	sign, _ := rank(a, b)
+	return sign
+}
+
+// doubt reports whether an application would rather have a provider that seems full, by a report from
+// before its arrival, and asks those providers for a new one. Otherwise a job that ended a moment ago
+// would send the next of its type elsewhere.
+func (m *Market) doubt(e *entry, chosen *provider, rooms map[*provider]room) (doubts bool) {
+	for _, p := range e.suitable {
+		if p.measured > e.event || rooms[p].has(e.needs) {
+			continue
+		}
+		if t := m.types[e.Type]; chosen == nil || t != nil && t.Provider == p.name || better(p, chosen) < 0 {
+			p.doubted, doubts = true, true
+		}
+	}
+	return doubts
+}
+
 // choose finds an application's provider among those that suit it, or nil if none has room.
 func (m *Market) choose(e *entry, rooms map[*provider]room) (chosen *provider, reason string, searched bool) {
 	if t := m.types[e.Type]; t != nil {
@@ -137,7 +163,7 @@ func (m *Market) choose(e *entry, rooms map[*provider]room) (chosen *provider, r
 	case len(open) == 1:
 		return open[0], "no other has room", true
 	}
-	slices.SortFunc(open, func(a, b *provider) int { sign, _ := rank(a, b); return sign })
+	slices.SortFunc(open, better)
 	_, reason = rank(open[0], open[1])
 	return open[0], reason, true
 }

@@ -115,8 +115,11 @@ type provider struct {
 	seen   time.Time
 	// lost says why it has been dropped, or is empty.
 	lost string
-	// wanted is set while an application waits for room here.
-	wanted bool
+	// wanted is set while an application waits for room here, and doubted while one waits for a report.
+	wanted, doubted bool
+	// reported is the event of its latest report. That was measured after the event of the one before,
+	// which is measured.
+	reported, measured int64
 }
 
 func (p *provider) fits(n Needs) bool {
@@ -150,17 +153,16 @@ func (m *Market) Publish(now time.Time, name string, r Report) error {
 	case p.lost == "" && p.report.Grid != r.Grid:
 		return fmt.Errorf("another grid is the provider %s now: ask the broker's owner for a token with a name of your own", name)
 	}
-	if p.lost != "" || !reflect.DeepEqual(p.report, r) {
+	if p.lost != "" || p.doubted || !reflect.DeepEqual(p.report, r) {
 		m.stale = true
 		m.unsaved = m.unsaved || p.lost != "" || !reflect.DeepEqual(p.report.withoutLoad(), r.withoutLoad())
 	}
 	p.report, p.seen, p.lost = r, now, ""
-	// The first report after a submission may have been measured before it. The second cannot.
+	m.events++
+	p.reported, p.measured = m.events, p.reported
 	for _, e := range slices.Clone(m.offered) {
-		if e.submitted && e.offer.Provider == name {
-			if e.reports++; e.reports == 2 {
-				m.remove(e)
-			}
+		if e.submitted && e.offer.Provider == name && p.measured > e.event {
+			m.remove(e)
 		}
 	}
 	return nil
@@ -195,10 +197,13 @@ func (m *Market) Withdraw(name, grid string) {
 }
 
 // Demand says how much a provider's next report matters: whether applications wait for its room, and
-// whether it has been given jobs that its last report may not show.
+// whether something has happened that its last report may not show.
 func (m *Market) Demand(name string) (wanted, outdated bool) {
 	p := m.providers[name]
-	return p != nil && p.wanted, slices.ContainsFunc(m.offered, func(e *entry) bool { return e.submitted && e.offer.Provider == name })
+	if p == nil {
+		return false, false
+	}
+	return p.wanted, p.doubted || slices.ContainsFunc(m.offered, func(e *entry) bool { return e.submitted && e.offer.Provider == name })
 }
 
 func (m *Market) sortedProviders() []*provider {

@@ -21,22 +21,29 @@ type entry struct {
 	// needs are the application's own, or else its type's when it arrived.
 	needs            Needs
 	arrived, expires time.Time
+	// event is that of its arrival, or later of its submission.
+	event int64
 
 	// These are as of the latest pass. stranded is since when no provider has suited it, and others
 	// are those that would, and have room, if its user had a login.
 	suitable, others []*provider
 	position         int
 	stranded         time.Time
+	doubts           bool
 
 	// One of these ends its wait.
 	offer   *Offer
 	refusal error
-	// submitted is set once its job is at the provider, and reports counts the provider's since.
+	// submitted is set once its job is at the provider.
 	submitted bool
-	reports   int
 }
 
 func (e *entry) waiting() bool { return e.offer == nil && e.refusal == nil }
+
+// despairs reports whether it has been without a suitable provider for too long.
+func (e *entry) despairs(now time.Time) bool {
+	return !e.stranded.IsZero() && now.Sub(e.stranded) >= patience
+}
 
 // Standing is how an application stands. Without an offer it waits.
 type Standing struct {
@@ -44,6 +51,8 @@ type Standing struct {
 	// Position is its place in the queue, from 1, and For names the providers that it waits for.
 	Position int      `json:"position,omitempty"`
 	For      []string `json:"for,omitempty"`
+	// Checking is set while the broker is still finding out whether they are really full.
+	Checking bool `json:"checking,omitempty"`
 	// Hints are about providers that have room, and at which the user has no login.
 	Hints []string `json:"hints,omitempty"`
 }
@@ -73,7 +82,8 @@ func (m *Market) Apply(now time.Time, user, key string, a Application) error {
 	if !slices.ContainsFunc(m.sortedProviders(), func(p *provider) bool { return m.judge(e, p) == suits }) {
 		return m.refusal(e)
 	}
-	m.entries[e.ticket], m.next, m.stale = e, append(m.next, e), true
+	m.events++
+	e.event, m.entries[e.ticket], m.next, m.stale = m.events, e, append(m.next, e), true
 	return nil
 }
 
@@ -90,7 +100,7 @@ func (m *Market) Standing(now time.Time, user, key string) (s Standing, err erro
 		e.expires = now.Add(holdFor) // only now can its user begin to submit
 		return Standing{Offer: e.offer}, nil
 	}
-	s.Position, s.For = e.position, names(e.suitable)
+	s.Position, s.For, s.Checking = e.position, names(e.suitable), e.doubts
 	for _, p := range e.others {
 		s.Hints = append(s.Hints, p.name+" has room, but "+p.invitation())
 	}
@@ -111,7 +121,8 @@ func (m *Market) Close(user, key string, submitted bool) {
 	switch e := m.entries[ticket{user, key}]; {
 	case e == nil:
 	case submitted && e.offer != nil:
-		e.submitted = true
+		m.events++
+		e.submitted, e.event = true, m.events
 	default:
 		m.remove(e)
 	}
@@ -151,23 +162,27 @@ func (m *Market) order() []*entry {
 
 // serve passes over the queue once. An application overtakes another only to machines that the
 // other could not use.
-func (m *Market) serve(now time.Time) (decided bool) {
+func (m *Market) serve(now time.Time) (news bool) {
 	queue, providers, rooms := m.order(), m.sortedProviders(), m.rooms()
 	for _, p := range providers {
-		p.wanted = false
+		p.wanted, p.doubted = false, false
 	}
 	for _, e := range queue {
 		m.survey(now, e, providers, rooms)
 	}
 	for _, e := range queue {
-		if !e.stranded.IsZero() && now.Sub(e.stranded) >= patience {
-			e.refusal, decided = m.refusal(e), true
+		p, reason, searched := m.choose(e, rooms)
+		doubted := e.doubts
+		e.doubts = searched && now.Sub(e.arrived) < doubtFor && m.doubt(e, p, rooms)
+		news = news || e.doubts != doubted
+		if e.despairs(now) {
+			e.refusal, news = m.refusal(e), true
 			m.unlist(e)
-		} else if p, reason, searched := m.choose(e, rooms); p != nil {
+		} else if p != nil && !e.doubts {
 			if slices.Contains(m.next, e) {
 				m.beginRound(queue, p)
 			}
-			e.offer, decided = &Offer{Provider: p.name, Grid: p.report.Grid, Cost: e.cost(p), Reason: reason, Needs: e.needs}, true
+			e.offer, news = &Offer{Provider: p.name, Grid: p.report.Grid, Cost: e.cost(p), Reason: reason, Needs: e.needs}, true
 			m.unlist(e)
 			m.offered = append(m.offered, e)
 			m.remember(now, e, p, searched)
@@ -182,7 +197,7 @@ func (m *Market) serve(now time.Time) (decided bool) {
 	for i, e := range m.order() {
 		e.position = i + 1
 	}
-	return decided
+	return news
 }
 
 // survey finds the providers that an application could go to.
