@@ -59,7 +59,7 @@ func (t *tap) serve(listener net.Listener, broker string) {
 			return
 		}
 		go func() {
-			defer near.Close()
+			defer func() { _ = near.Close() }()
 			far, err := tls.Dial("tcp", broker, &tls.Config{InsecureSkipVerify: true})
 			if err != nil {
 				return

@@ -114,10 +114,16 @@ func TestBrokerDropsAProviderThatDies(t *testing.T) {
 	f.runsAt("blast", "far")
 
 	// The user finds it dead before the broker does, as when a whole site loses its network.
-	f.sites["far"].publisher.signal(syscall.SIGSTOP)
-	f.sites["far"].stopServer(syscall.SIGKILL)
+	far := f.sites["far"]
+	f.until("far's publisher to be frozen after a report of room", func() bool {
+		far.publisher.signal(syscall.SIGCONT)
+		f.untilState("far", "ready")
+		far.publisher.signal(syscall.SIGSTOP)
+		return report[market.Provider](f.grid, "broker", "providers")[0].State == "ready"
+	})
+	far.stopServer(syscall.SIGKILL)
 	f.runsAt("blast", "mid", "passing over far: cannot reach the server")
-	f.sites["far"].publisher.kill()
+	far.publisher.signal(syscall.SIGCONT)
 	f.untilState("far", "lost")
 	f.runsAt("blast", "mid", "highest bandwidth")
 
@@ -126,7 +132,8 @@ func TestBrokerDropsAProviderThatDies(t *testing.T) {
 	f.runsAt("blast", "near", "no other suits")
 	f.runsAt("blast", "near", "chosen for blast before")
 
-	f.sites["near"].publisher.stop()
+	f.sites["near"].publisher.kill()
+	f.untilState("near", "lost")
 	f.run(brokered("run", "blast", "true")...).exits(1, "no provider can take", "far: it is lost", "mid: it is lost", "near: it is lost")
 	f.sites["mid"].startServer()
 	f.untilState("mid", "ready")

@@ -62,9 +62,10 @@ func brokerLogin(name string, use brokerUse) (home.Login, error) {
 		names = append(names, login.Grid)
 	}
 	who, kind := "", "user"
-	if use == asProvider {
+	switch use {
+	case asProvider:
 		who, kind = " as a provider", "provider"
-	} else if use == asUser {
+	case asUser:
 		who = " as a user"
 	}
 	if names == nil {

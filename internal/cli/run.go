@@ -59,7 +59,7 @@ runs on this machine's cores. With --type, it runs on the grid that a broker cho
 }
 
 func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
-	if err := o.brokerFlags.check(a.grid != "" || o.local || o.slots != 0 || o.resume != ""); err != nil {
+	if err := o.check(a.grid != "" || o.local || o.slots != 0 || o.resume != ""); err != nil {
 		return err
 	}
 	if o.dryRun {

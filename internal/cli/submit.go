@@ -40,11 +40,12 @@ func (a *app) submit(ctx context.Context, flags *planFlags, brokered *brokerFlag
 	if err := brokered.check(a.grid != ""); err != nil {
 		return err
 	}
-	if flags.dryRun && a.json {
+	switch {
+	case flags.dryRun && a.json:
 		return usage("--dry-run prints commands, and has no --json")
-	} else if flags.dryRun {
+	case flags.dryRun:
 		return a.dryRun(flags, args)
-	} else if brokered.kind != "" {
+	case brokered.kind != "":
 		return a.submitBrokered(ctx, flags, brokered, args)
 	}
 	c, err := client.Open(a.grid)

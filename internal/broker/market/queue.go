@@ -175,10 +175,11 @@ func (m *Market) serve(now time.Time) (news bool) {
 		doubted := e.doubts
 		e.doubts = searched && now.Sub(e.arrived) < doubtFor && m.doubt(e, p, rooms)
 		news = news || e.doubts != doubted
-		if e.despairs(now) {
+		switch {
+		case e.despairs(now):
 			e.refusal, news = m.refusal(e), true
 			m.unlist(e)
-		} else if p != nil && !e.doubts {
+		case p != nil && !e.doubts:
 			if slices.Contains(m.next, e) {
 				m.beginRound(queue, p)
 			}
@@ -187,7 +188,7 @@ func (m *Market) serve(now time.Time) (news bool) {
 			m.offered = append(m.offered, e)
 			m.remember(now, e, p, searched)
 			rooms[p].take(e.needs, e.Tasks)
-		} else {
+		default:
 			for _, p := range e.suitable {
 				rooms[p].reserve(e.needs)
 				p.wanted = true
