@@ -3,7 +3,10 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"io"
+	"net"
 	"slices"
 	"strings"
 	"syscall"
@@ -132,8 +135,7 @@ func TestBrokerDropsAProviderThatDies(t *testing.T) {
 	f.runsAt("blast", "near", "no other suits")
 	f.runsAt("blast", "near", "chosen for blast before")
 
-	f.sites["near"].publisher.kill()
-	f.untilState("near", "lost")
+	f.sites["near"].publisher.stop()
 	f.run(brokered("run", "blast", "true")...).exits(1, "no provider can take", "far: it is lost", "mid: it is lost", "near: it is lost")
 	f.sites["mid"].startServer()
 	f.untilState("mid", "ready")
@@ -163,6 +165,49 @@ func TestBrokerMovesOnlyWorkThatIsSafeToRepeat(t *testing.T) {
 	f.sites[at].stopServer(syscall.SIGKILL)
 	once.exits(3, "--on-lost fail", "is not cancelled")
 	equal(t, "where the unsafe jobs ran", f.read("ran"), "mid\n"+at+"\n")
+}
+
+// failAfter makes the user's login at a provider lead through a link that breaks for good once one
+// connection has sent some bytes over it.
+func (f *federation) failAfter(name string, bytes int64) {
+	f.t.Helper()
+	p := f.sites[name]
+	server := "127.0.0.1:" + servingPort.FindStringSubmatch(p.server.stderr())[1]
+	link, err := net.Listen("tcp", "127.0.0.1:0")
+	f.must(err)
+	f.t.Cleanup(func() { _ = link.Close() })
+	broken, cut := context.WithCancel(f.t.Context())
+	carry := func(near net.Conn) {
+		context.AfterFunc(broken, func() { _ = near.Close() })
+		if far, err := new(net.Dialer).DialContext(broken, "tcp", server); err == nil {
+			defer func() { _ = far.Close() }()
+			go func() { _, _ = io.Copy(near, far) }()
+			if _, err := io.CopyN(far, near, bytes); err == nil {
+				cut()
+			}
+		}
+	}
+	go func() {
+		for near, err := link.Accept(); err == nil; near, err = link.Accept() {
+			go carry(near)
+		}
+	}()
+	f.ok("login", "--grid", name, p.token("user", "alice", "--advertise", link.Addr().String()))
+}
+
+func TestBrokerProviderLostDuringSubmission(t *testing.T) {
+	f := startBroker(t).populate()
+	bulk := strings.Repeat("x", 100_000)
+	f.write("input", bulk)
+	f.failAfter("far", 50_000)
+	run := f.run(brokered("run", "a", "echo $SHEAF_WORKER", "--input", "input", "--provider-timeout", "1s")...)
+	equal(t, "where it ran", run.exits(0, "passing over far: it was lost while the inputs were being sent").stdout(), "mid\n")
+
+	// The user cannot tell a job that never arrived from an answer that never came back.
+	f.failAfter("far", 50_000)
+	unsafe := brokered("submit", "a", "true", "--env", "BULK="+bulk, "--provider-timeout", "1s")
+	f.run(unsafe...).exits(3, "may have accepted the job: see `sheaf status --grid far`")
+	equal(t, "the jobs at the next provider", len(report[struct{}](f.grid, "status", "--grid", "mid")), 1)
 }
 
 func TestBrokerQueueIsMaxMinMax(t *testing.T) {

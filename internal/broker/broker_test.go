@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"sheaf/client"
 	"sheaf/internal/broker/market"
@@ -111,6 +112,22 @@ func TestTokensEnd(t *testing.T) {
 	if tokens := must(owner.Tokens(ctx)); len(tokens) != 2 || tokens[1].Name != "lab" || tokens[1].Token != "" {
 		t.Errorf("the tokens are %+v", tokens)
 	}
+}
+
+func TestAProviderThatHangsUpIsDropped(t *testing.T) {
+	t.Parallel()
+	owner, _ := start(t, Config{Dir: t.TempDir()})
+	provider, _ := admit(owner, TokenSpec{Role: Provider, Name: "lab"})
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+		briefly, stop := context.WithTimeout(t.Context(), reportHold/10)
+		_ = (&Publisher{Broker: provider, latest: fullGrid}).publish(briefly, true)
+		stop()
+		pause(t.Context(), reportHold/10)
+		if listed := must(owner.Providers(t.Context())); len(listed) == 1 && listed[0].Reason == "it has disconnected" {
+			return
+		}
+	}
+	t.Error("it is still offered")
 }
 
 func TestStateOutlastsARestart(t *testing.T) {

@@ -201,11 +201,15 @@ func (b *brokerage) submitAt(ctx context.Context, s *site) (jobs []client.Job, w
 	}()
 	jobs, err = b.submitTo(watched, s.client, b.plan, b.quiet)
 	refusal, refused := errors.AsType[*client.Error](err)
+	_, early := errors.AsType[unsent](err)
+	lost := errors.Is(err, client.ErrUnreachable) || watched.Err() != nil
 	switch {
 	case ctx.Err() != nil:
 	case err == nil:
 		why, err = b.takeBack(ctx, s, jobs)
-	case errors.Is(err, client.ErrUnreachable) || watched.Err() != nil:
+	case lost && early:
+		why = "it was lost while the inputs were being sent"
+	case lost:
 		why = "it was lost during the submission, and may have accepted the job: see `sheaf status" + b.gridFlag() + "`"
 		if b.plan.onLost() != spec.Rerun {
 			return nil, "", lostProvider{fmt.Errorf("%s: %s before you submit it again", s.name, why)}

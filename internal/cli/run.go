@@ -201,7 +201,7 @@ func (a *app) attend(ctx context.Context, f *follower, o *runOptions) error {
 	}
 	switch {
 	case cancelErr != nil && !here:
-		f.lastWords("job %d is not cancelled (%v): do it with `sheaf cancel %[1]d%[3]s`", id, cancelErr, a.gridFlag())
+		f.lastWords("job %d is not cancelled (%v): do it with `sheaf cancel %[1]d%[3]s`", id, plainly(cancelErr), a.gridFlag())
 	case cancelErr != nil || ctx.Err() == nil:
 	case o.resume != "":
 		f.lastWords("interrupted with %s; run the same command again to do the rest", progressOf(&change.Job))
@@ -209,6 +209,14 @@ func (a *app) attend(ctx context.Context, f *follower, o *runOptions) error {
 		f.lastWords("interrupted with %s", progressOf(&change.Job))
 	default:
 		f.lastWords("interrupted, and cancelled job %d with %s", id, progressOf(&change.Job))
+	}
+	return err
+}
+
+// plainly puts a request's timeout in a user's words.
+func plainly(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("the server does not answer")
 	}
 	return err
 }

@@ -85,6 +85,11 @@ func printSubmitted[T any](a *app, p *plan, jobs []client.Job, asJSON []T) error
 	return nil
 }
 
+// unsent is an error from the upload of inputs, and so from before the grid could have accepted a job.
+type unsent struct{ error }
+
+func (u unsent) Unwrap() error { return u.error }
+
 // submitTo sends a plan to a shared grid, with the submitter's environment. A plan can be sent again.
 func (a *app) submitTo(ctx context.Context, c *client.Client, p *plan, quiet bool) ([]client.Job, error) {
 	for _, d := range p.drafts {
@@ -96,7 +101,12 @@ func (a *app) submitTo(ctx context.Context, c *client.Client, p *plan, quiet boo
 	}
 	jobs, progress, err := a.send(ctx, c, p, quiet)
 	if err != nil {
-		a.noteUnfinished(ctx, progress, quiet)
+		if _, interrupted := errors.AsType[signalled](context.Cause(ctx)); interrupted {
+			a.noteUnfinished(ctx, progress, quiet)
+		}
+		if progress.Sent < progress.Missing {
+			err = unsent{err}
+		}
 		return nil, err
 	}
 	if progress.Total >= largeUpload && !quiet {

@@ -228,7 +228,7 @@ func (w *workflow) attend(ctx context.Context) error {
 	}
 	switch left, cancelErr := w.cancel(context.WithoutCancel(ctx)); {
 	case cancelErr != nil && !w.private:
-		last.lastWords("not every job is cancelled (%v): do it with `sheaf cancel %s%s`", cancelErr, joinIDs(left, " "), w.gridFlag())
+		last.lastWords("not every job is cancelled (%v): do it with `sheaf cancel %s%s`", plainly(cancelErr), joinIDs(left, " "), w.gridFlag())
 	case cancelErr != nil || ctx.Err() == nil:
 	case w.private:
 		last.lastWords("interrupted with %s", progressOf(together(w.jobs())))

@@ -65,6 +65,8 @@ type Market struct {
 	entries     map[ticket]*entry
 	// events counts arrivals, submissions and reports, and so tells which came first.
 	events int64
+	// edition counts the changes that can alter which providers suit an application, from 1.
+	edition int64
 	// stale is set if the queue must be looked at again, and unsaved if the tables have changed.
 	stale, unsaved bool
 }
@@ -73,7 +75,7 @@ type Market struct {
 // report again, and no room until they do. It refuses applications that would cost more than
 // maxCost, unless that is nil.
 func New(now time.Time, tables Tables, maxCost *float64) *Market {
-	m := &Market{maxCost: maxCost, types: map[string]*Type{}, providers: map[string]*provider{}, entries: map[ticket]*entry{}}
+	m := &Market{maxCost: maxCost, edition: 1, types: map[string]*Type{}, providers: map[string]*provider{}, entries: map[ticket]*entry{}}
 	for _, t := range tables.Types {
 		m.types[t.Name] = &t
 	}

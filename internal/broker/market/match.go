@@ -135,9 +135,9 @@ func better(a, b *provider) int {
 // doubt reports whether an application would rather have a provider that seems full, by a report from
 // before its arrival, and asks those providers for a new one. Otherwise a job that ended a moment ago
 // would send the next of its type elsewhere.
-func (m *Market) doubt(e *entry, chosen *provider, rooms map[*provider]room) (doubts bool) {
+func (m *Market) doubt(e *entry, chosen *provider) (doubts bool) {
 	for _, p := range e.suitable {
-		if p.measured > e.event || rooms[p].has(e.needs) {
+		if p.measured > e.event || p.room.has(e.needs) {
 			continue
 		}
 		if t := m.types[e.Type]; chosen == nil || t != nil && t.Provider == p.name || better(p, chosen) < 0 {
@@ -148,13 +148,13 @@ func (m *Market) doubt(e *entry, chosen *provider, rooms map[*provider]room) (do
 }
 
 // choose finds an application's provider among those that suit it, or nil if none has room.
-func (m *Market) choose(e *entry, rooms map[*provider]room) (chosen *provider, reason string, searched bool) {
+func (m *Market) choose(e *entry) (chosen *provider, reason string, searched bool) {
 	if t := m.types[e.Type]; t != nil {
-		if p := m.providers[t.Provider]; slices.Contains(e.suitable, p) && rooms[p].has(e.needs) {
+		if p := m.providers[t.Provider]; slices.Contains(e.suitable, p) && p.room.has(e.needs) {
 			return p, "it was chosen for " + e.Type + " before", false
 		}
 	}
-	open := slices.DeleteFunc(slices.Clone(e.suitable), func(p *provider) bool { return !rooms[p].has(e.needs) })
+	open := slices.DeleteFunc(slices.Clone(e.suitable), func(p *provider) bool { return !p.room.has(e.needs) })
 	switch {
 	case len(open) == 0:
 		return nil, "", true

@@ -115,6 +115,8 @@ type provider struct {
 	seen   time.Time
 	// lost says why it has been dropped, or is empty.
 	lost string
+	// room is as the latest pass over the queue has left it.
+	room room
 	// wanted is set while an application waits for room here, and doubted while one waits for a report.
 	wanted, doubted bool
 	// reported is the event of its latest report. That was measured after the event of the one before,
@@ -153,10 +155,13 @@ func (m *Market) Publish(now time.Time, name string, r Report) error {
 	case p.lost == "" && p.report.Grid != r.Grid:
 		return fmt.Errorf("another grid is the provider %s now: ask the broker's owner for a token with a name of your own", name)
 	}
-	if p.lost != "" || p.doubted || !reflect.DeepEqual(p.report, r) {
+	before, after := p.report.withoutLoad(), r.withoutLoad()
+	if p.lost != "" || before.Grid != after.Grid || before.Price != after.Price || !slices.Equal(before.Machines, after.Machines) {
+		m.edition++
 		m.stale = true
-		m.unsaved = m.unsaved || p.lost != "" || !reflect.DeepEqual(p.report.withoutLoad(), r.withoutLoad())
 	}
+	m.stale = m.stale || p.doubted || !slices.Equal(p.report.Machines, r.Machines)
+	m.unsaved = m.unsaved || p.lost != "" || !reflect.DeepEqual(before, after)
 	p.report, p.seen, p.lost = r, now, ""
 	m.events++
 	p.reported, p.measured = m.events, p.reported
@@ -185,6 +190,7 @@ func (m *Market) makeRoom() error {
 // Drop keeps a provider from being offered until it reports again.
 func (m *Market) Drop(name, reason string) {
 	if p := m.providers[name]; p != nil && p.lost == "" {
+		m.edition++
 		p.lost, m.stale, m.unsaved = reason, true, true
 	}
 }
@@ -212,10 +218,9 @@ func (m *Market) sortedProviders() []*provider {
 
 // Providers lists the providers by name.
 func (m *Market) Providers() (rows []Provider) {
-	rooms := m.rooms()
 	for _, p := range m.sortedProviders() {
 		row := Provider{Name: p.name, State: "ready", Reason: p.lost, Seen: p.seen, Report: p.report}
-		for _, k := range rooms[p] {
+		for _, k := range m.roomAt(p) {
 			row.CPUs += k.Count * k.CPUs
 			row.Free += k.pool
 		}

@@ -24,12 +24,14 @@ type entry struct {
 	// event is that of its arrival, or later of its submission.
 	event int64
 
-	// These are as of the latest pass. stranded is since when no provider has suited it, and others
-	// are those that would, and have room, if its user had a login.
+	// These are as of an edition of the providers. stranded is since when none has suited it, and others
+	// are those that would if its user had a login.
+	edition          int64
 	suitable, others []*provider
-	position         int
 	stranded         time.Time
-	doubts           bool
+	// These are as of the latest pass.
+	position int
+	doubts   bool
 
 	// One of these ends its wait.
 	offer   *Offer
@@ -102,7 +104,9 @@ func (m *Market) Standing(now time.Time, user, key string) (s Standing, err erro
 	}
 	s.Position, s.For, s.Checking = e.position, names(e.suitable), e.doubts
 	for _, p := range e.others {
-		s.Hints = append(s.Hints, p.name+" has room, but "+p.invitation())
+		if p.room.has(e.needs) {
+			s.Hints = append(s.Hints, p.name+" has room, but "+p.invitation())
+		}
 	}
 	return s, nil
 }
@@ -163,17 +167,19 @@ func (m *Market) order() []*entry {
 // serve passes over the queue once. An application overtakes another only to machines that the
 // other could not use.
 func (m *Market) serve(now time.Time) (news bool) {
-	queue, providers, rooms := m.order(), m.sortedProviders(), m.rooms()
+	queue, providers := m.order(), m.sortedProviders()
 	for _, p := range providers {
-		p.wanted, p.doubted = false, false
+		p.room, p.wanted, p.doubted = m.roomAt(p), false, false
 	}
 	for _, e := range queue {
-		m.survey(now, e, providers, rooms)
+		if e.edition != m.edition {
+			m.survey(now, e, providers)
+		}
 	}
 	for _, e := range queue {
-		p, reason, searched := m.choose(e, rooms)
+		p, reason, searched := m.choose(e)
 		doubted := e.doubts
-		e.doubts = searched && now.Sub(e.arrived) < doubtFor && m.doubt(e, p, rooms)
+		e.doubts = searched && now.Sub(e.arrived) < doubtFor && m.doubt(e, p)
 		news = news || e.doubts != doubted
 		switch {
 		case e.despairs(now):
@@ -187,10 +193,10 @@ func (m *Market) serve(now time.Time) (news bool) {
 			m.unlist(e)
 			m.offered = append(m.offered, e)
 			m.remember(now, e, p, searched)
-			rooms[p].take(e.needs, e.Tasks)
+			p.room.take(e.needs, e.Tasks)
 		default:
 			for _, p := range e.suitable {
-				rooms[p].reserve(e.needs)
+				p.room.reserve(e.needs)
 				p.wanted = true
 			}
 		}
@@ -202,12 +208,12 @@ func (m *Market) serve(now time.Time) (news bool) {
 }
 
 // survey finds the providers that an application could go to.
-func (m *Market) survey(now time.Time, e *entry, providers []*provider, rooms map[*provider]room) {
-	e.suitable, e.others = nil, nil
+func (m *Market) survey(now time.Time, e *entry, providers []*provider) {
+	e.edition, e.suitable, e.others = m.edition, nil, nil
 	for _, p := range providers {
 		if objection := m.judge(e, p); objection == suits {
 			e.suitable = append(e.suitable, p)
-		} else if objection == noLogin && rooms[p].has(e.needs) {
+		} else if objection == noLogin {
 			e.others = append(e.others, p)
 		}
 	}

@@ -210,3 +210,22 @@ func TestOffersAreSoundAndTheQueueDrains(t *testing.T) {
 		}
 	})
 }
+
+// BenchmarkReport is one change of load, with as many providers and applications as there may be.
+func BenchmarkReport(b *testing.B) {
+	now := time.Unix(1e9, 0)
+	m, a := New(now, Tables{}, nil), Application{Type: "x", Tasks: 1, Needs: Needs{CPUs: 2}}
+	for i := range maxProviders {
+		name := strconv.Itoa(i)
+		a.Grids = append(a.Grids, gridOf(name))
+		_ = m.Publish(now, name, Report{Grid: gridOf(name), Price: 0.1, Machines: slices.Concat(cpus(8, 0), cpus(4, 0))})
+	}
+	for i := range maxQueue {
+		a.Duration = float64(i + 1)
+		_ = m.Apply(now, strconv.Itoa(i), "k", a)
+	}
+	for i := 0; b.Loop(); i++ {
+		_ = m.Publish(now, "0", Report{Grid: gridOf("0"), Machines: cpus(8, i%2)})
+		m.Advance(now)
+	}
+}

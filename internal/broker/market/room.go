@@ -10,25 +10,23 @@ type space struct {
 	pool int
 }
 
-// rooms has what the providers have reported, less what is kept for offers.
-func (m *Market) rooms() map[*provider]room {
-	rooms := make(map[*provider]room, len(m.providers))
-	for _, p := range m.providers {
-		r := make(room, len(p.report.Machines))
-		for i, k := range p.report.Machines {
-			r[i] = space{k, k.Count * k.Free}
-		}
-		rooms[p] = r
+// roomAt is what a provider has reported, less what is kept for offers.
+func (m *Market) roomAt(p *provider) room {
+	r := make(room, len(p.report.Machines))
+	for i, k := range p.report.Machines {
+		r[i] = space{k, k.Count * k.Free}
 	}
 	for _, e := range m.offered {
-		rooms[m.providers[e.offer.Provider]].take(e.needs, e.Tasks)
+		if e.offer.Provider == p.name {
+			r.take(e.needs, e.Tasks)
+		}
 	}
-	return rooms
+	return r
 }
 
 // places is how many times one worker's part of a task fits now.
 func (s space) places(n Needs) int {
-	if !n.fitOn(s.Machines) {
+	if s.pool == 0 || !n.fitOn(s.Machines) {
 		return 0
 	}
 	return min(s.Count*(s.Free/n.cpus()), s.pool/n.cpus())
