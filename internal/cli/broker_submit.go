@@ -183,7 +183,7 @@ func (b *brokerage) tellChoice(s *site) {
 		choice += " (--grid " + s.login.Grid + ")"
 	}
 	if s.Cost > 0 {
-		choice += ", at a cost of about " + market.Amount(s.Cost)
+		choice += ", at a cost of about " + market.Roughly(s.Cost)
 	}
 	b.note("%s: %s", choice, inert(s.Reason))
 	if s.Needs != b.application.Needs {

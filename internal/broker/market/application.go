@@ -102,6 +102,9 @@ func (n Needs) String() string {
 // Amount writes a price, a cost or a number of hours, to six digits.
 func Amount(v float64) string { return strconv.FormatFloat(rounded(v, 6), 'f', -1, 64) }
 
+// Roughly is Amount for an estimate, to three digits.
+func Roughly(v float64) string { return Amount(rounded(v, 3)) }
+
 func rounded(v float64, digits int) float64 {
 	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64)
 	return v
