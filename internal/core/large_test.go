@@ -72,3 +72,16 @@ func TestSampleOfLiveTasksPredictsAsAllDo(t *testing.T) {
 		}
 	}
 }
+
+func TestStartsAloneAreNotAnswered(t *testing.T) {
+	c := busyPool(t, 1, 1, time.Minute)
+	a := c.workers[0].attempts[0]
+	c.Report("w0", &wire.Report{Link: 1, Seq: 3, Sent: time.Second, Started: []wire.AttemptID{a.Attempt}})
+	if orders := c.Flush().Orders; len(orders) > 0 || !a.started {
+		t.Errorf("the orders are %+v, and started is %v", orders, a.started)
+	}
+	c.Report("w0", &wire.Report{Link: 1, Seq: 4, Sent: 2 * time.Second, Started: []wire.AttemptID{a.Attempt + 1}, Vitals: &wire.Vitals{}})
+	if orders := c.Flush().Orders; len(orders) != 1 || orders[0].Orders.Echo != 2*time.Second || orders[0].Orders.Seq != 3 {
+		t.Errorf("a heartbeat is answered with %+v", orders)
+	}
+}

@@ -35,7 +35,11 @@ func (c *Core) Report(name string, r *wire.Report) {
 		c.stirred = c.stirred || w.owner != r.Owner
 		c.swarm.Pause(w.index, r.Owner != "")
 	}
-	w.received, w.echo, w.expiry, w.leaving, w.owner = r.Seq, r.Sent, c.now.Mono+wire.Lease, r.Leaving, r.Owner
+	if r.WantsAnswer() {
+		w.echo = r.Sent
+		c.ordersFor(w)
+	}
+	w.received, w.expiry, w.leaving, w.owner = r.Seq, c.now.Mono+wire.Lease, r.Leaving, r.Owner
 	c.nextExpiry = min(c.nextExpiry, w.expiry)
 	if c.noteTerm(w, r); r.Vitals != nil {
 		w.vitals, w.skew = *r.Vitals, time.Duration(r.Vitals.Clock-c.now.Wall)*time.Microsecond
@@ -46,7 +50,6 @@ func (c *Core) Report(name string, r *wire.Report) {
 
 func (c *Core) takeNews(w *worker, r *wire.Report) {
 	c.unsettle(w)
-	orders := c.ordersFor(w)
 	for _, id := range r.Started {
 		if a := c.attempts.get(id); a != nil && a.worker == w {
 			a.started = true
@@ -68,7 +71,7 @@ func (c *Core) takeNews(w *worker, r *wire.Report) {
 				continue
 			}
 		}
-		orders.Done = append(orders.Done, result.Attempt)
+		c.ordersFor(w).Done = append(c.ordersFor(w).Done, result.Attempt)
 	}
 	if r.Gone {
 		for _, a := range slices.Clone(w.attempts) {

@@ -70,6 +70,12 @@ type Report struct {
 	TimeLeft time.Duration `cbor:"13,keyasint,omitempty"`
 }
 
+// WantsAnswer is false for a report that only lists attempts that have started. Nearly every task
+// makes one, and the worker waits for nothing: its heartbeats renew its lease.
+func (r *Report) WantsAnswer() bool {
+	return len(r.Started) == 0 || len(r.Results) > 0 || r.Hello != nil || r.Vitals != nil || r.Data != nil || r.Leaving || r.Gone
+}
+
 // Hello opens a link.
 type Hello struct {
 	Machine Machine `cbor:"1,keyasint"`
@@ -79,13 +85,13 @@ type Hello struct {
 	Peer    Peer        `cbor:"3,keyasint,omitzero"`
 }
 
-// Orders tell a worker what to do. Every report is answered with orders.
+// Orders tell a worker what to do. They answer every report that wants that.
 type Orders struct {
 	Link uint64 `cbor:"1,keyasint"`
 	// Seq counts the link's orders from 1. Seq 0 asks the worker to open a link
 	// with a number above Link.
 	Seq uint64 `cbor:"2,keyasint"`
-	// Echo is the Sent of the last report that the server has seen. The worker's
+	// Echo is the Sent of the last report that the server has answered. The worker's
 	// lease runs from then.
 	Echo   time.Duration `cbor:"3,keyasint,omitempty"`
 	Assign []Assignment  `cbor:"4,keyasint,omitempty"`
