@@ -111,25 +111,35 @@ func (c *crowd) checkListed() {
 	equal(c.t, "the workers that are ready", c.ready(), len(c.workers))
 }
 
-// checkDone checks that all tasks of the jobs, which are all that the grid has had, succeeded at their first
-// attempt, and that the ledger agrees with each worker on how many it ran. It returns those counts, sorted.
+// checkDone checks that all tasks of the jobs, which are all that the grid has had, succeeded, and that none
+// ran twice except as a copy. It returns how many succeeded on each worker, sorted.
 func (c *crowd) checkDone(tasksEach int, jobs ...string) (counts []int) {
 	c.t.Helper()
+	copies := 0
 	for _, job := range jobs {
-		equal(c.t, "the tasks of job "+job, c.status(job).Tasks, client.Counts{Total: int64(tasksEach), Succeeded: int64(tasksEach)})
+		status := c.status(job)
+		equal(c.t, "the tasks of job "+job, status.Tasks, client.Counts{Total: int64(tasksEach), Succeeded: int64(tasksEach)})
+		if status.Copies != nil {
+			copies += status.Copies.Made
+		}
 	}
-	accounted, total := map[string]int{}, 0
+	accounted := map[string]int{}
 	for _, usage := range report[client.Usage](c.grid, "usage", "--by", "worker") {
 		accounted[usage.Worker] = int(usage.Succeeded)
 	}
+	total, surplus := 0, 0
 	for _, w := range c.workers {
 		_, started := w.counts()
-		if started != accounted[w.name] || started == 0 {
-			c.t.Fatalf("%s ran %d tasks, and the ledger has %d", w.name, started, accounted[w.name])
+		succeeded := accounted[w.name]
+		if succeeded == 0 || succeeded > started {
+			c.t.Fatalf("%s started %d attempts, and the ledger has %d successes", w.name, started, succeeded)
 		}
-		counts, total = append(counts, started), total+started
+		counts, total, surplus = append(counts, succeeded), total+succeeded, surplus+started-succeeded
 	}
-	equal(c.t, "the attempts that were started", total, tasksEach*len(jobs))
+	equal(c.t, "the successes in the ledger", total, tasksEach*len(jobs))
+	if surplus > copies {
+		c.t.Errorf("%d attempts were started in vain, and there were %d copies", surplus, copies)
+	}
 	slices.Sort(counts)
 	return counts
 }

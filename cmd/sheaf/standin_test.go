@@ -40,6 +40,8 @@ type standIn struct {
 	state *state.Worker
 	timer *time.Timer
 	conn  *bus.Conn // nil while it has none
+	// running has the attempts that have started and not ended.
+	running map[wire.AttemptID]pretence
 	// links counts the connections on which the server has answered, and counted is the last of them.
 	links   int
 	counted *bus.Conn
@@ -47,8 +49,14 @@ type standIn struct {
 	stopped bool
 }
 
+// pretence takes the place of a process.
+type pretence struct {
+	began time.Duration
+	ends  *time.Timer
+}
+
 func newStandIn(name string, slots int, taskTime time.Duration) *standIn {
-	w := &standIn{name: name, taskTime: taskTime, epoch: time.Now()}
+	w := &standIn{name: name, taskTime: taskTime, epoch: time.Now(), running: map[wire.AttemptID]pretence{}}
 	w.state = state.New(wire.Machine{
 		Host: "host-of-" + name, Hostname: name + ".example.org", OS: "linux", Arch: "amd64", UID: "1000", Version: "stand-in",
 		Capacity: policy.Resources{CPUs: slots, Memory: 64 << 30}, Cores: slots, Cache: 32 << 20, Benchmark: 1,
@@ -144,7 +152,12 @@ func (w *standIn) update(event func(now time.Duration)) {
 	actions := w.state.Step(now)
 	for _, a := range actions.Start {
 		w.started++
-		time.AfterFunc(w.taskTime, func() { w.finish(a.Attempt, now) })
+		w.running[a.Attempt] = pretence{now, time.AfterFunc(w.taskTime, func() { w.finish(a.Attempt, wire.Succeeded) })}
+	}
+	for _, stop := range actions.Stop {
+		if w.running[stop.Attempt].ends.Stop() {
+			go w.finish(stop.Attempt, stop.Outcome)
+		}
 	}
 	if report := actions.Report; report != nil && w.conn != nil {
 		if report.Vitals != nil {
@@ -155,12 +168,12 @@ func (w *standIn) update(event func(now time.Duration)) {
 	w.timer.Reset(max(w.state.Deadline(), now) - now)
 }
 
-func (w *standIn) finish(id wire.AttemptID, began time.Duration) {
+func (w *standIn) finish(id wire.AttemptID, outcome wire.Outcome) {
 	w.update(func(now time.Duration) {
+		took := now - w.running[id].began
+		delete(w.running, id)
 		w.state.Exited(now, id)
-		w.state.Finished(now, wire.Result{
-			Attempt: id, Outcome: wire.Succeeded, Duration: now - began, CPU: time.Millisecond, PeakMemory: 2 << 20,
-		})
+		w.state.Finished(now, wire.Result{Attempt: id, Outcome: outcome, Duration: took, CPU: time.Millisecond, PeakMemory: 2 << 20})
 	})
 }
 
