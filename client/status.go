@@ -269,9 +269,11 @@ type Worker struct {
 	Queued  int `json:"queued"`
 	// Attempts counts those that have run on it and ended.
 	Attempts int64 `json:"attempts"`
-	// TimeLeft, if set, is how much longer it runs tasks. One that is Ephemeral is forgotten once it has gone.
+	// TimeLeft, if set, is how much longer it runs tasks. One that is Ephemeral is forgotten once it has
+	// gone, and until then Left says that it went in good order.
 	TimeLeft  *Seconds `json:"time_left,omitempty"`
 	Ephemeral bool     `json:"ephemeral,omitempty"`
+	Left      bool     `json:"left,omitempty"`
 
 	Hostname   string            `json:"hostname"`
 	OS         string            `json:"os"`

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"sheaf/internal/home"
 	"sheaf/internal/spec"
@@ -33,8 +35,7 @@ func (a *app) workerCommand() *cobra.Command {
 
 func (a *app) workerStartCommand() *cobra.Command {
 	var config worker.Config
-	var labels []string
-	var gpus int
+	var offer offerFlags
 	var harvest harvestFlags
 	command := &cobra.Command{
 		Use:   "start",
@@ -49,30 +50,25 @@ A worker that has joined once needs no token. Ctrl-C hands its tasks back, to ru
 elsewhere without using up their retries.`,
 		Example: `  sheaf worker start --join sheaf1_...
   SHEAF_JOIN=$(cat token) sheaf worker start --name gpu1 --label room=b2 --shared /home
-  sheaf worker start --join sheaf1_... --harvest --owner-hours 'Mon-Fri 8-18'`,
+  sheaf worker start --join sheaf1_... --harvest --owner-hours 'Mon-Fri 8-18'
+  sheaf worker start --ephemeral --time-limit 4h --idle-timeout 5m    # inside a batch job`,
 		Args: cobra.NoArgs,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&config.Join, "join", "", "the `TOKEN` from \"sheaf token worker\" (default $"+joinVariable+")")
 	flags.StringVar(&config.Name, "name", "", "the worker's `NAME` (default this machine's)")
-	flags.Var((*positive)(&config.Slots), "slots", "CPUs to offer, which may exceed the cores (default all)")
-	flags.Var((*size)(&config.Memory), "memory", "memory to offer (default all)")
-	flags.IntVar(&gpus, "gpus", 0, "offer `N` GPUs (default all that nvidia-smi or CUDA_VISIBLE_DEVICES lists)")
-	flags.Var((*counts)(&config.Resources), "resource", "offer `NAME=N` of a countable resource (repeatable)")
-	flags.StringArrayVar(&labels, "label", nil, "a `KEY=VALUE` that jobs can --require or --prefer (repeatable)")
-	flags.StringArrayVar(&config.Env, "env", nil, "give every task a variable, `NAME[=VALUE]` (repeatable)")
-	flags.StringArrayVar(&config.Shared, "shared", nil, "declare that `PATH` is the same here as where jobs are submitted (repeatable)")
-	flags.Var((*size)(&config.Cache), "cache", "keep up to `SIZE` of inputs (default half of the free disk)")
-	flags.StringVar(&config.Listen, "listen", "", "pass inputs on to other workers at `HOST:PORT`, or off (default any port, on the network that reaches the server)")
-	flags.BoolVar(&config.AllowRoot, "allow-root", false, "as root, run the tasks of users who have no account as root, and not as nobody")
+	offer.addTo(flags, &config)
+	flags.Var((*duration)(&config.TimeLimit), "time-limit", "be gone after this long, and take no task that would not end before (default never)")
+	flags.Var((*duration)(&config.IdleTimeout), "idle-timeout", "leave after this long without a task (default never)")
+	flags.BoolVar(&config.Ephemeral, "ephemeral", false, "run once: keep no state, and be forgotten by the grid afterwards")
 	harvest.addTo(command)
-	flags.StringVar(&config.Dir, "dir", "", "keep the worker's state in `DIR` (default under SHEAF_HOME)")
+	flags.StringVar(&config.Dir, "dir", "", "keep the worker's state in `DIR` (default under SHEAF_HOME, or if it is ephemeral under TMPDIR)")
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {
 		if flags.Changed("gpus") {
-			config.GPUs = &gpus
+			config.GPUs = &offer.gpus
 		}
-		if err := cmp.Or(completeWorker(&config, labels), harvest.apply(&config)); err != nil {
+		if err := cmp.Or(offer.apply(&config), completeWorker(&config), harvest.apply(&config)); err != nil {
 			return err
 		}
 		a.graceful.Store(true)
@@ -81,9 +77,50 @@ elsewhere without using up their retries.`,
 	return command
 }
 
-// completeWorker checks a worker's flags and fills in their defaults.
-func completeWorker(config *worker.Config, labels []string) (err error) {
+// offerFlags say what a worker offers. Pilots pass them on to theirs.
+type offerFlags struct {
+	labels []string
+	gpus   int
+}
+
+func (o *offerFlags) addTo(flags *pflag.FlagSet, config *worker.Config) {
+	flags.Var((*positive)(&config.Slots), "slots", "CPUs to offer, which may exceed the cores (default all)")
+	flags.Var((*size)(&config.Memory), "memory", "memory to offer (default all)")
+	flags.IntVar(&o.gpus, "gpus", 0, "offer `N` GPUs (default all that nvidia-smi or CUDA_VISIBLE_DEVICES lists)")
+	flags.Var((*counts)(&config.Resources), "resource", "offer `NAME=N` of a countable resource (repeatable)")
+	flags.StringArrayVar(&o.labels, "label", nil, "a `KEY=VALUE` that jobs can --require or --prefer (repeatable)")
+	flags.StringArrayVar(&config.Env, "env", nil, "give every task a variable, `NAME[=VALUE]` (repeatable)")
+	flags.StringArrayVar(&config.Shared, "shared", nil, "declare that `PATH` is the same here as where jobs are submitted (repeatable)")
+	flags.Var((*size)(&config.Cache), "cache", "keep up to `SIZE` of inputs (default half of the free disk)")
+	flags.StringVar(&config.Listen, "listen", "", "pass inputs on to other workers at `HOST:PORT`, or off (default any port, on the network that reaches the server)")
+	flags.BoolVar(&config.AllowRoot, "allow-root", false, "as root, run the tasks of users who have no account as root, and not as nobody")
+}
+
+// apply checks what does not depend on the worker's machine.
+func (o *offerFlags) apply(config *worker.Config) error {
+	if config.Slots > spec.MaxCount || o.gpus < 0 || o.gpus > maxGPUs {
+		return usage("a worker can offer up to %d slots, and from 0 to %d GPUs", spec.MaxCount, maxGPUs)
+	}
+	if _, _, err := net.SplitHostPort(config.Listen); err != nil && config.Listen != "" && config.Listen != worker.NoListen {
+		return usage("--listen %s: write HOST:PORT, :PORT or %s", config.Listen, worker.NoListen)
+	}
+	config.Labels = map[string]string{}
+	for _, label := range o.labels {
+		key, value, ok := strings.Cut(label, "=")
+		if !ok || key == "" {
+			return usage("--label %s: write KEY=VALUE", label)
+		}
+		config.Labels[key] = value
+	}
+	return nil
+}
+
+// completeWorker checks the rest of a worker's flags and fills in their defaults.
+func completeWorker(config *worker.Config) (err error) {
 	host := defaultWorkerName()
+	if config.Ephemeral { // the grid still knows the name of the last one on this machine
+		config.Name, config.Dir = cmp.Or(config.Name, host+"-"+strings.ToLower(rand.Text()[:6])), cmp.Or(config.Dir, os.TempDir())
+	}
 	config.Name, config.Join = cmp.Or(config.Name, host), cmp.Or(config.Join, os.Getenv(joinVariable))
 	if err := trust.CheckWorkerName(config.Name); err != nil {
 		return usageError{err}
@@ -91,22 +128,8 @@ func completeWorker(config *worker.Config, labels []string) (err error) {
 	if config.AllowRoot && os.Geteuid() != 0 {
 		return usage("--allow-root is for a worker that is root, and this one runs every task under its own account: leave it out")
 	}
-	if config.Slots > spec.MaxCount || config.GPUs != nil && (*config.GPUs < 0 || *config.GPUs > maxGPUs) {
-		return usage("a worker can offer up to %d slots, and from 0 to %d GPUs", spec.MaxCount, maxGPUs)
-	}
-	if _, _, err := net.SplitHostPort(config.Listen); err != nil && config.Listen != "" && config.Listen != worker.NoListen {
-		return usage("--listen %s: write HOST:PORT, :PORT or %s", config.Listen, worker.NoListen)
-	}
 	if config.Env, err = environment(config.Env); err != nil {
 		return err
-	}
-	config.Labels = map[string]string{}
-	for _, label := range labels {
-		key, value, ok := strings.Cut(label, "=")
-		if !ok || key == "" {
-			return usage("--label %s: write KEY=VALUE", label)
-		}
-		config.Labels[key] = value
 	}
 	for i, path := range config.Shared {
 		if info, err := os.Stat(path); err != nil || !info.IsDir() {
@@ -141,6 +164,7 @@ func (a *app) work(ctx context.Context, config worker.Config) error {
 	select {
 	case <-ctx.Done():
 		slog.Info("leaving: running tasks are stopped and handed back")
+	case <-w.Expired():
 	case err = <-w.Failed():
 	}
 	return errors.Join(err, w.Close())

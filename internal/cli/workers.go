@@ -66,6 +66,9 @@ func (a *app) workerRow(w client.Worker) []string {
 	if w.CacheUsed > 0 {
 		cache = humanize.IBytes(uint64(w.CacheUsed))
 	}
+	if w.TimeLeft != nil {
+		labels = slices.Insert(labels, 0, "("+console.Duration(w.TimeLeft.Duration())+" left)")
+	}
 	if w.OwnerOnly {
 		labels = slices.Insert(labels, 0, "(only the owner's tasks)")
 	}

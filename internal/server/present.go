@@ -150,7 +150,7 @@ func presentWorker(w core.WorkerView) client.Worker {
 		left = new(seconds(w.TimeLeft.Truncate(time.Second)))
 	}
 	return client.Worker{
-		Ephemeral: m.Ephemeral, TimeLeft: left, Attempts: w.Attempts,
+		Ephemeral: m.Ephemeral, Left: w.Left, TimeLeft: left, Attempts: w.Attempts,
 		Groups: w.Seat.Groups, Queues: queues, PolicyGroup: w.Seat.PolicyGroup, Resources: w.Seat.Resources,
 		Serves: w.Serves, Bandwidth: int64(w.Bandwidth), CacheUsed: w.Vitals.Cached, CacheLimit: cmp.Or(w.Vitals.Room, &spec.Bulk{}).Cache,
 		Name: w.Name, State: state, Reason: reason, Since: instant(w.Since), Running: w.Running, Queued: w.Queued,

@@ -220,7 +220,7 @@ func (w *Worker) run(a *attempt, dir string, resumed bool) wire.Result {
 		run = w.runAgent
 	}
 	result := run(a, command)
-	if result.Outcome == wire.Failed && slices.Contains(a.Run.RequeueOn, result.ExitCode) {
+	if w.excuse(a, &result); result.Outcome == wire.Failed && slices.Contains(a.Run.RequeueOn, result.ExitCode) {
 		pause(a.ctx, requeuePace-result.Duration)
 	}
 	return result

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -68,6 +69,11 @@ type Config struct {
 	Private bool
 	Version string
 
+	// TimeLimit is when it must be gone, and IdleTimeout how long it stays without a task. Either may be 0.
+	TimeLimit, IdleTimeout time.Duration
+	// Ephemeral makes it a worker for one run. Its directory is a new one under Dir, which it removes.
+	Ephemeral bool
+
 	// Harvest, if it has a reaction, makes the worker yield to its machine's owner,
 	// whom OwnerCheck senses if it is set, and otherwise input and load within Idle.
 	Harvest    state.Harvest
@@ -115,6 +121,9 @@ type Worker struct {
 	uploads   chan struct{} // signals that unpacked has grown
 	cacheNews chan struct{}
 	failed    chan error
+	expired   chan struct{}
+	// outOfTime is set if it leaves for its time limit, and closing once Close has been called.
+	outOfTime, closing atomic.Bool
 
 	mu        sync.Mutex
 	state     *state.Worker
@@ -133,11 +142,14 @@ type Worker struct {
 // Start joins the grid if need be, and starts working. The context bounds only
 // the start.
 func Start(ctx context.Context, config Config) (_ *Worker, err error) {
+	if err := config.makeDir(); err != nil {
+		return nil, err
+	}
 	w := &Worker{
 		config: config, epoch: time.Now(), attempts: map[wire.AttemptID]*attempt{},
 		outbox: make(chan *wire.Up, 256), uploads: make(chan struct{}, 1), failed: make(chan error, 1),
 		cacheNews: make(chan struct{}, 1), relinked: make(chan struct{}), peers: peer.NewClient(), complaints: rate.NewLimiter(rate.Every(time.Minute), 5),
-		ahead: semaphore.NewWeighted(aheadAtOnce), gate: newGatekeeper(),
+		ahead: semaphore.NewWeighted(aheadAtOnce), gate: newGatekeeper(), expired: make(chan struct{}),
 	}
 	if w.lock, err = disk.Lock(config.Dir); errors.Is(err, disk.ErrLocked) {
 		return nil, fmt.Errorf("the worker %q is already running here (%s is locked): give this one another --name", config.Name, config.Dir)
@@ -146,7 +158,7 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 	}
 	if err := w.prepare(ctx); err != nil {
 		w.stopServing()
-		return nil, errors.Join(err, w.lock.Close())
+		return nil, errors.Join(err, w.release())
 	}
 	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	w.alive = ctx
@@ -190,6 +202,7 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	w.state, w.slots, w.hostname = state.New(machine, rand.Uint64()), machine.Capacity.CPUs, machine.Hostname
 	w.state.SetVitals(w.vitals(), false)
 	w.state.SetHarvest(w.config.Harvest)
+	w.state.SetTerm(time.Since(w.epoch), state.Term{End: WorkingTime(w.config.TimeLimit), Idle: w.config.IdleTimeout})
 	return nil
 }
 
@@ -226,7 +239,7 @@ func (w *Worker) watchOwner(ctx context.Context) {
 func (w *Worker) describe(ctx context.Context) wire.Machine {
 	m, c := probe.Machine(), &w.config
 	m.Resources, m.Labels, m.Shared, m.Version = c.Resources, c.Labels, c.Shared, c.Version
-	m.AllowRoot = c.AllowRoot
+	m.AllowRoot, m.Ephemeral = c.AllowRoot, c.Ephemeral
 	if c.Slots > 0 {
 		m.Capacity.CPUs = c.Slots
 	}
@@ -282,6 +295,9 @@ func (w *Worker) update(event func(now time.Duration)) {
 		w.state.Cached(w.cache.News(true))
 	}
 	actions := w.state.Step(now)
+	if actions.Expired != 0 {
+		w.expire(actions.Expired)
+	}
 	for _, a := range actions.Start {
 		w.start(a)
 	}
@@ -362,6 +378,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 
 // Close stops the tasks that are running, hands them back, and leaves the grid.
 func (w *Worker) Close() error {
+	w.closing.Store(true)
 	w.update(w.state.Leave)
 	patience := farewell
 	_ = w.await(context.Background(), func() bool {
@@ -391,5 +408,5 @@ func (w *Worker) Close() error {
 	w.peers.Close()
 	w.stopServing()
 	_ = w.cache.Tidy(true) // as in watchCache
-	return errors.Join(w.removeAnnex(), w.spool.close(), w.lock.Close())
+	return errors.Join(w.removeAnnex(), w.spool.close(), w.release())
 }
