@@ -83,7 +83,7 @@ func (f *Fleet) fate(now time.Time, r Rules, o Observation, p *Pilot, job *Job) 
 	case Leaving:
 		if job != nil && !job.Ended && age < leavePatience {
 			break
-		} else if p.Attempts == 0 && o.Wanted > 0 {
+		} else if _, known := o.Workers[p.Name]; known && p.Attempts == 0 && o.Wanted > 0 {
 			return Failed, "it left without having been given a task, although tasks wait"
 		}
 		return Finished, ""

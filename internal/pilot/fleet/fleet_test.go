@@ -211,6 +211,17 @@ func TestARestartAdoptsPilotsAndCancelsStrays(t *testing.T) {
 	}
 }
 
+func TestAPilotThatWentUnwatchedHasNotFailed(t *testing.T) {
+	s := newScene(t, 1)
+	s.poll()
+	s.Workers["p1"] = Worker{Connected: true}
+	s.poll()
+	s.Jobs, s.Workers = nil, nil
+	s.poll()
+	s.wantEnd("p1", Finished, "")
+	s.want("p2 queued")
+}
+
 // TestAnyBatchSystem lets jobs and workers do anything at all, and then nothing.
 func TestAnyBatchSystem(t *testing.T) {
 	for seed := range uint64(200) {
