@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// maxRound is how many events share one write to the journal.
-	maxRound = 4096
+	// maxRound is how many events share one write to the journal. More would save next to nothing, and
+	// a report may bring hundreds of results, which all take memory until the round is over.
+	maxRound = 1024
 	// tick is how often the grid indexes new history, and shows itself that it is
 	// not frozen. It has no part in scheduling, which follows events.
 	tick = 250 * time.Millisecond
