@@ -32,13 +32,20 @@ func WithDialer(dial func(context.Context) (net.Conn, error)) Option {
 }
 
 // Open uses a login saved by `sheaf login`, or by a server in the same SHEAF_HOME.
-// The empty name means the default login.
+// The empty name means the default login. The login is kept up to date with the
+// addresses of a cluster's servers.
 func Open(grid string, opts ...Option) (*Client, error) {
 	login, err := home.Default().Login(grid)
 	if err != nil {
 		return nil, err
 	}
-	return New(login.Token, opts...)
+	c, err := New(login.Token, opts...)
+	if err == nil {
+		c.api.Finder().OnLearning(func(addresses []string) {
+			_ = home.Default().Readdress(c.token, addresses) // a home that cannot be written learns them each time
+		})
+	}
+	return c, err
 }
 
 // New uses a token, which says where the grid is and how to recognise it. Nothing

@@ -73,14 +73,14 @@ func (c *Client) RemoveUser(ctx context.Context, name string) (*User, error) {
 
 // TokenSpec describes a token to make.
 type TokenSpec struct {
-	// Kind is "worker", for a token that admits any number of workers, or "user" or "owner", for
-	// one that acts as such.
+	// Kind is "worker" or "server", for a token that admits any number of those, or "user" or "owner",
+	// for one that acts as such.
 	Kind string `json:"kind"`
 	// User is the name for a token of that kind. A new name makes a user, by default a [RoleUser].
 	User string `json:"user,omitempty"`
 	UserChange
 	// Lifetime is how long the token holds, and with it its logins. Without one it holds for 7 days,
-	// or 1 for the owner, and the logins made in that time hold until they are revoked.
+	// or 1 for the owner, or an hour for servers, and the logins made in that time hold until they are revoked.
 	Lifetime Seconds `json:"lifetime,omitempty"`
 	// Addresses, as HOST:PORT, replace those that the server advertises.
 	Addresses []string `json:"addresses,omitempty"`

@@ -12,13 +12,24 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"sheaf/internal/disk"
 )
 
 // Store is a directory of blobs. It is safe for concurrent use.
-type Store struct{ dir string }
+type Store struct {
+	dir string
+	// remote, if set, has all the blobs, and the directory only copies of some.
+	remote  Remote
+	fetches singleflight.Group
+	// holds has those that have not been released, as its keys.
+	holds sync.Map
+}
 
 // Open opens or creates a store, and removes what interrupted writes left.
 func Open(dir string) (*Store, error) {
@@ -50,7 +61,7 @@ func (s *Store) path(id string) (string, error) {
 }
 
 // Put stores what write writes, and returns its name once it is durable.
-func (s *Store) Put(write func(io.Writer) error) (string, error) { return s.put("", write) }
+func (s *Store) Put(write func(io.Writer) error) (string, error) { return s.put("", write, s.remote) }
 
 // ErrMismatch means that content does not have the hash that it should.
 var ErrMismatch = errors.New("the content does not match its hash")
@@ -60,11 +71,12 @@ func (s *Store) PutAs(id string, write func(io.Writer) error) error {
 	if _, err := s.path(id); err != nil {
 		return err
 	}
-	_, err := s.put(id, write)
+	_, err := s.put(id, write, s.remote)
 	return err
 }
 
-func (s *Store) put(expected string, write func(io.Writer) error) (string, error) {
+// put also stores the blob in a remote store, if it is given one.
+func (s *Store) put(expected string, write func(io.Writer) error, also Remote) (string, error) {
 	f, err := os.CreateTemp(s.incoming(), "")
 	if err != nil {
 		return "", err
@@ -79,6 +91,12 @@ func (s *Store) put(expected string, write func(io.Writer) error) (string, error
 		disk.Discard(f)
 		return "", ErrMismatch
 	}
+	if also != nil {
+		if err := Send(also, id, f); err != nil {
+			disk.Discard(f)
+			return "", err
+		}
+	}
 	return id, disk.Commit(f, filepath.Join(s.dir, id))
 }
 
@@ -92,7 +110,7 @@ func (s *Store) PutBytes(data []byte) (string, error) {
 
 // Open opens a blob for reading. Its content is not checked.
 func (s *Store) Open(id string) (*os.File, error) {
-	path, err := s.path(id)
+	path, err := s.local(id)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +119,7 @@ func (s *Store) Open(id string) (*os.File, error) {
 
 // Read returns a whole blob, checked against its name.
 func (s *Store) Read(id string) ([]byte, error) {
-	path, err := s.path(id)
+	path, err := s.local(id)
 	if err != nil {
 		return nil, err
 	}
@@ -112,11 +130,20 @@ func (s *Store) Read(id string) ([]byte, error) {
 	return data, err
 }
 
-// Stat describes a blob's file.
-func (s *Store) Stat(id string) (fs.FileInfo, error) {
+// Info describes a blob.
+type Info interface {
+	Size() int64
+	// ModTime is when it was last stored or touched.
+	ModTime() time.Time
+}
+
+// Stat describes a blob.
+func (s *Store) Stat(id string) (Info, error) {
 	path, err := s.path(id)
 	if err != nil {
 		return nil, err
+	} else if s.remote != nil {
+		return s.remote.Stat(id)
 	}
 	return os.Stat(path)
 }
@@ -126,6 +153,8 @@ func (s *Store) Touch(id string, t time.Time) error {
 	path, err := s.path(id)
 	if err != nil {
 		return err
+	} else if s.remote != nil {
+		return s.remote.Touch(id, t)
 	}
 	return os.Chtimes(path, t, t)
 }
@@ -153,6 +182,13 @@ func (s *Store) Verify(id string) error {
 
 // All yields the names of the blobs that can be listed.
 func (s *Store) All() iter.Seq[string] {
+	if s.remote != nil {
+		return slices.Values(s.remote.Names())
+	}
+	return s.files()
+}
+
+func (s *Store) files() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		entries, _ := os.ReadDir(s.dir)
 		for _, entry := range entries {
@@ -167,6 +203,9 @@ func (s *Store) All() iter.Seq[string] {
 func (s *Store) Remove(id string) error {
 	path, err := s.path(id)
 	if err == nil {
+		if s.rescue(id); s.remote != nil {
+			s.remote.Remove(id)
+		}
 		err = os.Remove(path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {

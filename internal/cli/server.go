@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,13 +19,15 @@ import (
 )
 
 func (a *app) serverCommand() *cobra.Command {
-	return parent("server", "Run a grid's server", a.serverStartCommand(), a.serverRepairCommand())
+	return parent("server", "Run and manage a grid's servers", a.serverStartCommand(), a.serverListCommand(), a.serverRemoveCommand(),
+		a.serverBackupCommand(), a.serverRestoreCommand(), a.serverRepairCommand())
 }
 
 func (a *app) serverStartCommand() *cobra.Command {
 	var config server.Config
 	var slots positive
 	var verbose, approve bool
+	var clustering clusterFlags
 	var command *cobra.Command
 	command = &cobra.Command{
 		Use:   "start",
@@ -34,9 +37,12 @@ as the grid's owner, so commands beside it just work.
 
 The first start listens on a free port of loopback unless told otherwise, and later
 ones listen where the last did. Stopping the server stops no task: workers go on,
-and report when it is back.`,
+and report when it is back.
+
+For failover, have two more servers --join. The grid then outlives the loss of any one.`,
 		Example: `  sheaf server start --listen :7433     # for workers on other machines
-  sheaf server start --slots 4          # with a worker on this one`,
+  sheaf server start --slots 4          # with a worker on this one
+  sheaf server start --listen :7433 --join sheaf1_...    # from "sheaf token server"`,
 		Args: cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			if _, _, err := net.SplitHostPort(config.Listen); err != nil && config.Listen != "" {
@@ -51,6 +57,9 @@ and report when it is back.`,
 			if command.Flags().Changed("approve-workers") {
 				config.ApproveWorkers = &approve
 			}
+			if err := clustering.apply(&config); err != nil {
+				return err
+			}
 			if verbose {
 				slog.SetLogLoggerLevel(slog.LevelDebug)
 			}
@@ -58,6 +67,7 @@ and report when it is back.`,
 		}),
 	}
 	flags := command.Flags()
+	flags.SortFlags = false
 	flags.StringVar(&config.Listen, "listen", "", "listen on `HOST:PORT`; :PORT is every interface, and port 0 a free one")
 	flags.StringSliceVar(&config.Advertise, "advertise", nil, "put `HOST[:PORT]` in tokens, instead of this machine's addresses (repeatable)")
 	flags.Var(&slots, "slots", "also run a worker that offers N CPUs")
@@ -66,6 +76,7 @@ and report when it is back.`,
 	flags.StringVar(&config.Policy, "policy", "", "place the jobs that name no policy by `NAME`, from sheaf policies (default auto, or as last time)")
 	flags.StringVar(&config.Order, "order", "", "serve jobs in the order `NAME`: fair-share, gridengine, techila, max-min-max, fifo, easy or fcfs (default: the policy's own, or fair-share)")
 	flags.StringVar(&config.File, "config", "", "read queues, groups, shares and tuning from the YAML `FILE`, and again when it changes (default: as last time, or "+server.ConfigName+" in the server's directory)")
+	clustering.addTo(flags)
 	a.completePolicies(command, "policy", nil)
 	a.completePolicies(command, "order", isOrder)
 	flags.BoolVar(&verbose, "verbose", false, "also log the complaints of the embedded NATS and HTTP servers")
@@ -79,19 +90,30 @@ func explainInUse(err error, dir string) error {
 	return err
 }
 
-func (a *app) serve(ctx context.Context, config server.Config, slots int) (err error) {
+func (a *app) serve(ctx context.Context, config server.Config, slots int) error {
 	h := home.Default()
 	config.Dir, config.Log, config.Extra = h.Server(), slog.Default(), a.extra
 	a.graceful.Store(true)
 	s, err := server.Start(ctx, config)
+	if err == nil {
+		serving, stop := context.WithCancel(ctx)
+		defer stop()
+		defer context.AfterFunc(s.Life(), stop)()
+		if err = a.beside(serving, s, h, slots); serving.Err() != nil && errors.Is(err, context.Canceled) {
+			err = nil
+		}
+		err = errors.Join(cmp.Or(context.Cause(s.Life()), err), s.Close())
+	}
 	if _, wrong := errors.AsType[server.SetupError](err); wrong {
 		return usage("%w", err)
-	} else if err != nil {
-		return explainInUse(err, config.Dir)
 	}
-	defer func() { err = errors.Join(err, s.Close()) }()
+	return explainInUse(err, config.Dir)
+}
+
+// beside logs a server's home in, and runs its worker if it has one, until ctx ends.
+func (a *app) beside(ctx context.Context, s *server.Server, h home.Home, slots int) error {
 	previous, _ := h.Login(home.LocalGrid)
-	token, err := s.OwnerToken(previous.Token)
+	token, err := s.OwnerToken(ctx, previous.Token)
 	if err == nil && token != previous.Token {
 		err = h.Save(home.Login{Grid: home.LocalGrid, Token: token}, false)
 	}
@@ -99,8 +121,8 @@ func (a *app) serve(ctx context.Context, config server.Config, slots int) (err e
 		return err
 	}
 	name, order := s.Policy()
-	slog.Info("serving", "address", s.Bound(), "state", config.Dir, "policy", name, "order", order)
-	if previous.Token == "" {
+	slog.Info("serving", "address", s.Bound(), "state", h.Server(), "policy", name, "order", order)
+	if previous.Token == "" && !s.Clustered() {
 		a.Say("\nAdd a worker with:   sheaf worker start --join %s\nThen run something:  sheaf run --range 1-10 -- echo {}\n\n",
 			"TOKEN    (from `sheaf token worker`)")
 	}
@@ -114,7 +136,7 @@ func (a *app) serve(ctx context.Context, config server.Config, slots int) (err e
 		<-ctx.Done()
 		return nil
 	}
-	join, err := s.JoinToken()
+	join, err := s.JoinToken(ctx)
 	if err != nil {
 		return err
 	}

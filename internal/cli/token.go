@@ -28,6 +28,12 @@ func (a *app) tokenCommand() *cobra.Command {
 			Long:    "Print a token with which to log in as the grid's owner on another machine. Whoever\nhas it can run commands on every worker.",
 			Example: `  sheaf login "$(ssh server sheaf token owner)"`,
 		}),
+		a.tokenKindCommand(&client.TokenSpec{Kind: "server"}, "how long the token admits servers (default 1h)", &cobra.Command{
+			Use: "server", Args: cobra.NoArgs,
+			Short:   "Print a token that admits more servers, for failover",
+			Long:    "Print a token with which other servers join this grid. Whoever has it gets the grid's\nkeys, so only the owner may make one.",
+			Example: `  sheaf server start --listen :7433 --join "$(ssh first sheaf token server)"`,
+		}),
 		a.tokenListCommand(), a.tokenRevokeCommand())
 }
 
@@ -64,9 +70,9 @@ func (a *app) tokenKindCommand(spec *client.TokenSpec, expires string, command *
 		if a.json {
 			return a.printJSON(token)
 		}
-		if token.Kind != "worker" && token.LoginsExpire.IsZero() {
+		if token.User != "" && token.LoginsExpire.IsZero() {
 			a.note("%s can `sheaf login` with it until %s, and then stays logged in until `sheaf token revoke %s`", token.User, showTime(token.Expires), token.ID)
-		} else if token.Kind != "worker" {
+		} else if token.User != "" {
 			a.note("%s can `sheaf login` with it; it ends, with its logins, at %s", token.User, showTime(token.Expires))
 		}
 		a.Printf("%s\n", token.Token)
@@ -139,6 +145,8 @@ user's jobs go on, and so do the workers that have joined with it.`,
 				return a.printJSON(t)
 			case t.Kind == "worker":
 				a.note("revoked %s; the workers that have joined with it stay, until `sheaf worker revoke`", id)
+			case t.Kind == "server":
+				a.note("revoked %s; the servers that have joined with it stay, until `sheaf server remove`", id)
 			case t.Kind == "login" && t.From == "":
 				a.note("revoked %s, the login of the server's home, which gets a new one when the server next starts", id)
 			case t.Kind == "login":

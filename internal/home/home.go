@@ -18,6 +18,7 @@ import (
 
 	"sheaf/internal/codec"
 	"sheaf/internal/disk"
+	"sheaf/internal/trust"
 )
 
 // LocalGrid is the name under which a server logs its own home in.
@@ -122,6 +123,19 @@ func (h Home) Save(login Login, makeDefault bool) error {
 			return append(slices.Delete(logins, i, i+1), login)
 		}
 		logins[i] = login
+		return logins
+	})
+}
+
+// Readdress changes where the logins with a token's secret look for their grid.
+func (h Home) Readdress(token trust.Token, addresses []string) error {
+	return h.update(func(logins []Login) []Login {
+		for i, login := range logins {
+			if saved, err := trust.ParseToken(login.Token); err == nil && saved.Digest() == token.Digest() {
+				saved.Addresses = addresses
+				logins[i].Token = saved.Encode()
+			}
+		}
 		return logins
 	})
 }

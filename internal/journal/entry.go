@@ -35,6 +35,9 @@ const (
 	// flagCheckpoint marks an entry whose data is the sequence number through
 	// which a checkpoint holds, in 8 bytes, and then the checkpoint's name.
 	flagCheckpoint
+	// These two are only in a cluster's journal: see [Shared].
+	flagLease
+	flagCharter
 )
 
 type hash [sha256.Size]byte
@@ -68,6 +71,10 @@ func (e entry) seq() uint64        { return binary.BigEndian.Uint64(e[6:]) }
 func (e entry) previous() hash     { return hash(e[18:]) }
 func (e entry) data() []byte       { return e[headerSize : len(e)-sha256.Size] }
 func (e entry) hash() hash         { return hash(e[len(e)-sha256.Size:]) }
+
+func checkpointData(through uint64, name string) []byte {
+	return append(binary.BigEndian.AppendUint64(nil, through), name...)
+}
 
 // checkpoint reads a flagCheckpoint entry.
 func (e entry) checkpoint() (through uint64, name string) {

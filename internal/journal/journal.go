@@ -4,12 +4,12 @@
 // JetStream drops damaged messages without a word, so entries are chained by
 // hash and checked at every start. Each is also appended, once acknowledged and
 // without a sync, to a plain file beside the stream. That copy tells damage from
-// a write that never finished, and supplies what the stream has lost.
+// a write that never finished, and supplies what the stream has lost. A cluster's
+// journal is [Shared], and has its replicas for that.
 package journal
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -62,22 +62,30 @@ func (j *Journal) Backlog() (entries int, bytes int64) { return len(j.kept), j.s
 
 // Append stores a commit, all of it or none, and returns once it is on disk.
 func (j *Journal) Append(ctx context.Context, commit []byte) error {
+	return inParts(commit, maxData, func(flags byte, data []byte) error { return j.write(ctx, flags, data) })
+}
+
+// inParts writes a commit as entries of up to some size.
+func inParts(commit []byte, size int, write func(flags byte, data []byte) error) error {
 	for flags := byte(flagFirst); ; flags = 0 {
-		n := min(len(commit), maxData)
+		n := min(len(commit), size)
 		if n == len(commit) {
-			return j.write(ctx, flags|flagLast, commit)
+			return write(flags|flagLast, commit)
 		}
-		if err := j.write(ctx, flags, commit[:n]); err != nil {
+		if err := write(flags, commit[:n]); err != nil {
 			return err
 		}
 		commit = commit[n:]
 	}
 }
 
+// Await returns at once: a journal of one server is that server's for as long as it is open.
+func (*Journal) Await() error { return nil }
+
 // Checkpoint notes that the named checkpoint, which must be durable, holds
 // everything through a sequence number, and cuts those entries.
 func (j *Journal) Checkpoint(ctx context.Context, name string, through uint64) error {
-	if err := j.write(ctx, flagCheckpoint, append(binary.BigEndian.AppendUint64(nil, through), name...)); err != nil {
+	if err := j.write(ctx, flagCheckpoint, checkpointData(through, name)); err != nil {
 		return err
 	}
 	if err := j.stream.Purge(ctx, jetstream.WithPurgeSequence(through+1)); err != nil {

@@ -260,7 +260,7 @@ func (r *recovery) refuse() error {
 func commitsOf(entries []entry) (commits [][]byte) {
 	var commit []byte
 	for _, e := range entries {
-		if e.has(flagCheckpoint) {
+		if e.has(flagCheckpoint | flagLease | flagCharter) {
 			continue
 		}
 		if e.has(flagFirst) {

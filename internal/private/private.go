@@ -67,7 +67,7 @@ func (g *Grid) start(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	owner, err := g.server.OwnerToken("")
+	owner, err := g.server.OwnerToken(ctx, "")
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (g *Grid) start(ctx context.Context, config Config) (err error) {
 		}
 		g.Last = job.ID
 	}
-	join, err := g.server.JoinToken()
+	join, err := g.server.JoinToken(ctx)
 	if err != nil {
 		return err
 	}

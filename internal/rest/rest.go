@@ -79,28 +79,28 @@ type Dialer func(context.Context) (net.Conn, error)
 
 // Client makes requests with one token.
 type Client struct {
-	http      *http.Client
-	token     string
-	addresses []string
-	refusal   func(Refusal) error
-	reached   atomic.Bool
-	remote    atomic.Bool
+	http    *http.Client
+	token   string
+	finder  *trust.Finder
+	refusal func(Refusal) error
+	reached atomic.Bool
+	remote  atomic.Bool
 }
 
 // NewClient returns a client. If dial is nil, it dials the token's addresses.
 // The refusal function makes the error for a request that the server turns down.
 func NewClient(token trust.Token, dial Dialer, refusal func(Refusal) error) *Client {
+	c := &Client{token: token.Bearer(), finder: trust.NewFinder(token), refusal: refusal}
 	if dial == nil {
-		dial = func(ctx context.Context) (net.Conn, error) { return token.Dial(ctx, "http/1.1") }
+		dial = func(ctx context.Context) (net.Conn, error) { return c.finder.Dial(ctx, "http/1.1") }
 	}
-	c := &Client{token: token.Bearer(), addresses: token.Addresses, refusal: refusal}
 	c.http = &http.Client{Transport: &http.Transport{
 		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			conn, err := dial(ctx)
 			if errors.Is(err, trust.ErrOtherGrid) {
-				return nil, refused{refusal(Refusal{Code: "unauthorized", Message: fmt.Sprintf("cannot use %s: %v", strings.Join(token.Addresses, ", "), err)})}
+				return nil, refused{refusal(Refusal{Code: "unauthorized", Message: fmt.Sprintf("cannot use %s: %v", strings.Join(c.finder.Addresses(), ", "), err)})}
 			} else if err != nil {
-				return nil, &ConnectionError{addresses: token.Addresses, cause: err}
+				return nil, &ConnectionError{addresses: c.finder.Addresses(), cause: err}
 			}
 			remote := squeeze.Remote(conn.LocalAddr(), conn.RemoteAddr())
 			if c.remote.Store(remote); remote {
@@ -124,6 +124,9 @@ func (c impatient) Write(p []byte) (int, error) {
 	}
 	return c.Conn.Write(p)
 }
+
+// Finder is what makes the client's connections, unless it was given a dialer.
+func (c *Client) Finder() *trust.Finder { return c.finder }
 
 // Remote reports whether the latest connection leaves this machine.
 func (c *Client) Remote() bool { return c.remote.Load() }
@@ -189,17 +192,20 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 		// So that a refusal is read, and not lost in a broken upload.
 		request.Header.Set("Expect", "100-continue")
 	}
+	done := c.finder.Expect()
 	response, err := c.http.Do(request)
 	if err != nil {
+		done()
 		return nil, c.explain(ctx, err)
 	}
 	if response.StatusCode >= http.StatusBadRequest {
+		defer done()
 		defer response.Body.Close()
 		data, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
 		return nil, c.problem(data, response.Status)
 	}
 	c.reached.Store(true)
-	return &stream{ctx, c, response}, nil
+	return &stream{ctx, c, response, done}, nil
 }
 
 func (c *Client) problem(data []byte, fallback string) error {
@@ -220,13 +226,14 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	if e, ok := errors.AsType[*ConnectionError](err); ok {
 		return e
 	}
-	return &ConnectionError{Made: true, addresses: c.addresses, cause: err}
+	return &ConnectionError{Made: true, addresses: c.finder.Addresses(), cause: err}
 }
 
 type stream struct {
 	ctx      context.Context
 	client   *Client
 	response *http.Response
+	done     func()
 }
 
 func (s *stream) Read(p []byte) (int, error) {
@@ -241,4 +248,7 @@ func (s *stream) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *stream) Close() error { return s.response.Body.Close() }
+func (s *stream) Close() error {
+	s.done()
+	return s.response.Body.Close()
+}

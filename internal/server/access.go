@@ -30,6 +30,9 @@ const (
 	applicants
 	members
 	workers
+	// recruits hold a token for servers, and become servers.
+	recruits
+	servers
 )
 
 func (a audience) kind() trust.Kind {
@@ -38,6 +41,10 @@ func (a audience) kind() trust.Kind {
 		return trust.JoinToken
 	case members, workers:
 		return trust.MachineToken
+	case recruits:
+		return trust.ServerToken
+	case servers:
+		return trust.ClusterToken
 	}
 	return trust.UserToken
 }
@@ -46,6 +53,8 @@ var purposes = map[trust.Kind]string{
 	trust.UserToken:    "a user's token (from `sheaf token user`)",
 	trust.JoinToken:    "a token for workers (from `sheaf token worker`)",
 	trust.MachineToken: "a worker's own credential",
+	trust.ServerToken:  "a token for servers (from `sheaf token server`)",
+	trust.ClusterToken: "a server's own credential",
 }
 
 // isAdmin reports whether the caller is an administrator, as the owner is.
@@ -112,7 +121,9 @@ func (c *call) leave() {
 
 // authorize checks the request's token against the registry as it is now. The caller holds mu.
 func (c *call) authorize() (grant trust.Grant, role trust.Role, err error) {
-	if grant, err = c.registry.Authenticate(c.token.Digest(), time.Now()); err != nil {
+	if c.token.Kind == trust.ClusterToken && c.token.Digest() == c.registry.Authority.ClusterToken(nil).Digest() {
+		grant = trust.Grant{Digest: c.token.Digest(), Kind: trust.ClusterToken, Name: trust.Server}
+	} else if grant, err = c.registry.Authenticate(c.token.Digest(), time.Now()); err != nil {
 		return grant, "", refuse(client.CodeUnauthorized, "%v", err)
 	}
 	if grant.Kind == trust.UserToken {

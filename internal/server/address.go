@@ -8,6 +8,11 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strconv"
+
+	"sheaf/internal/cluster"
+	"sheaf/internal/probe"
+	"sheaf/internal/trust"
 )
 
 const (
@@ -40,7 +45,7 @@ func (s *Server) bind(ctx context.Context) (net.Listener, error) {
 	_, port, _ = net.SplitHostPort(listener.Addr().String())
 	next.Listen = net.JoinHostPort(host, port)
 	s.bound, s.addresses = next.Listen, advertised(next.Advertise, host, port)
-	if err := s.remember(); err != nil {
+	if err := s.settings.save(s.config.Dir); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
@@ -90,7 +95,12 @@ func ownHosts() []string {
 func (s *Server) Bound() string { return s.bound }
 
 // Addresses are those that its tokens carry.
-func (s *Server) Addresses() []string { return s.addresses }
+func (s *Server) Addresses() []string {
+	if m := s.member.Load(); m != nil {
+		return trust.MergeAddresses(s.addresses, m.charter().Addresses())
+	}
+	return s.addresses
+}
 
 // homeAddresses are how the server's own home reaches it, which other machines may
 // share. A server that listens everywhere is also reached on loopback.
@@ -102,6 +112,45 @@ func (s *Server) homeAddresses() []string {
 	if unspecified(host) {
 		host = "127.0.0.1"
 	}
-	own := net.JoinHostPort(host, port)
-	return append([]string{own}, slices.DeleteFunc(slices.Clone(s.addresses), func(a string) bool { return a == own })...)
+	return trust.MergeAddresses([]string{net.JoinHostPort(host, port)}, s.Addresses())
+}
+
+// chooseRoute decides where the embedded NATS server of a cluster will listen: as the settings say,
+// or else on the port after the server's own or, if that is taken, on a free one.
+func (s *Server) chooseRoute(ctx context.Context) (string, error) {
+	host, port, _ := net.SplitHostPort(s.bound)
+	number, _ := strconv.Atoi(port)
+	wanted := cmp.Or(s.settings.ClusterListen, net.JoinHostPort(host, strconv.Itoa(number+1)))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", wanted)
+	if err != nil && s.settings.ClusterListen == "" {
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, "0"))
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w; choose another address with --cluster-listen", err)
+	}
+	host, _, _ = net.SplitHostPort(wanted)
+	_, port, _ = net.SplitHostPort(listener.Addr().String())
+	return net.JoinHostPort(host, port), listener.Close()
+}
+
+// introduce describes this server to a cluster. If its route has no host, the leader gives it the
+// one that the two reach each other by.
+func (s *Server) introduce(seat cluster.Seat) cluster.Server {
+	self := cluster.Server{ID: seat.ID, Addresses: s.addresses, Host: probe.Host(), UID: probe.UID(), Route: seat.RouteListen}
+	if host, port, err := net.SplitHostPort(seat.RouteListen); err == nil && unspecified(host) {
+		if host = ""; len(s.settings.Advertise) > 0 {
+			host, _, _ = net.SplitHostPort(s.addresses[0])
+		}
+		self.Route = net.JoinHostPort(host, port)
+	}
+	return self
+}
+
+// withHost completes a route that has no host by that of an address.
+func withHost(route, address string) string {
+	if host, port, err := net.SplitHostPort(route); err == nil && host == "" {
+		host, _, _ = net.SplitHostPort(address)
+		return net.JoinHostPort(host, port)
+	}
+	return route
 }

@@ -15,7 +15,7 @@ import (
 // This file has the routes of tokens and logins.
 
 // The lifetimes of tokens, unless another is asked for.
-var lifetimes = map[string]time.Duration{"worker": 7 * 24 * time.Hour, "user": 7 * 24 * time.Hour, "owner": 24 * time.Hour}
+var lifetimes = map[string]time.Duration{"worker": 7 * 24 * time.Hour, "user": 7 * 24 * time.Hour, "owner": 24 * time.Hour, "server": time.Hour}
 
 const (
 	// maxLogins bounds the logins of one token, so that no user can fill the registry.
@@ -68,58 +68,12 @@ func describeToken(t client.Token) string {
 	switch t.Kind {
 	case "worker":
 		return "for workers"
+	case "server":
+		return "for servers"
 	case "login":
 		return "a login of " + t.User
 	}
 	return "for " + t.User
-}
-
-// issueLocally makes a token for use beside the server.
-func (s *Server) issueLocally(grant trust.Grant) (token trust.Token, err error) {
-	g, err := s.current()
-	if err != nil {
-		return token, err
-	}
-	grant.Local = true
-	var issued *client.Token
-	if err := g.do(func() (err error) { issued, err = g.issue(theServer, grant, s.homeAddresses()); return err }); err != nil {
-		return token, err
-	}
-	return trust.ParseToken(issued.Token)
-}
-
-// OwnerToken returns the login with which the server's own home acts as the owner.
-// If the previous one, which may be empty, is still good, only its addresses change.
-func (s *Server) OwnerToken(previous string) (string, error) {
-	g, err := s.current()
-	if err != nil {
-		return "", err
-	}
-	token, err := trust.ParseToken(previous)
-	if err == nil {
-		err = g.read(func() error {
-			_, err := g.registry.Authenticate(token.Digest(), time.Now())
-			return err
-		})
-	}
-	if err != nil {
-		seed, public := trust.NewKey()
-		if token, err = s.issueLocally(trust.Grant{Kind: trust.UserToken, Name: trust.Owner, Key: public}); err != nil {
-			return "", err
-		}
-		token.Key = seed
-	}
-	token.Addresses = s.homeAddresses()
-	return token.Encode(), nil
-}
-
-// JoinToken returns a token for a worker that is about to start in this process, and needs no approval.
-func (s *Server) JoinToken() (string, error) {
-	token, err := s.issueLocally(trust.Grant{Kind: trust.JoinToken, Expires: expiry(time.Hour)})
-	if err != nil {
-		return "", err
-	}
-	return token.Encode(), nil
 }
 
 // grantFor checks a request for a token.
@@ -127,7 +81,7 @@ func grantFor(r *client.TokenSpec) (trust.Grant, error) {
 	grant := trust.Grant{Kind: trust.UserToken, Name: r.User, Expires: expiry(cmp.Or(r.Lifetime.Duration(), lifetimes[r.Kind]))}
 	switch {
 	case lifetimes[r.Kind] == 0:
-		return grant, refuse(client.CodeInvalid, "a token's kind is user, worker or owner, not %q", r.Kind)
+		return grant, refuse(client.CodeInvalid, "a token's kind is user, worker, server or owner, not %q", r.Kind)
 	case r.Lifetime < 0 || len(r.Addresses) > maxAddresses:
 		return grant, refuse(client.CodeInvalid, "a token needs a positive lifetime and at most %d addresses", maxAddresses)
 	case r.Kind != "user" && (r.User != "" || r.UserChange != client.UserChange{}):
@@ -136,6 +90,9 @@ func grantFor(r *client.TokenSpec) (trust.Grant, error) {
 		return grant, refuse(client.CodeInvalid, "%q is the grid's owner, whose tokens come from `sheaf token owner`: choose another name", r.User)
 	case r.Kind == "worker":
 		grant.Kind = trust.JoinToken
+		return grant, nil
+	case r.Kind == "server":
+		grant.Kind = trust.ServerToken
 		return grant, nil
 	case r.Kind == "owner":
 		grant.Name = trust.Owner
@@ -155,7 +112,10 @@ func (c *call) createToken() error {
 	if err != nil {
 		return err
 	}
-	addresses := c.server.addresses
+	if grant.Kind == trust.ServerToken && c.grant.Name != trust.Owner {
+		return errHasTheKeys
+	}
+	addresses := c.server.Addresses()
 	if len(request.Addresses) > 0 {
 		_, port, _ := net.SplitHostPort(c.server.bound)
 		addresses = advertised(request.Addresses, "", port)

@@ -61,9 +61,11 @@ func (c *call) showShares() error {
 
 func (c *call) showConfig() error {
 	r := c.rules.Load()
-	answer := client.Config{File: c.server.configPath(), Text: client.Text(r.text), Since: r.since.UTC().Truncate(time.Microsecond), Order: r.OrderName}
+	answer := client.Config{File: r.setup.File, Text: client.Text(r.setup.Text), Since: r.since.UTC().Truncate(time.Microsecond), Order: r.OrderName}
 	if r.fault != nil {
 		answer.Error = r.fault.Error()
+	} else if m := c.server.member.Load(); m != nil {
+		answer.Error = m.configFault()
 	}
 	return c.reply(answer)
 }

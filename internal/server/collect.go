@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -179,7 +180,7 @@ func (g *grid) pruneSegments(journal bool) error {
 }
 
 // collectRegularly forgets old jobs until the grid stops.
-func (g *grid) collectRegularly(keep time.Duration) {
+func (g *grid) collectRegularly() {
 	for wait := firstCollection; ; wait = collectEvery {
 		select {
 		case <-g.stopped:
@@ -191,7 +192,7 @@ func (g *grid) collectRegularly(keep time.Duration) {
 		if steady := g.epoch.Round(0).Add(now.Sub(g.epoch)); steady.Before(now.Round(0)) {
 			now = steady
 		}
-		err := errors.Join(g.expireAudit(now.Add(-auditKeep)), g.collect(context.Background(), now.Add(-keep), now.Add(-orphanLife)))
+		err := errors.Join(g.expireAudit(now.Add(-auditKeep)), g.collect(context.Background(), now.Add(-cmp.Or(g.rules.Load().setup.Keep, DefaultKeep)), now.Add(-orphanLife)))
 		if err != nil && !errors.Is(err, errStopped) {
 			g.log.Warn("collecting old jobs", "error", err)
 		}

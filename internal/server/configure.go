@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sheaf/internal/blob"
+	"sheaf/internal/cluster"
 	"sheaf/internal/config"
 	"sheaf/internal/core"
 	"sheaf/policy"
@@ -28,7 +29,7 @@ const lookEvery = 500 * time.Millisecond
 // rules are a configuration that is in force, or was.
 type rules struct {
 	core.Config
-	text  []byte
+	setup cluster.Setup
 	since time.Time
 	// fault is why the file, as it is now, is not in force.
 	fault error
@@ -38,16 +39,23 @@ func (s *Server) configPath() string {
 	return cmp.Or(s.settings.Config, filepath.Join(s.config.Dir, ConfigName))
 }
 
-// parseRules goes by the file's order before one that is remembered.
-func (s *Server) parseRules(text []byte) (*rules, error) {
-	file, err := config.Parse(s.configPath(), text, slices.Concat(policy.Builtin(), s.config.Extra))
+// ownSetup is that of this server's settings, with some text for its file.
+func (s *Server) ownSetup(text []byte) cluster.Setup {
+	o := &s.settings
+	return cluster.Setup{Keep: o.Keep.Duration(), Policy: o.Policy, Order: o.Order, ApproveWorkers: o.ApproveWorkers, File: s.configPath(), Text: text}
+}
+
+// parseRules goes by the file's order before one that is remembered, and refuses one that differs
+// from an order that was given.
+func (s *Server) parseRules(setup cluster.Setup, given string) (*rules, error) {
+	file, err := config.Parse(setup.File, setup.Text, slices.Concat(policy.Builtin(), s.config.Extra))
 	if err != nil {
 		return nil, err
-	} else if given := s.config.Order; given != "" && file.Order != "" && given != file.Order {
-		return nil, fmt.Errorf("%s has the order %s, and the server was started with --order %s: leave out one of them", s.configPath(), file.Order, given)
+	} else if given != "" && file.Order != "" && given != file.Order {
+		return nil, fmt.Errorf("%s has the order %s, and the server was started with --order %s: leave out one of them", setup.File, file.Order, given)
 	}
-	r := &rules{text: text, since: time.Now()}
-	r.Config, err = core.Configure(file.Policies, s.config.Policy, cmp.Or(file.Order, s.settings.Order))
+	r := &rules{setup: setup, since: time.Now()}
+	r.Config, err = core.Configure(file.Policies, cmp.Or(setup.Policy, policy.Default), cmp.Or(file.Order, setup.Order))
 	r.Layout = file.Layout
 	return r, err
 }
@@ -57,12 +65,12 @@ func (s *Server) loadRules() error {
 	if err != nil && (s.settings.Config != "" || !errors.Is(err, fs.ErrNotExist)) {
 		return err
 	}
-	r, err := s.parseRules(text)
+	r, err := s.parseRules(s.ownSetup(text), s.config.Order)
 	s.rules.Store(r)
 	return err
 }
 
-// watchConfig reloads the file whenever it changes, for as long as a grid is open. One that is wrong or
+// watchConfig reloads a lone server's file whenever it changes, for as long as a grid is open. One that is wrong or
 // gone changes nothing.
 func (s *Server) watchConfig(ctx context.Context, g *grid) {
 	var last []byte
@@ -74,7 +82,7 @@ func (s *Server) watchConfig(ctx context.Context, g *grid) {
 		}
 		old := s.rules.Load()
 		text, err := config.Read(s.configPath())
-		if errors.Is(err, fs.ErrNotExist) && len(old.text) == 0 {
+		if errors.Is(err, fs.ErrNotExist) && len(old.setup.Text) == 0 {
 			err = nil
 		}
 		settled := bytes.Equal(text, last)
@@ -82,8 +90,8 @@ func (s *Server) watchConfig(ctx context.Context, g *grid) {
 			continue
 		}
 		next := old
-		if err == nil && !bytes.Equal(text, old.text) {
-			next, err = s.parseRules(text)
+		if err == nil && !bytes.Equal(text, old.setup.Text) {
+			next, err = s.parseRules(s.ownSetup(text), s.config.Order)
 		}
 		if err != nil || next == old {
 			s.noteFault(old, err)
@@ -106,9 +114,19 @@ func (s *Server) noteFault(old *rules, fault error) {
 // enforce puts rules in force, inside a round.
 func (s *Server) enforce(g *grid, r *rules) {
 	g.core.Reconfigure(r.Config)
-	s.rules.Store(r)
-	g.audit(theServer, "config.change", s.configPath(), "sha256 "+blob.Name(r.text))
-	s.config.Log.Info("the configuration has changed", "file", s.configPath(), "order", r.OrderName, "queues", len(r.Layout.Queues))
+	was, now := s.rules.Swap(r).setup, r.setup
+	for _, setting := range [][3]any{
+		{"keep", was.Keep, now.Keep}, {"policy", was.Policy, now.Policy}, {"order", was.Order, now.Order},
+		{"approve-workers", was.ApproveWorkers, now.ApproveWorkers},
+	} {
+		if setting[1] != setting[2] {
+			g.audit(theServer, "setting.change", fmt.Sprint(setting[0]), fmt.Sprint(setting[2]))
+		}
+	}
+	if !bytes.Equal(was.Text, now.Text) {
+		g.audit(theServer, "config.change", now.File, "sha256 "+blob.Name(now.Text))
+		s.config.Log.Info("the configuration has changed", "file", now.File, "order", r.OrderName, "queues", len(r.Layout.Queues))
+	}
 }
 
 // scheduler is the configuration in force.

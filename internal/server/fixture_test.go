@@ -57,9 +57,9 @@ func newFixture(t testing.TB) *fixture {
 	f.start("127.0.0.1:0")
 	t.Cleanup(f.stop)
 	var err error
-	f.owner, err = f.server.OwnerToken("")
+	f.owner, err = f.server.OwnerToken(t.Context(), "")
 	check(t, err)
-	f.join, err = f.server.JoinToken()
+	f.join, err = f.server.JoinToken(t.Context())
 	check(t, err)
 	f.client, err = client.New(f.owner)
 	check(t, err)

@@ -60,9 +60,9 @@ type event struct {
 
 // errStopped is the answer of a grid that has closed. A request that gets it may
 // or may not have taken effect.
-var errStopped = errors.New("the server is stopping, or opening its store again")
+var errStopped = errors.New("the server is stopping, handing over, or opening its store again")
 
-func openGrid(ctx context.Context, dir string, inForce *atomic.Pointer[rules], repair bool, log *slog.Logger) (*grid, error) {
+func openGrid(ctx context.Context, dir string, from source, inForce *atomic.Pointer[rules], repair bool, log *slog.Logger) (*grid, error) {
 	g := &grid{
 		dir: dir, log: log, inbox: make(chan event, maxRound), stopped: make(chan struct{}),
 		epoch: time.Now(), watchers: map[int64]chan struct{}{},
@@ -70,7 +70,7 @@ func openGrid(ctx context.Context, dir string, inForce *atomic.Pointer[rules], r
 	g.rules = inForce
 	g.life, g.end = context.WithCancel(context.Background())
 	g.bus = &bus.Server{KeyOf: g.keyOf, Log: log}
-	if err := g.begin(ctx, repair); err != nil {
+	if err := g.begin(ctx, from, repair); err != nil {
 		close(g.stopped)
 		_ = g.close()
 		return nil, err
@@ -78,8 +78,23 @@ func openGrid(ctx context.Context, dir string, inForce *atomic.Pointer[rules], r
 	return g, nil
 }
 
-func (g *grid) begin(ctx context.Context, repair bool) error {
-	if err := g.load(ctx, g.dir, g.bus, repair, g.log); err != nil {
+// withOwnGrid opens a directory that no server is using, and closes it again. No rounds run.
+func withOwnGrid(ctx context.Context, dir string, repair bool, log *slog.Logger, use func(*grid) error) error {
+	var usual atomic.Pointer[rules]
+	usual.Store(&rules{Config: core.DefaultConfig()})
+	g, err := openGrid(ctx, dir, ownSource(ctx, dir, repair), &usual, repair, log)
+	if err != nil {
+		return err
+	}
+	close(g.stopped)
+	return errors.Join(use(g), g.close())
+}
+
+func (g *grid) begin(ctx context.Context, from source, repair bool) error {
+	content, err := from(&g.store, g.bus)
+	if err != nil {
+		return err
+	} else if err := g.load(ctx, g.dir, content, repair, g.log); err != nil {
 		return err
 	}
 	if err := g.mendLedger(ctx); err != nil {
@@ -155,7 +170,7 @@ func (g *grid) do(apply func() error) error {
 func (g *grid) read(look func() error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.broken {
+	if g.broken || g.journal.Await() != nil {
 		return errStopped
 	}
 	return look()

@@ -132,7 +132,7 @@ func (c *call) mayName(id string) error {
 }
 
 // statNamed describes a blob that a request names.
-func (c *call) statNamed(id string) (fs.FileInfo, error) {
+func (c *call) statNamed(id string) (blob.Info, error) {
 	if err := c.mayName(id); err != nil {
 		return nil, err
 	}

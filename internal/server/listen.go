@@ -14,50 +14,82 @@ import (
 
 	"sheaf/internal/bus"
 	"sheaf/internal/disk"
+	"sheaf/internal/trust"
 )
 
-// listen starts serving inside the process and, if asked, on one TLS port that
+// How long a server that stands by holds a connection if nothing changes: when it has just led and
+// may go on, and otherwise.
+const (
+	briefHold = 500 * time.Millisecond
+	longHold  = 10 * time.Second
+)
+
+// listen starts serving inside the process and, if there is a listener, on that one TLS port, which
 // carries both the API and the bus.
-func (s *Server) listen(ctx context.Context) error {
+func (s *Server) listen(outside net.Listener) error {
 	s.http = &http.Server{
 		Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog:     slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
-		TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){bus.Protocol: s.relay},
+		TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){bus.Protocol: s.relay, trust.StandbyProtocol: s.hold},
 	}
-	if !s.config.Private {
-		if err := s.listenOutside(ctx); err != nil {
+	if outside != nil {
+		// For programs such as curl, which cannot use the pin in a token.
+		authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.authority.Certificate})
+		if err := errors.Join(disk.WriteFile(filepath.Join(s.config.Dir, "authority.pem"), authority), s.certify()); err != nil {
 			return err
 		}
+		go s.serve(tls.NewListener(outside, &tls.Config{GetConfigForClient: s.greet}))
 	}
 	s.inside = &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	go s.serve(s.inside)
 	return nil
 }
 
-func (s *Server) listenOutside(ctx context.Context) error {
-	// For programs such as curl, which cannot use the pin in a token.
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.authority.Certificate})
-	if err := disk.WriteFile(filepath.Join(s.config.Dir, "authority.pem"), authority); err != nil {
-		return err
-	}
-	listener, err := s.bind(ctx)
-	if err != nil {
-		return err
-	}
+// certify issues the server's certificate, which in a cluster names all its servers.
+func (s *Server) certify() error {
 	hosts := []string{"localhost", "127.0.0.1", "::1"}
 	for _, address := range s.addresses {
 		host, _, _ := net.SplitHostPort(address)
 		hosts = append(hosts, host)
 	}
-	certificate, err := s.authority.ServerCertificate(hosts)
-	if err != nil {
-		_ = listener.Close()
-		return err
+	var post trust.Signpost
+	if m := s.member.Load(); m != nil {
+		post = trust.Signpost{Server: m.id, Addresses: m.charter().Addresses()}
 	}
-	go s.serve(tls.NewListener(listener, &tls.Config{
-		Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13, NextProtos: []string{bus.Protocol, "http/1.1"},
-	}))
-	return nil
+	certificate, err := s.authority.ClusterCertificate(hosts, post)
+	if err == nil {
+		s.certificate.Store(&certificate)
+	}
+	return err
+}
+
+// greet tells whoever connects, by the protocol that it chooses, whether this server leads.
+func (s *Server) greet(*tls.ClientHelloInfo) (*tls.Config, error) {
+	first := bus.Protocol
+	if !s.leads() {
+		first = trust.StandbyProtocol
+	}
+	return &tls.Config{Certificates: []tls.Certificate{*s.certificate.Load()}, MinVersion: tls.VersionTLS13, NextProtos: []string{first, "http/1.1"}}, nil
+}
+
+func (s *Server) leads() bool {
+	m := s.member.Load()
+	return m == nil || m.leads()
+}
+
+// hold keeps a connection that looks for the leader until that is worth doing again.
+func (s *Server) hold(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+	m := s.member.Load()
+	if m == nil {
+		return
+	}
+	news, patience := m.news(), longHold
+	if g, _ := s.current(); g != nil {
+		patience = briefHold
+	}
+	_ = conn.SetReadDeadline(time.Now().Add(patience))
+	defer context.AfterFunc(news, func() { _ = conn.SetReadDeadline(time.Now()) })()
+	_, _ = conn.Read(make([]byte, 1))
 }
 
 func (s *Server) serve(listener net.Listener) {
@@ -66,8 +98,15 @@ func (s *Server) serve(listener net.Listener) {
 	}
 }
 
-// DialBus connects to the bus from inside the process.
-func (s *Server) DialBus(context.Context) (net.Conn, error) {
+// DialBus connects to the bus from inside the process or, if another server leads, to that one's.
+func (s *Server) DialBus(ctx context.Context) (net.Conn, error) {
+	if !s.leads() {
+		return s.member.Load().api.Finder().Dial(ctx, bus.Protocol)
+	}
+	return s.dialOwnBus()
+}
+
+func (s *Server) dialOwnBus() (net.Conn, error) {
 	g, err := s.current()
 	if err != nil {
 		return nil, err
@@ -75,8 +114,11 @@ func (s *Server) DialBus(context.Context) (net.Conn, error) {
 	return g.bus.Dial()
 }
 
-// DialAPI connects to the HTTP API from inside the process.
+// DialAPI is DialBus for the HTTP API.
 func (s *Server) DialAPI(ctx context.Context) (net.Conn, error) {
+	if !s.leads() {
+		return s.member.Load().api.Finder().Dial(ctx, "http/1.1")
+	}
 	near, far := net.Pipe()
 	select {
 	case s.inside.conns <- far:

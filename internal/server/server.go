@@ -3,11 +3,14 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"sync"
@@ -17,7 +20,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"sheaf/client"
-	"sheaf/internal/core"
+	"sheaf/internal/cluster"
 	"sheaf/internal/disk"
 	"sheaf/internal/trust"
 	"sheaf/policy"
@@ -53,6 +56,13 @@ type Config struct {
 	File string
 	// ApproveWorkers says whether new workers wait for an administrator. If nil, that is as it was.
 	ApproveWorkers *bool
+	// Join is a token with which a new server joins a cluster.
+	Join string
+	// ClusterListen is where its embedded NATS server listens for the others. It is remembered.
+	ClusterListen string
+	// NATS, if set, keeps the grid's state, and Monitors are URLs at which to check that. It is remembered.
+	NATS     *cluster.External
+	Monitors []string
 	// Extra are policies beside the built-in ones.
 	Extra []policy.Policy
 	Log   *slog.Logger
@@ -60,13 +70,17 @@ type Config struct {
 
 // Server is a running server.
 type Server struct {
-	config    Config
-	settings  settings
-	rules     atomic.Pointer[rules]
-	lock      io.Closer
-	http      *http.Server
-	inside    *pipeListener
-	authority *trust.Authority
+	config      Config
+	settings    settings
+	rules       atomic.Pointer[rules]
+	lock        io.Closer
+	http        *http.Server
+	inside      *pipeListener
+	authority   *trust.Authority
+	certificate atomic.Pointer[tls.Certificate]
+	// member is nil until the server has a part in a cluster. Enlisting guards making it.
+	member    atomic.Pointer[member]
+	enlisting sync.Mutex
 	// bound is the address that it listens on, and addresses those in its tokens.
 	bound     string
 	addresses []string
@@ -74,8 +88,12 @@ type Server struct {
 	// approvalChanged is set if this start has changed the setting ApproveWorkers.
 	approvalChanged bool
 
-	stop context.CancelFunc
-	done chan struct{}
+	// life ends, with the cause, when the server closes or cannot go on. Close waits for the routines.
+	life     context.Context
+	stop     context.CancelCauseFunc
+	routines sync.WaitGroup
+	// stopAlone ends serving from the server's own journal, and returns once that is closed.
+	stopAlone func()
 
 	mu     sync.Mutex
 	grid   *grid // nil during an outage
@@ -88,26 +106,60 @@ var ErrInUse = disk.ErrLocked
 // Start opens a server's directory and starts serving. On a full disk it waits
 // for space until ctx ends. Once started, the server runs until Close.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
-	s := &Server{config: config, done: make(chan struct{})}
+	s := &Server{config: config, stopAlone: func() {}}
 	if s.lock, err = disk.Lock(config.Dir); err != nil {
 		return nil, err
 	}
-	if err = s.recall(); err == nil {
-		s.grid, err = s.open(ctx)
-	}
-	if err != nil {
+	s.life, s.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	if err := s.begin(ctx); err != nil {
+		if s.stop(err); s.grid != nil {
+			close(s.grid.stopped)
+			err = errors.Join(err, s.grid.close())
+		}
 		return nil, errors.Join(err, s.lock.Close())
 	}
-	s.authority = s.grid.registry.Authority
-	if err = s.auditSettings(s.grid); err == nil {
-		err = s.listen(ctx)
+	return s, nil
+}
+
+func (s *Server) begin(ctx context.Context) (err error) {
+	seat, err := cluster.ReadSeat(s.config.Dir)
+	if err = cmp.Or(err, s.recall()); err != nil {
+		return err
+	}
+	alone := seat == nil && s.config.Join == "" || seat != nil && seat.Stage == cluster.Alone
+	if alone {
+		if s.grid, err = s.open(ctx); err != nil {
+			return err
+		} else if err := s.auditSettings(s.grid); err != nil {
+			return err
+		}
+		s.authority = s.grid.registry.Authority
+	}
+	var outside net.Listener
+	if !s.config.Private {
+		if outside, err = s.bind(ctx); err != nil {
+			return err
+		}
+	}
+	if err = s.takeSeat(ctx, seat); err == nil {
+		err = s.listen(outside)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.grid.close(), s.lock.Close())
+		if outside != nil {
+			_ = outside.Close()
+		}
+		return err
 	}
-	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go s.supervise(ctx, s.grid)
-	return s, nil
+	if g := s.grid; alone {
+		serving, stop := context.WithCancel(s.life)
+		done := make(chan struct{})
+		s.stopAlone = func() { stop(); <-done }
+		s.routines.Go(func() { defer close(done); s.supervise(serving, g) })
+	}
+	if m := s.member.Load(); m != nil {
+		m.start()
+	}
+	return nil
 }
 
 // Repair opens a server's directory, giving up whatever follows damage in its
@@ -121,20 +173,26 @@ func Repair(ctx context.Context, dir string, log *slog.Logger) error {
 		return err
 	}
 	defer lock.Close()
-	var usual atomic.Pointer[rules]
-	usual.Store(&rules{Config: core.DefaultConfig()})
-	g, err := openGrid(ctx, dir, &usual, true, log)
-	if err != nil {
+	if seat, err := cluster.ReadSeat(dir); err != nil {
 		return err
+	} else if seat != nil && seat.Stage == cluster.Joined {
+		return fmt.Errorf("this server is one of a cluster, whose other servers have all that it has: move %s aside, and start it with --join", dir)
 	}
-	close(g.stopped)
-	return g.close()
+	return withOwnGrid(ctx, dir, true, log, func(*grid) error { return nil })
 }
+
+// Clustered reports whether the server has a part in a cluster.
+func (s *Server) Clustered() bool { return s.member.Load() != nil }
+
+// Life ends, with the cause, if the server cannot go on. It must still be closed.
+func (s *Server) Life() context.Context { return s.life }
 
 // Close stops the server. Its workers keep running their tasks.
 func (s *Server) Close() error {
-	s.stop()
-	<-s.done
+	s.enlisting.Lock()
+	s.stop(errStopped)
+	s.enlisting.Unlock()
+	s.routines.Wait()
 	return errors.Join(s.http.Close(), s.lock.Close())
 }
 
@@ -143,7 +201,7 @@ func (s *Server) open(ctx context.Context) (*grid, error) {
 	for warned := false; ; warned = true {
 		full := s.checkSpace(noSpace)
 		if full == nil {
-			g, err := openGrid(ctx, s.config.Dir, &s.rules, false, s.config.Log)
+			g, err := openGrid(ctx, s.config.Dir, ownSource(ctx, s.config.Dir, false), &s.rules, false, s.config.Log)
 			if full = s.checkSpace(noSpace); err == nil || full == nil {
 				return g, err
 			}
@@ -170,13 +228,12 @@ func (s *Server) checkSpace(need int64) error {
 		s.config.Dir, humanize.IBytes(uint64(free)), humanize.IBytes(uint64(max(need, lowSpace))))}
 }
 
-// supervise runs the grid, and opens it again whenever its store fails.
+// supervise runs a lone server's grid, and opens it again whenever its store fails.
 func (s *Server) supervise(ctx context.Context, g *grid) {
-	defer close(s.done)
 	log := s.config.Log
 	for {
 		if !s.config.Private {
-			go g.collectRegularly(s.config.Keep)
+			go g.collectRegularly()
 			g.thinkers.Go(func() { s.watchConfig(g.life, g) })
 		}
 		err := g.run(ctx)

@@ -15,25 +15,30 @@ import (
 	"sheaf/policy"
 )
 
-const settingsVersion = 1
+const (
+	settingsFile    = "settings.json"
+	settingsVersion = 1
+)
 
 // settings is the file in which a server remembers how it was started. Its workers
 // expect it where it was, and a forgotten flag must not shorten what it keeps.
 type settings struct {
-	Version   int            `json:"version"`
-	Listen    string         `json:"listen"`
-	Advertise []string       `json:"advertise,omitempty"`
-	Keep      client.Seconds `json:"keep,omitempty"`
-	Policy    string         `json:"policy,omitempty"`
-	Order     string         `json:"order,omitempty"`
-	Config    string         `json:"config,omitempty"`
+	Version   int      `json:"version"`
+	Listen    string   `json:"listen"`
+	Advertise []string `json:"advertise,omitempty"`
+	// ClusterListen is where the server would listen for the others of a cluster.
+	ClusterListen string         `json:"cluster_listen,omitempty"`
+	Keep          client.Seconds `json:"keep,omitempty"`
+	Policy        string         `json:"policy,omitempty"`
+	Order         string         `json:"order,omitempty"`
+	Config        string         `json:"config,omitempty"`
 	// ApproveWorkers makes new workers wait for an administrator.
 	ApproveWorkers bool `json:"approve_workers,omitempty"`
 }
 
-func (s *Server) settingsPath() string { return filepath.Join(s.config.Dir, "settings.json") }
+func (s *Server) settingsPath() string { return filepath.Join(s.config.Dir, settingsFile) }
 
-// recall reads the last start's settings, and fills in from them what this one was not given.
+// recall reads the last start's settings, and changes them by what this one was given.
 // The addresses are left to bind.
 func (s *Server) recall() error {
 	last, c := &s.settings, &s.config
@@ -53,8 +58,7 @@ func (s *Server) recall() error {
 		last.Policy, last.Order = c.Policy, ""
 	}
 	last.Order = cmp.Or(c.Order, last.Order)
-	c.Keep, c.Policy = cmp.Or(last.Keep.Duration(), DefaultKeep), cmp.Or(last.Policy, policy.Default)
-	last.Config = cmp.Or(c.File, last.Config)
+	last.Config, last.ClusterListen = cmp.Or(c.File, last.Config), cmp.Or(c.ClusterListen, last.ClusterListen)
 	err = s.loadRules()
 	if err != nil && !given && last.Policy+last.Order+last.Config != "" {
 		err = fmt.Errorf("%w (that is remembered from the last start: --policy, --order and --config replace it)", err)
@@ -65,12 +69,12 @@ func (s *Server) recall() error {
 	return nil
 }
 
-func (s *Server) remember() error {
-	data, err := json.Marshal(s.settings)
+func (o settings) save(dir string) error {
+	data, err := json.Marshal(o)
 	if err != nil {
 		return err
 	}
-	return disk.WriteFile(s.settingsPath(), append(data, '\n'))
+	return disk.WriteFile(filepath.Join(dir, settingsFile), append(data, '\n'))
 }
 
 // auditSettings puts a change of who may join on record. It runs before the grid's rounds do, and
@@ -86,10 +90,13 @@ func (s *Server) auditSettings(g *grid) error {
 }
 
 // ApprovesWorkers reports whether new workers wait for an administrator.
-func (s *Server) ApprovesWorkers() bool { return s.settings.ApproveWorkers }
+func (s *Server) ApprovesWorkers() bool { return s.rules.Load().setup.ApproveWorkers }
 
 // SetupError is a fault in a server's policy, job order or configuration file.
 type SetupError struct{ error }
 
 // Policy names the grid's default policy, and its job order.
-func (s *Server) Policy() (name, order string) { return s.config.Policy, s.rules.Load().OrderName }
+func (s *Server) Policy() (name, order string) {
+	r := s.rules.Load()
+	return cmp.Or(r.setup.Policy, policy.Default), r.OrderName
+}

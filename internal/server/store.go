@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"sheaf/internal/blob"
+	"sheaf/internal/bus"
 	"sheaf/internal/codec"
 	"sheaf/internal/core"
 	"sheaf/internal/history"
@@ -51,9 +52,46 @@ type checkpoint struct {
 	Audit    auditLog            `cbor:"11,keyasint"`
 }
 
+// The parts of a server's directory.
+const (
+	journalDir  = "journal"
+	blobsDir    = "blobs"
+	historyFile = "history.db"
+	// replicaDir has the files of a cluster's embedded NATS server.
+	replicaDir = "replica"
+)
+
+// commits is a journal that this server may write: its own, or its cluster's.
+type commits interface {
+	Append(ctx context.Context, commit []byte) error
+	Checkpoint(ctx context.Context, name string, through uint64) error
+	Seq() uint64
+	Backlog() (entries int, bytes int64)
+	// Await returns once it is sure that no other server has taken the journal over.
+	Await() error
+	Close() error
+}
+
+// source opens a store's journal and blobs, and starts the bus.
+type source func(*store, *bus.Server) (*journal.Content, error)
+
+// ownSource is that of a server that is in no cluster.
+func ownSource(ctx context.Context, dir string, repair bool) source {
+	return func(s *store, engine *bus.Server) (_ *journal.Content, err error) {
+		if s.blobs, err = blob.Open(filepath.Join(dir, blobsDir)); err != nil {
+			return nil, err
+		}
+		own, content, err := journal.Open(ctx, filepath.Join(dir, journalDir), engine, repair)
+		if err == nil {
+			s.journal = own
+		}
+		return content, err
+	}
+}
+
 // store is a grid's durable state, and its image in memory.
 type store struct {
-	journal *journal.Journal
+	journal commits
 	blobs   *blob.Store
 	history *history.Index
 	ledger  *ledger.Ledger
@@ -75,20 +113,12 @@ type store struct {
 	checkpointSize int64
 }
 
-// load reads a server's directory. After an error the caller still closes the
-// store and stops the engine.
-func (s *store) load(ctx context.Context, dir string, engine journal.Engine, repair bool, log *slog.Logger) (err error) {
-	if s.blobs, err = blob.Open(filepath.Join(dir, "blobs")); err != nil {
-		return err
-	}
-	var content *journal.Content
-	if s.journal, content, err = journal.Open(ctx, filepath.Join(dir, "journal"), engine, repair); err != nil {
-		return err
-	}
+// load makes the image from what the journal holds. After an error the caller still closes the store.
+func (s *store) load(ctx context.Context, dir string, content *journal.Content, repair bool, log *slog.Logger) (err error) {
 	if content.Notice != "" {
 		log.Warn(content.Notice)
 	}
-	if s.history, err = history.Open(ctx, filepath.Join(dir, "history.db")); err != nil {
+	if s.history, err = history.Open(ctx, filepath.Join(dir, historyFile)); err != nil {
 		return err
 	}
 	if err := s.restore(content.Checkpoint, repair); err != nil {
@@ -128,18 +158,25 @@ func decodeVersioned(what string, data []byte, v any, version *int) error {
 	return err
 }
 
-func (s *store) restore(name string, repair bool) error {
-	c := checkpoint{Bundles: bundles{}}
-	if name != "" {
-		data, err := s.blobs.Read(name)
-		if err != nil {
-			return fmt.Errorf("the journal's checkpoint cannot be read (%w): restore the server's directory from a backup", err)
-		}
-		if err := decodeVersioned("the checkpoint", data, &c, &c.Version); err != nil {
-			return err
-		}
-		s.checkpoint, s.checkpointSize = name, int64(len(data))
+// readCheckpoint gives that of a new grid for the empty name.
+func readCheckpoint(blobs *blob.Store, name string) (c checkpoint, size int64, err error) {
+	if c.Bundles = (bundles{}); name == "" {
+		return c, 0, nil
 	}
+	data, err := blobs.Read(name)
+	if err != nil {
+		return c, 0, fmt.Errorf("the journal's checkpoint cannot be read (%w): restore the server's directory from a backup", err)
+	}
+	err = decodeVersioned("the checkpoint", data, &c, &c.Version)
+	return c, int64(len(data)), err
+}
+
+func (s *store) restore(name string, repair bool) error {
+	c, size, err := readCheckpoint(s.blobs, name)
+	if err != nil {
+		return err
+	}
+	s.checkpoint, s.checkpointSize = name, size
 	restored, err := core.Restore(s.rules.Load().Config, c.Core)
 	s.core, s.registry, s.segments, s.bundles = restored, c.Trust, c.Segments, c.Bundles
 	s.holdings.holders, s.auditLog = c.Holdings, c.Audit
@@ -174,10 +211,11 @@ func (s *store) replay(data []byte) error {
 	return err
 }
 
-// append makes a round's facts durable.
+// append makes a round's facts durable. A round without any still makes sure that this server leads,
+// since its orders renew the workers' leases.
 func (s *store) append(ctx context.Context, identities []trust.Fact, effects core.Effects) error {
 	if len(identities)+len(effects.Facts)+len(s.bundleFacts)+len(s.holdings.facts)+len(s.auditLog.facts) == 0 {
-		return nil
+		return s.journal.Await()
 	}
 	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts, s.bundleFacts, s.holdings.facts, s.auditLog.facts})); err != nil {
 		return err

@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -11,15 +10,13 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"net"
+	"net/url"
 	"time"
 )
 
 // serverName is in every server's certificate, so that a server is recognised at
 // any address.
 const serverName = "sheaf-server"
-
-// dialTimeout bounds connecting to one address, with its handshake.
-const dialTimeout = 10 * time.Second
 
 // Certificates hold for ever, so that a machine with a wrong clock can connect.
 var (
@@ -60,6 +57,11 @@ func (a *Authority) Pin() Pin { return sha256.Sum256(a.Certificate) }
 // ServerCertificate issues a server's certificate. Sheaf needs none of the hosts
 // in it, but other clients, such as curl, do.
 func (a *Authority) ServerCertificate(hosts []string) (tls.Certificate, error) {
+	return a.ClusterCertificate(hosts, Signpost{})
+}
+
+// ClusterCertificate is ServerCertificate for one of several servers.
+func (a *Authority) ClusterCertificate(hosts []string, post Signpost) (tls.Certificate, error) {
 	parent, err1 := x509.ParseCertificate(a.Certificate)
 	signer, err2 := x509.ParseECPrivateKey(a.Key)
 	key, err3 := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -69,6 +71,9 @@ func (a *Authority) ServerCertificate(hosts []string) (tls.Certificate, error) {
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: serverName}, DNSNames: []string{serverName}, NotBefore: notBefore, NotAfter: notAfter,
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if post.Server != "" {
+		template.URIs = []*url.URL{post.uri()}
 	}
 	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
@@ -84,7 +89,8 @@ func (a *Authority) ServerCertificate(hosts []string) (tls.Certificate, error) {
 // ErrOtherGrid means that a server answered, but not the one that was expected.
 var ErrOtherGrid = errors.New("the server there belongs to another grid than the token does")
 
-func (p Pin) verify(state tls.ConnectionState) error {
+// Verify checks that the other end of a connection is a server of the grid.
+func (p Pin) Verify(state tls.ConnectionState) error {
 	chain := state.PeerCertificates
 	if len(chain) != 2 || sha256.Sum256(chain[1].Raw) != p {
 		return ErrOtherGrid
@@ -93,43 +99,4 @@ func (p Pin) verify(state tls.ConnectionState) error {
 	roots.AddCert(chain[1])
 	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, DNSName: serverName})
 	return err
-}
-
-// Dial connects to the token's grid, speaking the given TLS application protocol.
-// All its addresses are tried at once, since most are unreachable from any one
-// place, and the first to prove itself wins.
-func (t Token) Dial(ctx context.Context, protocol string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	dialer := &tls.Dialer{Config: &tls.Config{
-		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol},
-		InsecureSkipVerify: true, VerifyConnection: t.Pin.verify, // the pin replaces the system's roots
-	}}
-	winner, failures := make(chan net.Conn), make(chan error, len(t.Addresses))
-	for _, address := range t.Addresses {
-		go func() {
-			conn, err := dialer.DialContext(ctx, "tcp", address)
-			if err == nil {
-				select {
-				case winner <- conn:
-					return
-				case <-ctx.Done():
-					_, err = conn.Close(), ctx.Err()
-				}
-			}
-			failures <- err
-		}()
-	}
-	err := errors.New("the token has no address")
-	for i := range t.Addresses {
-		select {
-		case conn := <-winner:
-			return conn, nil
-		case failure := <-failures:
-			if i == 0 || errors.Is(failure, ErrOtherGrid) {
-				err = failure
-			}
-		}
-	}
-	return nil, err
 }

@@ -26,6 +26,10 @@ const (
 	UserToken Kind = "user"
 	// MachineToken is one worker's own credential for the HTTP API.
 	MachineToken Kind = "machine"
+	// ServerToken admits servers, and so gives the grid's keys away.
+	ServerToken Kind = "server"
+	// ClusterToken is the credential that a grid's servers have among themselves.
+	ClusterToken Kind = "cluster"
 )
 
 // tokenPrefix carries the format's version, and lets secret scanners spot tokens.

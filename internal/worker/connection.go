@@ -37,6 +37,11 @@ const (
 // stayConnected keeps a connection to the server until ctx ends.
 func (w *Worker) stayConnected(ctx context.Context) {
 	log, complaint := w.config.Log, ""
+	w.api.Finder().OnLearning(func(addresses []string) {
+		if err := w.identity.readdress(addresses); err != nil {
+			log.Warn("cannot save the addresses of the grid's servers", "error", err)
+		}
+	})
 	for delay := shortestRedial; ctx.Err() == nil; delay = min(2*delay, longestRedial) {
 		conn, err := w.connect(ctx)
 		switch {
@@ -65,7 +70,7 @@ func (w *Worker) stayConnected(ctx context.Context) {
 func (w *Worker) connect(ctx context.Context) (*bus.Conn, error) {
 	dial := w.config.DialBus
 	if dial == nil {
-		dial = func(ctx context.Context) (net.Conn, error) { return w.identity.token.Dial(ctx, bus.Protocol) }
+		dial = func(ctx context.Context) (net.Conn, error) { return w.api.Finder().Dial(ctx, bus.Protocol) }
 	} else if err := w.standing(ctx); err != nil {
 		return nil, err // a pipe has no buffer, so the bus's refusal would cross the greeting, and both would wait
 	}
@@ -108,6 +113,7 @@ func (w *Worker) standing(ctx context.Context) error {
 // converse opens a link and sends messages until the connection breaks.
 func (w *Worker) converse(ctx context.Context, conn *bus.Conn) {
 	defer conn.Close()
+	defer w.api.Finder().Expect()() // every heartbeat is answered
 	w.update(func(time.Duration) {
 		w.connected = true
 		w.state.Relink()

@@ -69,7 +69,7 @@ func enrol(ctx context.Context, config *Config) (*identity, error) {
 	if err != nil && id.Token != "" && id.token.Pin == join.Pin {
 		// A member needs no token, so a service that always passes its first one
 		// goes on after that has expired, and starts while the server is down.
-		id.token.Addresses, err = join.Addresses, nil
+		id.token.Addresses, err = trust.MergeAddresses(join.Addresses, id.token.Addresses), nil
 	}
 	if err != nil {
 		return nil, err
@@ -118,6 +118,14 @@ func (id *identity) save() error {
 		return err
 	}
 	return disk.WriteFile(id.path, append(data, '\n'))
+}
+
+// readdress changes where the worker's next run looks for its grid.
+func (id *identity) readdress(addresses []string) error {
+	next := *id
+	next.token.Addresses = addresses
+	next.Token = next.token.Encode()
+	return next.save()
 }
 
 func (id *identity) join(ctx context.Context, join trust.Token, config *Config) error {

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+	"sheaf/internal/disk"
+	"sheaf/internal/home"
+	"sheaf/internal/server"
+)
+
+func (a *app) serverBackupCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "backup FILE", Short: "Save all that a running grid holds", Args: cobra.ExactArgs(1),
+		Long: `Save the grid as it is at one moment, while it runs on: jobs, logs, files, users, workers,
+usage and configuration. The file has the grid's keys, so only you can read it. An earlier
+backup in its place is replaced once the new one is whole. With -, it goes to stdout.`,
+		Example: `  sheaf server backup grid.tar
+  sheaf server backup - | zstd > grid.tar.zst`,
+	}
+	return a.withClient(command, func(ctx context.Context, c *client.Client, args []string) error {
+		if args[0] != "-" {
+			return a.backUp(ctx, c, args[0])
+		} else if term.IsTerminal(int(os.Stdout.Fd())) {
+			return usage("a backup is not for a terminal: give a file, or a pipe")
+		}
+		return c.Backup(ctx, a.Writer(console.Stdout))
+	})
+}
+
+func (a *app) backUp(ctx context.Context, c *client.Client, path string) error {
+	if info, err := os.Stat(path); path == "" || err == nil && !info.Mode().IsRegular() {
+		return usage("%q is not a file: name the backup's, or give - for stdout", path)
+	}
+	a.graceful.Store(true)
+	f, err := os.CreateTemp(filepath.Dir(path), ".sheaf-backup-*")
+	if err != nil {
+		return usage("cannot write %s: %w", path, errors.Unwrap(err))
+	}
+	if err := c.Backup(ctx, f); err != nil {
+		disk.Discard(f)
+		return err
+	}
+	size, _ := f.Seek(0, io.SeekCurrent)
+	if err := disk.Commit(f, path); err != nil {
+		return err
+	}
+	a.note("saved %s in %s", byteSize(size), path)
+	return nil
+}
+
+func (a *app) serverRestoreCommand() *cobra.Command {
+	var replace bool
+	command := &cobra.Command{
+		Use: "restore FILE", Short: "Make this home's server from a backup", Args: cobra.ExactArgs(1),
+		Long: `Make this home's server from a backup, or with - from stdin. It is a lone server, which others
+can join. Stop the grid's old servers first; its workers can run on, and their tasks with them.
+
+What happened after the backup is gone: tasks that have ended since run again, later jobs' ids
+are used again, tokens that were revoked hold again, and newer workers must join again.`,
+		Example: `  sheaf server restore grid.tar && sheaf server start`,
+		RunE: a.action(func(ctx context.Context, args []string) (err error) {
+			in, dir := os.Stdin, home.Default().Server()
+			if args[0] != "-" {
+				if in, err = os.Open(args[0]); err != nil {
+					return usageError{err}
+				}
+				defer in.Close()
+			}
+			r, err := server.Restore(ctx, dir, in, replace, slog.Default())
+			if _, bad := errors.AsType[server.BadBackup](err); bad {
+				return usage("%s: %w", in.Name(), err)
+			} else if errors.Is(err, server.ErrOccupied) {
+				return fmt.Errorf("%s has a grid already: give --replace to have it moved aside, or use another SHEAF_HOME", dir)
+			} else if err != nil {
+				return explainInUse(err, dir)
+			}
+			if r.Aside != "" {
+				a.note("what was here is now in %s", r.Aside)
+			}
+			a.note("restored %s as of %s; `sheaf server start` serves the grid at %s, unless it is given --listen",
+				console.Count(int64(r.Jobs), "job"), showTime(r.Made), r.Listen)
+			return nil
+		}),
+	}
+	command.Flags().BoolVar(&replace, "replace", false, "move aside the grid that this home has")
+	return command
+}

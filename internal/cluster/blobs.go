@@ -1,0 +1,305 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"sheaf/internal/blob"
+	"sheaf/internal/replica"
+)
+
+// A blob is stored as an edition: messages on the subjects NAME.EDITION.KIND.DETAIL.
+//
+//	part.N             the Nth piece, for all but the last
+//	whole.SIZE-TIME    the last piece, written once the others are stored
+//	drop.0             the edition is as good as gone, and will be purged
+//
+// Each put makes an edition of its own, so no late or repeated request can harm another. The subjects
+// alone tell a new leader what there is. JetStream's object store is not used because a deposed
+// leader could delete from it: here a drop, and a whole that relies on parts, are stored only while
+// the last message on the subject "fence" is their writer's.
+const (
+	fenceSubject = "fence"
+	pieceSize    = 512 << 10
+	// piecesAtOnce bounds the pieces that one blob has under way, and piecesInAll those of all blobs.
+	piecesAtOnce = 4
+	piecesInAll  = 16
+)
+
+// edition is one stored instance of a blob.
+type edition struct {
+	// prefix is NAME.EDITION, and detail is that of its whole.
+	prefix, detail string
+	size           int64
+	touched        time.Time
+}
+
+func (e edition) Size() int64        { return e.size }
+func (e edition) ModTime() time.Time { return e.touched }
+func (e edition) pieces() int64      { return max(1, (e.size+pieceSize-1)/pieceSize) }
+
+func (e edition) subject(piece int64) string {
+	if piece == e.pieces()-1 {
+		return e.prefix + ".whole." + e.detail
+	}
+	return fmt.Sprint(e.prefix, ".part.", piece)
+}
+
+func (e edition) length(piece int64) int64 { return min(pieceSize, e.size-piece*pieceSize) }
+
+// parseSubject reads any subject of an edition. Only a whole gives its size and time.
+func parseSubject(subject string) (name string, e edition) {
+	words := append(strings.Split(subject, "."), "", "", "")
+	size, seconds, _ := strings.Cut(words[3], "-")
+	e = edition{prefix: words[0] + "." + words[1], detail: words[3]}
+	e.size, _ = strconv.ParseInt(size, 10, 64)
+	unix, _ := strconv.ParseInt(seconds, 10, 64)
+	e.touched = time.Unix(unix, 0)
+	return words[0], e
+}
+
+// Blobs is a cluster's blobs, as one server lists them. It is a [blob.Remote].
+type Blobs struct {
+	stream *replica.Stream
+	life   context.Context
+	room   chan struct{}
+
+	// fence is the sequence number of this server's, and 0 if it only reads.
+	fence   uint64
+	fencing sync.Mutex
+
+	mu     sync.Mutex
+	index  map[string]edition
+	doomed []string // prefixes
+	wake   chan struct{}
+}
+
+// ViewBlobs lists the blobs for a server that only reads them, until life ends.
+func ViewBlobs(life context.Context, stream *replica.Stream) (*Blobs, error) {
+	b := newBlobs(life, stream)
+	return b, b.list()
+}
+
+// TakeBlobs fences off the leaders of earlier terms, and lists the blobs. They can be used until life
+// ends. If a later term begins, or they cannot be removed, fail is told.
+func TakeBlobs(life context.Context, stream *replica.Stream, term uint64, fail func(error)) (*Blobs, error) {
+	b := newBlobs(life, stream)
+	if err := b.raiseFence(term); err != nil {
+		return nil, err
+	} else if err := b.list(); err != nil {
+		return nil, err
+	}
+	go func() { fail(b.removeDoomed()) }()
+	return b, nil
+}
+
+func newBlobs(life context.Context, stream *replica.Stream) *Blobs {
+	return &Blobs{stream: stream, life: life, room: make(chan struct{}, piecesInAll), index: map[string]edition{}, wake: make(chan struct{}, 1)}
+}
+
+func (b *Blobs) raiseFence(term uint64) error {
+	for {
+		last, err := b.stream.Last(b.life, fenceSubject)
+		if err != nil && !errors.Is(err, replica.ErrNoMessage) {
+			return err
+		} else if found, _ := strconv.ParseUint(string(last.Data), 10, 64); found > term {
+			return replica.ErrOvertaken
+		}
+		b.fence, err = b.stream.Publish(b.life, fenceSubject, strconv.AppendUint(nil, term, 10), b.stream.AfterOn(fenceSubject, last.Seq))
+		if !errors.Is(err, replica.ErrOvertaken) {
+			return err
+		}
+	}
+}
+
+// list reads the drops first: an edition whose drop is purged meanwhile has gone with it.
+func (b *Blobs) list() error {
+	var lists [3][]string
+	for i, filter := range []string{"*.*.drop.0", "*.*.whole.*", "*.*.part.0"} {
+		var err error
+		if lists[i], err = b.stream.Subjects(b.life, filter, b.fence); err != nil {
+			return fmt.Errorf("listing the cluster's blobs: %w", err)
+		}
+	}
+	seen := map[string]bool{}
+	for kind, subjects := range lists {
+		for _, subject := range subjects {
+			name, e := parseSubject(subject)
+			if _, twice := b.index[name]; seen[e.prefix] {
+				continue
+			} else if seen[e.prefix] = true; kind == 1 && !twice {
+				b.index[name] = e
+			} else {
+				b.doomed = append(b.doomed, e.prefix)
+			}
+		}
+	}
+	return nil
+}
+
+func (b *Blobs) publishFenced(subject string, data []byte) error {
+	b.fencing.Lock()
+	defer b.fencing.Unlock()
+	_, err := b.stream.Publish(b.life, subject, data, b.stream.AfterOn(fenceSubject, b.fence))
+	return err
+}
+
+// Put stores a blob on most replicas.
+func (b *Blobs) Put(id string, content io.ReaderAt, size int64) error {
+	now := time.Now()
+	if b.Touch(id, now) == nil {
+		return nil
+	}
+	e := edition{prefix: id + "." + rand.Text()[:12], detail: fmt.Sprint(size, "-", now.Unix()), size: size, touched: now}
+	err := b.putPieces(e, content)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if _, twice := b.index[id]; err != nil || twice {
+		b.doom(e)
+	} else {
+		b.index[id] = e
+	}
+	return err
+}
+
+// putPieces stores the first piece before the others, since it is by that one that an unfinished
+// edition is found.
+func (b *Blobs) putPieces(e edition, content io.ReaderAt) error {
+	last := e.pieces() - 1
+	put := func(piece int64) error {
+		b.room <- struct{}{}
+		defer func() { <-b.room }()
+		data := make([]byte, e.length(piece))
+		if n, err := content.ReadAt(data, piece*pieceSize); n < len(data) {
+			return err
+		} else if piece == last && last > 0 {
+			return b.publishFenced(e.subject(piece), data)
+		}
+		_, err := b.stream.Publish(b.life, e.subject(piece), data)
+		return err
+	}
+	if err := put(0); err != nil || last == 0 {
+		return err
+	}
+	middle, failed := errgroup.WithContext(b.life)
+	middle.SetLimit(piecesAtOnce)
+	for piece := int64(1); piece < last && failed.Err() == nil; piece++ {
+		middle.Go(func() error { return put(piece) })
+	}
+	if err := cmp.Or(middle.Wait(), context.Cause(b.life)); err != nil {
+		return err
+	}
+	return put(last)
+}
+
+// Get writes a blob's content.
+func (b *Blobs) Get(id string, to io.Writer) error {
+	e, err := b.find(id)
+	for piece := int64(0); err == nil && piece < e.pieces(); piece++ {
+		var m replica.Message
+		var whole bool
+		whole, err = b.stream.FromAnyReplica(b.life, func() (_ bool, err error) {
+			if m, err = b.stream.Last(b.life, e.subject(piece)); !errors.Is(err, replica.ErrNoMessage) {
+				return int64(len(m.Data)) == e.length(piece), err
+			} else if now, _ := b.find(id); b.fence == 0 || now.prefix != e.prefix {
+				return false, missing(id) // it has been removed, which is no reason to disturb the stream
+			}
+			return false, nil
+		})
+		if err == nil && !whole {
+			return fmt.Errorf("the blob %s is damaged on every replica that is up", id)
+		} else if err == nil {
+			_, err = to.Write(m.Data)
+		}
+	}
+	return err
+}
+
+func missing(id string) error {
+	return fmt.Errorf("the cluster has no blob %s: %w", id, fs.ErrNotExist)
+}
+
+func (b *Blobs) find(id string) (edition, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if e, ok := b.index[id]; ok {
+		return e, nil
+	}
+	return edition{}, missing(id)
+}
+
+// Stat describes a blob.
+func (b *Blobs) Stat(id string) (blob.Info, error) { return b.find(id) }
+
+// Touch lasts as long as this server leads. A blob that a successor takes for an orphan too soon is
+// asked for again.
+func (b *Blobs) Touch(id string, t time.Time) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	e, ok := b.index[id]
+	if !ok {
+		return missing(id)
+	}
+	e.touched = t
+	b.index[id] = e
+	return nil
+}
+
+// Names lists the blobs.
+func (b *Blobs) Names() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Collect(maps.Keys(b.index))
+}
+
+// Remove forgets a blob at once, and frees its space soon.
+func (b *Blobs) Remove(id string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if e, ok := b.index[id]; ok {
+		delete(b.index, id)
+		b.doom(e)
+	}
+}
+
+func (b *Blobs) doom(e edition) {
+	b.doomed = append(b.doomed, e.prefix)
+	select {
+	case b.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (b *Blobs) removeDoomed() error {
+	for {
+		b.mu.Lock()
+		doomed := b.doomed
+		b.doomed = nil
+		b.mu.Unlock()
+		for _, prefix := range doomed {
+			if err := b.publishFenced(prefix+".drop.0", nil); err != nil {
+				return fmt.Errorf("removing a blob: %w", err)
+			} else if err := b.stream.Purge(b.life, prefix+".>", 0); err != nil {
+				return fmt.Errorf("removing a blob: %w", err)
+			}
+		}
+		select {
+		case <-b.life.Done():
+			return context.Cause(b.life)
+		case <-b.wake:
+		}
+	}
+}

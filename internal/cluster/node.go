@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"sheaf/internal/journal"
+	"sheaf/internal/replica"
+	"sheaf/internal/trust"
+)
+
+const (
+	// lookEvery is how often a server that stands by reads the lease.
+	lookEvery = 250 * time.Millisecond
+	// lookWithin bounds one such reading, and any other request that is not repeated.
+	lookWithin = 1500 * time.Millisecond
+	// incumbency is how long the leader has to renew its lease once the journal can be written again,
+	// so that the loss of another server does not cost it the lead.
+	incumbency = 1500 * time.Millisecond
+)
+
+// Node is one server's connection to the NATS cluster, and its part of that if it is embedded.
+type Node struct {
+	// Life ends, with the cause, if the node must be closed and started again.
+	Life context.Context
+	end  context.CancelCauseFunc
+
+	id, prefix string
+	conn       *nats.Conn
+	embedded   *embedded // nil for an external cluster
+	log        *slog.Logger
+
+	// These are set by Open.
+	Journal journal.Shared
+	Blobs   *replica.Stream
+}
+
+// Start starts a node, whose files are in dir. It asks charter for the latest, at any time.
+func Start(ctx context.Context, seat Seat, dir string, charter func() Charter, log *slog.Logger) (_ *Node, err error) {
+	n := &Node{id: seat.ID, prefix: streamPrefix(seat.Authority.Pin()), log: log}
+	n.Life, n.end = context.WithCancelCause(ctx)
+	if seat.NATS != nil {
+		n.conn, err = seat.NATS.connect(n.end)
+	} else if n.embedded, err = startEmbedded(seat, dir, charter, n.end, log); err == nil {
+		n.conn = n.embedded.grid
+	}
+	if err != nil {
+		n.end(err)
+		return nil, err
+	}
+	return n, nil
+}
+
+// streamPrefix lets several grids share an account.
+func streamPrefix(pin trust.Pin) string { return fmt.Sprintf("sheaf-%x-", pin[:6]) }
+
+// Close stops the node. An embedded server first hands over the streams that it leads.
+func (n *Node) Close() {
+	n.end(context.Canceled)
+	if n.conn.Close(); n.embedded != nil {
+		n.embedded.stop()
+	}
+}
+
+// Open waits for the grid's streams, and if asked makes them. It tells waiting what it waits for.
+func (n *Node) Open(create bool, waiting func(error)) error {
+	for {
+		ctx, cancel := context.WithTimeout(n.Life, lookWithin)
+		var err error
+		if n.Blobs, err = replica.Open(ctx, n.conn, n.prefix+"blobs", create); err == nil {
+			n.Journal.Stream, err = replica.Open(ctx, n.conn, n.prefix+"journal", create)
+		}
+		if cancel(); err == nil {
+			return nil
+		}
+		if waiting(err); !n.pause() {
+			return context.Cause(n.Life)
+		}
+	}
+}
+
+func (n *Node) pause() bool {
+	select {
+	case <-n.Life.Done():
+		return false
+	case <-time.After(lookEvery):
+		return true
+	}
+}
+
+// StandBy watches the lease until it may be claimed, and returns it as it was last seen. It tells
+// sees of each reading that finds another server leading, and that server's id, or else "".
+func (n *Node) StandBy(sees func(leader string)) (journal.Holder, error) {
+	var last journal.Holder
+	changed, readable := time.Now(), time.Now()
+	for {
+		ctx, cancel := context.WithTimeout(n.Life, lookWithin)
+		asked := time.Now()
+		holder, err := n.Journal.Holder(ctx)
+		if cancel(); err != nil || time.Since(asked) > lookWithin/2 {
+			readable = time.Now()
+		}
+		if err == nil && holder.Seq > last.Seq {
+			last, changed = holder, time.Now()
+		}
+		// This server's own lease is that of a process that is gone, or has given it up.
+		free := last.Resigned || last.Server == n.id
+		expired := asked.Sub(changed) > journal.LeaseTime
+		if err == nil && last.Seq != 0 && (free || expired && asked.Sub(readable) > incumbency) {
+			return last, nil
+		} else if free || expired {
+			sees("")
+		} else {
+			sees(last.Server)
+		}
+		if !n.pause() {
+			return last, context.Cause(n.Life)
+		}
+	}
+}
+
+// Behind reports, for the id of a server, whether its replicas lack something. With an external
+// cluster, servers have none.
+func (n *Node) Behind(ctx context.Context) func(id string) bool {
+	if n.embedded == nil {
+		return func(string) bool { return false }
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookWithin)
+	defer cancel()
+	journal, _ := n.Journal.Stream.Current(ctx) // during an election, none counts as current
+	blobs, _ := n.Blobs.Current(ctx)
+	return func(id string) bool { return !slices.Contains(journal, id) || !slices.Contains(blobs, id) }
+}
+
+// Dismiss has NATS forget servers that were removed, so that it gives their replicas to new ones.
+// It may have to be called again.
+func (n *Node) Dismiss(ctx context.Context, ids []string) error {
+	if n.embedded == nil {
+		return nil
+	}
+	return n.embedded.dismiss(ctx, ids)
+}
+
+// Streams names the grid's streams, for people.
+func (n *Node) Streams() string { return n.prefix + "journal and " + n.prefix + "blobs" }

@@ -1,0 +1,219 @@
+// Package replica works with a JetStream stream that a NATS cluster replicates.
+//
+// While a stream elects a leader, which takes up to 9 s, requests vanish or find
+// nobody. Every operation here is therefore repeated until it is answered or its
+// context ends, and so may take effect twice. Reads go to the stream's leader, since
+// any other replica may be behind.
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	natsd "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// Copies is how many servers hold a stream.
+	Copies = 3
+	// MaxMessage keeps a message under the 1 MB that a NATS server takes by default, also when
+	// it is read back in base 64.
+	MaxMessage = 700 << 10
+
+	// A request is first given the one time, and then ever more up to the other, for a slow disk's sake.
+	firstPatience = time.Second
+	lastPatience  = 10 * time.Second
+	retryPause    = 50 * time.Millisecond
+)
+
+// ErrOvertaken means that a message's condition did not hold.
+var ErrOvertaken = errors.New("another server has written since")
+
+// ErrNoMessage means that the stream's leader does not have a message.
+var ErrNoMessage = jetstream.ErrMsgNotFound
+
+// ErrNoStream means that a stream has not been made.
+var ErrNoStream = jetstream.ErrStreamNotFound
+
+// Stream is a stream whose subjects begin with its name. It is safe for concurrent use.
+type Stream struct {
+	js     jetstream.JetStream
+	stream jetstream.Stream
+	name   string
+}
+
+// Open finds a stream or, if asked, makes it. It tries once.
+func Open(ctx context.Context, conn *nats.Conn, name string, create bool) (*Stream, error) {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, err
+	}
+	s := &Stream{js: js, name: name}
+	if s.stream, err = js.Stream(ctx, name); errors.Is(err, ErrNoStream) && create {
+		s.stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
+			Name: name, Subjects: []string{s.subject(">")}, Storage: jetstream.FileStorage, Replicas: Copies, Discard: jetstream.DiscardNew,
+		})
+	}
+	return s, err
+}
+
+func (s *Stream) subject(rest string) string { return s.name + "." + rest }
+
+// passing reports whether an error may end with an election or a new connection.
+func passing(err error) bool {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		switch natsd.ErrorIdentifier(refusal.ErrorCode) {
+		case natsd.JSClusterNotAvailErr, natsd.JSClusterNotLeaderErr, natsd.JSStreamOfflineErr, natsd.JSStreamTooManyRequests,
+			natsd.JSStreamWrongLastSequenceConstantErr: // a message with the same condition is still under way
+			return true
+		}
+		return false
+	}
+	return err != nil && !errors.Is(err, nats.ErrConnectionClosed) && !errors.Is(err, nats.ErrMaxPayload) && !errors.Is(err, ErrNoMessage)
+}
+
+func insist[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+	for tries := 0; ; {
+		// Each of the first ten is short, so that the end of an election is noticed soon.
+		brief, cancel := context.WithTimeout(ctx, min(firstPatience<<max(tries-10, 0), lastPatience))
+		answer, err := request(brief)
+		if brief.Err() != nil && tries < 16 {
+			tries++
+		}
+		if cancel(); !passing(err) {
+			return answer, err
+		}
+		select {
+		case <-ctx.Done():
+			return answer, fmt.Errorf("the cluster does not answer: %w", context.Cause(ctx))
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+// Condition is what must hold for a message to be stored.
+type Condition = jetstream.PublishOpt
+
+// After holds if the stream's last message has a sequence number.
+func After(seq uint64) Condition { return jetstream.WithExpectLastSequence(seq) }
+
+// AfterOn holds if the last message on a subject has a sequence number. Only one message with such
+// a condition can be under way at a time.
+func (s *Stream) AfterOn(subject string, seq uint64) Condition {
+	return jetstream.WithExpectLastSequenceForSubject(seq, s.subject(subject))
+}
+
+// Publish stores a message on most replicas, and returns its sequence number. The writer that
+// has overtaken it may be its own first try.
+func (s *Stream) Publish(ctx context.Context, subject string, data []byte, conditions ...Condition) (uint64, error) {
+	ack, err := insist(ctx, func(ctx context.Context) (*jetstream.PubAck, error) {
+		return s.js.Publish(ctx, s.subject(subject), data, append(conditions, jetstream.WithRetryAttempts(0))...)
+	})
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+		return 0, ErrOvertaken
+	} else if err != nil {
+		return 0, err
+	}
+	return ack.Sequence, nil
+}
+
+// Message is a stored message. Its subject lacks the stream's name.
+type Message struct {
+	Seq     uint64
+	Subject string
+	Data    []byte
+}
+
+func (s *Stream) message(m *jetstream.RawStreamMsg, err error) (Message, error) {
+	if err != nil {
+		return Message{}, err
+	}
+	return Message{m.Sequence, m.Subject[len(s.subject("")):], m.Data}, nil
+}
+
+// Get reads a message by its sequence number.
+func (s *Stream) Get(ctx context.Context, seq uint64) (Message, error) {
+	return s.message(insist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return s.stream.GetMsg(ctx, seq) }))
+}
+
+// Last reads the last message whose subject matches a filter.
+func (s *Stream) Last(ctx context.Context, filter string) (Message, error) {
+	return s.message(insist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return s.stream.GetLastMsgForSubject(ctx, s.subject(filter))
+	}))
+}
+
+// Purge removes the messages whose subjects match a filter, and that come before a sequence number
+// unless that is 0.
+func (s *Stream) Purge(ctx context.Context, filter string, before uint64) error {
+	_, err := insist(ctx, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, s.stream.Purge(ctx, jetstream.WithPurgeSubject(s.subject(filter)), jetstream.WithPurgeSequence(before))
+	})
+	return err
+}
+
+// info has a handle of its own, since the library writes the answer into the handle.
+func (s *Stream) info(ctx context.Context, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
+	stream, err := s.js.Stream(ctx, s.name)
+	if err != nil {
+		return nil, err
+	} else if len(options) == 0 {
+		return stream.CachedInfo(), nil
+	}
+	return stream.Info(ctx, options...)
+}
+
+// Subjects lists those that match a filter, as a replica has them that has reached a sequence number.
+func (s *Stream) Subjects(ctx context.Context, filter string, reached uint64) (subjects []string, err error) {
+	info, err := insist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		info, err := s.info(ctx, jetstream.WithSubjectFilter(s.subject(filter)))
+		if err == nil && info.State.LastSeq < reached {
+			err = errors.New("a replica that is behind has answered")
+		}
+		return info, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for subject := range info.State.Subjects {
+		subjects = append(subjects, subject[len(s.subject("")):])
+	}
+	return subjects, nil
+}
+
+// Current names the NATS servers whose replicas are up to date. It tries once.
+func (s *Stream) Current(ctx context.Context) ([]string, error) {
+	info, err := s.info(ctx)
+	if err != nil || info.Cluster == nil {
+		return nil, err
+	}
+	names := []string{info.Cluster.Leader}
+	for _, peer := range info.Cluster.Replicas {
+		if peer.Current && !peer.Offline {
+			names = append(names, peer.Name)
+		}
+	}
+	return names, nil
+}
+
+// FromAnyReplica calls read, which reports whether what it found was whole, and while that is not so
+// has another replica lead the stream and calls it again. A replica drops a damaged message without a
+// word, and the others do not make up for it.
+func (s *Stream) FromAnyReplica(ctx context.Context, read func() (whole bool, err error)) (whole bool, err error) {
+	// NATS picks the successor, so a few more turns than replicas are needed to meet each.
+	for turn := 0; ; turn++ {
+		if whole, err = read(); whole || err != nil || turn == 2*Copies {
+			return whole, err
+		}
+		_, err = insist(ctx, func(ctx context.Context) (*nats.Msg, error) {
+			return s.js.Conn().RequestWithContext(ctx, fmt.Sprintf(natsd.JSApiStreamLeaderStepDownT, s.name), nil)
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+}

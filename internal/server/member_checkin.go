@@ -1,0 +1,201 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/blob"
+	"sheaf/internal/cluster"
+	"sheaf/internal/config"
+	"sheaf/internal/rest"
+)
+
+// This file has a cluster's server tell the leader that it is there and what its administrator has
+// changed, and learn the charter.
+
+const (
+	checkInEvery = time.Second
+	// lostAfter is how long a server may be silent.
+	lostAfter = 5 * time.Second
+)
+
+type checkIn struct {
+	Server cluster.Server `json:"server"`
+	// Revision is that of the server's charter. The answer has the leader's only if that is another.
+	Revision int64 `json:"revision"`
+	// Change has what the server's flags and file say that is new.
+	Change setupChange `json:"change,omitzero"`
+	// Fault is why its file cannot be used.
+	Fault string `json:"fault,omitempty"`
+}
+
+type checkedIn struct {
+	Charter *cluster.Charter `json:"charter,omitempty"`
+	// Taken is set if the change is in force. It must wait until the cluster has the grid's state.
+	Taken bool `json:"taken,omitempty"`
+}
+
+type setupChange struct {
+	Keep           time.Duration `json:"keep,omitempty"`
+	Policy         string        `json:"policy,omitempty"`
+	Order          string        `json:"order,omitempty"`
+	ApproveWorkers *bool         `json:"approve_workers,omitempty"`
+	// Text counts only with a File.
+	File string `json:"file,omitempty"`
+	Text []byte `json:"text,omitempty"`
+}
+
+func (c setupChange) to(s cluster.Setup) cluster.Setup {
+	if c.Policy != "" { // which may bring its own order
+		s.Policy, s.Order = c.Policy, ""
+	}
+	if s.Keep, s.Order = cmp.Or(c.Keep, s.Keep), cmp.Or(c.Order, s.Order); c.ApproveWorkers != nil {
+		s.ApproveWorkers = *c.ApproveWorkers
+	}
+	if c.File != "" {
+		s.File, s.Text = c.File, c.Text
+	}
+	return s
+}
+
+// visitor is the state of the routine that checks in.
+type visitor struct {
+	*member
+	// flags are those of this start, until the cluster has taken them.
+	flags setupChange
+	// lastText is the file's at the last look.
+	lastText          []byte
+	absence, fileLost complaints
+}
+
+func (m *member) checkInRegularly() {
+	log := m.config.Log
+	v := &visitor{member: m, absence: complaints{warn: log.Warn, after: lostAfter}, fileLost: complaints{warn: log.Error}}
+	if c := &m.config; m.seat.Load().Stage != cluster.Alone { // which has put them in force itself
+		v.flags = setupChange{Keep: c.Keep, Policy: c.Policy, Order: c.Order, ApproveWorkers: c.ApproveWorkers}
+	}
+	for ok := true; ok; ok = pause(m.life, checkInEvery) {
+		if err := v.checkIn(); m.life.Err() == nil {
+			v.absence.about("cannot reach a server that leads", err)
+		}
+	}
+	m.api.Close()
+}
+
+func (v *visitor) checkIn() error {
+	seat := v.seat.Load()
+	report := checkIn{Server: v.introduce(*seat), Revision: seat.Charter.Revision, Change: v.flags}
+	if seat.Stage == cluster.Joined {
+		err := v.addFile(seat, &report.Change)
+		if v.fileLost.about("the configuration stays as it was, because the file cannot be used", err); err != nil {
+			report.Fault = err.Error()
+		}
+	}
+	answer, err := rest.Call[checkedIn](v.life, v.api, rest.Request{Method: http.MethodPut, Path: v.path(), JSON: report})
+	switch refusal, _ := errors.AsType[*client.Error](err); {
+	case refusal != nil && refusal.Code == client.CodeNotFound:
+		v.stop(v.errRemoved())
+	case refusal != nil && refusal.Code == client.CodeInvalid && report.Change.File == "":
+		v.stop(SetupError{err})
+	}
+	if err != nil {
+		return err
+	}
+	return v.update(func(seat *cluster.Seat) error {
+		if c := answer.Charter; c != nil && c.Revision > seat.Charter.Revision {
+			seat.Charter = *c
+		}
+		if answer.Taken {
+			if v.flags = (setupChange{}); report.Change.File != "" {
+				seat.Config = blob.Name(report.Change.Text)
+			}
+		}
+		return nil
+	})
+}
+
+// addFile adds the configuration file to a change if it differs from when the cluster last took it,
+// and has been the same at two looks. A server need not have one.
+func (v *visitor) addFile(seat *cluster.Seat, change *setupChange) error {
+	text, err := config.Read(v.configPath())
+	settled := bytes.Equal(text, v.lastText)
+	if v.lastText = text; errors.Is(err, fs.ErrNotExist) && v.settings.Config == "" {
+		return nil
+	} else if err != nil || !settled || blob.Name(text) == seat.Config {
+		return err
+	}
+	next := *change
+	next.File, next.Text = placeOf(v.configPath(), seat.Self()), text
+	charter := seat.Charter
+	charter.Setup = next.to(charter.Setup)
+	if _, err := charter.Encode(); err != nil {
+		return err
+	} else if _, err := v.parseRules(charter.Setup, next.Order); err != nil {
+		return err
+	}
+	*change = next
+	return nil
+}
+
+func placeOf(path string, s cluster.Server) string { return fmt.Sprintf("%s on %s", path, s.Name()) }
+
+// heard is a server's last check-in.
+type heard struct {
+	at    time.Time
+	fault string
+}
+
+func (m *member) hear(id, fault string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.heard[id] = heard{time.Now(), fault}
+}
+
+// silence is how long a server has not checked in with this one, and whether it ever has in this term.
+func (m *member) silence(s cluster.Server) (_ time.Duration, ever bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s.ID == m.id {
+		return 0, true
+	} else if h, ok := m.heard[s.ID]; ok {
+		return time.Since(h.at), true
+	}
+	return time.Since(m.listening), false
+}
+
+func (m *member) lost(s cluster.Server) bool {
+	silence, _ := m.silence(s)
+	return silence > lostAfter
+}
+
+// configFault is why some server's file is not in force.
+func (m *member) configFault() string {
+	for _, s := range m.charter().Servers {
+		m.mu.Lock()
+		fault := m.heard[s.ID].fault
+		if m.mu.Unlock(); fault != "" && !m.lost(s) {
+			return fault
+		}
+	}
+	return ""
+}
+
+// awaitWord waits until each server has either checked in after now, or is lost.
+func (m *member) awaitWord(ctx context.Context) {
+	began := time.Now()
+	for _, s := range m.charter().Servers {
+		for {
+			silence, ever := m.silence(s)
+			if ever && silence <= time.Since(began) || silence > lostAfter || !pause(ctx, checkInEvery/10) {
+				break
+			}
+		}
+	}
+}

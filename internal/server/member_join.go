@@ -1,0 +1,159 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"sheaf/client"
+	"sheaf/internal/cluster"
+	"sheaf/internal/rest"
+	"sheaf/internal/trust"
+)
+
+// This file gives a server its seat in a cluster.
+
+// enlistment asks for a seat, and welcome answers.
+type enlistment struct {
+	Server cluster.Server `json:"server"`
+	// Format is that of the commits that the server reads and writes.
+	Format int `json:"format"`
+	// External is set if the server was told of a NATS cluster.
+	External bool `json:"external,omitempty"`
+}
+
+type welcome struct {
+	Authority *trust.Authority  `json:"authority"`
+	Charter   cluster.Charter   `json:"charter"`
+	NATS      *cluster.External `json:"nats,omitempty"`
+}
+
+var errOwnNATS = errors.New("this grid's servers keep its state among themselves: leave out --nats, or restore a backup to move it")
+
+func newSeat() *cluster.Seat { return &cluster.Seat{ID: strings.ToLower(rand.Text()[:12])} }
+
+// takeSeat makes the server a member if it was one, or its flags ask for that.
+func (s *Server) takeSeat(ctx context.Context, seat *cluster.Seat) (err error) {
+	c := &s.config
+	if c.NATS != nil {
+		if err := c.NATS.Check(ctx, c.Monitors); err != nil {
+			return err
+		}
+	}
+	var join trust.Token
+	if c.Join != "" {
+		if join, err = trust.ParseToken(c.Join); err != nil {
+			return &client.Error{Code: client.CodeUnauthorized, Message: err.Error()}
+		}
+	}
+	switch {
+	case seat == nil && c.Join != "":
+		seat, err = s.join(ctx, join)
+	case c.NATS != nil && (seat == nil || seat.Stage == cluster.Alone && len(seat.Charter.Servers) == 1):
+		seat, err = s.foundingSeat(ctx)
+	case seat == nil:
+		return nil
+	default:
+		err = s.reseat(ctx, seat, join)
+	}
+	if err != nil {
+		return err
+	}
+	s.authority = seat.Authority
+	m, err := s.enlist(*seat)
+	if err == nil && seat.Stage != cluster.Alone {
+		m.api.Finder().Learn(join.Addresses)
+		if r, err := s.parseRules(seat.Charter.Setup, ""); err == nil { // only to be reported
+			s.rules.Store(r)
+		}
+	}
+	return err
+}
+
+// reseat changes a seat by the flags. A member needs no token, so a service that always passes its
+// first one goes on after that has expired.
+func (s *Server) reseat(ctx context.Context, seat *cluster.Seat, join trust.Token) (err error) {
+	switch c := &s.config; {
+	case c.Join != "" && join.Pin != seat.Authority.Pin():
+		return SetupError{fmt.Errorf("%s belongs to another grid than the token does: use another SHEAF_HOME", c.Dir)}
+	case c.NATS != nil && seat.NATS == nil:
+		return SetupError{errOwnNATS}
+	case c.ClusterListen != "" && seat.NATS != nil:
+		return SetupError{errors.New("this grid uses a NATS cluster of somebody else's: leave out --cluster-listen")}
+	case c.NATS != nil:
+		seat.NATS = c.NATS
+	case seat.NATS == nil && (c.ClusterListen != "" || c.Listen != ""):
+		seat.RouteListen, err = s.chooseRoute(ctx)
+	}
+	return err
+}
+
+// foundingSeat is that of a lone server that others are to join.
+func (s *Server) foundingSeat(ctx context.Context) (seat *cluster.Seat, err error) {
+	seat = newSeat()
+	if seat.Authority, seat.Stage, seat.NATS = s.authority, cluster.Alone, s.config.NATS; seat.NATS == nil {
+		seat.RouteListen, err = s.chooseRoute(ctx)
+	}
+	seat.Charter = cluster.NewCharter(s.introduce(*seat), seat.NATS != nil)
+	return seat, err
+}
+
+// found makes a lone server a member while it runs, unless it is one.
+func (s *Server) found(ctx context.Context) (*member, error) {
+	s.enlisting.Lock()
+	defer s.enlisting.Unlock()
+	if m := s.member.Load(); m != nil {
+		return m, nil
+	} else if s.life.Err() != nil {
+		return nil, errStopped
+	}
+	seat, err := s.foundingSeat(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m, err := s.enlist(*seat)
+	if err == nil {
+		m.start()
+	}
+	return m, err
+}
+
+func (s *Server) join(ctx context.Context, token trust.Token) (seat *cluster.Seat, err error) {
+	if holdsState(s.config.Dir) {
+		return nil, SetupError{fmt.Errorf("%s has a grid's state, and only a blank server can join: move it aside, or use another SHEAF_HOME", s.config.Dir)}
+	}
+	seat = newSeat()
+	if seat.RouteListen, err = s.chooseRoute(ctx); err != nil {
+		return nil, err
+	}
+	api := newAPI(token)
+	defer api.Close()
+	w, err := rest.Call[welcome](ctx, api, rest.Request{
+		Method: http.MethodPost, Path: "/v1/servers", JSON: enlistment{s.introduce(*seat), formatVersion, s.config.NATS != nil},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if seat.Authority, seat.Charter, seat.NATS = w.Authority, w.Charter, w.NATS; s.config.NATS != nil {
+		seat.NATS = s.config.NATS
+	}
+	if seat.NATS != nil {
+		seat.RouteListen = ""
+	}
+	return seat, nil
+}
+
+// holdsState reports whether a directory has anything of a grid's that is not also a blob.
+func holdsState(dir string) bool {
+	for _, name := range []string{journalDir, historyFile, replicaDir, cluster.SeatFile} {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,211 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"sheaf/internal/blob"
+	"sheaf/internal/bus"
+	"sheaf/internal/cluster"
+	"sheaf/internal/history"
+	"sheaf/internal/journal"
+	"sheaf/internal/replica"
+)
+
+// This file has a cluster's server stand by, and lead when its turn comes.
+
+const (
+	// windUp is how long a leader that is stopping gives its last round.
+	windUp = 2 * time.Second
+	// yieldFor lets the others go first after a server has failed to take the lead.
+	yieldFor = 2 * time.Second
+	// warmEvery is how often a server that stands by looks for new history to index.
+	warmEvery = 5 * time.Second
+	// patience is how long a cluster may take to assemble without a warning.
+	patience = 15 * time.Second
+)
+
+// keepReplica keeps a node running, from when the cluster has its servers.
+func (m *member) keepReplica() {
+	log := m.config.Log
+	for wanted := 0; !m.charter().Formed; {
+		if now := m.charter().Wanted(); now != wanted && len(m.charter().Servers) > 1 {
+			wanted = now
+			log.Info("there is no failover until a third server joins")
+		}
+		if !pause(m.life, checkInEvery/10) {
+			return
+		}
+	}
+	trouble := complaints{warn: log.Error}
+	for ok := true; ok; ok = pause(m.life, retryPause) {
+		if err := m.runNode(); m.life.Err() == nil {
+			trouble.about("this server has left its cluster, and keeps trying to return", err)
+		}
+	}
+}
+
+func (m *member) runNode() error {
+	if full := m.checkSpace(noSpace); full != nil {
+		return full
+	}
+	node, err := cluster.Start(m.life, *m.seat.Load(), filepath.Join(m.config.Dir, replicaDir), m.charter, m.config.Log)
+	if err != nil {
+		return err
+	}
+	var dismissing sync.WaitGroup
+	defer dismissing.Wait()
+	defer node.Close()
+	dismissing.Go(func() {
+		for pause(node.Life, retryPause) {
+			_ = node.Dismiss(node.Life, m.charter().Removed) // it fails during an election
+		}
+	})
+	founder, waiting := m.seat.Load().Stage != cluster.Joined, complaints{warn: m.config.Log.Warn, after: patience}
+	err = node.Open(founder, func(err error) {
+		waiting.about("waiting for the cluster: its NATS servers must reach each other", err)
+	})
+	if err == nil && founder {
+		err = m.move(node)
+	}
+	for trouble := (complaints{warn: m.config.Log.Error}); err == nil; {
+		var holder journal.Holder
+		if holder, err = m.standBy(node); err != nil {
+			break
+		}
+		failure := m.lead(node, holder)
+		if failure != nil && node.Life.Err() == nil && !errors.Is(failure, replica.ErrOvertaken) {
+			trouble.about("cannot take the lead", failure)
+			pause(node.Life, yieldFor)
+		}
+		err = context.Cause(node.Life)
+	}
+	return err
+}
+
+// standBy returns once the lease may be claimed.
+func (m *member) standBy(node *cluster.Node) (journal.Holder, error) {
+	ctx, stop := context.WithCancel(node.Life)
+	var warming sync.WaitGroup
+	defer warming.Wait()
+	defer stop()
+	warming.Go(func() {
+		for last := ""; ctx.Err() == nil; pause(ctx, warmEvery) {
+			if name, err := node.Journal.LastCheckpoint(ctx); err == nil && name != last && m.warm(ctx, node, name) == nil {
+				last = name
+			}
+		}
+	})
+	return node.StandBy(func(leader string) {
+		if m.announce(leader) {
+			if m.standAside(leader); leader != "" {
+				s, _ := m.charter().Find(leader)
+				m.config.Log.Info("standing by", "leader", cmp.Or(s.Name(), "a new server"))
+			}
+		}
+	})
+}
+
+// warm brings the history's index up to a checkpoint, so that taking the lead does not take longer
+// as a grid ages. What it leaves undone is done then.
+func (m *member) warm(ctx context.Context, node *cluster.Node, name string) (err error) {
+	remote, err := cluster.ViewBlobs(ctx, node.Blobs)
+	if err != nil {
+		return err
+	}
+	blobs, err := blob.OpenCache(filepath.Join(m.config.Dir, blobsDir), remote)
+	if err != nil {
+		return err
+	}
+	c, _, err := readCheckpoint(blobs, name)
+	if err != nil {
+		return err
+	}
+	index, err := history.Open(ctx, filepath.Join(m.config.Dir, historyFile))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, index.Close()) }()
+	kept := map[int64]bool{}
+	for _, job := range c.Core.Jobs {
+		kept[job.ID] = true
+	}
+	indexed, err := index.Jobs()
+	for _, job := range indexed {
+		if err == nil && !kept[job] && job <= c.Core.LastJob {
+			err = index.Forget(ctx, job)
+		}
+	}
+	return cmp.Or(err, index.Restore(blobs, c.Segments))
+}
+
+// lead claims the lease, and serves until it ends. Its error is why it could not begin to.
+func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
+	if _, err := m.parseRules(m.charter().Setup, ""); err != nil {
+		return err
+	} else if full := m.checkSpace(noSpace); full != nil {
+		return full
+	}
+	lease, content, err := node.Journal.Claim(node.Life, m.id, holder)
+	if err != nil {
+		return err
+	}
+	defer lease.Close()
+	serving, stop := context.WithCancelCause(lease.Life())
+	defer stop(nil)
+	defer context.AfterFunc(node.Life, func() {
+		stop(context.Cause(node.Life))
+		time.AfterFunc(windUp, func() { lease.Abandon(errStopped) })
+	})()
+	g, err := m.assume(serving, term{node, lease}, content)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	clear(m.heard)
+	m.listening = time.Now()
+	m.mu.Unlock()
+	m.set(g, nil)
+	m.term.Store(&term{node, lease})
+	m.http.SetKeepAlivesEnabled(true)
+	m.announce(m.id)
+	m.config.Log.Info("leading the grid", "term", lease.Term())
+	go g.collectRegularly()
+	err = cmp.Or(g.run(serving), context.Cause(serving))
+	m.term.Store(nil)
+	m.standAside("")
+	if err = errors.Join(err, g.close()); m.life.Err() == nil {
+		m.config.Log.Warn("no longer leading the grid", "error", err)
+	}
+	return nil
+}
+
+// assume opens the grid from the cluster's journal and blobs.
+func (m *member) assume(ctx context.Context, t term, content *journal.Content) (*grid, error) {
+	charter, err := cluster.DecodeCharter(t.lease.Charter())
+	if err != nil {
+		return nil, err
+	} else if err := m.update(func(seat *cluster.Seat) error { seat.Charter = charter; return nil }); err != nil {
+		return nil, err
+	}
+	r, err := m.parseRules(charter.Setup, "")
+	if err != nil {
+		return nil, err
+	}
+	m.rules.Store(r)
+	remote, err := cluster.TakeBlobs(t.lease.Life(), t.node.Blobs, t.lease.Term(), t.lease.Abandon)
+	if err != nil {
+		return nil, err
+	}
+	return openGrid(ctx, m.config.Dir, func(s *store, engine *bus.Server) (_ *journal.Content, err error) {
+		s.journal = t.lease
+		if s.blobs, err = blob.OpenCache(filepath.Join(m.config.Dir, blobsDir), remote); err == nil {
+			_, err = engine.Start("")
+		}
+		return content, err
+	}, &m.rules, false, m.config.Log)
+}

@@ -1,0 +1,166 @@
+package server
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"sheaf/internal/blob"
+	"sheaf/internal/bus"
+	"sheaf/internal/cluster"
+	"sheaf/internal/codec"
+	"sheaf/internal/disk"
+	"sheaf/internal/journal"
+	"sheaf/internal/wire"
+)
+
+const (
+	// maxManifest leaves room for the largest configuration file.
+	maxManifest = 8 << 20
+
+	stagingDir  = "restoring"
+	asidePrefix = "replaced-"
+)
+
+// ErrOccupied means that a directory has a grid, which a backup would replace.
+var ErrOccupied = errors.New("the directory has a grid already")
+
+// BadBackup is what is wrong with a file that should be a backup.
+type BadBackup struct{ error }
+
+// Restored tells what a backup held.
+type Restored struct {
+	Made time.Time
+	Jobs int
+	// Listen is where the server listened, and will again unless it is told otherwise.
+	Listen string
+	// Aside is where the directory's earlier state has gone, if it had any.
+	Aside string
+}
+
+// Restore makes a lone server's directory from a backup. The directory changes only once all of the
+// backup has been read and checked, and what it held is kept.
+func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, log *slog.Logger) (r Restored, err error) {
+	lock, err := disk.Lock(dir)
+	if err != nil {
+		return r, err
+	}
+	defer lock.Close()
+	if holdsState(dir) && !replace {
+		return r, ErrOccupied
+	}
+	// All stays inside the directory, which may be a disk of its own.
+	staged := filepath.Join(dir, stagingDir)
+	if err := os.RemoveAll(staged); err != nil {
+		return r, err
+	}
+	defer os.RemoveAll(staged) //nolint:errcheck // it is only litter
+	if r, err = stage(ctx, staged, backup, log); err != nil {
+		return r, err
+	}
+	aside, err := os.MkdirTemp(dir, time.Now().Format(asidePrefix+"20060102-150405-"))
+	if err != nil {
+		return r, err
+	} else if err := moveState(dir, aside); err != nil {
+		return r, err
+	} else if os.Remove(aside) != nil { // it is not empty
+		r.Aside = aside
+	}
+	return r, moveState(staged, dir)
+}
+
+// moveState moves what a server keeps. The history goes first and the journal last, since a server
+// does not start on the one without the other.
+func moveState(from, to string) error {
+	for _, name := range []string{
+		historyFile, historyFile + "-wal", cluster.SeatFile, replicaDir, blobsDir, settingsFile, ConfigName, journalDir,
+	} {
+		if err := os.Rename(filepath.Join(from, name), filepath.Join(to, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return errors.Join(disk.SyncDir(from), disk.SyncDir(to))
+}
+
+func stage(ctx context.Context, dir string, backup io.Reader, log *slog.Logger) (r Restored, err error) {
+	blobs, err := blob.Open(filepath.Join(dir, blobsDir))
+	if err != nil {
+		return r, err
+	}
+	m, err := unpack(ctx, tar.NewReader(backup), blobs)
+	if err != nil {
+		return r, err
+	}
+	c, _, err := readCheckpoint(blobs, m.Checkpoint)
+	if err != nil || c.Trust.Authority == nil {
+		return r, BadBackup{cmp.Or(err, errors.New("it has no grid in it"))}
+	}
+	// Workers may hold attempts that were made after the backup, and no new one may be taken for those.
+	c.Core.LastAttempt = max(c.Core.LastAttempt, wire.AttemptID(time.Now().UnixMicro()))
+	name, err := blobs.PutBytes(codec.Marshal(c))
+	if err == nil && name != m.Checkpoint {
+		err = blobs.Remove(m.Checkpoint)
+	}
+	if err == nil && len(m.Config) > 0 {
+		err = disk.WriteFile(filepath.Join(dir, ConfigName), m.Config)
+	}
+	if err = cmp.Or(err, m.Settings.save(dir), startJournal(ctx, dir, name, log)); err != nil {
+		return r, err
+	}
+	// This builds the history's index, and so shows that the grid opens.
+	err = withOwnGrid(ctx, dir, false, log, func(*grid) error { return nil })
+	return Restored{Made: m.Made, Jobs: len(c.Core.Jobs), Listen: m.Settings.Listen}, err
+}
+
+func startJournal(ctx context.Context, dir, checkpoint string, log *slog.Logger) error {
+	engine := &bus.Server{KeyOf: func(string) string { return "" }, Log: log}
+	defer engine.Stop()
+	j, _, err := journal.Open(ctx, filepath.Join(dir, journalDir), engine, false)
+	if err != nil {
+		return err
+	}
+	return errors.Join(j.Checkpoint(ctx, checkpoint, 0), j.Close())
+}
+
+func unpack(ctx context.Context, archive *tar.Reader, blobs *blob.Store) (m manifest, err error) {
+	if h, err := archive.Next(); err != nil || h.Name != manifestName {
+		return m, BadBackup{errors.New("it is not a backup from `sheaf server backup`; if it was compressed, expand it first")}
+	}
+	err = json.NewDecoder(io.LimitReader(archive, maxManifest)).Decode(&m)
+	if err = cmp.Or(codec.CheckVersion("it", m.Version, backupVersion), err); err != nil {
+		return m, BadBackup{err}
+	}
+	for count := 0; ctx.Err() == nil; count++ {
+		h, err := archive.Next()
+		if err != nil {
+			return m, BadBackup{fmt.Errorf("it is cut short or damaged after %d blobs", count)}
+		} else if h.Name == endName {
+			var end backupEnd
+			if err := json.NewDecoder(io.LimitReader(archive, maxManifest)).Decode(&end); err != nil || end.Blobs != count {
+				return m, BadBackup{errors.New("it is damaged: it does not have all the blobs that it counts")}
+			}
+			return m, nil
+		}
+		name := strings.TrimPrefix(h.Name, blobPrefix)
+		if !blob.IsName(name) {
+			return m, BadBackup{fmt.Errorf("it has a file %q, which no backup has", h.Name)}
+		}
+		err = blobs.PutAs(name, func(w io.Writer) error { _, err := io.Copy(w, archive); return err })
+		if errors.Is(err, blob.ErrMismatch) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return m, BadBackup{fmt.Errorf("it is cut short or damaged in %s", h.Name)}
+		} else if err != nil {
+			return m, err
+		}
+	}
+	return m, ctx.Err()
+}
