@@ -67,7 +67,9 @@ func natsOptions(seat Seat, dir string, charter func() Charter, password string)
 	if err != nil {
 		return nil, err
 	}
-	routes := natsd.ClusterOpts{Name: "sheaf", Host: host, NoAdvertise: true, PingInterval: routePing, MaxPingsOut: 2, TLSTimeout: 5, AuthTimeout: 6}
+	routes := natsd.ClusterOpts{
+		Name: "sheaf", Host: host, Advertise: seat.Self().Route, NoAdvertise: true, PingInterval: routePing, MaxPingsOut: 2, TLSTimeout: 5, AuthTimeout: 6,
+	}
 	if routes.Port, err = strconv.Atoi(port); err != nil {
 		return nil, err
 	} else if routes.TLSConfig, err = routeTLS(seat, charter); err != nil {

@@ -44,7 +44,7 @@ func (c *call) buildJob(r *client.JobSpec, key string) (job *spec.Job, warnings 
 	job = &spec.Job{
 		Name: r.Name, Owner: c.grant.Name, Host: r.Host, Typed: plain(r.Command), Shell: r.Shell, TaskInputs: r.TaskInputList,
 		Priority: r.Priority, Retries: r.Retries, MaxFailures: r.MaxFailures, MaxRunning: r.MaxRunning, MaxWait: r.MaxWait.Duration(),
-		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, c.server.config.Policy), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
+		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, c.rules.Load().defaultPolicy()), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
 		Run: spec.Run{
 			Env: plain(r.Env), Dir: string(r.Dir), TimeLimit: r.TimeLimit.Duration(), MaxOutput: cmp.Or(r.MaxOutput, spec.DefaultMaxOutput),
 			Needs: policy.Resources{CPUs: cmp.Or(r.CPUs, 1), Memory: r.Memory}, Inputs: r.InputList, Once: r.OnLost == string(spec.Fail),

@@ -35,6 +35,9 @@ type rules struct {
 	fault error
 }
 
+// defaultPolicy is for the jobs that name none.
+func (r *rules) defaultPolicy() string { return cmp.Or(r.setup.Policy, policy.Default) }
+
 func (s *Server) configPath() string {
 	return cmp.Or(s.settings.Config, filepath.Join(s.config.Dir, ConfigName))
 }
@@ -55,7 +58,7 @@ func (s *Server) parseRules(setup cluster.Setup, given string) (*rules, error) {
 		return nil, fmt.Errorf("%s has the order %s, and the server was started with --order %s: leave out one of them", setup.File, file.Order, given)
 	}
 	r := &rules{setup: setup, since: time.Now()}
-	r.Config, err = core.Configure(file.Policies, cmp.Or(setup.Policy, policy.Default), cmp.Or(file.Order, setup.Order))
+	r.Config, err = core.Configure(file.Policies, r.defaultPolicy(), cmp.Or(file.Order, setup.Order))
 	r.Layout = file.Layout
 	return r, err
 }

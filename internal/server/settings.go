@@ -12,7 +12,6 @@ import (
 	"sheaf/client"
 	"sheaf/internal/codec"
 	"sheaf/internal/disk"
-	"sheaf/policy"
 )
 
 const (
@@ -98,5 +97,5 @@ type SetupError struct{ error }
 // Policy names the grid's default policy, and its job order.
 func (s *Server) Policy() (name, order string) {
 	r := s.rules.Load()
-	return cmp.Or(r.setup.Policy, policy.Default), r.OrderName
+	return r.defaultPolicy(), r.OrderName
 }
