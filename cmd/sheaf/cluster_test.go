@@ -34,7 +34,7 @@ func (c *sites) addSite(address string, launcher []string, flags ...string) *sit
 	if s.launcher = launcher; len(c.all) > 0 {
 		flags = append(flags, "--join", c.token("server"))
 	}
-	s.restart(append(flags, "--listen", address)...).says("INFO serving")
+	s.restart(append([]string{"--listen", address}, flags...)...).says("INFO serving")
 	if c.all = append(c.all, s); len(c.all) == 1 {
 		c.ok("login", s.token("owner"))
 	}

@@ -169,8 +169,8 @@ func rounds(usual int) int {
 
 func TestFailoverOnEmbeddedNATS(t *testing.T) {
 	c := newCampaign(t)
-	for _, host := range c.hosts {
-		c.addSite(hostAddress(len(c.all))+":7433", host)
+	for i, host := range c.hosts {
+		c.addSite(hostName(i)+":7433", host, "--listen", ":7433")
 	}
 	c.fight(rounds(len(faults)))
 }
@@ -209,8 +209,8 @@ func TestFailoverOnSeparateNATS(t *testing.T) {
 	c.nats[2] = start(2, "always")
 	c.nats[2].says("Server is ready")
 
-	for _, host := range c.hosts {
-		c.addSite(hostAddress(len(c.all))+":7433", host, flags...)
+	for i, host := range c.hosts {
+		c.addSite(hostAddress(i)+":7433", host, flags...)
 		flags = nil // the others are told
 	}
 	c.fight(rounds(3))

@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,7 +35,10 @@ type Node struct {
 	id, prefix string
 	conn       *nats.Conn
 	embedded   *embedded // nil for an external cluster
+	charter    func() Charter
 	log        *slog.Logger
+	// damaged has the NATS servers that have been warned of, as its keys.
+	damaged sync.Map
 
 	// These are set by Open.
 	Journal journal.Shared
@@ -42,7 +47,7 @@ type Node struct {
 
 // Start starts a node, whose files are in dir. It asks charter for the latest, at any time.
 func Start(ctx context.Context, seat Seat, dir string, charter func() Charter, log *slog.Logger) (_ *Node, err error) {
-	n := &Node{id: seat.ID, prefix: streamPrefix(seat.Authority.Pin()), log: log}
+	n := &Node{id: seat.ID, prefix: streamPrefix(seat.Authority.Pin()), charter: charter, log: log}
 	n.Life, n.end = context.WithCancelCause(ctx)
 	if seat.NATS != nil {
 		n.conn, err = seat.NATS.connect(n.end)
@@ -76,11 +81,20 @@ func (n *Node) Open(create bool, waiting func(error)) error {
 			n.Journal.Stream, err = replica.Open(ctx, n.conn, n.prefix+"journal", create)
 		}
 		if cancel(); err == nil {
+			n.Blobs.OnGap, n.Journal.Stream.OnGap = n.warnOfGap, n.warnOfGap
 			return nil
 		}
 		if waiting(err); !n.pause() {
 			return context.Cause(n.Life)
 		}
+	}
+}
+
+func (n *Node) warnOfGap(name string) {
+	if _, again := n.damaged.LoadOrStore(name, nil); !again {
+		s, _ := n.charter().Find(name)
+		n.log.Warn("a replica lacks something, which is read from another; if that recurs, its files are damaged, and its server should be replaced by a blank one",
+			"server", cmp.Or(s.Name(), name))
 	}
 }
 

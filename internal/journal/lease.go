@@ -138,13 +138,12 @@ func (l *Lease) put(ctx context.Context, flags byte, data []byte) error {
 	for {
 		_, err := l.stream.Publish(ctx, subjectOf(flags), e, replica.After(l.seq))
 		if errors.Is(err, replica.ErrOvertaken) {
-			var last replica.Message
-			// The last entry, and not the one in that place, since a successor may have cut that away.
-			if last, err = l.stream.Last(ctx, ">"); errors.Is(err, replica.ErrNoMessage) || err == nil && last.Seq < e.seq() {
+			var end uint64
+			if end, err = l.stream.End(ctx); err == nil && end < e.seq() {
 				time.Sleep(10 * time.Millisecond) // whatever took the place is still being stored
 				continue
-			} else if err == nil && !bytes.Equal(last.Data, e) {
-				err = replica.ErrOvertaken
+			} else if err == nil {
+				err = l.confirm(ctx, e)
 			}
 		}
 		if err == nil {
@@ -153,6 +152,14 @@ func (l *Lease) put(ctx context.Context, flags byte, data []byte) error {
 		}
 		return err
 	}
+}
+
+func (l *Lease) confirm(ctx context.Context, e entry) error {
+	stored, err := l.stream.Get(ctx, e.seq())
+	if errors.Is(err, replica.ErrNoMessage) || err == nil && !bytes.Equal(stored.Data, e) {
+		return replica.ErrOvertaken
+	}
+	return err
 }
 
 func (l *Lease) count(e entry) { l.entries, l.bytes = l.entries+1, l.bytes+int64(len(e)) }

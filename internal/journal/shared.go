@@ -22,6 +22,9 @@ const (
 // readAhead is how many entries are asked for at once.
 const readAhead = 64
 
+// foundingEntries is how many entries a journal has once it is founded, at the least.
+const foundingEntries = 3
+
 // Shared is a cluster's journal, as any of its servers sees it.
 //
 // It is also the cluster's lease. The leader appends a lease entry every second, and a server
@@ -64,7 +67,14 @@ func read(m replica.Message, err error) (entry, error) {
 
 // Holder reads the last lease entry.
 func (s Shared) Holder(ctx context.Context) (h Holder, err error) {
-	e, err := read(s.Stream.Last(ctx, leaseSubject))
+	var e entry
+	_, err = s.Stream.FromAnyReplica(ctx, func() (_ bool, err error) {
+		if e, err = read(s.Stream.Last(ctx, leaseSubject)); e != nil || err != nil {
+			return true, err
+		}
+		end, err := s.Stream.End(ctx)
+		return end < foundingEntries, err
+	})
 	if e != nil && err == nil {
 		err, h.Seq = codec.Unmarshal(e.data(), &h), e.seq()
 	}
@@ -83,11 +93,36 @@ func (s Shared) LastCheckpoint(ctx context.Context) (name string, err error) {
 // writerAtEnd returns a lease that is not yet held, and whose next entry would follow the last one.
 func (s Shared) writerAtEnd(ctx context.Context, server string) (*Lease, error) {
 	l := &Lease{stream: s.Stream, server: server}
-	last, err := read(s.Stream.Last(ctx, ">"))
-	if last != nil {
+	end, err := s.Stream.End(ctx)
+	if err != nil || end == 0 {
+		return l, err
+	}
+	last, err := s.insistOn(ctx, end, func(entry) bool { return true })
+	if err == nil {
 		l.seq, l.hash = last.seq(), last.hash()
 	}
 	return l, err
+}
+
+// insistOn reads an entry from whichever replica has it as it should be.
+func (s Shared) insistOn(ctx context.Context, seq uint64, fits func(entry) bool) (e entry, err error) {
+	whole, err := s.Stream.FromAnyReplica(ctx, func() (_ bool, err error) {
+		if e, err = read(s.Stream.Get(ctx, seq)); e != nil || err != nil {
+			return e != nil && fits(e), err
+		}
+		// A leader that has come since may have cut it away.
+		if marker, err := read(s.Stream.Last(ctx, checkpointSubject)); marker != nil && err == nil {
+			if through, _ := marker.checkpoint(); through >= seq {
+				return false, replica.ErrOvertaken
+			}
+		}
+		return false, nil
+	})
+	if err == nil && !whole {
+		err = &DamageError{fmt.Sprintf("the cluster's journal is damaged: entry %d is unreadable on every replica that is up. "+
+			"Start the server that is down, or restore a backup with `sheaf server restore`", seq)}
+	}
+	return e, err
 }
 
 // Found starts a journal from a checkpoint, for any server to claim. It does nothing to one that
@@ -117,7 +152,7 @@ func (s Shared) Claim(ctx context.Context, server string, seen Holder) (*Lease, 
 	}
 	if now, err := s.Holder(ctx); err != nil {
 		return nil, nil, err
-	} else if now.Seq != seen.Seq {
+	} else if now.Seq > seen.Seq {
 		return nil, nil, replica.ErrOvertaken
 	}
 	if err := l.begin(ctx); err != nil {
@@ -150,20 +185,11 @@ func (s Shared) readBack(ctx context.Context, last uint64) (entries []entry, err
 		}
 		e := page[0]
 		page = page[1:]
-		whole, err := s.Stream.FromAnyReplica(ctx, func() (_ bool, err error) {
-			if e == nil {
-				e, err = read(s.Stream.Get(ctx, seq))
+		fits := func(e entry) bool { return len(entries) == 0 || e.hash() == entries[len(entries)-1].previous() }
+		if e == nil || !fits(e) {
+			if e, err = s.insistOn(ctx, seq, fits); err != nil {
+				return nil, err
 			}
-			if e != nil && len(entries) > 0 && e.hash() != entries[len(entries)-1].previous() {
-				e = nil
-			}
-			return e != nil, err
-		})
-		if err != nil {
-			return nil, err
-		} else if !whole {
-			return nil, &DamageError{fmt.Sprintf("the cluster's journal is damaged: entry %d of %d is unreadable on every replica that is up. "+
-				"Start the server that is down, or restore a backup with `sheaf server restore`", seq, last)}
 		}
 		if entries = append(entries, e); e.has(flagCheckpoint) && through == 0 {
 			through, _ = e.checkpoint()

@@ -28,6 +28,8 @@ const (
 	firstPatience = time.Second
 	lastPatience  = 10 * time.Second
 	retryPause    = 50 * time.Millisecond
+	// NATS picks a leader's successor by chance, so meeting each replica can take many turns.
+	maxTurns = 20
 )
 
 // ErrOvertaken means that a message's condition did not hold.
@@ -44,6 +46,8 @@ type Stream struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
 	name   string
+	// OnGap, if set, is told the name of a NATS server whose replica lacks something.
+	OnGap func(server string)
 }
 
 // Open finds a stream or, if asked, makes it. It tries once.
@@ -167,6 +171,15 @@ func (s *Stream) info(ctx context.Context, options ...jetstream.StreamInfoOpt) (
 	return stream.Info(ctx, options...)
 }
 
+// End is the sequence number of the last message, also if the stream's leader has lost that message.
+func (s *Stream) End(ctx context.Context) (uint64, error) {
+	info, err := insist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) { return s.info(ctx) })
+	if err != nil {
+		return 0, err
+	}
+	return info.State.LastSeq, nil
+}
+
 // Subjects lists those that match a filter, as a replica has them that has reached a sequence number.
 func (s *Stream) Subjects(ctx context.Context, filter string, reached uint64) (subjects []string, err error) {
 	info, err := insist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
@@ -185,7 +198,7 @@ func (s *Stream) Subjects(ctx context.Context, filter string, reached uint64) (s
 	return subjects, nil
 }
 
-// Current names the NATS servers whose replicas are up to date. It tries once.
+// Current names the NATS servers whose replicas are up to date, the leader first. It tries once.
 func (s *Stream) Current(ctx context.Context) ([]string, error) {
 	info, err := s.info(ctx)
 	if err != nil || info.Cluster == nil {
@@ -204,10 +217,12 @@ func (s *Stream) Current(ctx context.Context) ([]string, error) {
 // has another replica lead the stream and calls it again. A replica drops a damaged message without a
 // word, and the others do not make up for it.
 func (s *Stream) FromAnyReplica(ctx context.Context, read func() (whole bool, err error)) (whole bool, err error) {
-	// NATS picks the successor, so a few more turns than replicas are needed to meet each.
 	for turn := 0; ; turn++ {
-		if whole, err = read(); whole || err != nil || turn == 2*Copies {
+		if whole, err = read(); whole || err != nil || turn == maxTurns {
 			return whole, err
+		}
+		if current, _ := s.Current(ctx); len(current) > 0 && s.OnGap != nil {
+			s.OnGap(current[0])
 		}
 		_, err = insist(ctx, func(ctx context.Context) (*nats.Msg, error) {
 			return s.js.Conn().RequestWithContext(ctx, fmt.Sprintf(natsd.JSApiStreamLeaderStepDownT, s.name), nil)

@@ -54,7 +54,7 @@ func TestBadRequestsAreNamed(t *testing.T) {
 		{submit, job(`"sources": [{"range": "1-99999"}, {"range": "1-99999"}]`), 400, "split it"},
 		{submit, job(`"sources": [{"list": "../history.db"}]`), 400, "no list"},
 		{"POST /v1/lists", "[\"a\"]\n[\"a\",\"b\"]\n", 400, "row 2"},
-		{"POST /v1/tokens", `{"kind": "machine"}`, 400, "worker or owner"},
+		{"POST /v1/tokens", `{"kind": "machine"}`, 400, "server or owner"},
 		{"POST /v1/jobs/1/cancel", `{"tasks": "2"}`, 400, "no task 2"},
 		{"POST /v1/jobs/1/proof", `{"file": "../x"}`, 400, "must be named"},
 		{"GET /v1/jobs/1/tasks?state=asleep", "", 400, "must be one of"},

@@ -39,7 +39,7 @@ func TestPinAdmitsOnlyItsOwnServers(t *testing.T) {
 	pin, own := serverChain(t)
 	_, other := serverChain(t)
 	for i, chain := range [][]*x509.Certificate{own, other, {other[0], own[1]}, {own[1], own[1]}, own[:1]} {
-		if err := pin.verify(tls.ConnectionState{PeerCertificates: chain}); (err == nil) != (i == 0) {
+		if err := pin.Verify(tls.ConnectionState{PeerCertificates: chain}); (err == nil) != (i == 0) {
 			t.Errorf("chain %d: got %v", i, err)
 		}
 	}
