@@ -25,12 +25,17 @@ type site struct {
 type sites struct {
 	*grid
 	all []*site
+	// prepare, if set, comes before a server's first start.
+	prepare func(*site)
 }
 
 // addSite starts a server on the host that a launcher stands for.
 func (c *sites) addSite(address string, launcher []string, flags ...string) *site {
 	c.t.Helper()
 	s := &site{c.elsewhere(), address}
+	if c.prepare != nil {
+		c.prepare(s)
+	}
 	if s.launcher = launcher; len(c.all) > 0 {
 		flags = append(flags, "--join", c.token("server"))
 	}
@@ -69,7 +74,9 @@ func (c *sites) settled(standbys int) (leader *site) {
 	return leader
 }
 
-func (c *sites) drop(s *site) { c.all = slices.DeleteFunc(c.all, func(other *site) bool { return other == s }) }
+func (c *sites) drop(s *site) {
+	c.all = slices.DeleteFunc(c.all, func(other *site) bool { return other == s })
+}
 
 // A lone server with a past grows into a cluster, and then each of its servers is replaced.
 func TestClusterOutlivesAllItsServers(t *testing.T) {
@@ -177,7 +184,7 @@ func TestBackupOfALiveGrid(t *testing.T) {
 	g.writeNoise("input", 1, mib)
 	old := g.submit(sh("cp input out; seq 50000", "--input", "input", "--output", "out")...)
 	g.ok("wait", old)
-	running := g.submit(sh("echo $$ >>ran; "+gate("go"))...)
+	running := g.submit(sh("echo $$ >>ran; " + gate("go"))...)
 	g.untilWords("ran", 1)
 	busy := g.submit("--range", "1-300", "--max-running", "1", "--", "echo", "{}")
 	g.run("server", "backup", "grid.tar").exits(0, "saved")

@@ -215,3 +215,26 @@ func TestFailoverOnSeparateNATS(t *testing.T) {
 	}
 	c.fight(rounds(3))
 }
+
+func TestFailoverFromAFullDisk(t *testing.T) {
+	c := &sites{grid: newGrid(t)}
+	c.prepare = func(s *site) { c.smallDisk(filepath.Join(s.home, "server"), "160m") }
+	for range 3 {
+		c.addSite(onLoopback(), nil)
+	}
+	c.startWorker("w", 2)
+	leader := c.settled(2)
+	job := c.submit(sh("echo {} >>ran; "+gate("go")+"; seq 30000", "--range", "1-6")...)
+	c.untilWords("ran", 2)
+	free := c.fill(filepath.Join(leader.home, "server"))
+	c.open("go")
+	c.ok("wait", job)
+	equal(t, "the logs", c.ok("logs", job), strings.Repeat(numbers(30000), 6))
+	c.ranOnce(6)
+	leader.server.says("disk is full")
+	free()
+	if next := c.settled(2); next != leader {
+		next.server.kill()
+	}
+	equal(t, "the logs with the replica that was full", c.ok("logs", job), strings.Repeat(numbers(30000), 6))
+}

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,56 +19,6 @@ import (
 	"sheaf/internal/blob"
 	"sheaf/internal/replica"
 )
-
-// A blob is stored as an edition: messages on the subjects NAME.EDITION.KIND.DETAIL.
-//
-//	part.N             the Nth piece, for all but the last
-//	whole.SIZE-TIME    the last piece, written once the others are stored
-//	drop.0             the edition is as good as gone, and will be purged
-//
-// Each put makes an edition of its own, so no late or repeated request can harm another. The subjects
-// alone tell a new leader what there is. JetStream's object store is not used because a deposed
-// leader could delete from it: here a drop, and a whole that relies on parts, are stored only while
-// the last message on the subject "fence" is their writer's.
-const (
-	fenceSubject = "fence"
-	pieceSize    = 512 << 10
-	// piecesAtOnce bounds the pieces that one blob has under way, and piecesInAll those of all blobs.
-	piecesAtOnce = 4
-	piecesInAll  = 16
-)
-
-// edition is one stored instance of a blob.
-type edition struct {
-	// prefix is NAME.EDITION, and detail is that of its whole.
-	prefix, detail string
-	size           int64
-	touched        time.Time
-}
-
-func (e edition) Size() int64        { return e.size }
-func (e edition) ModTime() time.Time { return e.touched }
-func (e edition) pieces() int64      { return max(1, (e.size+pieceSize-1)/pieceSize) }
-
-func (e edition) subject(piece int64) string {
-	if piece == e.pieces()-1 {
-		return e.prefix + ".whole." + e.detail
-	}
-	return fmt.Sprint(e.prefix, ".part.", piece)
-}
-
-func (e edition) length(piece int64) int64 { return min(pieceSize, e.size-piece*pieceSize) }
-
-// parseSubject reads any subject of an edition. Only a whole gives its size and time.
-func parseSubject(subject string) (name string, e edition) {
-	words := append(strings.Split(subject, "."), "", "", "")
-	size, seconds, _ := strings.Cut(words[3], "-")
-	e = edition{prefix: words[0] + "." + words[1], detail: words[3]}
-	e.size, _ = strconv.ParseInt(size, 10, 64)
-	unix, _ := strconv.ParseInt(seconds, 10, 64)
-	e.touched = time.Unix(unix, 0)
-	return words[0], e
-}
 
 // Blobs is a cluster's blobs, as one server lists them. It is a [blob.Remote].
 type Blobs struct {
@@ -209,23 +158,31 @@ func (b *Blobs) putPieces(e edition, content io.ReaderAt) error {
 func (b *Blobs) Get(id string, to io.Writer) error {
 	e, err := b.find(id)
 	for piece := int64(0); err == nil && piece < e.pieces(); piece++ {
-		var m replica.Message
-		var whole bool
-		whole, err = b.stream.FromAnyReplica(b.life, func() (_ bool, err error) {
-			if m, err = b.stream.Last(b.life, e.subject(piece)); !errors.Is(err, replica.ErrNoMessage) {
-				return int64(len(m.Data)) == e.length(piece), err
-			} else if now, _ := b.find(id); b.fence == 0 || now.prefix != e.prefix {
-				return false, missing(id) // it has been removed, which is no reason to disturb the stream
-			}
-			return false, nil
-		})
-		if err == nil && !whole {
-			return fmt.Errorf("the blob %s is damaged on every replica that is up", id)
-		} else if err == nil {
-			_, err = to.Write(m.Data)
+		var data []byte
+		if data, err = b.getPiece(id, e, piece); err == nil {
+			_, err = to.Write(data)
 		}
 	}
 	return err
+}
+
+func (b *Blobs) getPiece(id string, e edition, piece int64) ([]byte, error) {
+	m, err := b.stream.LastNearby(b.life, e.subject(piece))
+	if err == nil && int64(len(m.Data)) == e.length(piece) {
+		return m.Data, nil
+	}
+	whole, err := b.stream.FromAnyReplica(b.life, func() (_ bool, err error) {
+		if m, err = b.stream.Last(b.life, e.subject(piece)); !errors.Is(err, replica.ErrNoMessage) {
+			return int64(len(m.Data)) == e.length(piece), err
+		} else if now, _ := b.find(id); b.fence == 0 || now.prefix != e.prefix {
+			return false, missing(id) // it has been removed, which is no reason to disturb the stream
+		}
+		return false, nil
+	})
+	if err == nil && !whole {
+		err = fmt.Errorf("the blob %s is damaged on every replica that is up", id)
+	}
+	return m.Data, err
 }
 
 func missing(id string) error {

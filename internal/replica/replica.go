@@ -3,7 +3,7 @@
 // While a stream elects a leader, which takes up to 9 s, requests vanish or find
 // nobody. Every operation here is therefore repeated until it is answered or its
 // context ends, and so may take effect twice. Reads go to the stream's leader, since
-// any other replica may be behind.
+// any other replica may be behind, unless they say otherwise.
 package replica
 
 import (
@@ -43,9 +43,10 @@ var ErrNoStream = jetstream.ErrStreamNotFound
 
 // Stream is a stream whose subjects begin with its name. It is safe for concurrent use.
 type Stream struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	name   string
+	js jetstream.JetStream
+	// stream asks the leader, and nearest any replica, which answers without JSON and base 64.
+	stream, nearest jetstream.Stream
+	name            string
 	// OnGap, if set, is told the name of a NATS server whose replica lacks something.
 	OnGap func(server string)
 }
@@ -60,7 +61,12 @@ func Open(ctx context.Context, conn *nats.Conn, name string, create bool) (*Stre
 	if s.stream, err = js.Stream(ctx, name); errors.Is(err, ErrNoStream) && create {
 		s.stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
 			Name: name, Subjects: []string{s.subject(">")}, Storage: jetstream.FileStorage, Replicas: Copies, Discard: jetstream.DiscardNew,
+			AllowDirect: true,
 		})
+	}
+	if err == nil {
+		s.stream.CachedInfo().Config.AllowDirect = false // the library has no other way to choose
+		s.nearest, err = js.Stream(ctx, name)
 	}
 	return s, err
 }
@@ -149,6 +155,20 @@ func (s *Stream) Last(ctx context.Context, filter string) (Message, error) {
 	return s.message(insist(ctx, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 		return s.stream.GetLastMsgForSubject(ctx, s.subject(filter))
 	}))
+}
+
+// GetNearby is Get from any replica, for a message that the caller can check. It tries once.
+func (s *Stream) GetNearby(ctx context.Context, seq uint64) (Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, firstPatience)
+	defer cancel()
+	return s.message(s.nearest.GetMsg(ctx, seq))
+}
+
+// LastNearby is Last from any replica, for a subject whose messages are all the same. It tries once.
+func (s *Stream) LastNearby(ctx context.Context, subject string) (Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, firstPatience)
+	defer cancel()
+	return s.message(s.nearest.GetLastMsgForSubject(ctx, s.subject(subject)))
 }
 
 // Purge removes the messages whose subjects match a filter, and that come before a sequence number
