@@ -38,7 +38,7 @@ linters:
           files:
             - "**/policy/*.go"
             - "**/internal/{core,spec,wire,match,layout,mapping,units,forecast,swarm}/*.go"
-            - "**/internal/worker/state/*.go"
+            - "**/internal/{worker/state,broker/market,pilot/fleet}/*.go"
             - "!$test"
           allow:
             - cmp$
@@ -52,6 +52,7 @@ linters:
             - math/rand/v2$
             - sort$
             - path$
+            - reflect$
             - regexp$
             - slices$
             - strconv$
@@ -86,7 +87,7 @@ linters:
             - { pkg: sheaf/internal/ledger, desc: use the client }
         stores:
           files:
-            - "**/internal/{blob,bus,cluster,history,journal,ledger,proc,trust}/*.go"
+            - "**/internal/{blob,bus,cluster,history,journal,ledger,proc,replica,trust}/*.go"
             - "!$test"
           deny:
             - { pkg: sheaf/client, desc: imports point inward }
@@ -105,7 +106,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(policy|internal/(core|spec|wire|match|mapping|units|forecast|swarm|worker/state))/
+        path-except: ^(policy|internal/(core|spec|wire|match|mapping|units|forecast|swarm|worker/state|broker/market|pilot/fleet))/
       - linters: [revive]
         path: ^cmd/libdrmaa/
         text: underscores # the names are the standard's

@@ -15,7 +15,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"time"
 
@@ -24,12 +23,12 @@ import (
 
 	"sheaf/internal/broker/market"
 	"sheaf/internal/disk"
+	"sheaf/internal/reach"
 )
 
 const (
 	defaultListen  = "127.0.0.1:0"
 	maxConnections = 4096
-	maxAddresses   = 8
 	// tick is how often leases are checked.
 	tick = time.Second
 )
@@ -136,40 +135,8 @@ func (b *Broker) listen(ctx context.Context, config Config) error {
 	})
 	_, port, _ = net.SplitHostPort(plain.Addr().String())
 	id.Listen = net.JoinHostPort(host, port)
-	if b.addresses = withPort(id.Advertise, port); len(b.addresses) == 0 {
-		b.addresses = withPort(namesOf(host), port)
-	}
+	b.addresses = reach.Advertised(id.Advertise, host, port)
 	return nil
-}
-
-// namesOf is how others can reach a host to listen on, which may be every interface.
-func namesOf(host string) (names []string) {
-	if !everywhere(host) {
-		return []string{host}
-	}
-	if name, err := os.Hostname(); err == nil {
-		names = append(names, name)
-	}
-	interfaces, _ := net.InterfaceAddrs()
-	for _, address := range interfaces {
-		if ip, _, err := net.ParseCIDR(address.String()); err == nil && ip.IsGlobalUnicast() && len(names) < maxAddresses {
-			names = append(names, ip.String())
-		}
-	}
-	return names
-}
-
-func everywhere(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
-
-// withPort adds a port to the hosts that have none.
-func withPort(hosts []string, port string) (addresses []string) {
-	for _, host := range hosts {
-		if _, _, err := net.SplitHostPort(host); err != nil {
-			host = net.JoinHostPort(host, port)
-		}
-		addresses = append(addresses, host)
-	}
-	return addresses
 }
 
 // Settings returns where the broker listens, the addresses in its tokens, and its cost limit or nil.

@@ -13,6 +13,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/broker/market"
+	"sheaf/internal/reach"
 	"sheaf/internal/trust"
 )
 
@@ -127,8 +128,8 @@ func (b *Broker) OwnerToken(previous string) (string, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	addresses := []string{b.identity.Listen}
-	if host, port, _ := net.SplitHostPort(b.identity.Listen); everywhere(host) {
-		addresses = append(withPort([]string{"127.0.0.1"}, port), b.addresses...)
+	if host, port, _ := net.SplitHostPort(b.identity.Listen); reach.Everywhere(host) {
+		addresses = trust.MergeAddresses([]string{net.JoinHostPort("127.0.0.1", port)}, b.addresses)
 	}
 	if old, err := trust.ParseToken(previous); err == nil {
 		if t, err := b.authenticate(digestOf(old)); err == nil && t.Role == Owner {

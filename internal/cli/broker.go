@@ -13,6 +13,7 @@ import (
 	"sheaf/internal/broker"
 	"sheaf/internal/broker/market"
 	"sheaf/internal/home"
+	"sheaf/internal/reach"
 )
 
 func (a *app) brokerCommand() *cobra.Command {
@@ -115,7 +116,7 @@ func (a *app) serveBroker(ctx context.Context, config broker.Config) error {
 	if previous.Token == "" {
 		a.Say("\nAdmit a grid with:  sheaf broker token provider NAME\nAdmit a user with:  sheaf broker token user NAME\n\n")
 	}
-	if onlyLoopback(addresses) {
+	if reach.OnlyLoopback(addresses...) {
 		slog.Info("only this machine can connect; for others, start with --listen :PORT")
 	}
 	return b.Serve(ctx)

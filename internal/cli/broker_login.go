@@ -13,6 +13,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/broker"
 	"sheaf/internal/home"
+	"sheaf/internal/reach"
 	"sheaf/internal/trust"
 )
 
@@ -195,7 +196,7 @@ func (a *app) brokerTokenRoleCommand(role broker.Role, short, example string) *c
 		if err != nil {
 			return err
 		}
-		if onlyLoopback(token.Addresses) {
+		if reach.OnlyLoopback(token.Addresses...) {
 			a.warn("this token has only a loopback address, so it works only on this machine; for others, start the broker with --listen :PORT")
 		}
 		if a.json {

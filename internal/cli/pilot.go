@@ -137,7 +137,7 @@ func (a *app) pilotStart(command *cobra.Command, f *pilotFlags, open func(contex
 		if err != nil {
 			return err
 		}
-		config.Client, config.Grid, config.Log, config.Unreachable = c, login.Grid, slog.Default(), onlyLoopback
+		config.Client, config.Grid, config.Log = c, login.Grid, slog.Default()
 		a.graceful.Store(true)
 		a.parting.Store(new("pilots may be left in the queue; starting again adopts them"))
 		return pilot.Run(ctx, *config)

@@ -8,12 +8,11 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"sheaf/internal/home"
+	"sheaf/internal/reach"
 	"sheaf/internal/server"
 	"sheaf/internal/worker"
 )
@@ -129,7 +128,7 @@ func (a *app) beside(ctx context.Context, s *server.Server, h home.Home, slots i
 	if s.ApprovesWorkers() {
 		slog.Info("new workers wait for `sheaf worker approve`")
 	}
-	if onlyLoopback(s.Addresses()) {
+	if reach.OnlyLoopback(s.Addresses()...) {
 		slog.Info("only this machine can connect; for others, start with --listen :PORT")
 	}
 	if slots == 0 {
@@ -150,13 +149,6 @@ func (a *app) beside(ctx context.Context, s *server.Server, h home.Home, slots i
 		return nil
 	}
 	return err
-}
-
-func onlyLoopback(addresses []string) bool {
-	return !slices.ContainsFunc(addresses, func(address string) bool {
-		host, _, _ := net.SplitHostPort(address)
-		return !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback()
-	})
 }
 
 func (a *app) serverRepairCommand() *cobra.Command {

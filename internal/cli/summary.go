@@ -39,7 +39,7 @@ func (f *follower) summarize(ctx context.Context, job *client.Job) error {
 	}
 	f.Say("sheaf: %s\n%s", f.headline(job), describeFailures(job, failures, f.Err))
 	if !f.private && job.Tasks.Failed > job.Stranded && len(failures) > 0 {
-		f.Say("See `%s`; run the failed tasks again with `sheaf retry %d`.", whereToLook(job, failures), job.ID)
+		f.Say("See `%s%s`; run the failed tasks again with `sheaf retry %d%[2]s`.", whereToLook(job, failures), f.gridFlag(), job.ID)
 	}
 	if remedy := strandedRemedy(ctx, f.client, job); remedy != "" {
 		f.Say("The stranded tasks wait again after %s.", remedy)

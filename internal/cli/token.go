@@ -10,6 +10,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/console"
+	"sheaf/internal/reach"
 	"sheaf/internal/trust"
 )
 
@@ -61,7 +62,7 @@ func (a *app) tokenKindCommand(spec *client.TokenSpec, expires string, command *
 		if err != nil {
 			return err
 		}
-		if onlyLoopback(token.Addresses) {
+		if reach.OnlyLoopback(token.Addresses...) {
 			a.warn("this token has only a loopback address, so it works only on this machine; for others, start the server with --listen :PORT")
 		}
 		for _, warning := range token.Warnings {

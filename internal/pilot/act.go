@@ -6,6 +6,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/disk"
 	"sheaf/internal/pilot/fleet"
+	"sheaf/internal/reach"
 )
 
 // This file submits pilots, and clears up after them.
@@ -38,7 +39,7 @@ func (k *keeper) launch(ctx context.Context, r *request) (id string, err error) 
 	if err != nil {
 		return "", err
 	}
-	if k.Unreachable(token.Addresses) && k.news("addresses", "loopback") {
+	if reach.OnlyLoopback(token.Addresses...) && k.news("addresses", "loopback") {
 		k.Log.Warn("the server has only a loopback address, so pilots on other machines cannot reach it: start it with --listen :PORT")
 	}
 	if r.token = token.Token; !k.EmbedToken {

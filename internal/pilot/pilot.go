@@ -48,8 +48,6 @@ type Config struct {
 	WorkerFlags    []string
 
 	Log *slog.Logger
-	// Unreachable reports whether other machines could not use a token's addresses.
-	Unreachable func(addresses []string) bool
 }
 
 // keeper looks after a fleet.

@@ -6,20 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"slices"
 	"strconv"
 
 	"sheaf/internal/cluster"
-	"sheaf/internal/probe"
+	"sheaf/internal/reach"
 	"sheaf/internal/trust"
 )
 
-const (
-	defaultListen = "127.0.0.1:0"
-	// maxAddresses bounds the addresses in a token.
-	maxAddresses = 8
-)
+const defaultListen = "127.0.0.1:0"
 
 // bind opens the server's port. Asked for any port, it prefers the one it had.
 func (s *Server) bind(ctx context.Context) (net.Listener, error) {
@@ -44,51 +38,11 @@ func (s *Server) bind(ctx context.Context) (net.Listener, error) {
 	}
 	_, port, _ = net.SplitHostPort(listener.Addr().String())
 	next.Listen = net.JoinHostPort(host, port)
-	s.bound, s.addresses = next.Listen, advertised(next.Advertise, host, port)
+	s.bound, s.addresses = next.Listen, reach.Advertised(next.Advertise, host, port)
 	if err := s.settings.save(s.config.Dir); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
-}
-
-func unspecified(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
-
-// advertised is where others are told to find a server that listens on host and port.
-func advertised(given []string, host, port string) []string {
-	hosts := given
-	switch {
-	case len(given) > 0:
-	case unspecified(host):
-		hosts = ownHosts()
-	default:
-		hosts = []string{host}
-	}
-	addresses := make([]string, len(hosts))
-	for i, address := range hosts {
-		if _, _, err := net.SplitHostPort(address); err != nil {
-			address = net.JoinHostPort(address, port)
-		}
-		addresses[i] = address
-	}
-	return addresses
-}
-
-// ownHosts is this machine's name and its addresses on other networks.
-func ownHosts() []string {
-	var hosts []string
-	addresses, _ := net.InterfaceAddrs()
-	for _, address := range addresses {
-		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
-			hosts = append(hosts, network.IP.String())
-		}
-	}
-	if len(hosts) == 0 {
-		return []string{"127.0.0.1"}
-	}
-	if name, err := os.Hostname(); err == nil {
-		hosts = slices.Insert(hosts, 0, name)
-	}
-	return hosts[:min(len(hosts), maxAddresses)]
 }
 
 // Bound is the address that the server listens on, with the port that it got.
@@ -102,6 +56,15 @@ func (s *Server) Addresses() []string {
 	return s.addresses
 }
 
+// tokenAddresses are those for a token whose request may have given others.
+func (s *Server) tokenAddresses(given []string) []string {
+	if len(given) == 0 {
+		return s.Addresses()
+	}
+	_, port, _ := net.SplitHostPort(s.bound)
+	return reach.Advertised(given, "", port)
+}
+
 // homeAddresses are how the server's own home reaches it, which other machines may
 // share. A server that listens everywhere is also reached on loopback.
 func (s *Server) homeAddresses() []string {
@@ -109,7 +72,7 @@ func (s *Server) homeAddresses() []string {
 	if err != nil {
 		return nil
 	}
-	if unspecified(host) {
+	if reach.Everywhere(host) {
 		host = "127.0.0.1"
 	}
 	return trust.MergeAddresses([]string{net.JoinHostPort(host, port)}, s.Addresses())
@@ -136,8 +99,8 @@ func (s *Server) chooseRoute(ctx context.Context) (string, error) {
 // introduce describes this server to a cluster. If its route has no host, the leader gives it the
 // one that the two reach each other by.
 func (s *Server) introduce(seat cluster.Seat) cluster.Server {
-	self := cluster.Server{ID: seat.ID, Addresses: s.addresses, Host: probe.Host(), UID: probe.UID(), Route: seat.RouteListen}
-	if host, port, err := net.SplitHostPort(seat.RouteListen); err == nil && unspecified(host) {
+	self := cluster.Server{ID: seat.ID, Addresses: s.addresses, Host: here().Host, UID: here().UID, Route: seat.RouteListen}
+	if host, port, err := net.SplitHostPort(seat.RouteListen); err == nil && reach.Everywhere(host) {
 		if host = ""; len(s.settings.Advertise) > 0 {
 			host, _, _ = net.SplitHostPort(s.addresses[0])
 		}

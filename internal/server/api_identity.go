@@ -3,12 +3,12 @@ package server
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/reach"
 	"sheaf/internal/trust"
 )
 
@@ -82,8 +82,8 @@ func grantFor(r *client.TokenSpec) (trust.Grant, error) {
 	switch {
 	case lifetimes[r.Kind] == 0:
 		return grant, refuse(client.CodeInvalid, "a token's kind is user, worker, server or owner, not %q", r.Kind)
-	case r.Lifetime < 0 || len(r.Addresses) > maxAddresses:
-		return grant, refuse(client.CodeInvalid, "a token needs a positive lifetime and at most %d addresses", maxAddresses)
+	case r.Lifetime < 0 || len(r.Addresses) > reach.MaxAddresses:
+		return grant, refuse(client.CodeInvalid, "a token needs a positive lifetime and at most %d addresses", reach.MaxAddresses)
 	case r.Kind != "user" && (r.User != "" || r.UserChange != client.UserChange{}):
 		return grant, refuse(client.CodeInvalid, "only a token of the kind user has a name, a role and an account")
 	case r.User == trust.Owner:
@@ -115,11 +115,6 @@ func (c *call) createToken() error {
 	if grant.Kind == trust.ServerToken && c.grant.Name != trust.Owner {
 		return errHasTheKeys
 	}
-	addresses := c.server.Addresses()
-	if len(request.Addresses) > 0 {
-		_, port, _ := net.SplitHostPort(c.server.bound)
-		addresses = advertised(request.Addresses, "", port)
-	}
 	var token *client.Token
 	err = c.do(func() (err error) {
 		var warnings []string
@@ -128,7 +123,7 @@ func (c *call) createToken() error {
 				return err
 			}
 		}
-		token, err = c.issue(c.actor(), grant, addresses)
+		token, err = c.issue(c.actor(), grant, c.server.tokenAddresses(request.Addresses))
 		token.Warnings = warnings
 		return err
 	})

@@ -51,7 +51,7 @@ func (c *call) join() error {
 func (c *call) newMember(a trust.Application) trust.Member {
 	by := c.actor()
 	m := trust.Member{Name: a.Name, Key: a.Key, Standing: trust.Approved, Since: time.Now().Unix(), From: by.Address, Pilot: c.grant.Pilot != ""}
-	if c.server.settings.ApproveWorkers && !c.grant.Local && !m.Pilot {
+	if c.rules.Load().setup.ApproveWorkers && !c.grant.Local && !m.Pilot {
 		m.Standing = trust.Pending
 		c.log.Info("a worker waits for `sheaf worker approve "+m.Name+"`", "from", m.From, "key", keyOfMember(m))
 	}
@@ -125,18 +125,27 @@ func (g *grid) withMembers(listed []client.Worker) []client.Worker {
 }
 
 // here is where this server runs, and as whom.
-var here = sync.OnceValue(func() spec.Accounts { return spec.Accounts{ServerHost: probe.Host(), ServerUID: probe.UID()} })
+var here = sync.OnceValue(func() spec.ServerAccount { return spec.ServerAccount{Host: probe.Host(), UID: probe.UID()} })
 
-// confine keeps other users' tasks off a worker that would run them under the server's account.
-func confine(m *wire.Machine) {
-	m.OwnerOnly = m.Host == here().ServerHost && m.UID == here().ServerUID && m.UID != "0"
+// accounts are those of all the grid's servers.
+func (s *Server) accounts() spec.ServerAccounts {
+	accounts := spec.ServerAccounts{here()}
+	if m := s.member.Load(); m != nil {
+		for _, other := range m.charter().Servers {
+			if other.ID != m.id {
+				accounts = append(accounts, spec.ServerAccount{Host: other.Host, UID: other.UID})
+			}
+		}
+	}
+	return accounts
 }
+
+// confine keeps other users' tasks off a worker that would run them under a server's account.
+func (g *grid) confine(m *wire.Machine) { m.OwnerOnly = g.servers().Exposed(m.Host, m.UID) }
 
 // accountsOf is what a worker must know to choose the account for a user's task. The caller holds mu.
 func (g *grid) accountsOf(user string) spec.Accounts {
-	accounts := here()
-	accounts.Mapped = g.registry.Users[user].Account
-	return accounts
+	return spec.Accounts{Mapped: g.registry.Users[user].Account, Servers: g.servers()}
 }
 
 // warnOfNobody is for a job that would work in its user's directory without that user's rights.
@@ -146,7 +155,7 @@ func (g *grid) warnOfNobody(job *spec.Job) (warnings []string) {
 	}
 	demotes := func(w core.WorkerView) bool {
 		m := &w.Machine
-		return w.Connected && m.UID == "0" && !m.AllowRoot && (job.Owner != trust.Owner || m.Host != here().ServerHost)
+		return w.Connected && m.UID == "0" && !m.AllowRoot && (job.Owner != trust.Owner || g.servers().On(m.Host) == "")
 	}
 	_ = g.read(func() error { // a grid that has stopped refuses the job
 		if g.accountsOf(job.Owner).Mapped == "" && slices.ContainsFunc(g.core.Workers(), demotes) {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"net"
 	"slices"
 	"time"
 
@@ -58,17 +57,13 @@ func (c *call) addPilot() error {
 	if err = cmp.Or(err, invalid(trust.CheckWorkerName(request.Name))); err != nil {
 		return err
 	}
-	addresses := c.server.addresses
-	if grant.Pilot = request.Name; len(request.Addresses) > 0 {
-		_, port, _ := net.SplitHostPort(c.server.bound)
-		addresses = advertised(request.Addresses, "", port)
-	}
+	grant.Pilot = request.Name
 	var token *client.Token
 	err = c.do(func() (err error) {
 		if _, taken := c.registry.Members[request.Name]; taken {
 			return refuse(client.CodeConflict, "a worker has joined as %q: choose another name", request.Name)
 		}
-		token, err = c.issue(c.actor(), grant, addresses)
+		token, err = c.issue(c.actor(), grant, c.server.tokenAddresses(request.Addresses))
 		return err
 	})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/cluster"
+	"sheaf/internal/reach"
 	"sheaf/internal/trust"
 )
 
@@ -22,8 +23,8 @@ var errHasTheKeys = refuse(client.CodeForbidden, "only the grid's owner may add 
 var serverID = regexp.MustCompile(`^[a-z0-9]{1,64}$`)
 
 func checkServer(s cluster.Server) error {
-	if !serverID.MatchString(s.ID) || len(s.Addresses) == 0 || len(s.Addresses) > maxAddresses {
-		return refuse(client.CodeInvalid, "a server has an id of letters and digits, and from 1 to %d addresses", maxAddresses)
+	if !serverID.MatchString(s.ID) || len(s.Addresses) == 0 || len(s.Addresses) > reach.MaxAddresses {
+		return refuse(client.CodeInvalid, "a server has an id of letters and digits, and from 1 to %d addresses", reach.MaxAddresses)
 	}
 	for _, address := range s.Addresses {
 		if _, _, err := net.SplitHostPort(address); err != nil || len(address) > maxHostName {
@@ -31,11 +32,6 @@ func checkServer(s cluster.Server) error {
 		}
 	}
 	return nil
-}
-
-func onLoopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
 func (c *call) admitServer() error {
@@ -50,7 +46,7 @@ func (c *call) admitServer() error {
 		return refuse(client.CodeConflict, "the new server stores format %d and the grid %d: use the same version of sheaf on both", e.Format, formatVersion)
 	case e.External && (m == nil || !m.charter().External):
 		return invalid(errOwnNATS)
-	case onLoopback(e.Server.Name()) && !onLoopback(c.r.RemoteAddr):
+	case reach.OnlyLoopback(e.Server.Addresses...) && !reach.OnlyLoopback(c.r.RemoteAddr):
 		return refuse(client.CodeInvalid, "the new server listens only on loopback, where the others cannot reach it: start it with --listen :PORT")
 	}
 	m, err := c.server.found(c.ctx)

@@ -83,7 +83,7 @@ func (g *grid) receive(worker string, up *wire.Up) {
 		return
 	}
 	if r.Hello != nil {
-		confine(&r.Hello.Machine)
+		g.confine(&r.Hello.Machine)
 	}
 	if r.Hello != nil && r.Vitals != nil {
 		if skew := time.Until(time.UnixMicro(r.Vitals.Clock)); skew.Abs() > maxSkew {

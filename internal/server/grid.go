@@ -10,6 +10,7 @@ import (
 
 	"sheaf/internal/bus"
 	"sheaf/internal/core"
+	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 )
 
@@ -26,6 +27,8 @@ type grid struct {
 	asker    asker
 	meetings meetings
 	contents listedContents
+	// servers is set by the server, before any worker can connect.
+	servers func() spec.ServerAccounts
 	// calls has the requests that are under way, as its keys.
 	calls sync.Map
 	// collecting keeps blobs from being removed while a job that names them is checked.

@@ -169,6 +169,7 @@ func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
 	clear(m.heard)
 	m.listening = time.Now()
 	m.mu.Unlock()
+	g.servers = m.accounts
 	m.set(g, nil)
 	m.term.Store(&term{node, lease})
 	m.http.SetKeepAlivesEnabled(true)

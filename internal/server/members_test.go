@@ -69,7 +69,9 @@ func (f *fixture) asWorker(name string, key nkeys.KeyPair) []nats.Option {
 
 func TestEverySubjectAsEverybody(t *testing.T) {
 	f := newFixture(t)
-	f.server.settings.ApproveWorkers = true // the fixture's own token for workers needs no approval
+	approving := *f.server.rules.Load()
+	approving.setup.ApproveWorkers = true // the fixture's own token for workers needs no approval
+	f.server.rules.Store(&approving)
 	revoked, _ := f.enrol("w2")
 	_, err := f.client.Revoke(t.Context(), "w2")
 	check(t, err)
@@ -141,7 +143,7 @@ func TestRevokedWorkerLosesItsTasksAndItsName(t *testing.T) {
 
 func TestServersAccountRunsOnlyTheOwnersTasks(t *testing.T) {
 	saved := here
-	here = func() spec.Accounts { return spec.Accounts{ServerHost: "here", ServerUID: "1000"} }
+	here = func() spec.ServerAccount { return spec.ServerAccount{Host: "here", UID: "1000"} }
 	t.Cleanup(func() { here = saved })
 	f, ctx := newFixture(t), t.Context()
 	beside, alice := f.holdingWorkerOf("beside", wire.Machine{Host: "here", UID: "1000"}), f.newPerson("alice", client.RoleAdmin)

@@ -202,8 +202,11 @@ func (s *Server) open(ctx context.Context) (*grid, error) {
 		full := s.checkSpace(noSpace)
 		if full == nil {
 			g, err := openGrid(ctx, s.config.Dir, ownSource(ctx, s.config.Dir, false), &s.rules, false, s.config.Log)
-			if full = s.checkSpace(noSpace); err == nil || full == nil {
-				return g, err
+			if err == nil {
+				g.servers = s.accounts
+				return g, nil
+			} else if full = s.checkSpace(noSpace); full == nil {
+				return nil, err
 			}
 		}
 		if s.set(nil, full); !warned {

@@ -1,5 +1,7 @@
 package spec
 
+import "slices"
+
 // GridOwner is the name of the user who runs the grid.
 const GridOwner = "owner"
 
@@ -44,7 +46,30 @@ func (j *Job) Leeway() Leeway {
 type Accounts struct {
 	// Mapped is the one that an administrator has given the user, if any.
 	Mapped string `cbor:"1,keyasint,omitempty"`
-	// ServerHost and ServerUID say where the server runs and as whom, and so who can read the grid's keys.
-	ServerHost string `cbor:"2,keyasint,omitempty"`
-	ServerUID  string `cbor:"3,keyasint,omitempty"`
+	// Servers are the accounts that can read the grid's keys.
+	Servers ServerAccounts `cbor:"2,keyasint,omitempty"`
+}
+
+// ServerAccount says where a server runs, and as whom.
+type ServerAccount struct {
+	Host string `cbor:"1,keyasint,omitempty"`
+	UID  string `cbor:"2,keyasint,omitempty"`
+}
+
+// ServerAccounts are those of all a grid's servers.
+type ServerAccounts []ServerAccount
+
+// On returns the account of a server on a host, or "" if none runs there.
+func (s ServerAccounts) On(host string) (uid string) {
+	for _, server := range s {
+		if server.Host == host {
+			return server.UID
+		}
+	}
+	return ""
+}
+
+// Exposed reports whether tasks under an account could read the grid's keys. Root's run under others.
+func (s ServerAccounts) Exposed(host, uid string) bool {
+	return uid != "0" && slices.Contains(s, ServerAccount{host, uid})
 }

@@ -92,13 +92,13 @@ func (g *gatekeeper) verify(verifier *trust.Verifier, run *spec.Run) error {
 // accountFor chooses the account for a user's tasks. It is nil for the worker's own.
 func (w *Worker) accountFor(user string, facts spec.Accounts) (account *proc.Account, err error) {
 	g := w.gate
-	beside, uid := facts.ServerHost == g.host, g.uid
+	uid := g.uid
 	if g.uid == "0" {
 		if account = w.accountUnderRoot(user, facts); account != nil {
 			uid = strconv.Itoa(account.UID)
 		}
 	}
-	if beside && uid == facts.ServerUID && uid != "0" && user != trust.Owner {
+	if facts.Servers.Exposed(g.host, uid) && user != trust.Owner {
 		return nil, errors.New("the worker would run it under the server's account, which can read the grid's keys: " +
 			"an administrator can map its user to another with `sheaf user set " + user + " --account NAME`")
 	}
@@ -107,13 +107,14 @@ func (w *Worker) accountFor(user string, facts spec.Accounts) (account *proc.Acc
 
 func (w *Worker) accountUnderRoot(user string, facts spec.Accounts) *proc.Account {
 	// Beside the server, the owner's tasks get no more than the owner has there already.
-	owns := user == trust.Owner && facts.ServerHost == w.gate.host
-	mayBeRoot := w.config.AllowRoot || w.config.Private || owns && facts.ServerUID == "0"
+	servers := facts.Servers.On(w.gate.host)
+	owns := user == trust.Owner && servers != ""
+	mayBeRoot := w.config.AllowRoot || w.config.Private || owns && servers == "0"
 	name := facts.Mapped
 	if name == "" && mayBeRoot {
 		return nil
 	} else if name == "" && owns {
-		name = facts.ServerUID
+		name = servers
 	}
 	switch account := w.lookUp(name); {
 	case account == nil:
