@@ -24,7 +24,7 @@ func (a *app) brokerCommand() *cobra.Command {
 duration and cost limit, and then submit to the grid that it names, with your own login
 there. It never sees a command or data.`
 	command.Example = `  # The broker's owner
-  sheaf broker start --listen :7434
+  sheaf broker start --listen :7440
   sheaf broker token provider physics
   sheaf broker token user alice
 
@@ -73,7 +73,7 @@ func (a *app) brokerStartCommand() *cobra.Command {
 		Long: `Run a broker in the foreground, with its state in SHEAF_HOME. It logs that home in as
 its owner. The first start listens on a free port of loopback unless told otherwise.
 Later ones keep the flags of the last. Stopping it stops no job.`,
-		Example: "  sheaf broker start --listen :7434 --max-cost 100",
+		Example: "  sheaf broker start --listen :7440 --max-cost 100",
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			if _, _, err := net.SplitHostPort(config.Listen); err != nil && config.Listen != "" {
 				return usage("--listen %s: write HOST:PORT, or :PORT for every interface", config.Listen)
