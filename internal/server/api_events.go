@@ -70,7 +70,7 @@ func (w *watcher) run() error {
 		var changed <-chan struct{}
 		err := w.read(func() (err error) {
 			if status, err = w.describe(w.id); err == nil {
-				w.TasksView, err = w.core.Tasks(w.id)
+				w.TasksView, err = w.look()
 			}
 			if err == nil && !status.State.Ended() {
 				changed = w.changes(w.id)
@@ -95,6 +95,14 @@ func (w *watcher) run() error {
 			}
 		}
 	}
+}
+
+// look leaves out the attempts that are under way, unless their output is wanted. The caller holds mu.
+func (w *watcher) look() (*core.TasksView, error) {
+	if w.mode == client.LiveOutput {
+		return w.core.Tasks(w.id)
+	}
+	return w.core.Outcomes(w.id)
 }
 
 // pause waits for something to send. It lets changes gather while many tasks

@@ -38,7 +38,7 @@ func (s *Server) listen(outside net.Listener) error {
 		if err := errors.Join(disk.WriteFile(filepath.Join(s.config.Dir, "authority.pem"), authority), s.certify()); err != nil {
 			return err
 		}
-		go s.serve(tls.NewListener(outside, &tls.Config{GetConfigForClient: s.greet}))
+		go s.serve(newTLSListener(outside, &tls.Config{GetConfigForClient: s.greet}))
 	}
 	s.inside = &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	go s.serve(s.inside)

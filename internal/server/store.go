@@ -247,7 +247,8 @@ func (s *store) writeCheckpoint(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.segments, s.unpacked = append(s.segments, segment), nil
+		clear(s.unpacked) // its memory is used again, since growing it anew would be most of a busy server's garbage
+		s.segments, s.unpacked = append(s.segments, segment), s.unpacked[:0]
 	}
 	if err := s.auditLog.turnPage(s.blobs); err != nil {
 		return err
