@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -11,8 +12,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"sheaf/client"
+	"sheaf/internal/trust"
 )
 
 // site is one of a grid's servers, with a home of its own.
@@ -120,8 +123,14 @@ func TestClusterOutlivesAllItsServers(t *testing.T) {
 	c.ok("server", "remove", original[1].address)
 	original[1].server.exits(1, "removed from its cluster")
 	c.drop(original[1])
-	c.addSite(onLoopback(), nil)
+	newest := c.addSite(onLoopback(), nil)
 	c.settled(2)
+	c.until("the worker to save the new server's address", func() bool {
+		var identity struct{ Token string }
+		c.must(json.Unmarshal([]byte(contentOf(filepath.Join(c.workerDir("w"), "identity.json"))), &identity))
+		token, err := trust.ParseToken(identity.Token)
+		return err == nil && slices.Contains(token.Addresses, newest.address)
+	})
 	original[2].server.stop()
 	c.drop(original[2])
 	c.addSite(original[2].address, nil)
@@ -219,4 +228,25 @@ func TestBackupOfALiveGrid(t *testing.T) {
 	g.ok("fetch", old)
 	equal(t, "the old output", g.read("out") == g.read("input"), true)
 	contains(t, "the settings", contentOf(filepath.Join(g.home, "server", "settings.json")), `"keep":7776000`)
+}
+
+// BenchmarkCluster runs a million tasks through three servers, and then kills the leader.
+func BenchmarkCluster(b *testing.B) {
+	const tasks = 1_000_000
+	c := &sites{grid: makeGrid(b)}
+	c.patience = 10 * time.Minute
+	for range 3 {
+		c.addSite(onLoopback(), nil)
+	}
+	c.server = c.settled(2).server
+	workers := joinCrowd(c.grid, 100, 8, 0)
+	workers.connect()
+	for b.Loop() {
+		c.ok("wait", workers.submitTasks(tasks))
+	}
+	b.ReportMetric(float64(b.N*tasks)/b.Elapsed().Seconds(), "tasks/s")
+	began := time.Now()
+	c.settled(2).server.kill()
+	c.ok("wait", workers.submitTasks(1))
+	b.ReportMetric(time.Since(began).Seconds(), "failover-s")
 }

@@ -27,10 +27,12 @@ type crowd struct {
 	starts int
 }
 
-// joinCrowd starts a server, and has workers join it, some dozens at a time.
+// joinCrowd starts a server unless the grid has one, and has workers join it, some dozens at a time.
 func joinCrowd(g *grid, workers, slots int, taskTime time.Duration) *crowd {
 	g.t.Helper()
-	g.startServer()
+	if g.server == nil {
+		g.startServer()
+	}
 	c := &crowd{grid: g, starts: 1}
 	token, err := trust.ParseToken(g.token("worker"))
 	g.must(err)

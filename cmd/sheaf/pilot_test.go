@@ -180,10 +180,32 @@ func TestPilotsRefuseWhatCannotWork(t *testing.T) {
 	} {
 		g.startPilots(args[0], args[1:]...).exits(2, phrase)
 	}
-	g.user("alice").run("pilot", "start", "command", "--submit", "true").exits(1, "administrators")
+	g.user("alice").run("pilot", "start", "command", "--submit", "true", "--any-user").exits(1, "administrators")
 
 	g.ok("gridengine", "install", g.path("own"))
 	cmd := g.command("pilot", "start", "gridengine")
 	cmd.Env = append(cmd.Env, "PATH="+g.path("own"))
 	g.launch(cmd).exits(2, "qsub is not on PATH", "is Sheaf's own")
+}
+
+func TestPilotsTakeOtherUsersTasksOnlyIfAskedTo(t *testing.T) {
+	g := startGrid(t)
+	g.mockSlurm("run")
+	ada := g.elsewhere()
+	ada.ok("login", g.token("user", "ada", "--role", "admin"))
+	ada.run("pilot", "start", "command", "--submit", "true").exits(2, "--any-user")
+	hers, own := ada.submit("--sandbox", "--", "true"), g.submit("--sandbox", "--", "true")
+	p := g.startPilots("slurm")
+	g.ok("wait", own)
+	g.untilPilotsHaveLeft()
+	contains(t, "the status", g.ok("pilot", "status"), "only the owner's tasks")
+	equal(t, "the attempts at her task", g.tasks(hers)[0].Attempts, 0)
+	p.stop()
+	contains(t, "the script", g.read("given"), "--grid-owner-only")
+
+	g.write("mood", "queue")
+	g.write("given", "")
+	g.startPilots("slurm", "--any-user")
+	g.untilPilots(fleet.Queued)
+	equal(t, "whether its worker is confined", strings.Contains(g.read("given"), "--grid-owner-only"), false)
 }

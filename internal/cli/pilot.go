@@ -19,6 +19,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/home"
 	"sheaf/internal/pilot"
+	"sheaf/internal/spec"
 	"sheaf/internal/worker"
 )
 
@@ -110,9 +111,10 @@ func checkShell(flag, text string) error {
 
 // pilotFlags are those of every kind of pilot.
 type pilotFlags struct {
-	config pilot.Config
-	worker worker.Config
-	offer  offerFlags
+	config  pilot.Config
+	worker  worker.Config
+	offer   offerFlags
+	anyUser bool
 	// own adds those of one kind.
 	own func(*pflag.FlagSet)
 }
@@ -136,6 +138,12 @@ func (a *app) pilotStart(command *cobra.Command, f *pilotFlags, open func(contex
 		login, err := home.Default().Login(a.grid)
 		if err != nil {
 			return err
+		}
+		if user, err := c.Whoami(ctx); err != nil {
+			return err
+		} else if user != spec.GridOwner && !f.anyUser {
+			return usage("pilots run only the tasks of the grid's owner, and you are %s: an administrator can give --any-user, "+
+				"if all users' tasks may run under this account, where they can read its login", user)
 		}
 		config.Client, config.Grid, config.Log = c, login.Grid, slog.Default()
 		a.graceful.Store(true)
@@ -165,6 +173,7 @@ func (f *pilotFlags) addTo(flags *pflag.FlagSet, kind string) {
 	if kind == "command" {
 		flags.Lookup("max-wait").Usage = "replace a pilot that has not connected after this long (default 15m, or with --list 24h)"
 	}
+	flags.BoolVar(&f.anyUser, "any-user", false, "run all users' tasks, and not only the owner's; they can then read this account's files, with its login")
 	flags.StringVar(&c.Setup, "setup", "", "shell `COMMANDS` that each pilot runs first, such as to set PATH or TMPDIR")
 	flags.StringVar(&c.Program, "program", "", "the `PATH` of sheaf on the pilots' machines (default this program's)")
 	flags.StringSliceVar(&c.Addresses, "advertise", nil, "have pilots reach the server at `HOST[:PORT]` (repeatable)")
@@ -221,7 +230,7 @@ func (f *pilotFlags) describeWorker() error {
 	}
 	c.Worker = client.Worker{
 		Name: c.Name, Slots: cmp.Or(w.Slots, 1), Memory: w.Memory, GPUs: f.offer.gpus, Resources: w.Resources, Labels: w.Labels, Shared: w.Shared,
-		OS: runtime.GOOS, Arch: runtime.GOARCH,
+		OS: runtime.GOOS, Arch: runtime.GOARCH, OwnerOnly: !f.anyUser,
 	}
 	pass := func(given bool, flag string, values ...string) {
 		for i := 0; given && i < len(values); i++ {
@@ -237,6 +246,7 @@ func (f *pilotFlags) describeWorker() error {
 	pass(true, "shared", w.Shared...)
 	pass(w.Cache > 0, "cache", fmt.Sprint(w.Cache, "B"))
 	pass(w.Listen != "", "listen", w.Listen)
+	pass(!f.anyUser, "grid-owner-only", "true")
 	pass(w.AllowRoot, "allow-root", "true")
 	return nil
 }

@@ -62,6 +62,7 @@ elsewhere without using up their retries.`,
 	flags.Var((*duration)(&config.TimeLimit), "time-limit", "be gone after this long, and take no task that would not end before (default never)")
 	flags.Var((*duration)(&config.IdleTimeout), "idle-timeout", "leave after this long without a task (default never)")
 	flags.BoolVar(&config.Ephemeral, "ephemeral", false, "run once: keep no state, and be forgotten by the grid afterwards")
+	flags.BoolVar(&config.OwnerOnly, "grid-owner-only", false, "run only the tasks of the grid's owner, as for an account that holds secrets")
 	harvest.addTo(command)
 	flags.StringVar(&config.Dir, "dir", "", "keep the worker's state in `DIR` (default under SHEAF_HOME, or if it is ephemeral under TMPDIR)")
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {

@@ -106,7 +106,7 @@ func (k *class) explain(o obstacle, most policy.Resources) string {
 	case noDirectory:
 		return reason + "; send files with --input, use --sandbox, or start the workers with --shared if it is"
 	case serversAccount:
-		return reason + "; start a worker as root, under another account or on another machine"
+		return reason + "; start a worker as root, under another account or on another machine, or pilots with --any-user"
 	case smallCache:
 		return reason + "; start a worker with a larger --cache"
 	case drained:
@@ -165,8 +165,8 @@ func (k *class) explainOne(o obstacle, most policy.Resources) (reason, remedy st
 		return fmt.Sprintf("the directory %s is not shared with the workers", k.spec.Run.Dir),
 			"Send files with --input, use --sandbox, or start the workers with --shared if they do see the directory"
 	case serversAccount:
-		return "the worker has the server's account, which can read the grid's keys, so it runs only the owner's tasks",
-			"Start a worker as root, under another account or on another machine"
+		return "the worker runs only the owner's tasks, since its account can read the grid's keys or a login",
+			"Start a worker as root, under another account or on another machine, or pilots with --any-user"
 	case littleTime:
 		return "the worker's time runs out before a task would end", "Give the job a shorter --time-limit or a --snapshot, or add a worker with more time"
 	case drained:

@@ -61,7 +61,7 @@ func (k *keeper) demand(ctx context.Context) (*client.Demand, error) {
 	defer cancel()
 	w := k.Worker
 	if s := k.sample; s != nil {
-		w.Memory, w.OwnerOnly = cmp.Or(w.Memory, s.Memory), s.OwnerOnly
+		w.Memory, w.OwnerOnly = cmp.Or(w.Memory, s.Memory), w.OwnerOnly || s.OwnerOnly
 		w.Hostname, w.OS, w.Arch, w.Cores, w.CPUCache, w.GPUModel, w.Benchmark = s.Hostname, s.OS, s.Arch, s.Cores, s.CPUCache, s.GPUModel, s.Benchmark
 		w.FreeMemory, w.FreeDisk, w.CacheUsed, w.CacheLimit = s.FreeMemory, s.FreeDisk, s.CacheUsed, s.CacheLimit
 	}

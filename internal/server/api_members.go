@@ -141,7 +141,9 @@ func (s *Server) accounts() spec.ServerAccounts {
 }
 
 // confine keeps other users' tasks off a worker that would run them under a server's account.
-func (g *grid) confine(m *wire.Machine) { m.OwnerOnly = g.servers().Exposed(m.Host, m.UID) }
+func (g *grid) confine(m *wire.Machine) {
+	m.OwnerOnly = m.OwnerOnly || g.servers().Exposed(m.Host, m.UID)
+}
 
 // accountsOf is what a worker must know to choose the account for a user's task. The caller holds mu.
 func (g *grid) accountsOf(user string) spec.Accounts {

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"crypto/tls"
 	"net/http"
 	"os"
@@ -47,7 +46,7 @@ func (s *Server) relay(_ *http.Server, outer *tls.Conn, _ http.Handler) {
 	if count > manyWorkers {
 		collectSooner()
 	}
-	inner, err := s.DialBus(context.Background())
+	inner, err := s.dialOwnBus()
 	if err != nil {
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"sheaf/internal/journal"
 	"sheaf/internal/rest"
 	"sheaf/internal/trust"
+	"sheaf/internal/wire"
 )
 
 // retryPause comes before another try at what needs the rest of a cluster.
@@ -103,9 +104,24 @@ func (m *member) update(change func(*cluster.Seat) error) error {
 	m.seat.Store(&next)
 	if addresses := next.Charter.Addresses(); !slices.Equal(addresses, old.Charter.Addresses()) {
 		m.api.Finder().Learn(addresses)
+		if g, _ := m.current(); g != nil {
+			go g.tellWorkersOf(addresses)
+		}
 		return m.certify()
 	}
 	return nil
+}
+
+// tellWorkersOf is for the workers that are connected. The others learn the addresses when they do.
+func (g *grid) tellWorkersOf(servers []string) {
+	_ = g.read(func() error { // a grid that has stopped has no workers
+		for _, w := range g.core.Workers() {
+			if w.Connected {
+				g.bus.Send(w.Name, &wire.Down{Servers: servers})
+			}
+		}
+		return nil
+	})
 }
 
 func (m *member) errRemoved() error {

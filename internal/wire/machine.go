@@ -25,8 +25,8 @@ type Machine struct {
 	Shared   []string `cbor:"10,keyasint,omitempty"`
 	GPUModel string   `cbor:"11,keyasint,omitempty"`
 	Version  string   `cbor:"12,keyasint,omitempty"`
-	// UID is that of the worker's account. OwnerOnly, which the server sets, keeps it to the
-	// tasks of the grid's owner.
+	// UID is that of the worker's account. OwnerOnly keeps it to the tasks of the grid's owner; the
+	// server sets it too, for a worker that has a server's account.
 	UID       string `cbor:"20,keyasint,omitempty"`
 	OwnerOnly bool   `cbor:"21,keyasint,omitempty"`
 	// AllowRoot says that a worker that is root runs tasks as root that have no other account.

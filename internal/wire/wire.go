@@ -42,6 +42,8 @@ type Up struct {
 type Down struct {
 	Orders   *Orders   `cbor:"1,keyasint,omitempty"`
 	Question *Question `cbor:"2,keyasint,omitempty"`
+	// Servers has the addresses of a cluster's servers, when those change.
+	Servers []string `cbor:"3,keyasint,omitempty"`
 }
 
 // Report tells the server what has happened on a worker.

@@ -91,6 +91,9 @@ func (g *gatekeeper) verify(verifier *trust.Verifier, run *spec.Run) error {
 
 // accountFor chooses the account for a user's tasks. It is nil for the worker's own.
 func (w *Worker) accountFor(user string, facts spec.Accounts) (account *proc.Account, err error) {
+	if w.config.OwnerOnly && user != trust.Owner {
+		return nil, errors.New("the worker runs only the tasks of the grid's owner")
+	}
 	g := w.gate
 	uid := g.uid
 	if g.uid == "0" {

@@ -149,6 +149,9 @@ func (w *Worker) receive(down *wire.Down) {
 			}
 		})
 	}
+	if down.Servers != nil {
+		w.api.Finder().Learn(down.Servers)
+	}
 	if down.Question != nil {
 		go w.answer(down.Question) // a network file system may hang
 	}

@@ -65,6 +65,8 @@ type Config struct {
 	Listen string
 	// AllowRoot has a worker that is root run as root the tasks of users who have no other account.
 	AllowRoot bool
+	// OwnerOnly has it refuse the tasks of all but the grid's owner.
+	OwnerOnly bool
 	// Private makes tasks inherit the whole environment of this process.
 	Private bool
 	Version string
@@ -239,7 +241,7 @@ func (w *Worker) watchOwner(ctx context.Context) {
 func (w *Worker) describe(ctx context.Context) wire.Machine {
 	m, c := probe.Machine(), &w.config
 	m.Resources, m.Labels, m.Shared, m.Version = c.Resources, c.Labels, c.Shared, c.Version
-	m.AllowRoot, m.Ephemeral = c.AllowRoot, c.Ephemeral
+	m.AllowRoot, m.OwnerOnly, m.Ephemeral = c.AllowRoot, c.OwnerOnly, c.Ephemeral
 	if c.Slots > 0 {
 		m.Capacity.CPUs = c.Slots
 	}
