@@ -35,6 +35,14 @@ func (s *Store) rescue(id string) {
 	}
 }
 
+// Held reports whether a removal may have to fetch its blob first.
+func (s *Store) Held() bool {
+	for range s.holds.Range {
+		return s.remote != nil
+	}
+	return false
+}
+
 // Open opens a blob for reading. Its content is not checked.
 func (h *Hold) Open(id string) (*os.File, error) {
 	f, err := h.store.Open(id)

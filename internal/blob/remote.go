@@ -2,20 +2,34 @@ package blob
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"time"
 )
 
-// Remote is where a cluster keeps its blobs. The errors for one that it lacks match [fs.ErrNotExist].
+// ErrUnavailable is matched by the errors of a remote store that say nothing about the blob.
+var ErrUnavailable = errors.New("the cluster's blobs cannot be reached for now")
+
+func passing(err error) error {
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrMismatch) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
+
+// Remote is where a cluster keeps its blobs. The errors for one that it lacks match [fs.ErrNotExist],
+// and for one that is damaged [ErrMismatch].
 type Remote interface {
 	// Put returns once the blob is durable. One that is there is only touched.
 	Put(id string, content io.ReaderAt, size int64) error
 	Get(id string, to io.Writer) error
 	Stat(id string) (Info, error)
 	Touch(id string, t time.Time) error
+	// Names may lack some until Settle has returned, if a part of the store is damaged.
 	Names() []string
+	Settle() error
 	// Remove may take effect only for the caller, whose successor then finds an orphan.
 	Remove(id string)
 }
@@ -37,13 +51,21 @@ func OpenCache(dir string, remote Remote) (*Store, error) {
 	return s, nil
 }
 
+// Settle returns once All is sure to be complete.
+func (s *Store) Settle() error {
+	if s.remote == nil {
+		return nil
+	}
+	return passing(s.remote.Settle())
+}
+
 // Send stores a blob's file in a remote store.
 func Send(remote Remote, id string, f *os.File) error {
 	info, err := f.Stat()
 	if err != nil {
 		return err
 	}
-	return remote.Put(id, f, info.Size())
+	return passing(remote.Put(id, f, info.Size()))
 }
 
 // local is the path of a blob, which it first fetches if it has to.
@@ -58,5 +80,5 @@ func (s *Store) local(id string) (string, error) {
 		}
 		return s.put(id, func(w io.Writer) error { return s.remote.Get(id, w) }, nil)
 	})
-	return path, err
+	return path, passing(err)
 }

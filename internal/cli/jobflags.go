@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"sheaf/client"
+	"sheaf/internal/home"
 	"sheaf/internal/jobfile"
 	"sheaf/internal/spec"
 	"sheaf/policy"
@@ -167,9 +168,8 @@ func (f *jobFlags) prepare(command []string, files tables) (*draft, error) {
 		return nil, err
 	}
 	if f.envAll {
-		// The token that started a worker here is not the job's to carry around.
 		d.env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
-			return strings.IndexByte(pair, '=') < 1 || strings.HasPrefix(pair, joinVariable+"=")
+			return strings.IndexByte(pair, '=') < 1 || home.Secret(pair)
 		})
 	}
 	d.env = append(d.env, named...)

@@ -15,14 +15,8 @@ import (
 	"sheaf/client"
 	"sheaf/internal/cluster"
 	"sheaf/internal/console"
+	"sheaf/internal/home"
 	"sheaf/internal/server"
-)
-
-// These variables keep secrets out of `ps`. A server's token has one of its own, so that a server is
-// not sent to join by a worker's.
-const (
-	serverJoinVariable = "SHEAF_SERVER_JOIN"
-	natsVariable       = "SHEAF_NATS"
 )
 
 // clusterFlags are those by which a server becomes one of several.
@@ -32,17 +26,17 @@ type clusterFlags struct {
 }
 
 func (f *clusterFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringVar(&f.join, "join", "", "become another server of a grid, with a `TOKEN` from \"sheaf token server\" (default $"+serverJoinVariable+")")
-	flags.StringVar(&f.listen, "cluster-listen", "", "listen for a cluster's other servers on `HOST:PORT` (default: the port after --listen's, or as last time)")
-	flags.StringVar(&f.nats, "nats", "", "keep the grid's state in the NATS cluster at `URL,...` (default $"+natsVariable+", or as last time)")
+	flags.StringVar(&f.join, "join", "", "become another server of a grid, with a `TOKEN` from \"sheaf token server\" (default $"+home.ServerJoinVariable+")")
+	flags.StringVar(&f.listen, "cluster-listen", "", "listen for a cluster's other servers on `HOST:PORT` (default: --listen's port plus 1000, or as last time)")
+	flags.StringVar(&f.nats, "nats", "", "keep the grid's state in the NATS cluster at `URL,...` (default $"+home.NATSVariable+", or as last time)")
 	flags.StringVar(&f.credentials, "nats-creds", "", "log in to that cluster with the credentials in `FILE`")
 	flags.StringVar(&f.roots, "nats-ca", "", "trust that cluster's certificates by the PEM `FILE`")
 	flags.StringSliceVar(&f.monitors, "nats-monitor", nil, "check at its servers' monitoring `URL`s that it syncs every write (repeatable)")
 }
 
 func (f *clusterFlags) apply(config *server.Config) (err error) {
-	config.Join, config.ClusterListen, config.Monitors = cmp.Or(f.join, os.Getenv(serverJoinVariable)), f.listen, f.monitors
-	url := cmp.Or(f.nats, os.Getenv(natsVariable))
+	config.Join, config.ClusterListen, config.Monitors = cmp.Or(f.join, os.Getenv(home.ServerJoinVariable)), f.listen, f.monitors
+	url := cmp.Or(f.nats, os.Getenv(home.NATSVariable))
 	switch _, _, malformed := net.SplitHostPort(f.listen); {
 	case f.listen != "" && malformed != nil:
 		return usage("--cluster-listen %s: write HOST:PORT, or :PORT for every interface", f.listen)

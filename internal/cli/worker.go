@@ -21,9 +21,6 @@ import (
 	"sheaf/internal/worker"
 )
 
-// joinVariable may carry a worker's token, which keeps it out of `ps`.
-const joinVariable = "SHEAF_JOIN"
-
 // maxGPUs bounds what --gpus may claim.
 const maxGPUs = 1024
 
@@ -56,7 +53,7 @@ elsewhere without using up their retries.`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&config.Join, "join", "", "the `TOKEN` from \"sheaf token worker\" (default $"+joinVariable+")")
+	flags.StringVar(&config.Join, "join", "", "the `TOKEN` from \"sheaf token worker\" (default $"+home.JoinVariable+")")
 	flags.StringVar(&config.Name, "name", "", "the worker's `NAME` (default this machine's)")
 	offer.addTo(flags, &config)
 	flags.Var((*duration)(&config.TimeLimit), "time-limit", "be gone after this long, and take no task that would not end before (default never)")
@@ -122,7 +119,7 @@ func completeWorker(config *worker.Config) (err error) {
 	if config.Ephemeral { // the grid still knows the name of the last one on this machine
 		config.Name, config.Dir = cmp.Or(config.Name, host+"-"+strings.ToLower(rand.Text()[:6])), cmp.Or(config.Dir, os.TempDir())
 	}
-	config.Name, config.Join = cmp.Or(config.Name, host), cmp.Or(config.Join, os.Getenv(joinVariable))
+	config.Name, config.Join = cmp.Or(config.Name, host), cmp.Or(config.Join, os.Getenv(home.JoinVariable))
 	if err := trust.CheckWorkerName(config.Name); err != nil {
 		return usageError{err}
 	}

@@ -29,6 +29,7 @@ type Blobs struct {
 	// fence is the sequence number of this server's, and 0 if it only reads.
 	fence   uint64
 	fencing sync.Mutex
+	survey  *survey
 
 	mu     sync.Mutex
 	index  map[string]edition
@@ -36,11 +37,8 @@ type Blobs struct {
 	wake   chan struct{}
 }
 
-// ViewBlobs lists the blobs for a server that only reads them, until life ends.
-func ViewBlobs(life context.Context, stream *replica.Stream) (*Blobs, error) {
-	b := newBlobs(life, stream)
-	return b, b.list()
-}
+// ViewBlobs is for a server that only reads a few blobs, until life ends. It lists none.
+func ViewBlobs(life context.Context, stream *replica.Stream) *Blobs { return newBlobs(life, stream) }
 
 // TakeBlobs fences off the leaders of earlier terms, and lists the blobs. They can be used until life
 // ends. If a later term begins, or they cannot be removed, fail is told.
@@ -48,9 +46,12 @@ func TakeBlobs(life context.Context, stream *replica.Stream, term uint64, fail f
 	b := newBlobs(life, stream)
 	if err := b.raiseFence(term); err != nil {
 		return nil, err
-	} else if err := b.list(); err != nil {
+	}
+	b.survey = newSurvey(b)
+	if _, err := b.survey.list(); err != nil {
 		return nil, err
 	}
+	go b.survey.later()
 	go func() { fail(b.removeDoomed()) }()
 	return b, nil
 }
@@ -74,31 +75,6 @@ func (b *Blobs) raiseFence(term uint64) error {
 	}
 }
 
-// list reads the drops first: an edition whose drop is purged meanwhile has gone with it.
-func (b *Blobs) list() error {
-	var lists [3][]string
-	for i, filter := range []string{"*.*.drop.0", "*.*.whole.*", "*.*.part.0"} {
-		var err error
-		if lists[i], err = b.stream.Subjects(b.life, filter, b.fence); err != nil {
-			return fmt.Errorf("listing the cluster's blobs: %w", err)
-		}
-	}
-	seen := map[string]bool{}
-	for kind, subjects := range lists {
-		for _, subject := range subjects {
-			name, e := parseSubject(subject)
-			if _, twice := b.index[name]; seen[e.prefix] {
-				continue
-			} else if seen[e.prefix] = true; kind == 1 && !twice {
-				b.index[name] = e
-			} else {
-				b.doomed = append(b.doomed, e.prefix)
-			}
-		}
-	}
-	return nil
-}
-
 func (b *Blobs) publishFenced(subject string, data []byte) error {
 	b.fencing.Lock()
 	defer b.fencing.Unlock()
@@ -112,7 +88,8 @@ func (b *Blobs) Put(id string, content io.ReaderAt, size int64) error {
 	if b.Touch(id, now) == nil {
 		return nil
 	}
-	e := edition{prefix: id + "." + rand.Text()[:12], detail: fmt.Sprint(size, "-", now.Unix()), size: size, touched: now}
+	e := edition{prefix: stem(id) + "." + rand.Text()[:12], detail: fmt.Sprint(size, "-", now.Unix()), size: size, touched: now}
+	b.survey.own(e)
 	err := b.putPieces(e, content)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -156,7 +133,7 @@ func (b *Blobs) putPieces(e edition, content io.ReaderAt) error {
 
 // Get writes a blob's content.
 func (b *Blobs) Get(id string, to io.Writer) error {
-	e, err := b.find(id)
+	e, err := b.locate(id)
 	for piece := int64(0); err == nil && piece < e.pieces(); piece++ {
 		var data []byte
 		if data, err = b.getPiece(id, e, piece); err == nil {
@@ -165,6 +142,26 @@ func (b *Blobs) Get(id string, to io.Writer) error {
 	}
 	return err
 }
+
+// locate is find for a blob that ought to be there.
+func (b *Blobs) locate(id string) (edition, error) {
+	if b.fence == 0 {
+		m, err := b.stream.Last(b.life, stem(id)+".*.whole.*")
+		if errors.Is(err, replica.ErrNoMessage) {
+			err = missing(id)
+		}
+		_, e := parseSubject(m.Subject)
+		return e, err
+	} else if e, err := b.find(id); err == nil {
+		return e, nil
+	} else if err := b.Settle(); err != nil {
+		return edition{}, err
+	}
+	return b.find(id)
+}
+
+// Settle returns once the list of blobs has all that any replica has.
+func (b *Blobs) Settle() error { return b.survey.complete() }
 
 func (b *Blobs) getPiece(id string, e edition, piece int64) ([]byte, error) {
 	m, err := b.stream.LastNearby(b.life, e.subject(piece))
@@ -180,7 +177,7 @@ func (b *Blobs) getPiece(id string, e edition, piece int64) ([]byte, error) {
 		return false, nil
 	})
 	if err == nil && !whole {
-		err = fmt.Errorf("the blob %s is damaged on every replica that is up", id)
+		err = fmt.Errorf("the blob %s is damaged on every replica that is up: %w", id, blob.ErrMismatch)
 	}
 	return m.Data, err
 }

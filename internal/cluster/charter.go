@@ -4,9 +4,11 @@ package cluster
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"sheaf/internal/codec"
@@ -39,6 +41,8 @@ type Charter struct {
 	// External says that the NATS cluster is not their own.
 	External bool  `json:"external,omitempty" cbor:"6,keyasint,omitempty"`
 	Setup    Setup `json:"setup" cbor:"7,keyasint"`
+	// ID names the NATS cluster and the streams, which keeps the servers of a grid from before a restore apart.
+	ID string `json:"id" cbor:"8,keyasint"`
 }
 
 // Server is one of a cluster.
@@ -67,9 +71,12 @@ type Setup struct {
 	Text []byte `json:"text,omitempty" cbor:"6,keyasint,omitempty"`
 }
 
+// NewID is for a server or a cluster.
+func NewID() string { return strings.ToLower(rand.Text()[:12]) }
+
 // NewCharter is that of a server that is still alone.
 func NewCharter(first Server, external bool) Charter {
-	return Charter{Version: charterVersion, Revision: 1, Servers: []Server{first}, External: external, Formed: external}
+	return Charter{Version: charterVersion, ID: NewID(), Revision: 1, Servers: []Server{first}, External: external, Formed: external}
 }
 
 // Encode gives the charter as the journal stores it.

@@ -168,7 +168,7 @@ func TestADeposedLeaderChangesNothing(t *testing.T) {
 	nextBlobs.Remove(gone)
 	for subjects := []string{""}; len(subjects) > 0; {
 		var err error
-		subjects, err = c.nodes[1].Blobs.Subjects(c.ctx, gone+".>", 0)
+		subjects, err = c.nodes[1].Blobs.Subjects(c.ctx, stem(gone)+".>", 0)
 		check(t, err)
 	}
 	check(t, next.Close())
@@ -187,14 +187,24 @@ func TestADeposedLeaderChangesNothing(t *testing.T) {
 	if _, err := lastBlobs.Stat(gone); !errors.Is(err, fs.ErrNotExist) || len(lastBlobs.Names()) != len(contents)+1 {
 		t.Errorf("the blobs are %q", lastBlobs.Names())
 	}
+	check(t, lastBlobs.Settle())
 	for subjects := []string{""}; len(subjects) > 0; { // the unfinished edition is cleared away
-		subjects, err = c.nodes[2].Blobs.Subjects(c.ctx, blob.Name(unfinished)+".>", 0)
+		subjects, err = c.nodes[2].Blobs.Subjects(c.ctx, stem(blob.Name(unfinished))+".>", 0)
 		check(t, err)
 	}
 }
 
-// damage flips a bit wherever a server's streams have some text.
-func (c *trio) damage(id, text string) {
+func (c *trio) stopWhenCurrent() {
+	for slices.ContainsFunc([]string{"a", "b", "c"}, c.nodes[0].Behind(c.ctx)) {
+		check(c.T, c.ctx.Err())
+	}
+	c.stop()
+}
+
+func rewrite(path string, data []byte) error { return os.WriteFile(path, data, 0o600) }
+
+// damage finds the files of a server's streams that have some text, and passes each on with a bit flipped there.
+func (c *trio) damage(id, text string, save func(path string, data []byte) error) {
 	blocks, err := filepath.Glob(filepath.Join(c.dir, id, "jetstream/*/streams/*/msgs/*.blk"))
 	check(c.T, err)
 	found := false
@@ -204,7 +214,7 @@ func (c *trio) damage(id, text string) {
 		if i := bytes.Index(data, []byte(text)); i >= 0 {
 			data[i] ^= 1
 			found = true
-			check(c.T, os.WriteFile(path, data, 0o600))
+			check(c.T, save(path, data))
 		}
 	}
 	if !found {
@@ -223,17 +233,39 @@ func TestDamageToEachReplicaLosesNothing(t *testing.T) {
 		c.put(blobs, contents[i])
 	}
 	lease.Abandon(context.Canceled)
-	for slices.ContainsFunc([]string{"a", "b", "c"}, c.nodes[0].Behind(c.ctx)) {
-		check(t, c.ctx.Err())
-	}
-	c.stop()
+	c.stopWhenCurrent()
 	for i, id := range []string{"a", "b", "c"} {
-		c.damage(id, fmt.Sprintf("<commit %d>", 3+4*i))
-		c.damage(id, fmt.Sprintf("<blob %d>", 3+4*i))
+		c.damage(id, fmt.Sprintf("<commit %d>", 3+4*i), rewrite)
+		c.damage(id, fmt.Sprintf("<blob %d>", 3+4*i), rewrite)
 	}
 	c.start()
 	lease, content := c.seize(0)
 	c.wantCommits(content, "first", commits...)
+	blobs, _ = c.takeBlobs(0, lease)
+	for _, data := range contents {
+		c.wantBlob(blobs, data)
+	}
+}
+
+func TestAReplicaThatHasLostAFileHidesNoBlob(t *testing.T) {
+	c := newTrio(t)
+	lease, _ := c.seize(0)
+	blobs, _ := c.takeBlobs(0, lease)
+	// The first spans two of NATS's files, and the second is in the later one.
+	contents := [][]byte{append(noise(1, 18*pieceSize), "<its end>"...), []byte("small"), noise(2, 20*pieceSize)}
+	for _, data := range contents {
+		c.put(blobs, data)
+	}
+	lease.Abandon(context.Canceled)
+	c.stopWhenCurrent()
+	c.damage("a", "<its end>", func(path string, _ []byte) error { return os.Remove(path) })
+	c.start()
+	lease, _ = c.seize(0)
+	for leads := false; !leads; {
+		var err error
+		leads, err = c.nodes[0].Blobs.EachReplica(c.ctx, func(server string) (bool, error) { return server == "a", nil })
+		check(t, err)
+	}
 	blobs, _ = c.takeBlobs(0, lease)
 	for _, data := range contents {
 		c.wantBlob(blobs, data)

@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// A blob is stored as an edition: messages on the subjects NAME.EDITION.KIND.DETAIL.
+// A blob is stored as an edition: messages on the subjects SHARD.NAME.EDITION.KIND.DETAIL, where
+// SHARD is the first byte of NAME.
 //
 //	part.N             the Nth piece, for all but the last
 //	whole.SIZE-TIME    the last piece, written once the others are stored
@@ -27,7 +28,7 @@ const (
 
 // edition is one stored instance of a blob.
 type edition struct {
-	// prefix is NAME.EDITION, and detail is that of its whole.
+	// prefix is SHARD.NAME.EDITION, and detail is that of its whole.
 	prefix, detail string
 	size           int64
 	touched        time.Time
@@ -46,13 +47,16 @@ func (e edition) subject(piece int64) string {
 
 func (e edition) length(piece int64) int64 { return min(pieceSize, e.size-piece*pieceSize) }
 
+// stem is what the subjects of all a blob's editions begin with.
+func stem(name string) string { return name[:2] + "." + name }
+
 // parseSubject reads any subject of an edition. Only a whole gives its size and time.
 func parseSubject(subject string) (name string, e edition) {
-	words := append(strings.Split(subject, "."), "", "", "")
-	size, seconds, _ := strings.Cut(words[3], "-")
-	e = edition{prefix: words[0] + "." + words[1], detail: words[3]}
+	words := append(strings.Split(subject, "."), "", "", "", "")
+	size, seconds, _ := strings.Cut(words[4], "-")
+	e = edition{prefix: strings.Join(words[:3], "."), detail: words[4]}
 	e.size, _ = strconv.ParseInt(size, 10, 64)
 	unix, _ := strconv.ParseInt(seconds, 10, 64)
 	e.touched = time.Unix(unix, 0)
-	return words[0], e
+	return words[1], e
 }

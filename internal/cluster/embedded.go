@@ -68,7 +68,7 @@ func natsOptions(seat Seat, dir string, charter func() Charter, password string)
 		return nil, err
 	}
 	routes := natsd.ClusterOpts{
-		Name: "sheaf", Host: host, Advertise: seat.Self().Route, NoAdvertise: true, PingInterval: routePing, MaxPingsOut: 2, TLSTimeout: 5, AuthTimeout: 6,
+		Name: "sheaf-" + seat.Charter.ID, Host: host, Advertise: seat.Self().Route, NoAdvertise: true, PingInterval: routePing, MaxPingsOut: 2, TLSTimeout: 5, AuthTimeout: 6,
 	}
 	if routes.Port, err = strconv.Atoi(port); err != nil {
 		return nil, err

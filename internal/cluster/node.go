@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -13,7 +12,6 @@ import (
 
 	"sheaf/internal/journal"
 	"sheaf/internal/replica"
-	"sheaf/internal/trust"
 )
 
 const (
@@ -47,7 +45,7 @@ type Node struct {
 
 // Start starts a node, whose files are in dir. It asks charter for the latest, at any time.
 func Start(ctx context.Context, seat Seat, dir string, charter func() Charter, log *slog.Logger) (_ *Node, err error) {
-	n := &Node{id: seat.ID, prefix: streamPrefix(seat.Authority.Pin()), charter: charter, log: log}
+	n := &Node{id: seat.ID, prefix: "sheaf-" + seat.Charter.ID + "-", charter: charter, log: log}
 	n.Life, n.end = context.WithCancelCause(ctx)
 	if seat.NATS != nil {
 		n.conn, err = seat.NATS.connect(n.end)
@@ -60,9 +58,6 @@ func Start(ctx context.Context, seat Seat, dir string, charter func() Charter, l
 	}
 	return n, nil
 }
-
-// streamPrefix lets several grids share an account.
-func streamPrefix(pin trust.Pin) string { return fmt.Sprintf("sheaf-%x-", pin[:6]) }
 
 // Close stops the node. An embedded server first hands over the streams that it leads.
 func (n *Node) Close() {
@@ -159,6 +154,3 @@ func (n *Node) Dismiss(ctx context.Context, ids []string) error {
 	}
 	return n.embedded.dismiss(ctx, ids)
 }
-
-// Streams names the grid's streams, for people.
-func (n *Node) Streams() string { return n.prefix + "journal and " + n.prefix + "blobs" }

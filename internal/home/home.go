@@ -24,6 +24,20 @@ import (
 // LocalGrid is the name under which a server logs its own home in.
 const LocalGrid = "local"
 
+// The variables that carry secrets, which keeps those out of `ps`. A server's token has one of its own,
+// so that a server is not sent to join by a worker's.
+const (
+	JoinVariable       = "SHEAF_JOIN"
+	ServerJoinVariable = "SHEAF_SERVER_JOIN"
+	NATSVariable       = "SHEAF_NATS"
+)
+
+// Secret reports whether NAME=VALUE sets one of those, and so must not travel with the rest of an environment.
+func Secret(pair string) bool {
+	name, _, _ := strings.Cut(pair, "=")
+	return name == JoinVariable || name == ServerJoinVariable || name == NATSVariable
+}
+
 const loginsVersion = 1
 
 // Home is a directory, which need not exist yet.

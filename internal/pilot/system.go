@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"sheaf/internal/home"
 	"sheaf/internal/pilot/fleet"
 	"sheaf/internal/trust"
 )
@@ -72,7 +73,7 @@ func (i invocation) run(ctx context.Context) (string, error) {
 	cmd := exec.CommandContext(ctx, i.args[0], i.args[1:]...)
 	// A batch system may store its caller's environment, and show it to others.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		return tokens.MatchString(pair) || i.hide != "" && strings.HasPrefix(pair, i.hide)
+		return tokens.MatchString(pair) || home.Secret(pair) || i.hide != "" && strings.HasPrefix(pair, i.hide)
 	}), i.env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(i.stdin), &stdout, &stderr, time.Second
 	detach(cmd)

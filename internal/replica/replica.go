@@ -26,10 +26,8 @@ const (
 
 	// A request is first given the one time, and then ever more up to the other, for a slow disk's sake.
 	firstPatience = time.Second
-	lastPatience  = 10 * time.Second
+	lastPatience  = time.Minute
 	retryPause    = 50 * time.Millisecond
-	// NATS picks a leader's successor by chance, so meeting each replica can take many turns.
-	maxTurns = 20
 )
 
 // ErrOvertaken means that a message's condition did not hold.
@@ -47,7 +45,7 @@ type Stream struct {
 	// stream asks the leader, and nearest any replica, which answers without JSON and base 64.
 	stream, nearest jetstream.Stream
 	name            string
-	// OnGap, if set, is told the name of a NATS server whose replica lacks something.
+	// OnGap is told the name of a NATS server whose replica lacks something.
 	OnGap func(server string)
 }
 
@@ -57,7 +55,7 @@ func Open(ctx context.Context, conn *nats.Conn, name string, create bool) (*Stre
 	if err != nil {
 		return nil, err
 	}
-	s := &Stream{js: js, name: name}
+	s := &Stream{js: js, name: name, OnGap: func(string) {}}
 	if s.stream, err = js.Stream(ctx, name); errors.Is(err, ErrNoStream) && create {
 		s.stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
 			Name: name, Subjects: []string{s.subject(">")}, Storage: jetstream.FileStorage, Replicas: Copies, Discard: jetstream.DiscardNew,
@@ -191,64 +189,22 @@ func (s *Stream) info(ctx context.Context, options ...jetstream.StreamInfoOpt) (
 	return stream.Info(ctx, options...)
 }
 
+// describe waits for the stream to have a leader.
+func (s *Stream) describe(ctx context.Context) (*jetstream.StreamInfo, error) {
+	return insist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		info, err := s.info(ctx)
+		if err == nil && (info.Cluster == nil || info.Cluster.Leader == "") {
+			err = errors.New("the stream has no leader")
+		}
+		return info, err
+	})
+}
+
 // End is the sequence number of the last message, also if the stream's leader has lost that message.
 func (s *Stream) End(ctx context.Context) (uint64, error) {
-	info, err := insist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) { return s.info(ctx) })
+	info, err := s.describe(ctx)
 	if err != nil {
 		return 0, err
 	}
 	return info.State.LastSeq, nil
-}
-
-// Subjects lists those that match a filter, as a replica has them that has reached a sequence number.
-func (s *Stream) Subjects(ctx context.Context, filter string, reached uint64) (subjects []string, err error) {
-	info, err := insist(ctx, func(ctx context.Context) (*jetstream.StreamInfo, error) {
-		info, err := s.info(ctx, jetstream.WithSubjectFilter(s.subject(filter)))
-		if err == nil && info.State.LastSeq < reached {
-			err = errors.New("a replica that is behind has answered")
-		}
-		return info, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	for subject := range info.State.Subjects {
-		subjects = append(subjects, subject[len(s.subject("")):])
-	}
-	return subjects, nil
-}
-
-// Current names the NATS servers whose replicas are up to date, the leader first. It tries once.
-func (s *Stream) Current(ctx context.Context) ([]string, error) {
-	info, err := s.info(ctx)
-	if err != nil || info.Cluster == nil {
-		return nil, err
-	}
-	names := []string{info.Cluster.Leader}
-	for _, peer := range info.Cluster.Replicas {
-		if peer.Current && !peer.Offline {
-			names = append(names, peer.Name)
-		}
-	}
-	return names, nil
-}
-
-// FromAnyReplica calls read, which reports whether what it found was whole, and while that is not so
-// has another replica lead the stream and calls it again. A replica drops a damaged message without a
-// word, and the others do not make up for it.
-func (s *Stream) FromAnyReplica(ctx context.Context, read func() (whole bool, err error)) (whole bool, err error) {
-	for turn := 0; ; turn++ {
-		if whole, err = read(); whole || err != nil || turn == maxTurns {
-			return whole, err
-		}
-		if current, _ := s.Current(ctx); len(current) > 0 && s.OnGap != nil {
-			s.OnGap(current[0])
-		}
-		_, err = insist(ctx, func(ctx context.Context) (*nats.Msg, error) {
-			return s.js.Conn().RequestWithContext(ctx, fmt.Sprintf(natsd.JSApiStreamLeaderStepDownT, s.name), nil)
-		})
-		if err != nil {
-			return false, err
-		}
-	}
 }

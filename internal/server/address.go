@@ -78,12 +78,16 @@ func (s *Server) homeAddresses() []string {
 	return trust.MergeAddresses([]string{net.JoinHostPort(host, port)}, s.Addresses())
 }
 
+// routeOffset is how far a cluster's port is from the server's own, so that several servers on one
+// machine can have ports in a row.
+const routeOffset = 1000
+
 // chooseRoute decides where the embedded NATS server of a cluster will listen: as the settings say,
-// or else on the port after the server's own or, if that is taken, on a free one.
-func (s *Server) chooseRoute(ctx context.Context) (string, error) {
+// or else as it chose earlier, or at the usual distance from the server's port or, if that is taken, on a free one.
+func (s *Server) chooseRoute(ctx context.Context, earlier string) (string, error) {
 	host, port, _ := net.SplitHostPort(s.bound)
 	number, _ := strconv.Atoi(port)
-	wanted := cmp.Or(s.settings.ClusterListen, net.JoinHostPort(host, strconv.Itoa(number+1)))
+	wanted := cmp.Or(s.settings.ClusterListen, earlier, net.JoinHostPort(host, strconv.Itoa(number+routeOffset)))
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", wanted)
 	if err != nil && s.settings.ClusterListen == "" {
 		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, "0"))

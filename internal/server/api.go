@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/blob"
 	"sheaf/internal/core"
 	"sheaf/internal/rest"
 	"sheaf/internal/trust"
@@ -67,10 +68,10 @@ func refuse(code client.Code, format string, args ...any) error {
 	return &client.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// invalid marks an error, which may be nil, as the request's fault.
+// invalid marks an error, which may be nil, as the request's fault, unless it is the cluster's.
 func invalid(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, blob.ErrUnavailable) {
+		return err
 	}
 	return refuse(client.CodeInvalid, "%v", err)
 }
@@ -111,7 +112,7 @@ func (c *call) classify(err error) *client.Error {
 		return &client.Error{Code: client.CodeNotFound, Message: "the job has been forgotten"}
 	}
 	// Whatever fails while the store does, fails only for now.
-	if g, _ := c.server.current(); errors.Is(err, errStopped) || g != c.grid || c.history.Flush() != nil {
+	if g, _ := c.server.current(); errors.Is(err, errStopped) || errors.Is(err, blob.ErrUnavailable) || g != c.grid || c.history.Flush() != nil {
 		return &client.Error{Code: client.CodeUnavailable, Message: err.Error()}
 	}
 	if refusal, ok := errors.AsType[*client.Error](c.server.checkSpace(lowSpace)); ok {

@@ -43,6 +43,9 @@ func (c *call) backUp() error {
 	} else if err := c.do(func() error { c.audit(c.actor(), "backup", "", ""); return nil }); err != nil {
 		return err
 	}
+	if err := c.blobs.Settle(); err != nil {
+		return err
+	}
 	hold, err := c.blobs.Hold()
 	if err != nil {
 		return err

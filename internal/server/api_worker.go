@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -114,20 +115,23 @@ func (c *call) serveFile(file *os.File) error {
 	return err
 }
 
-// getSnapshot serves the best snapshot of an attempt's task. It is opened between
-// rounds, because a better one may replace it at any moment.
+// getSnapshot serves the best snapshot of an attempt's task, which a better one may replace at any
+// moment. Opening it may mean fetching it, for which no round waits.
 func (c *call) getSnapshot() error {
-	var file *os.File
-	err := c.lookAtAttempt(c.grant.Name, c.attempt(), func(_ core.Assigned, s core.Snapshot) (err error) {
-		if file, err = c.blobs.Open(s.Blob); err != nil {
+	for gone := ""; ; {
+		var name string
+		err := c.lookAtAttempt(c.grant.Name, c.attempt(), func(_ core.Assigned, s core.Snapshot) error { name = s.Blob; return nil })
+		if err != nil {
+			return err
+		}
+		file, err := c.blobs.Open(name)
+		if err == nil {
+			return c.serveFile(file)
+		} else if !errors.Is(err, fs.ErrNotExist) || name == gone {
 			return fmt.Errorf("the server cannot read it: %w", err)
 		}
-		return nil
-	})
-	if err != nil {
-		return err
+		gone = name
 	}
-	return c.serveFile(file)
 }
 
 func (c *call) putSnapshot() error {

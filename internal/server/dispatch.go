@@ -2,8 +2,10 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
+	"sheaf/internal/blob"
 	"sheaf/internal/core"
 	"sheaf/internal/spec"
 	"sheaf/internal/trust"
@@ -16,8 +18,8 @@ import (
 const maxSkew = time.Minute
 
 // send completes orders with what the core does not handle: templates, values,
-// inputs and tickets.
-func (g *grid) send(o core.Addressed) {
+// inputs and tickets. It fails only if the store does.
+func (g *grid) send(o core.Addressed) error {
 	for i := range o.Orders.Assign {
 		a := &o.Orders.Assign[i]
 		job := g.core.Spec(a.Job)
@@ -30,7 +32,9 @@ func (g *grid) send(o core.Addressed) {
 		if a.Fault = job.Fault; job.Run.Resident {
 			continue
 		}
-		if err := g.complete(job, a); err != nil {
+		if err := g.complete(job, a); errors.Is(err, blob.ErrUnavailable) {
+			return err
+		} else if err != nil {
 			a.Fault = "the server cannot read the task's item or inputs: " + err.Error()
 		}
 	}
@@ -40,6 +44,7 @@ func (g *grid) send(o core.Addressed) {
 		}
 	}
 	g.bus.Send(o.Worker, &wire.Down{Orders: o.Orders})
+	return nil
 }
 
 func (g *grid) complete(job *spec.Job, a *wire.Assignment) (err error) {

@@ -80,7 +80,7 @@ func (c *call) holder() string {
 func (c *call) hold(names ...string) error {
 	names = slices.DeleteFunc(names, func(name string) bool { return c.holdings.has(c.holder(), name) })
 	if len(names) == 0 {
-		return nil
+		return c.read(func() error { return nil }) // a successor would not know of the blobs
 	}
 	return c.do(func() error { c.holdings.change(holdingFact{Holder: c.holder(), Blobs: names}); return nil })
 }

@@ -105,23 +105,32 @@ func (m *member) update(change func(*cluster.Seat) error) error {
 	if addresses := next.Charter.Addresses(); !slices.Equal(addresses, old.Charter.Addresses()) {
 		m.api.Finder().Learn(addresses)
 		if g, _ := m.current(); g != nil {
-			go g.tellWorkersOf(addresses)
+			go g.introduceServers(addresses)
 		}
 		return m.certify()
 	}
 	return nil
 }
 
-// tellWorkersOf is for the workers that are connected. The others learn the addresses when they do.
-func (g *grid) tellWorkersOf(servers []string) {
+// introduceServers tells the workers that are connected of a change that the others learn when they
+// connect. One that now has a server's account connects again, and is then confined.
+func (g *grid) introduceServers(addresses []string) {
+	var exposed []string
 	_ = g.read(func() error { // a grid that has stopped has no workers
+		servers := g.servers()
 		for _, w := range g.core.Workers() {
-			if w.Connected {
-				g.bus.Send(w.Name, &wire.Down{Servers: servers})
+			if m := &w.Machine; w.Connected && !m.OwnerOnly && servers.Exposed(m.Host, m.UID) {
+				exposed = append(exposed, w.Name)
+			} else if w.Connected {
+				g.bus.Send(w.Name, &wire.Down{Servers: addresses})
 			}
 		}
 		return nil
 	})
+	for _, name := range exposed {
+		g.log.Warn("a worker has the account of the new server, whose keys its running tasks can read; from now on it takes only the owner's", "name", name)
+		g.bus.Disconnect(name)
+	}
 }
 
 func (m *member) errRemoved() error {

@@ -2,13 +2,12 @@ package server
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"sheaf/client"
 	"sheaf/internal/cluster"
@@ -35,7 +34,7 @@ type welcome struct {
 
 var errOwnNATS = errors.New("this grid's servers keep its state among themselves: leave out --nats, or restore a backup to move it")
 
-func newSeat() *cluster.Seat { return &cluster.Seat{ID: strings.ToLower(rand.Text()[:12])} }
+func newSeat() *cluster.Seat { return &cluster.Seat{ID: cluster.NewID()} }
 
 // takeSeat makes the server a member if it was one, or its flags ask for that.
 func (s *Server) takeSeat(ctx context.Context, seat *cluster.Seat) (err error) {
@@ -87,17 +86,23 @@ func (s *Server) reseat(ctx context.Context, seat *cluster.Seat, join trust.Toke
 		return SetupError{errors.New("this grid uses a NATS cluster of somebody else's: leave out --cluster-listen")}
 	case c.NATS != nil:
 		seat.NATS = c.NATS
-	case seat.NATS == nil && (c.ClusterListen != "" || c.Listen != ""):
-		seat.RouteListen, err = s.chooseRoute(ctx)
+	case seat.NATS == nil && (c.ClusterListen != "" || s.settings.ClusterListen == "" && hostOf(seat.RouteListen) != hostOf(s.bound)):
+		// Otherwise it stays where the others expect it, since they learn of a change only from a leader.
+		seat.RouteListen, err = s.chooseRoute(ctx, "")
 	}
 	return err
+}
+
+func hostOf(address string) string {
+	host, _, _ := net.SplitHostPort(address)
+	return host
 }
 
 // foundingSeat is that of a lone server that others are to join.
 func (s *Server) foundingSeat(ctx context.Context) (seat *cluster.Seat, err error) {
 	seat = newSeat()
 	if seat.Authority, seat.Stage, seat.NATS = s.authority, cluster.Alone, s.config.NATS; seat.NATS == nil {
-		seat.RouteListen, err = s.chooseRoute(ctx)
+		seat.RouteListen, err = s.chooseRoute(ctx, "")
 	}
 	seat.Charter = cluster.NewCharter(s.introduce(*seat), seat.NATS != nil)
 	return seat, err
@@ -128,7 +133,7 @@ func (s *Server) join(ctx context.Context, token trust.Token) (seat *cluster.Sea
 		return nil, SetupError{fmt.Errorf("%s has a grid's state, and only a blank server can join: move it aside, or use another SHEAF_HOME", s.config.Dir)}
 	}
 	seat = newSeat()
-	if seat.RouteListen, err = s.chooseRoute(ctx); err != nil {
+	if seat.RouteListen, err = s.chooseRoute(ctx, ""); err != nil {
 		return nil, err
 	}
 	api := newAPI(token)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -53,6 +54,9 @@ func (m *member) runNode() error {
 	if full := m.checkSpace(noSpace); full != nil {
 		return full
 	}
+	if err := m.secureRoute(); err != nil {
+		return err
+	}
 	node, err := cluster.Start(m.life, *m.seat.Load(), filepath.Join(m.config.Dir, replicaDir), m.charter, m.config.Log)
 	if err != nil {
 		return err
@@ -87,6 +91,19 @@ func (m *member) runNode() error {
 	return err
 }
 
+// secureRoute chooses another port if the one that a server chose has been taken before its first use.
+func (m *member) secureRoute() error {
+	if _, err := os.Stat(filepath.Join(m.config.Dir, replicaDir)); err == nil {
+		return nil
+	}
+	return m.update(func(seat *cluster.Seat) (err error) {
+		if seat.NATS == nil {
+			seat.RouteListen, err = m.chooseRoute(m.life, seat.RouteListen)
+		}
+		return err
+	})
+}
+
 // standBy returns once the lease may be claimed.
 func (m *member) standBy(node *cluster.Node) (journal.Holder, error) {
 	ctx, stop := context.WithCancel(node.Life)
@@ -94,7 +111,7 @@ func (m *member) standBy(node *cluster.Node) (journal.Holder, error) {
 	defer warming.Wait()
 	defer stop()
 	warming.Go(func() {
-		for last := ""; ctx.Err() == nil; pause(ctx, warmEvery) {
+		for last := ""; pause(ctx, warmEvery); {
 			if name, err := node.Journal.LastCheckpoint(ctx); err == nil && name != last && m.warm(ctx, node, name) == nil {
 				last = name
 			}
@@ -113,11 +130,13 @@ func (m *member) standBy(node *cluster.Node) (journal.Holder, error) {
 // warm brings the history's index up to a checkpoint, so that taking the lead does not take longer
 // as a grid ages. What it leaves undone is done then.
 func (m *member) warm(ctx context.Context, node *cluster.Node, name string) (err error) {
-	remote, err := cluster.ViewBlobs(ctx, node.Blobs)
-	if err != nil {
+	// The copies that it kept while it led are of little use, and some may have been forgotten since.
+	cache := filepath.Join(m.config.Dir, blobsDir)
+	defer os.RemoveAll(cache) //nolint:errcheck // the next opening drops what is stale
+	if err := os.RemoveAll(cache); err != nil {
 		return err
 	}
-	blobs, err := blob.OpenCache(filepath.Join(m.config.Dir, blobsDir), remote)
+	blobs, err := blob.OpenCache(cache, cluster.ViewBlobs(ctx, node.Blobs))
 	if err != nil {
 		return err
 	}
@@ -155,6 +174,7 @@ func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
 		return err
 	}
 	defer lease.Close()
+	m.config.Log.Info("taking the lead")
 	serving, stop := context.WithCancelCause(lease.Life())
 	defer stop(nil)
 	defer context.AfterFunc(node.Life, func() {
@@ -179,6 +199,7 @@ func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
 	err = cmp.Or(g.run(serving), context.Cause(serving))
 	m.term.Store(nil)
 	m.standAside("")
+	m.announce("")
 	if err = errors.Join(err, g.close()); m.life.Err() == nil {
 		m.config.Log.Warn("no longer leading the grid", "error", err)
 	}

@@ -24,7 +24,7 @@ func (m *member) move(node *cluster.Node) error {
 	if err != nil {
 		return err
 	} else if holder.Seq != 0 && m.seat.Load().Stage == cluster.Alone {
-		return errors.New("the NATS cluster holds an earlier state of this grid: delete the streams " + node.Streams())
+		return errors.New("this directory is a copy from before its grid moved into the cluster: move it aside, and start with --join")
 	} else if holder.Seq == 0 {
 		if err := m.hand(node); err != nil {
 			return fmt.Errorf("moving the grid into the cluster: %w", err)

@@ -30,6 +30,8 @@ const (
 
 	stagingDir  = "restoring"
 	asidePrefix = "replaced-"
+	// swapNote is there while a directory has neither its old state nor the new.
+	swapNote = "RESTORING"
 )
 
 // ErrOccupied means that a directory has a grid, which a backup would replace.
@@ -68,6 +70,9 @@ func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, lo
 	if r, err = stage(ctx, staged, backup, log); err != nil {
 		return r, err
 	}
+	if err := disk.WriteFile(filepath.Join(dir, swapNote), nil); err != nil {
+		return r, err
+	}
 	aside, err := os.MkdirTemp(dir, time.Now().Format(asidePrefix+"20060102-150405-"))
 	if err != nil {
 		return r, err
@@ -76,11 +81,20 @@ func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, lo
 	} else if os.Remove(aside) != nil { // it is not empty
 		r.Aside = aside
 	}
-	return r, moveState(staged, dir)
+	if err := moveState(staged, dir); err != nil {
+		return r, err
+	}
+	return r, cmp.Or(os.Remove(filepath.Join(dir, swapNote)), disk.SyncDir(dir))
 }
 
-// moveState moves what a server keeps. The history goes first and the journal last, since a server
-// does not start on the one without the other.
+func checkRestored(dir string) error {
+	if _, err := os.Stat(filepath.Join(dir, swapNote)); err == nil {
+		return fmt.Errorf("a restore into %s was cut short: run `sheaf server restore --replace` again", dir)
+	}
+	return nil
+}
+
+// moveState moves what a server keeps.
 func moveState(from, to string) error {
 	for _, name := range []string{
 		historyFile, historyFile + "-wal", cluster.SeatFile, replicaDir, blobsDir, settingsFile, ConfigName, journalDir,

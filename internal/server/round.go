@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"sheaf/internal/core"
@@ -76,7 +77,10 @@ func (g *grid) round(events []event) error {
 	}
 	g.identities = nil
 	for _, o := range effects.Orders {
-		g.send(o)
+		if err := g.send(o); err != nil {
+			g.broken = true
+			return err
+		}
 	}
 	for _, e := range events {
 		if e.done != nil {
@@ -85,10 +89,19 @@ func (g *grid) round(events []event) error {
 	}
 	g.announce(effects)
 	g.think(effects)
-	for _, name := range effects.Garbage {
-		_ = g.blobs.Remove(name) // or else it goes as an orphan
+	if len(effects.Garbage) > 0 && g.blobs.Held() {
+		garbage := slices.Clone(effects.Garbage)
+		g.thinkers.Go(func() { g.discard(garbage) })
+	} else {
+		g.discard(effects.Garbage)
 	}
 	return g.compact(ctx)
+}
+
+func (g *grid) discard(blobs []string) {
+	for _, name := range blobs {
+		_ = g.blobs.Remove(name) // or else it goes as an orphan
+	}
 }
 
 func (g *grid) announce(effects core.Effects) {

@@ -123,7 +123,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 
 func (s *Server) begin(ctx context.Context) (err error) {
 	seat, err := cluster.ReadSeat(s.config.Dir)
-	if err = cmp.Or(err, s.recall()); err != nil {
+	if err = cmp.Or(checkRestored(s.config.Dir), err, s.recall()); err != nil {
 		return err
 	}
 	alone := seat == nil && s.config.Join == "" || seat != nil && seat.Stage == cluster.Alone

@@ -211,13 +211,16 @@ func (s *store) replay(data []byte) error {
 	return err
 }
 
-// append makes a round's facts durable. A round without any still makes sure that this server leads,
-// since its orders renew the workers' leases.
+// append makes a round's facts durable. It then makes sure that this server still leads, also if there
+// are none, since the round's orders renew the workers' leases.
 func (s *store) append(ctx context.Context, identities []trust.Fact, effects core.Effects) error {
 	if len(identities)+len(effects.Facts)+len(s.bundleFacts)+len(s.holdings.facts)+len(s.auditLog.facts) == 0 {
 		return s.journal.Await()
 	}
 	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts, s.bundleFacts, s.holdings.facts, s.auditLog.facts})); err != nil {
+		return err
+	}
+	if err := s.journal.Await(); err != nil {
 		return err
 	}
 	s.bundleFacts, s.holdings.facts, s.auditLog.facts = nil, nil, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"sheaf/client"
+	"sheaf/internal/blob"
 	"sheaf/internal/core"
 	"sheaf/internal/cut"
 	"sheaf/internal/disk"
@@ -28,7 +29,7 @@ import (
 // list of inputs, so that workers cache them and pass them on. A single task's have one taker, and go
 // to it as they are.
 
-// supplyPause is the time between tries while the disk is full.
+// supplyPause is the time between tries while the disk is full, or a cluster refuses to store.
 const supplyPause = 5 * time.Second
 
 // supply gathers the outputs of the whole jobs that one has waited for, and lets it go on.
@@ -39,7 +40,7 @@ func (g *grid) supply(id int64, job *spec.Job) {
 			continue // a blob that was there already has been removed
 		} else if err == nil || errors.Is(err, errStopped) || g.life.Err() != nil {
 			return
-		} else if !errors.Is(err, errNoSpace) && !disk.Full(err) && g.history.Flush() == nil {
+		} else if !errors.Is(err, errNoSpace) && !disk.Full(err) && !errors.Is(err, blob.ErrUnavailable) && g.history.Flush() == nil {
 			fault := "the outputs that it takes cannot be had: " + err.Error()
 			_ = g.do(func() error { g.core.Supply(core.Supplied{Job: id, Bulk: job.Run.Bulk, Fault: fault}); return nil }) // or else it is asked again
 			return

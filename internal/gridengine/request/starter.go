@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sheaf/internal/home"
 	"sheaf/internal/script"
 	"sheaf/internal/spec"
 )
@@ -21,8 +22,8 @@ import (
 const limitsVariable = "SGE_LIMITS"
 
 var (
-	// notPassed matches what -V leaves out: a token, and what belongs to a job that this one is submitted from.
-	notPassed = regexp.MustCompile(`^(SHEAF_(JOIN|NODES?|HOSTFILE|LAUNCHER)|PE|PE_HOSTFILE|JOB_SCRIPT|)=`)
+	// notPassed matches what -V leaves out beside secrets: what belongs to a job that this one is submitted from.
+	notPassed = regexp.MustCompile(`^(SHEAF_(NODES?|HOSTFILE|LAUNCHER)|PE|PE_HOSTFILE|JOB_SCRIPT|)=`)
 	shellName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
 )
 
@@ -35,7 +36,7 @@ func (r *Request) given() (env []string) {
 	}
 	if r.AllVariables {
 		env = append(env, slices.DeleteFunc(slices.Clone(r.Origin.Env), func(pair string) bool {
-			return notPassed.MatchString(pair) || !strings.Contains(pair, "=")
+			return notPassed.MatchString(pair) || home.Secret(pair) || !strings.Contains(pair, "=")
 		})...)
 	}
 	return slices.Concat(env, r.resolve(r.Variables), r.resolve(r.Env))
