@@ -26,6 +26,7 @@ linters:
         - (io.Closer).Close
         - (io.ReadCloser).Close
         - (*os.File).Close
+        - (*crypto/tls.Conn).Close
         - (*database/sql.Rows).Close
         - (*github.com/gofrs/flock.Flock).Close
         - (*sheaf/internal/blob.List).Close

@@ -16,7 +16,7 @@ type Server struct {
 	// ClusterAddress is where the other servers reach its replica, if it has one.
 	ClusterAddress string `json:"cluster_address,omitempty"`
 	// State is "leader"; "standby", if it is ready to lead; "behind", while it catches up; "waiting",
-	// until a cluster has its three servers; or "lost". More may be added.
+	// until a cluster has its three servers; "unreachable" at its Addresses; or "lost". More may be added.
 	State string `json:"state"`
 }
 

@@ -42,14 +42,14 @@ func (c *sites) addSite(address string, launcher []string, flags ...string) *sit
 	if s.launcher = launcher; len(c.all) > 0 {
 		flags = append(flags, "--join", c.token("server"))
 	}
-	s.restart(append([]string{"--listen", address}, flags...)...).says("INFO serving")
+	s.restart(append([]string{"--listen", address}, flags...)...).says(" state=")
 	if c.all = append(c.all, s); len(c.all) == 1 {
 		c.ok("login", s.token("owner"))
 	}
 	return s
 }
 
-// restart does not wait, since a server says that it serves only once its cluster has a leader.
+// restart does not wait, since a server is ready only once its cluster has a leader.
 func (s *site) restart(flags ...string) *process {
 	s.server = s.start(append([]string{"server", "start"}, flags...)...)
 	return s.server
@@ -57,7 +57,7 @@ func (s *site) restart(flags ...string) *process {
 
 // onLoopback is an address that nothing else is given, so that its ports stay free while its server is down.
 func onLoopback() string {
-	return fmt.Sprintf("127.%d.%d.%d:7433", 1+rand.N(250), rand.N(250), 2+rand.N(250))
+	return fmt.Sprintf("127.%d.%d.%d:5000", 1+rand.N(250), rand.N(250), 2+rand.N(250))
 }
 
 // settled waits for so many servers to stand by, and returns the leader.
@@ -148,20 +148,27 @@ func TestClusterOutlivesAllItsServers(t *testing.T) {
 	alice.ok("status")
 	c.start(c.workerArgs("new", 1)...).says("waiting for approval")
 
-	// The worker has saved where the servers are, and a cluster comes back from a stop of all.
+	// A cluster comes back from a stop of all, and the worker finds it by the one address that is left.
 	worker.stop()
 	for _, s := range c.all {
 		s.server.kill()
 	}
-	c.all[0].restart()
-	c.all[1].restart()
+	for _, s := range c.all[:2] { // both at new ports, which each learns from the journal
+		s.address += "1"
+		s.restart("--listen", s.address)
+	}
+	c.all[1].server.says(" state=")
+	c.all[0].server.says(" state=")
+	c.ok("login", c.all[0].token("owner"))
 	c.settled(1)
+	c.all[2].restart()
 	c.startWorker("w", 2)
 	equal(t, "the output", c.ok("run", "--", "echo", "still"), "still\n")
 
 	c.ok("server", "backup", "grid.tar")
 	lone := c.elsewhere()
-	lone.ok("server", "restore", "grid.tar")
+	lone.run("server", "restore", "grid.tar").exits(1, "would split in two")
+	lone.ok("server", "restore", "--force", "grid.tar")
 	lone.startServer()
 	equal(t, "the log from a cluster's backup", lone.ok("logs", old), numbers(50000))
 	contains(t, "its configuration", lone.ok("config", "show"), "licence: 4")
@@ -186,6 +193,20 @@ func TestOnlyABlankServerJoinsAndOnlyByTheOwnersLeave(t *testing.T) {
 	g.run("server", "remove", "nowhere:1").exits(1, "no server at")
 }
 
+func TestServersThatAreMisconfiguredAreToldSo(t *testing.T) {
+	c := &sites{grid: newGrid(t)}
+	c.addSite(onLoopback(), nil)
+	second := c.addSite(onLoopback(), nil, "--advertise", onLoopback())
+	second.server.says("the leader cannot reach this server")
+	contains(t, "the servers", c.ok("server", "list"), "unreachable")
+	second.server.stop()
+	twin := c.elsewhere()
+	c.must(os.CopyFS(twin.home, os.DirFS(second.home)))
+	second.restart("--advertise", second.address)
+	c.until("the second to be reached", func() bool { return strings.Contains(c.ok("server", "list"), "waiting") })
+	twin.run("server", "start", "--listen", onLoopback()).exits(1, "a copy of this one's directory")
+}
+
 func TestBackupOfALiveGrid(t *testing.T) {
 	g := newGrid(t)
 	g.startServer("--keep", "90d", "--approve-workers=false")
@@ -196,6 +217,8 @@ func TestBackupOfALiveGrid(t *testing.T) {
 	running := g.submit(sh("echo $$ >>ran; " + gate("go"))...)
 	g.untilWords("ran", 1)
 	busy := g.submit("--range", "1-300", "--max-running", "1", "--", "echo", "{}")
+	g.run("server", "backup", "input").exits(2, "not an earlier backup")
+	g.ok("server", "backup", "grid.tar")
 	g.run("server", "backup", "grid.tar").exits(0, "saved")
 	g.ok("wait", busy)
 	later := g.submit(sh("echo $$ >later; " + gate("never"))...)

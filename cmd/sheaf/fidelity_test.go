@@ -16,7 +16,7 @@ func TestWorkerEnvironmentDoesNotLeak(t *testing.T) {
 	g.launch(worker)
 	environment := func(flags ...string) []string {
 		run := g.command(slices.Concat([]string{"run", "--range", "5-5", "--cpus", "2"}, flags, []string{"--", "env"})...)
-		run.Env = append(run.Env, "ASKED=private-value", "UNASKED=no", "SHEAF_JOB=80", "SHEAF_JOIN=token")
+		run.Env = append(run.Env, "ASKED=private-value", "UNASKED=no", "SHEAF_JOB=80", "SHEAF_JOIN=token", "SHEAF_SERVER_JOIN=hush", "SHEAF_NATS=hush")
 		return strings.Split(strings.TrimSpace(g.launch(run).exits(0).stdout()), "\n")
 	}
 	has := func(env []string, pairs ...string) {

@@ -119,13 +119,16 @@ func (a *app) beside(ctx context.Context, s *server.Server, h home.Home, slots i
 	if err != nil {
 		return err
 	}
-	name, order := s.Policy()
-	slog.Info("serving", "address", s.Bound(), "state", h.Server(), "policy", name, "order", order)
+	if name, order := s.Policy(); s.Clustered() { // whose log says who leads
+		slog.Info("ready", "address", s.Bound(), "state", h.Server())
+	} else {
+		slog.Info("serving", "address", s.Bound(), "state", h.Server(), "policy", name, "order", order)
+	}
 	if previous.Token == "" && !s.Clustered() {
 		a.Say("\nAdd a worker with:   sheaf worker start --join %s\nThen run something:  sheaf run --range 1-10 -- echo {}\n\n",
 			"TOKEN    (from `sheaf token worker`)")
 	}
-	if s.ApprovesWorkers() {
+	if s.ApprovesWorkers() && !s.Clustered() {
 		slog.Info("new workers wait for `sheaf worker approve`")
 	}
 	if reach.OnlyLoopback(s.Addresses()...) {
@@ -139,7 +142,7 @@ func (a *app) beside(ctx context.Context, s *server.Server, h home.Home, slots i
 	if err != nil {
 		return err
 	}
-	name = defaultWorkerName()
+	name := defaultWorkerName()
 	err = a.work(ctx, worker.Config{
 		Name: name, Dir: filepath.Join(h.Workers(name), name), Join: join, Slots: slots, DialAPI: s.DialAPI, DialBus: s.DialBus,
 	})

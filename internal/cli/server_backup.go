@@ -42,6 +42,13 @@ func (a *app) backUp(ctx context.Context, c *client.Client, path string) error {
 	if info, err := os.Stat(path); path == "" || err == nil && !info.Mode().IsRegular() {
 		return usage("%q is not a file: name the backup's, or give - for stdout", path)
 	}
+	if old, err := os.Open(path); err == nil {
+		defer old.Close()
+		if size, _ := old.Seek(0, io.SeekEnd); size > 0 && !server.IsBackup(io.NewSectionReader(old, 0, size)) {
+			return usage("%s is not an earlier backup: remove it, or choose another name", path)
+		}
+		_ = old.Close() // Windows replaces no open file
+	}
 	a.graceful.Store(true)
 	f, err := os.CreateTemp(filepath.Dir(path), ".sheaf-backup-*")
 	if err != nil {
@@ -60,7 +67,7 @@ func (a *app) backUp(ctx context.Context, c *client.Client, path string) error {
 }
 
 func (a *app) serverRestoreCommand() *cobra.Command {
-	var replace bool
+	var options server.RestoreOptions
 	command := &cobra.Command{
 		Use: "restore FILE", Short: "Make this home's server from a backup", Args: cobra.ExactArgs(1),
 		Long: `Make this home's server from a backup, or with - from stdin. It is a lone server, which others
@@ -76,8 +83,11 @@ are used again, tokens that were revoked hold again, and newer workers must join
 					return usageError{err}
 				}
 				defer in.Close()
+			} else if term.IsTerminal(int(in.Fd())) {
+				return usage("a backup does not come from a terminal: give a file, or a pipe")
 			}
-			r, err := server.Restore(ctx, dir, in, replace, slog.Default())
+			a.graceful.Store(true)
+			r, err := server.Restore(ctx, dir, in, options, slog.Default())
 			if _, bad := errors.AsType[server.BadBackup](err); bad {
 				return usage("%s: %w", in.Name(), err)
 			} else if errors.Is(err, server.ErrOccupied) {
@@ -88,11 +98,12 @@ are used again, tokens that were revoked hold again, and newer workers must join
 			if r.Aside != "" {
 				a.note("what was here is now in %s", r.Aside)
 			}
-			a.note("restored %s as of %s; `sheaf server start` serves the grid at %s, unless it is given --listen",
+			a.note("restored %s as of %s; `sheaf server start` will listen at %s, or where its --listen says",
 				console.Count(int64(r.Jobs), "job"), showTime(r.Made), r.Listen)
 			return nil
 		}),
 	}
-	command.Flags().BoolVar(&replace, "replace", false, "move aside the grid that this home has")
+	command.Flags().BoolVar(&options.Replace, "replace", false, "move aside the grid that this home has")
+	command.Flags().BoolVar(&options.Force, "force", false, "restore although the grid is still served, as to try a backup out")
 	return command
 }

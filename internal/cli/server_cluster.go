@@ -35,7 +35,7 @@ func (f *clusterFlags) addTo(flags *pflag.FlagSet) {
 }
 
 func (f *clusterFlags) apply(config *server.Config) (err error) {
-	config.Join, config.ClusterListen, config.Monitors = cmp.Or(f.join, os.Getenv(home.ServerJoinVariable)), f.listen, f.monitors
+	config.Join, config.ClusterListen = cmp.Or(f.join, os.Getenv(home.ServerJoinVariable)), f.listen
 	url := cmp.Or(f.nats, os.Getenv(home.NATSVariable))
 	switch _, _, malformed := net.SplitHostPort(f.listen); {
 	case f.listen != "" && malformed != nil:
@@ -47,7 +47,7 @@ func (f *clusterFlags) apply(config *server.Config) (err error) {
 	case url == "":
 		return nil
 	}
-	config.NATS = &cluster.External{URL: url}
+	config.NATS = &cluster.External{URL: url, Monitors: f.monitors}
 	for path, content := range map[*string]*[]byte{&f.credentials: &config.NATS.Credentials, &f.roots: &config.NATS.Roots} {
 		if *path != "" {
 			if *content, err = os.ReadFile(*path); err != nil {
@@ -65,7 +65,8 @@ func (a *app) serverListCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "list", Short: "List the grid's servers", Example: "  sheaf server list", Args: cobra.NoArgs,
 		Long: `List the grid's servers. One is the leader. Another is a standby if it is ready to take over,
-behind while it catches up, waiting until a third has joined, or lost.`,
+behind while it catches up, waiting until a third has joined, unreachable if it does not answer
+where it says that it does, or lost.`,
 	}
 	return a.reporting(a.withClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
 		servers, err := c.Servers(ctx)
@@ -101,7 +102,7 @@ func withoutFailover(servers []client.Server) string {
 	switch {
 	case standing >= needed:
 		return ""
-	case len(servers) > needed:
+	case len(servers) > needed || standing > 0:
 		return "the grid would not outlive the loss of another server now"
 	}
 	return "there is no failover yet: add servers with `sheaf token server` and `sheaf server start --join`"

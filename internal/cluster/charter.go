@@ -55,6 +55,8 @@ type Server struct {
 	// Host and UID tell where it runs and as whom, as a worker's machine does.
 	Host string `json:"host" cbor:"4,keyasint"`
 	UID  string `json:"uid" cbor:"5,keyasint"`
+	// Unreachable is set if it is up, and the leader gets no answer at its Addresses.
+	Unreachable bool `json:"unreachable,omitempty" cbor:"6,keyasint,omitempty"`
 }
 
 // Name is how people know a server.
@@ -109,6 +111,18 @@ func (c Charter) Addresses() (addresses []string) {
 		addresses = append(addresses, s.Addresses...)
 	}
 	return addresses
+}
+
+// Needs says what it takes for the cluster to work.
+func (c Charter) Needs() string {
+	if c.External {
+		return "most of its NATS servers must be up"
+	}
+	var routes []string
+	for _, s := range c.Servers {
+		routes = append(routes, s.Route)
+	}
+	return "its servers must reach each other at " + strings.Join(routes, ", ")
 }
 
 // Wanted is how many more servers the embedded NATS cluster needs to be whole.

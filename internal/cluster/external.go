@@ -31,6 +31,8 @@ type External struct {
 	// Credentials is the content of a NATS credentials file, and Roots that of a PEM file.
 	Credentials []byte `json:"credentials,omitempty"`
 	Roots       []byte `json:"roots,omitempty"`
+	// Monitors are the URLs of its servers' monitoring ports, the only place that shows how they sync.
+	Monitors []string `json:"monitors,omitempty"`
 }
 
 // connect goes on reconnecting, and tells fail if it ever gives up.
@@ -53,15 +55,16 @@ func (x *External) connect(fail func(error)) (*nats.Conn, error) {
 		options = append(options, nats.ClientTLSConfig(nil, func() (*x509.CertPool, error) { return roots, nil }))
 	}
 	conn, err := nats.Connect(x.URL, options...)
-	if err != nil {
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return nil, fmt.Errorf("connecting to the NATS cluster: %w; give its authority with --nats-ca", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("connecting to the NATS cluster: %w", err)
 	}
 	return conn, nil
 }
 
-// Check refuses a cluster that cannot keep a grid. Whether it syncs every write shows only at its
-// servers' monitoring ports, whose URLs may be given.
-func (x *External) Check(ctx context.Context, monitors []string) error {
+// Check refuses a cluster that cannot keep a grid.
+func (x *External) Check(ctx context.Context) error {
 	conn, err := x.connect(func(error) {})
 	if err != nil {
 		return err
@@ -86,7 +89,14 @@ func (x *External) Check(ctx context.Context, monitors []string) error {
 	if err != nil {
 		return fmt.Errorf("the NATS account cannot use JetStream: %w", err)
 	}
-	for _, monitor := range monitors {
+	return x.CheckSync(ctx)
+}
+
+// CheckSync makes sure that the servers with Monitors sync every write.
+func (x *External) CheckSync(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, checkWithin)
+	defer cancel()
+	for _, monitor := range x.Monitors {
 		if err := checkSync(ctx, monitor); err != nil {
 			return fmt.Errorf("--nats-monitor %s: %w", monitor, err)
 		}

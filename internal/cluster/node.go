@@ -3,6 +3,8 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -57,6 +59,25 @@ func Start(ctx context.Context, seat Seat, dir string, charter func() Charter, l
 		return nil, err
 	}
 	return n, nil
+}
+
+// Prepare makes a grid's streams in an external cluster, which shows that it can have them.
+func Prepare(ctx context.Context, seat Seat, log *slog.Logger) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, checkWithin)
+	defer cancel()
+	n, err := Start(ctx, seat, "", func() Charter { return seat.Charter }, log)
+	if err != nil {
+		return err
+	}
+	defer n.Close()
+	if n.Open(true, func(trouble error) {
+		if err == nil || !errors.Is(trouble, context.DeadlineExceeded) {
+			err = trouble
+		}
+	}) != nil {
+		return fmt.Errorf("making the grid's streams, with %d replicas: %w", replica.Copies, err)
+	}
+	return nil
 }
 
 // Close stops the node. An embedded server first hands over the streams that it leads.

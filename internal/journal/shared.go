@@ -90,6 +90,15 @@ func (s Shared) LastCheckpoint(ctx context.Context) (name string, err error) {
 	return name, err
 }
 
+// LastCharter reads the newest charter, or nil.
+func (s Shared) LastCharter(ctx context.Context) ([]byte, error) {
+	e, err := read(s.Stream.Last(ctx, charterSubject))
+	if e == nil || err != nil {
+		return nil, err
+	}
+	return e.data(), nil
+}
+
 // writerAtEnd returns a lease that is not yet held, and whose next entry would follow the last one.
 func (s Shared) writerAtEnd(ctx context.Context, server string) (*Lease, error) {
 	l := &Lease{stream: s.Stream, server: server}

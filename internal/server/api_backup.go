@@ -30,6 +30,14 @@ type manifest struct {
 	Checkpoint string   `json:"checkpoint"`
 	Settings   settings `json:"settings"`
 	Config     []byte   `json:"config,omitempty"`
+	// Addresses are those of all the grid's servers.
+	Addresses []string `json:"addresses"`
+}
+
+// IsBackup reports whether a file begins as a backup does.
+func IsBackup(file io.Reader) bool {
+	h, err := tar.NewReader(file).Next()
+	return err == nil && h.Name == manifestName
 }
 
 type backupEnd struct {
@@ -80,6 +88,7 @@ func (c *call) freeze() (m manifest, names []string, err error) {
 			Version: settingsVersion, Listen: own.Listen, Advertise: own.Advertise,
 			Keep: client.Seconds(setup.Keep.Seconds()), Policy: setup.Policy, Order: setup.Order, ApproveWorkers: setup.ApproveWorkers,
 		}}
+		m.Addresses = c.server.Addresses()
 		names = slices.Collect(c.blobs.All())
 		if !slices.Contains(names, c.checkpoint) {
 			return fmt.Errorf("the blobs cannot be listed: %w", fs.ErrNotExist)

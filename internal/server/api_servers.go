@@ -65,8 +65,8 @@ func (c *call) admitServer() error {
 		if charter, replaced, err = charter.Put(self).Admit(e.Server, m.lost); err != nil {
 			return charter, refuse(client.CodeConflict, "%v", err)
 		}
-		m.hear(e.Server.ID, "")
-		return charter, nil
+		_, err = m.hear(checkIn{Server: e.Server})
+		return charter, err
 	})
 	if err != nil {
 		return err
@@ -87,9 +87,12 @@ func (c *call) colleague() (*member, error) {
 	if m := c.server.member.Load(); m != nil {
 		if _, listed := m.charter().Find(c.r.PathValue("server")); listed {
 			return m, nil
+		} else if slices.Contains(m.charter().Removed, c.r.PathValue("server")) {
+			return nil, refuse(client.CodeNotFound, "%v", cluster.ErrRemoved)
 		}
 	}
-	return nil, refuse(client.CodeNotFound, "%v", cluster.ErrRemoved)
+	return nil, refuse(client.CodeConflict, "the server at %s, which was restored from a backup, serves this grid apart from this server's cluster. "+
+		"That cluster may have newer data: if two of its servers are left, stop the restored one and start them again", cmp.Or(c.server.addresses...))
 }
 
 func (c *call) hearServer() error {
@@ -102,7 +105,11 @@ func (c *call) hearServer() error {
 	} else if err := checkServer(report.Server); err != nil {
 		return err
 	}
-	m.hear(report.Server.ID, report.Fault)
+	reached, err := m.hear(report)
+	if err != nil {
+		return err
+	}
+	report.Server.Unreachable = !reached && !m.reach(c.ctx, report.Server)
 	answer := checkedIn{Taken: m.term.Load() != nil}
 	var next *rules
 	err = m.amend(func(charter cluster.Charter) (_ cluster.Charter, err error) {
@@ -156,6 +163,8 @@ func (c *call) listServers() error {
 			listed[i].State = "leader"
 		case !ever || silence > lostAfter:
 			listed[i].State = "lost"
+		case s.Unreachable:
+			listed[i].State = "unreachable"
 		case !charter.Formed:
 			listed[i].State = "waiting"
 		case behind(s.ID):

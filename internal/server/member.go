@@ -70,6 +70,13 @@ func (m *member) start() {
 	if m.seat.Load().Stage != cluster.Alone {
 		m.standAside("")
 	}
+	if nats := m.seat.Load().NATS; nats != nil && m.config.NATS == nil {
+		m.routines.Go(func() {
+			if err := nats.CheckSync(m.life); err != nil && m.life.Err() == nil {
+				m.config.Log.Warn("checking the NATS cluster", "error", err)
+			}
+		})
+	}
 	m.routines.Go(m.keepReplica)
 	m.routines.Go(m.checkInRegularly)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"slices"
 	"time"
 
 	"sheaf/client"
@@ -28,6 +29,8 @@ const (
 
 type checkIn struct {
 	Server cluster.Server `json:"server"`
+	// Run differs for each run of its process.
+	Run string `json:"run"`
 	// Revision is that of the server's charter. The answer has the leader's only if that is another.
 	Revision int64 `json:"revision"`
 	// Change has what the server's flags and file say that is new.
@@ -70,6 +73,7 @@ type visitor struct {
 	*member
 	// flags are those of this start, until the cluster has taken them.
 	flags setupChange
+	run   string
 	// lastText is the file's at the last look.
 	lastText          []byte
 	absence, fileLost complaints
@@ -77,7 +81,7 @@ type visitor struct {
 
 func (m *member) checkInRegularly() {
 	log := m.config.Log
-	v := &visitor{member: m, absence: complaints{warn: log.Warn, after: lostAfter}, fileLost: complaints{warn: log.Error}}
+	v := &visitor{member: m, run: cluster.NewID(), absence: complaints{warn: log.Warn, after: lostAfter}, fileLost: complaints{warn: log.Error}}
 	if c := &m.config; m.seat.Load().Stage != cluster.Alone { // which has put them in force itself
 		v.flags = setupChange{Keep: c.Keep, Policy: c.Policy, Order: c.Order, ApproveWorkers: c.ApproveWorkers}
 	}
@@ -91,7 +95,7 @@ func (m *member) checkInRegularly() {
 
 func (v *visitor) checkIn() error {
 	seat := v.seat.Load()
-	report := checkIn{Server: v.introduce(*seat), Revision: seat.Charter.Revision, Change: v.flags}
+	report := checkIn{Server: v.introduce(*seat), Run: v.run, Revision: seat.Charter.Revision, Change: v.flags}
 	if seat.Stage == cluster.Joined {
 		err := v.addFile(seat, &report.Change)
 		if v.fileLost.about("the configuration stays as it was, because the file cannot be used", err); err != nil {
@@ -102,11 +106,18 @@ func (v *visitor) checkIn() error {
 	switch refusal, _ := errors.AsType[*client.Error](err); {
 	case refusal != nil && refusal.Code == client.CodeNotFound:
 		v.stop(v.errRemoved())
+	case refusal != nil && refusal.Code == client.CodeConflict:
+		v.stop(err)
 	case refusal != nil && refusal.Code == client.CodeInvalid && report.Change.File == "":
 		v.stop(SetupError{err})
 	}
 	if err != nil {
 		return err
+	}
+	if answer.Charter != nil {
+		if self, _ := answer.Charter.Find(v.id); self.Unreachable {
+			v.config.Log.Error("the leader cannot reach this server, and nor could anybody if it led: mend --advertise, or the firewall", "addresses", self.Addresses)
+		}
 	}
 	return v.update(func(seat *cluster.Seat) error {
 		if c := answer.Charter; c != nil && c.Revision > seat.Charter.Revision {
@@ -150,12 +161,42 @@ func placeOf(path string, s cluster.Server) string { return fmt.Sprintf("%s on %
 type heard struct {
 	at    time.Time
 	fault string
+	// run is that of its process, earlier the one before, and copied one that has run beside another.
+	run, earlier, copied string
+	// reached has the addresses at which it has been seen to answer.
+	reached []string
 }
 
-func (m *member) hear(id, fault string) {
+// hear notes a check-in. It refuses the later of two processes that take turns under one id.
+func (m *member) hear(report checkIn) (reached bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.heard[id] = heard{time.Now(), fault}
+	h := m.heard[report.Server.ID]
+	switch run := report.Run; {
+	case run == "" || run == h.run:
+	case run == h.copied:
+		return false, refuse(client.CodeConflict, "another server runs from a copy of this one's directory: a new server needs a blank one, and --join")
+	case run == h.earlier:
+		h.run, h.earlier, h.copied = run, "", h.run
+	default:
+		h.run, h.earlier = run, h.run
+	}
+	h.at, h.fault = time.Now(), report.Fault
+	m.heard[report.Server.ID] = h
+	return report.Server.ID == m.id || slices.Equal(h.reached, report.Server.Addresses), nil
+}
+
+// reach reports whether a server answers at the addresses that it gives out.
+func (m *member) reach(ctx context.Context, s cluster.Server) bool {
+	if m.authority.Pin().Answering(ctx, s.Addresses, s.ID) == "" {
+		return false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h := m.heard[s.ID]
+	h.reached = s.Addresses
+	m.heard[s.ID] = h
+	return true
 }
 
 // silence is how long a server has not checked in with this one, and whether it ever has in this term.

@@ -40,7 +40,7 @@ func newSeat() *cluster.Seat { return &cluster.Seat{ID: cluster.NewID()} }
 func (s *Server) takeSeat(ctx context.Context, seat *cluster.Seat) (err error) {
 	c := &s.config
 	if c.NATS != nil {
-		if err := c.NATS.Check(ctx, c.Monitors); err != nil {
+		if err := c.NATS.Check(ctx); err != nil {
 			return err
 		}
 	}
@@ -52,9 +52,13 @@ func (s *Server) takeSeat(ctx context.Context, seat *cluster.Seat) (err error) {
 	}
 	switch {
 	case seat == nil && c.Join != "":
-		seat, err = s.join(ctx, join)
+		if seat, err = s.join(ctx, join); err != nil {
+			os.Remove(s.settingsPath()) // or else a start without flags would found a grid at the same address
+		}
 	case c.NATS != nil && (seat == nil || seat.Stage == cluster.Alone && len(seat.Charter.Servers) == 1):
-		seat, err = s.foundingSeat(ctx)
+		if seat, err = s.foundingSeat(ctx); err == nil {
+			err = cluster.Prepare(ctx, *seat, c.Log)
+		}
 	case seat == nil:
 		return nil
 	default:
@@ -67,9 +71,6 @@ func (s *Server) takeSeat(ctx context.Context, seat *cluster.Seat) (err error) {
 	m, err := s.enlist(*seat)
 	if err == nil && seat.Stage != cluster.Alone {
 		m.api.Finder().Learn(join.Addresses)
-		if r, err := s.parseRules(seat.Charter.Setup, ""); err == nil { // only to be reported
-			s.rules.Store(r)
-		}
 	}
 	return err
 }

@@ -33,9 +33,9 @@ const (
 // keepReplica keeps a node running, from when the cluster has its servers.
 func (m *member) keepReplica() {
 	log := m.config.Log
-	for wanted := 0; !m.charter().Formed; {
-		if now := m.charter().Wanted(); now != wanted && len(m.charter().Servers) > 1 {
-			wanted = now
+	for began, said := time.Now(), false; !m.charter().Formed; {
+		if !said && len(m.charter().Servers) > 1 && time.Since(began) > 2*checkInEvery { // by when it would know better
+			said = true
 			log.Info("there is no failover until a third server joins")
 		}
 		if !pause(m.life, checkInEvery/10) {
@@ -71,7 +71,7 @@ func (m *member) runNode() error {
 	})
 	founder, waiting := m.seat.Load().Stage != cluster.Joined, complaints{warn: m.config.Log.Warn, after: patience}
 	err = node.Open(founder, func(err error) {
-		waiting.about("waiting for the cluster: its NATS servers must reach each other", err)
+		waiting.about("waiting for the cluster: "+m.charter().Needs(), err)
 	})
 	if err == nil && founder {
 		err = m.move(node)
@@ -112,6 +112,7 @@ func (m *member) standBy(node *cluster.Node) (journal.Holder, error) {
 	defer stop()
 	warming.Go(func() {
 		for last := ""; pause(ctx, warmEvery); {
+			m.readCharter(ctx, node)
 			if name, err := node.Journal.LastCheckpoint(ctx); err == nil && name != last && m.warm(ctx, node, name) == nil {
 				last = name
 			}
@@ -125,6 +126,19 @@ func (m *member) standBy(node *cluster.Node) (journal.Holder, error) {
 			}
 		}
 	})
+}
+
+// readCharter is for a server that cannot check in, as when the leader's address has changed.
+func (m *member) readCharter(ctx context.Context, node *cluster.Node) {
+	data, _ := node.Journal.LastCharter(ctx)
+	if charter, err := cluster.DecodeCharter(data); err == nil {
+		_ = m.update(func(seat *cluster.Seat) error { // it is read again soon
+			if charter.Revision > seat.Charter.Revision {
+				seat.Charter = charter
+			}
+			return nil
+		})
+	}
 }
 
 // warm brings the history's index up to a checkpoint, so that taking the lead does not take longer
@@ -168,6 +182,9 @@ func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
 		return err
 	} else if full := m.checkSpace(noSpace); full != nil {
 		return full
+	}
+	if m.seat.Load().Self().Unreachable {
+		pause(node.Life, patience) // it is the last resort
 	}
 	lease, content, err := node.Journal.Claim(node.Life, m.id, holder)
 	if err != nil {

@@ -50,15 +50,21 @@ type Restored struct {
 	Aside string
 }
 
+// RestoreOptions say what a restore may override.
+type RestoreOptions struct {
+	// Replace lets the directory have a grid already, and Force lets the backup's grid still be served.
+	Replace, Force bool
+}
+
 // Restore makes a lone server's directory from a backup. The directory changes only once all of the
 // backup has been read and checked, and what it held is kept.
-func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, log *slog.Logger) (r Restored, err error) {
+func Restore(ctx context.Context, dir string, backup io.Reader, o RestoreOptions, log *slog.Logger) (r Restored, err error) {
 	lock, err := disk.Lock(dir)
 	if err != nil {
 		return r, err
 	}
 	defer lock.Close()
-	if holdsState(dir) && !replace {
+	if holdsState(dir) && !o.Replace {
 		return r, ErrOccupied
 	}
 	// All stays inside the directory, which may be a disk of its own.
@@ -67,7 +73,7 @@ func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, lo
 		return r, err
 	}
 	defer os.RemoveAll(staged) //nolint:errcheck // it is only litter
-	if r, err = stage(ctx, staged, backup, log); err != nil {
+	if r, err = stage(ctx, staged, backup, o.Force, log); err != nil {
 		return r, err
 	}
 	if err := disk.WriteFile(filepath.Join(dir, swapNote), nil); err != nil {
@@ -106,7 +112,7 @@ func moveState(from, to string) error {
 	return errors.Join(disk.SyncDir(from), disk.SyncDir(to))
 }
 
-func stage(ctx context.Context, dir string, backup io.Reader, log *slog.Logger) (r Restored, err error) {
+func stage(ctx context.Context, dir string, backup io.Reader, force bool, log *slog.Logger) (r Restored, err error) {
 	blobs, err := blob.Open(filepath.Join(dir, blobsDir))
 	if err != nil {
 		return r, err
@@ -118,6 +124,12 @@ func stage(ctx context.Context, dir string, backup io.Reader, log *slog.Logger) 
 	c, _, err := readCheckpoint(blobs, m.Checkpoint)
 	if err != nil || c.Trust.Authority == nil {
 		return r, BadBackup{cmp.Or(err, errors.New("it has no grid in it"))}
+	}
+	if !force {
+		if up := c.Trust.Authority.Pin().Answering(ctx, m.Addresses, ""); up != "" {
+			return r, fmt.Errorf("a server of this grid is still up at %s, and the grid would split in two. A cluster that has lost one server needs only "+
+				"`sheaf server start --join`. Otherwise stop its servers or, to try the backup at another address, give --force", up)
+		}
 	}
 	// Workers may hold attempts that were made after the backup, and no new one may be taken for those.
 	c.Core.LastAttempt = max(c.Core.LastAttempt, wire.AttemptID(time.Now().UnixMicro()))

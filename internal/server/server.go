@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,9 +61,8 @@ type Config struct {
 	Join string
 	// ClusterListen is where its embedded NATS server listens for the others. It is remembered.
 	ClusterListen string
-	// NATS, if set, keeps the grid's state, and Monitors are URLs at which to check that. It is remembered.
-	NATS     *cluster.External
-	Monitors []string
+	// NATS, if set, keeps the grid's state. It is remembered.
+	NATS *cluster.External
 	// Extra are policies beside the built-in ones.
 	Extra []policy.Policy
 	Log   *slog.Logger
@@ -126,6 +126,7 @@ func (s *Server) begin(ctx context.Context) (err error) {
 	if err = cmp.Or(checkRestored(s.config.Dir), err, s.recall()); err != nil {
 		return err
 	}
+	_ = os.RemoveAll(filepath.Join(s.config.Dir, stagingDir)) // it is only litter, of a restore that was killed
 	alone := seat == nil && s.config.Join == "" || seat != nil && seat.Stage == cluster.Alone
 	if alone {
 		if s.grid, err = s.open(ctx); err != nil {
@@ -176,7 +177,8 @@ func Repair(ctx context.Context, dir string, log *slog.Logger) error {
 	if seat, err := cluster.ReadSeat(dir); err != nil {
 		return err
 	} else if seat != nil && seat.Stage == cluster.Joined {
-		return fmt.Errorf("this server is one of a cluster, whose other servers have all that it has: move %s aside, and start it with --join", dir)
+		return fmt.Errorf("this server is one of a cluster, and needs no repair: while the other two are up, move %s aside and start it with --join; "+
+			"if they are lost for good, restore a backup", dir)
 	}
 	return withOwnGrid(ctx, dir, true, log, func(*grid) error { return nil })
 }

@@ -14,12 +14,13 @@ const (
 	dialTimeout = 10 * time.Second
 	// electionTimeout bounds the wait for a leader, while other servers stand by.
 	electionTimeout = 20 * time.Second
+	probeTimeout    = 3 * time.Second
 	// redialPause is the least time between two connections to a server that stands by.
 	redialPause = 100 * time.Millisecond
 )
 
 // ErrNoLeader means that servers of a cluster answered, and none of them leads.
-var ErrNoLeader = errors.New("no server leads the grid: most of its servers must be up, and reach each other")
+var ErrNoLeader = errors.New("none that answers leads the grid: most of its servers, or of its NATS servers, must be up and reach each other")
 
 // Dial connects to the token's grid, speaking the given TLS application protocol.
 func (t Token) Dial(ctx context.Context, protocol string) (net.Conn, error) {
@@ -60,6 +61,44 @@ func (f *Finder) Dial(ctx context.Context, protocol string) (net.Conn, error) {
 	return nil, err
 }
 
+func (p Pin) dial(ctx context.Context, address, protocol string) (*tls.Conn, error) {
+	dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: &tls.Config{
+		MinVersion: tls.VersionTLS13, NextProtos: []string{protocol, StandbyProtocol},
+		InsecureSkipVerify: true, VerifyConnection: p.Verify, // the pin replaces the system's roots
+	}}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*tls.Conn), nil
+}
+
+// Answering returns one of some addresses at which a server of the grid answers within a few seconds,
+// whether it leads or not, or else "". A server that is given must be that one.
+func (p Pin) Answering(ctx context.Context, addresses []string, server string) string {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	answers := make(chan string, len(addresses))
+	for _, address := range addresses {
+		go func() {
+			conn, err := p.dial(ctx, address, "http/1.1")
+			if err == nil {
+				defer conn.Close()
+			}
+			if err != nil || server != "" && SignpostOf(conn.ConnectionState()).Server != server {
+				address = ""
+			}
+			answers <- address
+		}()
+	}
+	for range addresses {
+		if address := <-answers; address != "" {
+			return address
+		}
+	}
+	return ""
+}
+
 // search is one Dial.
 type search struct {
 	*Finder
@@ -87,16 +126,11 @@ func (s *search) tryAll() {
 }
 
 func (s *search) try(address string) {
-	dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: &tls.Config{
-		MinVersion: tls.VersionTLS13, NextProtos: []string{s.protocol, StandbyProtocol},
-		InsecureSkipVerify: true, VerifyConnection: s.pin.Verify, // the pin replaces the system's roots
-	}}
-	raw, err := dialer.DialContext(s.ctx, "tcp", address)
+	conn, err := s.pin.dial(s.ctx, address, s.protocol)
 	if err != nil {
 		s.tell(outcome{address: address, err: err})
 		return
 	}
-	conn := raw.(*tls.Conn)
 	state := conn.ConnectionState()
 	s.Learn(SignpostOf(state).Addresses)
 	if state.NegotiatedProtocol != StandbyProtocol {
