@@ -30,6 +30,7 @@ linters:
         - (*database/sql.Rows).Close
         - (*github.com/gofrs/flock.Flock).Close
         - (*sheaf/internal/blob.List).Close
+        - (*sheaf/internal/journal.Lease).Close
         - os.Remove
     depguard:
       rules:

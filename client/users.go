@@ -92,7 +92,7 @@ type Token struct {
 	Token     string   `json:"token,omitempty"`
 	Addresses []string `json:"addresses,omitempty"`
 	ID        string   `json:"id"`
-	// Kind is "worker", "user", "owner" or "login".
+	// Kind is "worker", "server", "user", "owner" or "login".
 	Kind    string    `json:"kind"`
 	User    string    `json:"user,omitempty"`
 	Role    Role      `json:"role,omitempty"`

@@ -47,7 +47,8 @@ func startEmbedded(seat Seat, dir string, charter func() Charter, fail func(erro
 	defer failStart(nil)
 	e.nats.SetLogger(logger{log, func(err error) { failStart(err); fail(err) }}, false, false)
 	e.nats.Start()
-	for !e.nats.ReadyForConnections(50*time.Millisecond) && starting.Err() == nil {
+	for ready := false; !ready && starting.Err() == nil; {
+		ready = e.nats.ReadyForConnections(50 * time.Millisecond)
 	}
 	if err = context.Cause(starting); err == nil {
 		e.grid, err = e.connect("grid", password)

@@ -141,11 +141,12 @@ func (n *Node) StandBy(sees func(leader string)) (journal.Holder, error) {
 		// This server's own lease is that of a process that is gone, or has given it up.
 		free := last.Resigned || last.Server == n.id
 		expired := asked.Sub(changed) > journal.LeaseTime
-		if err == nil && last.Seq != 0 && (free || expired && asked.Sub(readable) > incumbency) {
+		switch {
+		case err == nil && last.Seq != 0 && (free || expired && asked.Sub(readable) > incumbency):
 			return last, nil
-		} else if free || expired {
+		case free || expired:
 			sees("")
-		} else {
+		default:
 			sees(last.Server)
 		}
 		if !n.pause() {

@@ -172,11 +172,11 @@ func (m *member) hear(report checkIn) (reached bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	h := m.heard[report.Server.ID]
-	switch run := report.Run; {
-	case run == "" || run == h.run:
-	case run == h.copied:
+	switch run := report.Run; run {
+	case "", h.run:
+	case h.copied:
 		return false, refuse(client.CodeConflict, "another server runs from a copy of this one's directory: a new server needs a blank one, and --join")
-	case run == h.earlier:
+	case h.earlier:
 		h.run, h.earlier, h.copied = run, "", h.run
 	default:
 		h.run, h.earlier = run, h.run

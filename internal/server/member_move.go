@@ -21,11 +21,12 @@ const copyAtOnce = 8
 // copied. A crash at any point is followed by another move, which does what is left.
 func (m *member) move(node *cluster.Node) error {
 	holder, err := node.Journal.Holder(node.Life)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if holder.Seq != 0 && m.seat.Load().Stage == cluster.Alone {
+	case holder.Seq != 0 && m.seat.Load().Stage == cluster.Alone:
 		return errors.New("this directory is a copy from before its grid moved into the cluster: move it aside, and start with --join")
-	} else if holder.Seq == 0 {
+	case holder.Seq == 0:
 		if err := m.hand(node); err != nil {
 			return fmt.Errorf("moving the grid into the cluster: %w", err)
 		}
