@@ -24,6 +24,9 @@ const (
 	// incumbency is how long the leader has to renew its lease once the journal can be written again,
 	// so that the loss of another server does not cost it the lead.
 	incumbency = 1500 * time.Millisecond
+	// forsakeAfter outlasts an election. An external server that has been of no use for so long may be
+	// cut off from the rest of its cluster.
+	forsakeAfter = 10 * time.Second
 )
 
 // Node is one server's connection to the NATS cluster, and its part of that if it is embedded.
@@ -127,13 +130,18 @@ func (n *Node) pause() bool {
 // sees of each reading that finds another server leading, and that server's id, or else "".
 func (n *Node) StandBy(sees func(leader string)) (journal.Holder, error) {
 	var last journal.Holder
-	changed, readable := time.Now(), time.Now()
+	changed, readable, answered := time.Now(), time.Now(), time.Now()
 	for {
 		ctx, cancel := context.WithTimeout(n.Life, lookWithin)
 		asked := time.Now()
 		holder, err := n.Journal.Holder(ctx)
 		if cancel(); err != nil || time.Since(asked) > lookWithin/2 {
 			readable = time.Now()
+		}
+		if err == nil {
+			answered = time.Now()
+		} else if n.embedded == nil && time.Since(answered) > forsakeAfter {
+			answered, _ = time.Now(), n.conn.ForceReconnect() // it fails only if the connection is closed
 		}
 		if err == nil && holder.Seq > last.Seq {
 			last, changed = holder, time.Now()
@@ -155,16 +163,16 @@ func (n *Node) StandBy(sees func(leader string)) (journal.Holder, error) {
 	}
 }
 
-// Behind reports, for the id of a server, whether its replicas lack something. With an external
-// cluster, servers have none.
+// Behind reports, for the id of a server, whether its replicas lack something. Those of an external
+// cluster are everybody's.
 func (n *Node) Behind(ctx context.Context) func(id string) bool {
-	if n.embedded == nil {
-		return func(string) bool { return false }
-	}
 	ctx, cancel := context.WithTimeout(ctx, lookWithin)
 	defer cancel()
 	journal, _ := n.Journal.Stream.Current(ctx) // during an election, none counts as current
 	blobs, _ := n.Blobs.Current(ctx)
+	if n.embedded == nil {
+		return func(string) bool { return min(len(journal), len(blobs)) < replica.Copies }
+	}
 	return func(id string) bool { return !slices.Contains(journal, id) || !slices.Contains(blobs, id) }
 }
 
