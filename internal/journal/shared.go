@@ -214,7 +214,7 @@ func (s Shared) readPage(ctx context.Context, from, count uint64) []entry {
 	var readers sync.WaitGroup
 	for i := range count {
 		readers.Go(func() {
-			if e, err := read(s.Stream.GetNearby(ctx, from-i)); err == nil {
+			if e, err := read(s.Stream.Get(ctx, from-i)); err == nil {
 				page[i] = e
 			}
 		})

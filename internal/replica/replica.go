@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	natsd "github.com/nats-io/nats-server/v2/server"
@@ -44,6 +45,7 @@ type Stream struct {
 	js jetstream.JetStream
 	// stream asks the leader, and nearest any replica, which answers without JSON and base 64.
 	stream, nearest jetstream.Stream
+	unanswered      atomic.Pointer[time.Time]
 	name            string
 	// OnGap is told the name of a NATS server whose replica lacks something.
 	OnGap func(server string)
@@ -155,18 +157,20 @@ func (s *Stream) Last(ctx context.Context, filter string) (Message, error) {
 	}))
 }
 
-// GetNearby is Get from any replica, for a message that the caller can check. It tries once.
-func (s *Stream) GetNearby(ctx context.Context, seq uint64) (Message, error) {
-	ctx, cancel := context.WithTimeout(ctx, firstPatience)
-	defer cancel()
-	return s.message(s.nearest.GetMsg(ctx, seq))
-}
-
 // LastNearby is Last from any replica, for a subject whose messages are all the same. It tries once.
+// NATS goes on sending such requests to a replica that is cut off, so after one has gone unanswered
+// it fails at once for a while.
 func (s *Stream) LastNearby(ctx context.Context, subject string) (Message, error) {
+	if failed := s.unanswered.Load(); failed != nil && time.Since(*failed) < lastPatience {
+		return Message{}, context.DeadlineExceeded
+	}
 	ctx, cancel := context.WithTimeout(ctx, firstPatience)
 	defer cancel()
-	return s.message(s.nearest.GetLastMsgForSubject(ctx, s.subject(subject)))
+	m, err := s.message(s.nearest.GetLastMsgForSubject(ctx, s.subject(subject)))
+	if err != nil && ctx.Err() != nil {
+		s.unanswered.Store(new(time.Now()))
+	}
+	return m, err
 }
 
 // Purge removes the messages whose subjects match a filter, and that come before a sequence number
