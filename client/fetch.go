@@ -37,11 +37,17 @@ type Fetched struct {
 	Bytes int64 `json:"bytes"`
 }
 
+// Outputs returns those of the tasks that have succeeded, as a tar archive with the paths that
+// [Client.Fetch] would give them.
+func (c *Client) Outputs(ctx context.Context, job int64, tasks string) (io.ReadCloser, error) {
+	return c.api.Open(ctx, get(jobPath(job, "/outputs"), url.Values{"tasks": {tasks}}))
+}
+
 // Fetch delivers the outputs of the tasks that have succeeded. They are first
 // written to a hidden directory under Into and then moved, so each file, and each
 // directory that is new, appears whole or not at all.
 func (c *Client) Fetch(ctx context.Context, job int64, o FetchOptions) (*Fetched, error) {
-	body, err := c.api.Open(ctx, get(jobPath(job, "/outputs"), url.Values{"tasks": {o.Tasks}}))
+	body, err := c.Outputs(ctx, job, o.Tasks)
 	if err != nil {
 		return nil, err
 	}

@@ -83,11 +83,13 @@ type JobsOptions struct {
 	// Ended is how many of the newest ended jobs to include. If it is negative,
 	// all are.
 	Ended int
+	// Unfinished, if it is not 0, is the most of the others to include: first those that run, and then the oldest.
+	Unfinished int
 }
 
 // Jobs lists every job that has not ended, and some that have, oldest first.
 func (c *Client) Jobs(ctx context.Context, o JobsOptions) ([]Job, error) {
-	return collect(lines[Job](ctx, c, get("/v1/jobs", url.Values{"ended": {strconv.Itoa(o.Ended)}})))
+	return collect(lines[Job](ctx, c, get("/v1/jobs", url.Values{"ended": {strconv.Itoa(o.Ended)}, "unfinished": {strconv.Itoa(o.Unfinished)}})))
 }
 
 // TasksOptions choose which tasks to list.
@@ -97,12 +99,17 @@ type TasksOptions struct {
 	State State
 	// Unfinished keeps only those that have not ended.
 	Unfinished bool
+	// From leaves out those with a lower index, and Limit, if it is not 0, ends the list after so many entries.
+	From  int64
+	Limit int
 }
 
 // Tasks lists a job's tasks in order. Tasks that have had no attempt come as runs:
 // see [Task.Count].
 func (c *Client) Tasks(ctx context.Context, job int64, o TasksOptions) iter.Seq2[Task, error] {
 	query := url.Values{"tasks": {o.Tasks}, "state": {string(o.State)}, "unfinished": {strconv.FormatBool(o.Unfinished)}}
+	query.Set("from", strconv.FormatInt(o.From, 10))
+	query.Set("limit", strconv.Itoa(o.Limit))
 	return lines[Task](ctx, c, get(jobPath(job, "/tasks"), query))
 }
 
@@ -126,12 +133,15 @@ type LogsOptions struct {
 	Tasks string
 	// Stream defaults to [Stdout].
 	Stream Stream
+	// Tail, if it is not 0, keeps only so many bytes from the end of each task's output.
+	Tail int64
 }
 
 // Logs returns the tasks' output as raw bytes in task order: the accepted output
 // of tasks that have ended, and what running ones have written so far.
 func (c *Client) Logs(ctx context.Context, job int64, o LogsOptions) (io.ReadCloser, error) {
-	return c.api.Open(ctx, get(jobPath(job, "/logs"), url.Values{"tasks": {o.Tasks}, "stream": {string(o.Stream)}}))
+	query := url.Values{"tasks": {o.Tasks}, "stream": {string(o.Stream)}, "tail": {strconv.FormatInt(o.Tail, 10)}}
+	return c.api.Open(ctx, get(jobPath(job, "/logs"), query))
 }
 
 // Change is the result of acting on a job's tasks.

@@ -51,13 +51,9 @@ func (c *Client) Users(ctx context.Context) ([]User, error) {
 	return collect(lines[User](ctx, c, get("/v1/users", nil)))
 }
 
-// Whoami returns the name of the client's user.
-func (c *Client) Whoami(ctx context.Context) (string, error) {
-	user, err := rest.Call[User](ctx, c.api, get("/v1/whoami", nil))
-	if err != nil {
-		return "", err
-	}
-	return user.Name, nil
+// Whoami returns the client's user, of whom only the name and the role are set.
+func (c *Client) Whoami(ctx context.Context) (*User, error) {
+	return rest.Call[User](ctx, c.api, get("/v1/whoami", nil))
 }
 
 // ChangeUser changes a user's role or account, with effect on the logins and jobs that they have.

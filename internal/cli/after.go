@@ -73,22 +73,6 @@ func dependency(job string, wait client.Wait) client.Dependency {
 	return client.Dependency{Job: id, For: wait}
 }
 
-// stranded is shown in place of failed, for what never ran because of another job.
-const stranded client.State = "stranded"
-
-// suspended is shown in place of running.
-const suspended client.State = "suspended"
-
-func shownState(job *client.Job) client.State {
-	if job.Suspended > 0 && job.Suspended == job.Tasks.Running {
-		return suspended
-	}
-	if job.State == client.Failed && job.Stranded == job.Tasks.Failed {
-		return stranded
-	}
-	return job.State
-}
-
 // blocked reports whether every task that waits does so for another job.
 func blocked(job *client.Job) bool {
 	return job.Blocked > 0 && job.Blocked >= job.Tasks.Waiting-job.Held

@@ -96,7 +96,7 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 	}{
 		{"Running work:", []*cobra.Command{a.runCommand(), a.submitCommand(), a.shellCommand(), a.graphCommand(), a.dataCommand()}},
 		{"Following it:", slices.Concat(
-			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.whyCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand()},
+			[]*cobra.Command{a.statusCommand(), a.tasksCommand(), a.whyCommand(), a.logsCommand(), a.waitCommand(), a.fetchCommand(), a.dashboardCommand()},
 			a.changeCommands(), []*cobra.Command{a.alterCommand(), a.forgetCommand(), a.usageCommand()})},
 		{"Making a grid:", []*cobra.Command{a.serverCommand(), a.workerCommand(), a.tokenCommand(), a.loginCommand(), a.logoutCommand(), a.gridengineCommand()}},
 		{"Sharing it:", []*cobra.Command{a.userCommand(), a.sharesCommand(), a.queuesCommand(), a.resourcesCommand(), a.configCommand(), a.auditCommand()}},

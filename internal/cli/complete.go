@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
+	"sheaf/internal/console"
 	"sheaf/internal/home"
 )
 
@@ -47,7 +48,7 @@ func (a *app) completeJobs(command *cobra.Command, _ []string, _ string) ([]stri
 	return a.complete(command, func(ctx context.Context, c *client.Client) (ids []string) {
 		jobs, _ := c.Jobs(ctx, client.JobsOptions{Ended: recentJobs})
 		for _, job := range slices.Backward(jobs) {
-			about := fmt.Sprintf("%s: %s", job.State, cmp.Or(job.Name, commandLine(job.Command)))
+			about := fmt.Sprintf("%s: %s", job.State, cmp.Or(job.Name, console.Command(job.Command)))
 			ids = append(ids, cobra.CompletionWithDesc(strconv.FormatInt(job.ID, 10), about))
 		}
 		return ids

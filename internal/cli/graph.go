@@ -3,7 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
+	"math"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -91,31 +91,13 @@ func (a *app) graphOfJob(ctx context.Context, args []string) (g jobgraph.Graph, 
 		return nil, err
 	}
 	defer c.Close()
-	seen := map[int64]bool{}
-	for queue := []int64{targets[0].job}; len(queue) > 0; queue = queue[1:] {
-		if seen[queue[0]] {
-			continue
-		}
-		seen[queue[0]] = true
-		job, err := c.Job(ctx, queue[0])
-		if refusal, _ := errors.AsType[*client.Error](err); refusal != nil && refusal.Code == client.CodeNotFound && len(g) > 0 {
-			g = append(g, jobgraph.Node{ID: queue[0]}) // it has been forgotten
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		node := jobgraph.Node{ID: job.ID, Name: job.Name, State: job.State, Tasks: job.Tasks.Total, After: job.After}
-		if !a.json {
-			node.State = shownState(job)
-		}
-		g, queue = append(g, node), append(queue, job.Dependents...)
-		for _, d := range job.After {
-			queue = append(queue, d.Job)
+	g, _, err = jobgraph.Around(ctx, c, targets[0].job, math.MaxInt)
+	for i := range g {
+		if a.json {
+			g[i].State = jobgraph.Plain(g[i].State)
 		}
 	}
-	// A job can only wait for an earlier one.
-	slices.SortFunc(g, func(a, b jobgraph.Node) int { return cmp.Compare(a.ID, b.ID) })
-	return g, nil
+	return g, err
 }
 
 func (a *app) drawGraph(g jobgraph.Graph, states bool) {

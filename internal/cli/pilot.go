@@ -141,9 +141,9 @@ func (a *app) pilotStart(command *cobra.Command, f *pilotFlags, open func(contex
 		}
 		if user, err := c.Whoami(ctx); err != nil {
 			return err
-		} else if user != spec.GridOwner && !f.anyUser {
+		} else if user.Name != spec.GridOwner && !f.anyUser {
 			return usage("pilots run only the tasks of the grid's owner, and you are %s: an administrator can give --any-user, "+
-				"if all users' tasks may run under this account, where they can read its login", user)
+				"if all users' tasks may run under this account, where they can read its login", user.Name)
 		}
 		config.Client, config.Grid, config.Log = c, login.Grid, slog.Default()
 		a.graceful.Store(true)

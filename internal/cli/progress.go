@@ -10,6 +10,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/console"
+	"sheaf/internal/jobgraph"
 )
 
 const (
@@ -148,7 +149,7 @@ func progressLine(job *client.Job, pace []string, width int, palette console.Pal
 	for _, state := range []struct {
 		n     int64
 		state client.State
-	}{{t.Failed - job.Stranded, client.Failed}, {job.Stranded, stranded}, {t.Cancelled, client.Cancelled}, {t.Running, client.Running}, {job.Held, client.Held}} {
+	}{{t.Failed - job.Stranded, client.Failed}, {job.Stranded, jobgraph.Stranded}, {t.Cancelled, client.Cancelled}, {t.Running, client.Running}, {job.Held, client.Held}} {
 		if state.n > 0 {
 			parts = append(parts, palette.Paint(styles[state.state], humanize.Comma(state.n)+" "+string(state.state)))
 		}
@@ -204,5 +205,5 @@ func bar(t client.Counts, cells int, palette console.Palette) string {
 
 var styles = map[client.State]console.Style{
 	client.Succeeded: console.Green, client.Failed: console.Red, client.Cancelled: console.Yellow,
-	client.Running: console.Cyan, client.Held: console.Yellow, stranded: console.Yellow, suspended: console.Yellow,
+	client.Running: console.Cyan, client.Held: console.Yellow, jobgraph.Stranded: console.Yellow, jobgraph.Suspended: console.Yellow,
 }

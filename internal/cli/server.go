@@ -27,6 +27,7 @@ func (a *app) serverStartCommand() *cobra.Command {
 	var slots positive
 	var verbose, approve bool
 	var clustering clusterFlags
+	var pages webFlags
 	var command *cobra.Command
 	command = &cobra.Command{
 		Use:   "start",
@@ -58,11 +59,13 @@ For failover, have two more servers --join. The grid then outlives the loss of a
 			}
 			if err := clustering.apply(&config); err != nil {
 				return err
+			} else if err := pages.open(ctx); err != nil {
+				return err
 			}
 			if verbose {
 				slog.SetLogLoggerLevel(slog.LevelDebug)
 			}
-			return a.serve(ctx, config, int(slots))
+			return a.serve(ctx, config, int(slots), &pages)
 		}),
 	}
 	flags := command.Flags()
@@ -76,6 +79,7 @@ For failover, have two more servers --join. The grid then outlives the loss of a
 	flags.StringVar(&config.Order, "order", "", "serve jobs in the order `NAME`: fair-share, gridengine, techila, max-min-max, fifo, easy or fcfs (default: the policy's own, or fair-share)")
 	flags.StringVar(&config.File, "config", "", "read queues, groups, shares and tuning from the YAML `FILE`, and again when it changes (default: as last time, or "+server.ConfigName+" in the server's directory)")
 	clustering.addTo(flags)
+	pages.addTo(flags)
 	a.completePolicies(command, "policy", nil)
 	a.completePolicies(command, "order", isOrder)
 	flags.BoolVar(&verbose, "verbose", false, "also log the complaints of the embedded NATS and HTTP servers")
@@ -89,7 +93,7 @@ func explainInUse(err error, dir string) error {
 	return err
 }
 
-func (a *app) serve(ctx context.Context, config server.Config, slots int) error {
+func (a *app) serve(ctx context.Context, config server.Config, slots int, pages *webFlags) error {
 	h := home.Default()
 	config.Dir, config.Log, config.Extra = h.Server(), slog.Default(), a.extra
 	a.graceful.Store(true)
@@ -98,6 +102,7 @@ func (a *app) serve(ctx context.Context, config server.Config, slots int) error 
 		serving, stop := context.WithCancel(ctx)
 		defer stop()
 		defer context.AfterFunc(s.Life(), stop)()
+		pages.serve(serving, s)
 		if err = a.beside(serving, s, h, slots); serving.Err() != nil && errors.Is(err, context.Canceled) {
 			err = nil
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,13 +72,13 @@ func (a *app) listJobs(ctx context.Context, c *client.Client, all bool) error {
 		open[job.ID] = !job.State.Ended()
 	}
 	for _, job := range jobs {
-		state := a.paintState(shownState(&job))
+		state := a.paintState(jobgraph.State(&job))
 		if job.State == client.Waiting && blocked(&job) {
 			state += " for " + awaited(slices.DeleteFunc(job.After, func(d client.Dependency) bool { return !open[d.Job] }))
 		}
 		t, name := job.Tasks, job.Name
 		if name == "" {
-			name = commandLine(job.Command)
+			name = console.Command(job.Command)
 		}
 		table.Row(row(strconv.FormatInt(job.ID, 10), job.Owner, state, humanize.Comma(t.Succeeded)+"/"+humanize.Comma(t.Total),
 			unlessZero(t.Failed), unlessZero(t.Running), timing(&job), name)...)
@@ -113,7 +112,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 		}
 	}
 	line("job", strings.TrimSpace(fmt.Sprintf("%d %s", job.ID, job.Name)))
-	line("state", a.paintState(shownState(job)))
+	line("state", a.paintState(jobgraph.State(job)))
 	if job.Obstacle != nil {
 		line("because", console.Inert(job.Obstacle.Reason))
 	}
@@ -126,7 +125,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	if len(job.Dependents) > 0 {
 		line("before", jobList(job.Dependents))
 	}
-	line("command", commandLine(job.Command))
+	line("command", console.Command(job.Command))
 	line("needs", describeNeeds(job))
 	line("queues", strings.Join(job.Queues, ", "))
 	line("batches", describeBatches(job))
@@ -162,7 +161,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 		return nil // a viewer sees no output
 	}
 	a.Printf("\n%s", describeFailures(job, failures, a.Out))
-	if remedy := strandedRemedy(ctx, c, job); remedy != "" {
+	if remedy := jobgraph.StrandedRemedy(ctx, c, job); remedy != "" {
 		a.Printf("The stranded tasks wait again after %s.\n", remedy)
 	}
 	return err
@@ -291,17 +290,4 @@ func timing(job *client.Job) string {
 		return formatLeft(job.ETA.Duration()) + " left"
 	}
 	return console.Duration(time.Since(job.Started)) + " so far"
-}
-
-var plainWord = regexp.MustCompile(`^[\pL\pN_@%+=:,./{}#-]+$`)
-
-// commandLine shows a command about as it was typed.
-func commandLine(command []client.Text) string {
-	words := make([]string, len(command))
-	for i, arg := range command {
-		if words[i] = console.Inert(string(arg)); !plainWord.MatchString(words[i]) {
-			words[i] = "'" + strings.ReplaceAll(words[i], "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
 }

@@ -13,6 +13,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/console"
+	"sheaf/internal/jobgraph"
 	"sheaf/internal/spec"
 )
 
@@ -102,9 +103,9 @@ func (a *app) taskRow(task client.Task) []string {
 	}
 	detail += strings.Join(notes, "; ")
 	if task.Outcome == client.OutcomeStranded {
-		task.State = stranded
+		task.State = jobgraph.Stranded
 	} else if task.Suspended {
-		task.State = suspended
+		task.State = jobgraph.Suspended
 	}
 	return []string{index, a.paintState(task.State), exit, cmp.Or(task.Worker, "-"), unlessZero(int64(task.Attempts)), took, console.Inert(detail)}
 }

@@ -26,7 +26,7 @@ func (w *workflow) summarize(ctx context.Context) error {
 		switch {
 		case job.State == client.Succeeded:
 			succeeded = append(succeeded, job)
-		case shownState(job) == stranded:
+		case jobgraph.State(job) == jobgraph.Stranded:
 			victims = append(victims, job)
 		default:
 			failed = append(failed, job)
@@ -61,7 +61,7 @@ func (w *workflow) summarize(ctx context.Context) error {
 	}
 	retry := retryCommand(jobs)
 	if retry == "" && len(victims) > 0 {
-		retry = strandedRemedy(ctx, w.client, victims[0])
+		retry = jobgraph.StrandedRemedy(ctx, w.client, victims[0])
 	}
 	switch {
 	case w.private || retry == "":

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -139,4 +140,17 @@ func (t *Table) End() bool {
 	}
 	t.rows, t.settled = t.rows[:0], true
 	return true
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\pN_@%+=:,./{}#-]+$`)
+
+// Command shows a command about as it was typed.
+func Command[T ~string](command []T) string {
+	words := make([]string, len(command))
+	for i, arg := range command {
+		if words[i] = Inert(string(arg)); !plainWord.MatchString(words[i]) {
+			words[i] = "'" + strings.ReplaceAll(words[i], "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
 }

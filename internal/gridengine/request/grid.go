@@ -29,8 +29,14 @@ type Grid struct {
 func NewGrid(ctx context.Context, c *client.Client) *Grid {
 	return &Grid{
 		Client: c,
-		Me:     sync.OnceValues(func() (string, error) { return c.Whoami(ctx) }),
-		Jobs:   sync.OnceValues(func() ([]client.Job, error) { return c.Jobs(ctx, client.JobsOptions{}) }),
+		Me: sync.OnceValues(func() (string, error) {
+			me, err := c.Whoami(ctx)
+			if err != nil {
+				return "", err
+			}
+			return me.Name, nil
+		}),
+		Jobs: sync.OnceValues(func() ([]client.Job, error) { return c.Jobs(ctx, client.JobsOptions{}) }),
 		Workers: sync.OnceValues(func() ([]client.Worker, error) {
 			workers, err := c.Workers(ctx)
 			return slices.DeleteFunc(workers, func(w client.Worker) bool { return w.State == "pending" || w.State == "revoked" }), err

@@ -1,0 +1,124 @@
+package web
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+)
+
+// This file has what changes the grid, and what is downloaded.
+
+func (v *visit) jobID() (int64, error) {
+	id, err := strconv.ParseInt(v.r.PathValue("job"), 10, 64)
+	if err != nil {
+		return 0, errNoPage
+	}
+	return id, nil
+}
+
+// changeJob acts on one task if the form names it, and goes back to that one's page.
+func (v *visit) changeJob() error {
+	id, err := v.jobID()
+	if err != nil {
+		return err
+	}
+	action, task := v.r.PathValue("action"), v.r.PostFormValue("task")
+	var change *client.Change
+	switch action {
+	case "cancel":
+		change, err = v.grid.Cancel(v.ctx, id, task)
+	case "hold":
+		change, err = v.grid.Hold(v.ctx, id, task)
+	case "release":
+		change, err = v.grid.Release(v.ctx, id, task)
+	case "retry":
+		change, err = v.grid.Retry(v.ctx, id, client.RetryOptions{Tasks: task, Cancelled: v.r.PostFormValue("cancelled") != ""})
+	default:
+		err = errNoPage
+	}
+	if err != nil {
+		return err
+	}
+	back := fmt.Sprint("jobs/", id)
+	if task != "" {
+		back += "/tasks/" + url.PathEscape(task)
+	}
+	v.redirect(fmt.Sprintf("%s?did=%s&n=%d", back, action, change.Changed))
+	return nil
+}
+
+func (v *visit) changeWorker() (err error) {
+	name, action := v.r.PathValue("worker"), v.r.PathValue("action")
+	switch action {
+	case "drain":
+		_, err = v.grid.Drain(v.ctx, name, client.DrainOptions{})
+	case "resume":
+		_, err = v.grid.Resume(v.ctx, name)
+	case "approve":
+		_, err = v.grid.Approve(v.ctx, name)
+	default:
+		err = errNoPage
+	}
+	if err != nil {
+		return err
+	}
+	back := "workers"
+	if v.r.PostFormValue("stay") != "" {
+		back += "/" + url.PathEscape(name)
+	}
+	v.redirect(back + "?did=" + action)
+	return nil
+}
+
+// noticeOf has only fixed sentences, so that no link can put words into a page.
+func noticeOf(query url.Values) string {
+	n, _ := strconv.ParseInt(query.Get("n"), 10, 64)
+	tasks := console.Count(n, "task")
+	return map[string]string{
+		"cancel": "Cancelled " + tasks + ".", "hold": "Held " + tasks + ". Those that are running go on.",
+		"release": "Released " + tasks + ".", "retry": "Running " + tasks + " again.",
+		"drain": "The worker takes no more tasks.", "resume": "The worker takes tasks again.", "approve": "The worker is approved.",
+	}[query.Get("did")]
+}
+
+func (v *visit) downloadLog() error {
+	id, err := v.jobID()
+	if err != nil {
+		return err
+	}
+	stream, _ := v.choose("stream", string(client.Stdout), string(client.Stderr))
+	body, err := v.grid.Logs(v.r.Context(), id, client.LogsOptions{Tasks: v.r.FormValue("task"), Stream: client.Stream(stream)})
+	return v.download(id, stream+".log", body, err)
+}
+
+func (v *visit) downloadOutputs() error {
+	id, err := v.jobID()
+	if err != nil {
+		return err
+	}
+	body, err := v.grid.Outputs(v.r.Context(), id, v.r.FormValue("task"))
+	return v.download(id, "outputs.tar", body, err)
+}
+
+// download has the browser save users' bytes, and never show them.
+func (v *visit) download(job int64, kind string, body io.ReadCloser, err error) error {
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	name := fmt.Sprint("job-", job)
+	if task, err := strconv.ParseInt(v.r.FormValue("task"), 10, 64); err == nil {
+		name += fmt.Sprint(".", task)
+	}
+	v.w.Header().Set("Content-Type", "application/octet-stream")
+	v.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="%s-%s"`, name, kind))
+	if _, err := io.Copy(v.w, body); err != nil {
+		panic(http.ErrAbortHandler) // so that the browser does not take a part for the whole
+	}
+	return nil
+}

@@ -1,0 +1,235 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"sheaf/client"
+	"sheaf/internal/console"
+	"sheaf/internal/jobgraph"
+	"sheaf/internal/web/chart"
+)
+
+// How much of a job one page shows.
+const (
+	mostSpans    = 1000
+	mostTasks    = 25
+	mostFailures = 10
+	mostInGraph  = 60
+	// The end of a log, on a job's page and on a task's.
+	shortTail, longTail = 4 << 10, 256 << 10
+)
+
+// reading says whether a page shows what tasks wrote. That of another user's job goes into the audit
+// log each time, so it is read only when asked for, and the page then stands still.
+type reading struct {
+	Reads bool
+	// Ask links to the page that does.
+	Ask string
+}
+
+func (v *visit) reading(job *client.Job) (r reading, live bool) {
+	switch {
+	case job.Owner == v.user.Name && v.submits():
+		return reading{Reads: true}, true
+	case !v.administers():
+		return reading{}, true
+	case v.r.FormValue("read") != "":
+		return reading{Reads: true}, false
+	}
+	return reading{Ask: v.linkWith("read", "1")}, true
+}
+
+type jobPage struct {
+	client.Job
+	reading
+	Actions []action
+	End     time.Time
+	Why     *client.Explanation
+
+	Timeline  *chart.Timeline
+	Durations client.Durations
+	Histogram *chart.Histogram
+	Graph     *chart.Graph
+	Failures  []client.Failure
+	// OtherFailures counts the groups that are left out.
+	OtherFailures int
+
+	Listed []client.Task
+	States []choice
+	Next   string
+	// Latest is the task whose Logs are shown.
+	Latest int64
+	Logs   []log
+}
+
+func (v *visit) job() error {
+	id, err := v.jobID()
+	if err != nil {
+		return err
+	}
+	job, err := v.grid.Job(v.ctx, id)
+	if err != nil {
+		return err
+	}
+	p, live := &jobPage{Job: *job, Actions: v.jobActions(job)}, false
+	if p.reading, live = v.reading(job); job.ETA != nil {
+		p.End = time.Now().Add(job.ETA.Duration())
+	}
+	asking, ctx := errgroup.WithContext(v.ctx)
+	asking.Go(func() error { return v.addTimeline(ctx, p) })
+	asking.Go(func() error { return v.addTasks(ctx, p) })
+	if job.Tasks.Waiting > 0 {
+		asking.Go(func() (err error) { p.Why, err = v.grid.Why(ctx, id, ""); return err })
+	}
+	if job.Tasks.Failed > 0 && p.Reads {
+		asking.Go(func() (err error) { p.Failures, err = v.grid.Failures(ctx, id, ""); return err })
+	}
+	if len(job.After)+len(job.Dependents) > 0 {
+		asking.Go(func() error {
+			graph, whole, err := jobgraph.Around(ctx, v.grid, id, mostInGraph)
+			p.Graph = chart.LayOut(graph, id, whole)
+			return err
+		})
+	}
+	if err := asking.Wait(); err != nil {
+		return err
+	}
+	p.OtherFailures = max(len(p.Failures)-mostFailures, 0)
+	p.Failures = p.Failures[:len(p.Failures)-p.OtherFailures]
+	return v.show("job", page{Title: fmt.Sprintf("Job %d: %s", id, title(*job)), Section: "overview", Live: live, Body: p})
+}
+
+func (v *visit) jobActions(job *client.Job) (actions []action) {
+	offer := func(applies bool, verb string, a action) {
+		if a.Path = fmt.Sprintf("jobs/%d/%s", job.ID, verb); applies && v.submits() {
+			actions = append(actions, a)
+		}
+	}
+	t := job.Tasks
+	offer(t.Failed > job.Stranded, "retry", action{Label: "Retry failed"})
+	offer(t.Cancelled > 0 && t.Failed == job.Stranded, "retry", action{Label: "Retry cancelled", Fields: map[string]string{"cancelled": "1"}})
+	offer(t.Waiting > job.Held, "hold", action{Label: "Hold"})
+	offer(job.Held+job.Suspended > 0, "release", action{Label: "Release"})
+	offer(!job.State.Ended(), "cancel", action{Label: "Cancel", Confirm: fmt.Sprintf("Cancel the %s of job %d?", console.Count(t.Waiting+t.Running, "unfinished task"), job.ID)})
+	return actions
+}
+
+// addTimeline also shows the logs of the task that has run longest, or else of the last to start.
+func (v *visit) addTimeline(ctx context.Context, p *jobPage) error {
+	timeline, err := v.grid.Timeline(ctx, p.ID, mostSpans)
+	if err != nil || len(timeline.Spans) == 0 {
+		return err
+	}
+	p.Timeline, p.Durations, p.Histogram = chart.Lanes(p.ID, timeline), timeline.Durations, chart.Bins(timeline.Durations)
+	for _, s := range timeline.Spans {
+		if p.Latest = s.Task; s.Fate == client.FateRunning {
+			break
+		}
+	}
+	if p.Reads {
+		p.Logs, err = v.logs(ctx, p.ID, p.Latest, shortTail)
+	}
+	return err
+}
+
+func (v *visit) addTasks(ctx context.Context, p *jobPage) error {
+	var state string
+	var options client.TasksOptions
+	if state, p.States = v.choose("state", "all", "running", "failed", "waiting", "succeeded"); state != "all" {
+		options.State = client.State(state)
+	}
+	if from, err := strconv.ParseUint(v.r.FormValue("from"), 10, 53); err == nil {
+		options.From = int64(from)
+	}
+	options.Limit = mostTasks + 1
+	for task, err := range v.grid.Tasks(ctx, p.ID, options) {
+		if err != nil {
+			return err
+		} else if len(p.Listed) == mostTasks {
+			p.Next = v.linkWith("from", fmt.Sprint(task.Index))
+			break
+		}
+		p.Listed = append(p.Listed, task)
+	}
+	return nil
+}
+
+// log is the end of one of a task's streams.
+type log struct {
+	Job, Task int64
+	Stream    client.Stream
+	Text      string
+	// Cut is set if there may be more before it.
+	Cut bool
+}
+
+func (v *visit) logs(ctx context.Context, job, task, tail int64) (logs []log, _ error) {
+	for _, stream := range []client.Stream{client.Stdout, client.Stderr} {
+		body, err := v.grid.Logs(ctx, job, client.LogsOptions{Tasks: fmt.Sprint(task), Stream: stream, Tail: tail})
+		if err != nil {
+			return nil, err
+		}
+		data, err := io.ReadAll(io.LimitReader(body, tail))
+		if body.Close(); err != nil {
+			return nil, err
+		} else if len(data) > 0 {
+			logs = append(logs, log{job, task, stream, string(data), int64(len(data)) == tail})
+		}
+	}
+	return logs, nil
+}
+
+type taskPage struct {
+	client.Task
+	reading
+	Job     client.Job
+	Actions []action
+	Why     *client.Explanation
+	Logs    []log
+}
+
+func (v *visit) task() error {
+	id, err := v.jobID()
+	index, malformed := strconv.ParseUint(v.r.PathValue("task"), 10, 53)
+	if err != nil || malformed != nil {
+		return errNoPage
+	}
+	job, err := v.grid.Job(v.ctx, id)
+	if err != nil {
+		return err
+	}
+	p, name, live := &taskPage{Job: *job}, fmt.Sprint(index), false
+	for p.Task, err = range v.grid.Tasks(v.ctx, id, client.TasksOptions{Tasks: name}) {
+		if err != nil {
+			return err
+		}
+	}
+	if p.reading, live = v.reading(job); p.State == "" {
+		return errNoPage
+	} else if !p.State.Ended() {
+		if p.Why, err = v.grid.Why(v.ctx, id, name); err != nil {
+			return err
+		}
+	}
+	if p.Reads && p.Attempts > 0 {
+		if p.Logs, err = v.logs(v.ctx, id, p.Index, longTail); err != nil {
+			return err
+		}
+	}
+	offer := func(applies bool, verb, label, confirm string) {
+		if applies && v.submits() {
+			p.Actions = append(p.Actions, action{fmt.Sprintf("jobs/%d/%s", id, verb), label, confirm, map[string]string{"task": name, "cancelled": "1"}})
+		}
+	}
+	offer(p.State == client.Failed && p.Outcome != client.OutcomeStranded || p.State == client.Cancelled, "retry", "Retry", "")
+	offer(p.State == client.Waiting, "hold", "Hold", "")
+	offer(p.State == client.Held || p.Held, "release", "Release", "")
+	offer(!p.State.Ended(), "cancel", "Cancel", fmt.Sprintf("Cancel task %d.%s?", id, name))
+	return v.show("task", page{Title: fmt.Sprintf("Task %d.%s", id, name), Section: "overview", Live: live, Body: p})
+}
