@@ -161,7 +161,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 		return nil // a viewer sees no output
 	}
 	a.Printf("\n%s", describeFailures(job, failures, a.Out))
-	if remedy := jobgraph.StrandedRemedy(ctx, c, job); remedy != "" {
+	if remedy := strandedRemedy(ctx, c, job); remedy != "" {
 		a.Printf("The stranded tasks wait again after %s.\n", remedy)
 	}
 	return err

@@ -42,7 +42,7 @@ func (f *follower) summarize(ctx context.Context, job *client.Job) error {
 	if !f.private && job.Tasks.Failed > job.Stranded && len(failures) > 0 {
 		f.Say("See `%s%s`; run the failed tasks again with `sheaf retry %d%[2]s`.", whereToLook(job, failures), f.gridFlag(), job.ID)
 	}
-	if remedy := jobgraph.StrandedRemedy(ctx, f.client, job); remedy != "" {
+	if remedy := strandedRemedy(ctx, f.client, job); remedy != "" {
 		f.Say("The stranded tasks wait again after %s.", remedy)
 	}
 	return errTasksFailed
@@ -103,7 +103,7 @@ func describeCounts(job *client.Job, palette console.Palette) string {
 		state client.State
 	}{
 		{t.Succeeded, client.Succeeded}, {t.Failed - job.Stranded, client.Failed}, {job.Stranded, jobgraph.Stranded}, {t.Cancelled - job.Skipped, client.Cancelled},
-		{job.Skipped, "skipped (--max-failures)"}, {t.Running - job.Suspended, client.Running}, {job.Suspended, suspended},
+		{job.Skipped, "skipped (--max-failures)"}, {t.Running - job.Suspended, client.Running}, {job.Suspended, jobgraph.Suspended},
 		{job.Held - job.Halted, client.Held}, {job.Halted, "held (--hold-on)"}, {t.Waiting - job.Held - waitsForJobs, client.Waiting}, {waitsForJobs, "blocked"},
 	} {
 		if count.n > 0 {

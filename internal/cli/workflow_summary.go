@@ -61,7 +61,7 @@ func (w *workflow) summarize(ctx context.Context) error {
 	}
 	retry := retryCommand(jobs)
 	if retry == "" && len(victims) > 0 {
-		retry = jobgraph.StrandedRemedy(ctx, w.client, victims[0])
+		retry = strandedRemedy(ctx, w.client, victims[0])
 	}
 	switch {
 	case w.private || retry == "":
