@@ -70,7 +70,7 @@ func (c *Core) applySubmitted(f *Submitted) error {
 	if f.Done != nil {
 		tasks.AndNot(f.Done)
 		state.Succeeded.Or(f.Done)
-		state.Inherited = int64(f.Done.GetCardinality())
+		state.Inherited, state.Done = int64(f.Done.GetCardinality()), f.Done.Clone()
 	}
 	c.lastJob = f.Job
 	j := c.addJob(state)

@@ -192,6 +192,7 @@ func (c *Core) settleTask(a *attempt, f *Ended, place int) error {
 		return nil
 	}
 	if verdict == Succeeded {
+		c.successes++
 		c.discardSnapshot(j, task)
 	}
 	if j.Spec.Batch != nil {
@@ -205,7 +206,7 @@ func (c *Core) settleTask(a *attempt, f *Ended, place int) error {
 
 func (c *Core) record(a *attempt, f *Ended) {
 	r := Record{Job: a.Job, Task: a.Task, Number: a.Number, Worker: a.Worker, Ended: f.At, Verdict: f.Verdict, Result: f.Result, Usage: a.usage(f)}
-	if f.Verdict != Moot {
+	if r.Course = a.course(&r); f.Verdict != Moot {
 		r.Later = max(a.job.Attempts.get(a.Task)+1-a.Number, 0)
 	}
 	if a.job.Spec.Batch != nil && f.Verdict != Moot {

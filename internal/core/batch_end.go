@@ -86,7 +86,7 @@ func (c *Core) recordParts(a *attempt, f *Ended, whole Record) {
 			r.Batch = n
 		}
 		if i > 0 {
-			r.Number, r.Later, r.Result.Inputs, r.Usage = a.job.Attempts.get(r.Task)+1, 0, nil, Usage{}
+			r.Number, r.Later, r.Result.Inputs, r.Course, r.Usage = a.job.Attempts.get(r.Task)+1, 0, nil, Course{}, Usage{}
 		}
 		if i != logged {
 			r.Result.Stdout, r.Result.Stderr = wire.Log{}, wire.Log{}

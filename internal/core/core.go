@@ -121,6 +121,7 @@ type Core struct {
 	lastJob      int64
 	lastAttempt  wire.AttemptID
 	lastRecord   uint64
+	successes    int64          // the tasks that this core has seen succeed
 	attemptFloor wire.AttemptID // new attempts get ids above this too
 
 	idle       bitset.BitSet // workers that take work and have a free CPU

@@ -276,6 +276,8 @@ type Record struct {
 	Later int `cbor:"9,keyasint,omitempty"`
 	// Batch is the number of tasks that shared the attempt, if there were several.
 	Batch int `cbor:"10,keyasint,omitempty"`
+	// Course is set only in a batch's first record.
+	Course Course `cbor:"11,keyasint,omitzero"`
 	// Usage is for the ledger, and history does not keep it. Only a batch's first record has it.
 	Usage Usage `cbor:"-"`
 }

@@ -61,3 +61,24 @@ func (c *Core) History() forecast.History {
 	}
 	return h
 }
+
+// Attendance is one worker's record of presence, in Unix microseconds.
+type Attendance struct {
+	// Known is when the record begins, and Changes are the times at which it became available and ceased to be, by turns.
+	Known   int64
+	Changes []int64
+}
+
+// Attendance has the record of the named worker, or with no name those of all. Ephemeral workers have none.
+func (c *Core) Attendance(name string) (records []Attendance) {
+	for _, w := range c.workers {
+		if !w.vacant() && !w.Machine.Ephemeral && (name == "" || name == w.Name) {
+			record := Attendance{Known: w.Since, Changes: slices.Clone(w.Presence)}
+			if len(w.Presence) > 0 {
+				record.Known = min(w.Since, w.Presence[0])
+			}
+			records = append(records, record)
+		}
+	}
+	return records
+}

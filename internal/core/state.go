@@ -77,6 +77,8 @@ type JobState struct {
 	// What else the two have means nothing.
 	Suspended *roaring.Bitmap `cbor:"35,keyasint"`
 	Halted    *roaring.Bitmap `cbor:"36,keyasint"`
+	// Done has the tasks that Inherited counts, and is nil if there are none. It never changes.
+	Done *roaring.Bitmap `cbor:"37,keyasint,omitempty"`
 }
 
 // CopyCounts is what came of a job's copies.
@@ -244,7 +246,8 @@ type attempt struct {
 	race   *race   // until it is dropped; a member has none
 	size   float64 // its tasks', kept here to save a trip to memory
 	reason string
-	since  time.Duration // when it was claimed, or got its inputs if that was later
+	// took is when it was claimed, and since that or when it got its inputs, if that was later.
+	took, since time.Duration
 
 	started  bool // its worker has said so
 	claimed  bool // it has started, or there is room for it to start

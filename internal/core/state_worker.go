@@ -151,7 +151,7 @@ func (c *Core) claim(a *attempt, claimed bool) {
 	}
 	w, needs, change := a.worker, a.job.Spec.Run.Needs, 1
 	if a.claimed = claimed; claimed {
-		w.free, a.since = w.free.Minus(needs), c.now.Mono
+		w.free, a.took, a.since = w.free.Minus(needs), c.now.Mono, c.now.Mono
 	} else {
 		w.free, change = w.free.Plus(needs), -1
 	}

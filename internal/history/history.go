@@ -33,9 +33,6 @@ CREATE TABLE blobs (job INTEGER NOT NULL, blob TEXT NOT NULL, PRIMARY KEY (job, 
 CREATE INDEX attempts_by_job ON attempts (job);
 CREATE INDEX attempts_by_task ON attempts (job, task);`
 
-	// A page ends at whichever of these comes first.
-	pageRecords = 1024
-	pageBytes   = 4 << 20
 	// insertRows is how many rows go into one statement.
 	insertRows = 32
 )
@@ -239,57 +236,4 @@ func (x *Index) check(err error) error {
 		}
 	}
 	return fmt.Errorf("history: %w", err)
-}
-
-// After returns a page of a job's records in the order in which they ended, from
-// those after one sequence number and through another.
-func (x *Index) After(job int64, after, through uint64) ([]core.Record, error) {
-	return x.page(`SELECT record FROM attempts INDEXED BY attempts_by_job
-		WHERE job = ? AND seq > ? AND seq <= ? AND task >= 0 ORDER BY seq LIMIT ?`, job, after, through, pageRecords)
-}
-
-// Latest returns a page of records in task order: for each task from first to
-// last, its newest through a sequence number.
-func (x *Index) Latest(job int64, first, last uint32, through uint64) ([]core.Record, error) {
-	// With max(), SQLite takes a bare column from the row that holds the maximum.
-	return x.page(`SELECT record FROM (SELECT record, max(seq) FROM attempts INDEXED BY attempts_by_task
-		WHERE job = ? AND task BETWEEN ? AND ? AND seq <= ? GROUP BY task ORDER BY task LIMIT ?)`,
-		job, first, last, through, pageRecords)
-}
-
-// query reads an index that has all that was added. It calls scan on each row, for as
-// long as that asks for more.
-func (x *Index) query(query string, args []any, scan func(*sql.Rows) (more bool, err error)) error {
-	if err := x.Flush(); err != nil {
-		return err
-	}
-	rows, err := x.db.QueryContext(context.Background(), query, args...)
-	if err != nil {
-		return x.check(err)
-	}
-	defer rows.Close()
-	for more := true; more && rows.Next(); {
-		if more, err = scan(rows); err != nil {
-			return x.check(err)
-		}
-	}
-	return x.check(rows.Err())
-}
-
-func (x *Index) page(query string, args ...any) (records []core.Record, err error) {
-	size := 0
-	err = x.query(query, args, func(rows *sql.Rows) (bool, error) {
-		var data sql.RawBytes
-		var r core.Record
-		if err := rows.Scan(&data); err != nil {
-			return false, err
-		}
-		if err := codec.Unmarshal(data, &r); err != nil {
-			x.damaged.Store(true)
-			return false, err
-		}
-		records, size = append(records, r), size+len(data)
-		return size < pageBytes, nil
-	})
-	return records, err
 }

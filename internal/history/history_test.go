@@ -54,7 +54,7 @@ func wantAll(t *testing.T, x *Index, want []core.Record) (pages int) {
 }
 
 func TestPagesAreBoundedAndMissNothing(t *testing.T) {
-	for _, records := range [][]core.Record{attempts(pageRecords+7, 5, 1), attempts(pageBytes/wire.MaxInline+7, 5, wire.MaxInline)} {
+	for _, records := range [][]core.Record{attempts(PageRecords+7, 5, 1), attempts(pageBytes/wire.MaxInline+7, 5, wire.MaxInline)} {
 		x := opened(t, filepath.Join(t.TempDir(), "odd ?#%20 name.db"))
 		x.Add(records[:10])
 		x.Add(records)
@@ -67,11 +67,11 @@ func TestPagesAreBoundedAndMissNothing(t *testing.T) {
 func TestLatestIsEachTasksNewestAttempt(t *testing.T) {
 	x, records := opened(t, filepath.Join(t.TempDir(), "db")), attempts(12, 4, 1)
 	x.Add(records)
-	got, err := x.Latest(1, 1, 2, 10)
+	got, err := x.Latest(1, 1, 2, 10, PageRecords)
 	if check(t, err); !reflect.DeepEqual(got, []core.Record{records[9], records[6]}) {
 		t.Errorf("got %+v", got)
 	}
-	if got, err := x.Latest(2, 0, 3, 12); err != nil || len(got) > 0 {
+	if got, err := x.Latest(2, 0, 3, 12, PageRecords); err != nil || len(got) > 0 {
 		t.Errorf("another job has %+v, %v", got, err)
 	}
 }

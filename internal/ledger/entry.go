@@ -107,7 +107,7 @@ func entryOf(r *core.Record) Entry {
 		Tasks: int64(u.Tasks), Succeeded: int64(u.Succeeded),
 		Ended: u.Until, Duration: u.Duration.Microseconds(), Kept: u.Saved.Microseconds(), CPU: u.CPU.Microseconds(),
 		PeakMemory: max(r.Result.PeakMemory, 0), ExitCode: int64(r.Result.ExitCode),
-		Outcome: u.Outcome, Fate: fateOf(r), Copy: u.Copy, Holder: u.Leader != 0,
+		Outcome: u.Outcome, Fate: FateOf(u), Copy: u.Copy, Holder: u.Leader != 0,
 	}
 	if e.Fate != Useful && e.Succeeded > 0 {
 		e.Kept = (u.Duration / time.Duration(u.Tasks) * time.Duration(u.Succeeded)).Microseconds()
@@ -115,8 +115,9 @@ func entryOf(r *core.Record) Entry {
 	return e
 }
 
-func fateOf(r *core.Record) Fate {
-	switch u := &r.Usage; {
+// FateOf judges an attempt by itself. One that held a worker for another may yet share that one's fate.
+func FateOf(u *core.Usage) Fate {
+	switch {
 	case u.Outcome == 0:
 		return Running
 	case u.Succeeded == u.Tasks:

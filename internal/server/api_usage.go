@@ -52,8 +52,8 @@ func (c *call) moment(name string, absent int64) (int64, error) {
 // usageGrouping also returns the order of the totals.
 func (c *call) usageGrouping() (g ledger.Grouping, order func(a, b ledger.Key) int, err error) {
 	query := c.r.URL.Query()
-	if g.Zone, err = calendar.ParseZone(query.Get("zone"), time.Now()); err != nil {
-		return g, nil, refuse(client.CodeInvalid, "zone is %q: %v", query.Get("zone"), err)
+	if g.Zone, err = c.zone(); err != nil {
+		return g, nil, err
 	}
 	var orders []func(a, b ledger.Key) int
 	for word := range strings.FieldsFuncSeq(strings.Join(query["by"], ","), func(r rune) bool { return r == ',' }) {

@@ -27,6 +27,9 @@ type grid struct {
 	asker    asker
 	meetings meetings
 	contents listedContents
+	activity activity
+	// durations keeps the samples of the jobs whose timelines were last asked for.
+	durations recent[durationSample]
 	// servers is set by the server, before any worker can connect.
 	servers func() spec.ServerAccounts
 	// calls has the requests that are under way, as its keys.

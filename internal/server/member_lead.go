@@ -213,6 +213,7 @@ func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
 	m.announce(m.id)
 	m.config.Log.Info("leading the grid", "term", lease.Term())
 	go g.collectRegularly()
+	g.thinkers.Go(g.sampleActivity)
 	err = cmp.Or(g.run(serving), context.Cause(serving))
 	m.term.Store(nil)
 	m.standAside("")

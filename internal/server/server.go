@@ -239,6 +239,7 @@ func (s *Server) supervise(ctx context.Context, g *grid) {
 	for {
 		if !s.config.Private {
 			go g.collectRegularly()
+			g.thinkers.Go(g.sampleActivity)
 			g.thinkers.Go(func() { s.watchConfig(g.life, g) })
 		}
 		err := g.run(ctx)

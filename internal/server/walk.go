@@ -8,6 +8,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/history"
 )
 
 // selection is some tasks of a job, with the state of all its tasks at one moment.
@@ -105,7 +106,7 @@ func (w *walker) at(task, end uint32) (stretch, error) {
 	}
 	if len(w.page) == 0 && !w.exhausted {
 		var err error
-		if w.page, err = w.history.Latest(w.id, task, w.last, w.LastRecord); err != nil {
+		if w.page, err = w.history.Latest(w.id, task, w.last, w.LastRecord, history.PageRecords); err != nil {
 			return s, err
 		}
 		w.exhausted = len(w.page) == 0

@@ -1,0 +1,42 @@
+package server
+
+import (
+	"math"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/calendar"
+)
+
+// between reads a query parameter that is a whole number from least to most.
+func (c *call) between(name string, absent, least, most int64) (int64, error) {
+	n, err := c.number(name, absent)
+	switch {
+	case err != nil:
+		return 0, err
+	case n < least:
+		return 0, refuse(client.CodeInvalid, "%s is %d, and must be at least %d", name, n, least)
+	case n > most:
+		return 0, refuse(client.CodeInvalid, "%s is %d, and must be at most %d", name, n, most)
+	}
+	return n, nil
+}
+
+// limit reads a query parameter that bounds an answer, unless it is absent or 0.
+func (c *call) limit(name string) (int64, error) {
+	n, err := c.between(name, 0, 0, math.MaxInt64)
+	if n == 0 {
+		n = math.MaxInt64
+	}
+	return n, err
+}
+
+// zone reads the query's time zone, which is UTC if it names none.
+func (c *call) zone() (calendar.Zone, error) {
+	text := c.r.URL.Query().Get("zone")
+	zone, err := calendar.ParseZone(text, time.Now())
+	if err != nil {
+		return zone, refuse(client.CodeInvalid, "zone is %q: %v", text, err)
+	}
+	return zone, nil
+}
