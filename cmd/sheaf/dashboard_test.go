@@ -76,7 +76,7 @@ func TestEmptyPagesSayWhatToType(t *testing.T) {
 	job := p.submit("--range", "1-1000000", "--", "true")
 	p.want("GET jobs/"+job, 200, "Why it waits", "1,000,000 waiting")
 	p.want("GET jobs/"+job+"/tasks/999", 200, "Task 1.999", "Why it waits")
-	p.want("GET jobs/"+job+"/tasks/1000001", 404)
+	p.want("GET jobs/"+job+"/tasks/1000001", 400, "1000001")
 	p.server.kill()
 	p.want("GET ", 502, "The grid does not answer", "data-live")
 }

@@ -18,7 +18,7 @@ import (
 // How much of a job one page shows.
 const (
 	mostSpans    = 1000
-	mostTasks    = 25
+	mostTasks    = 15
 	mostFailures = 10
 	mostInGraph  = 60
 	// The end of a log, on a job's page and on a task's.
