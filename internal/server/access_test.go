@@ -117,6 +117,8 @@ var routeAnswers = map[string]answers{
 	"PUT /v1/servers/{server}":          {403, 403, 403},
 	"POST /v1/servers/{server}/tokens":  {403, 403, 403},
 	"GET /v1/audit":                     forAdmins,
+	"GET /v1/openapi.json":              forAll,
+	"GET /metrics":                      {403, 200, 403},
 	"POST /v1/login":                    forAll,
 	"POST /v1/logout":                   forAll,
 

@@ -44,14 +44,15 @@ type call struct {
 	out *bufio.Writer
 }
 
-func (s *Server) routes() http.Handler {
+func (s *Server) routes(counts requestCounts) http.Handler {
 	mux := http.NewServeMux()
 	for _, r := range api {
-		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) { r.serve(s, w, request) })
+		mux.Handle(r.pattern, counts.counting(r.pattern, func(w http.ResponseWriter, request *http.Request) { r.serve(s, w, request) }))
 	}
-	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+	mux.Handle(healthRoute, counts.counting(healthRoute, s.showHealth))
+	mux.Handle("/", counts.counting(otherRoute, func(w http.ResponseWriter, r *http.Request) {
 		(&call{server: s, w: w}).finish(refuse(client.CodeNotFound, "there is no route %s %s", r.Method, r.URL.Path))
-	})
+	}))
 	return mux
 }
 

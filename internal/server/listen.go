@@ -27,8 +27,10 @@ const (
 // listen starts serving inside the process and, if there is a listener, on that one TLS port, which
 // carries both the API and the bus.
 func (s *Server) listen(outside net.Listener) error {
+	counts := newRequestCounts()
 	s.http = &http.Server{
-		Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: s.routes(counts), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		BaseContext:  func(net.Listener) context.Context { return counts.in(context.Background()) },
 		ErrorLog:     slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
 		TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){bus.Protocol: s.relay, trust.StandbyProtocol: s.hold},
 	}

@@ -66,6 +66,8 @@ var api = []route{
 	{"DELETE /v1/pilots/{worker}", administrators, (*call).removePilot},
 	{"GET /v1/audit", administrators, (*call).showAudit},
 	{"GET /v1/whoami", everyRole, (*call).whoami},
+	{"GET /v1/openapi.json", everyRole, (*call).showOpenAPI},
+	{"GET /metrics", everyRole, (*call).showMetrics},
 	{"POST /v1/login", everyRole, (*call).login},
 	{"POST /v1/logout", everyRole, (*call).logout},
 	{"GET /v1/backup", administrators, (*call).backUp},

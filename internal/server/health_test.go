@@ -1,0 +1,20 @@
+package server
+
+import (
+	"net/http"
+	"testing"
+
+	"sheaf/client"
+)
+
+// A server that stands by, and one with a full disk, are in cmd/sheaf.
+func TestHealthIsOneWordForAnybody(t *testing.T) {
+	f := newFixture(t)
+	if answer := f.wantStatus(healthRoute, "", "", http.StatusOK); answer != "ok\n" {
+		t.Errorf("a server that serves says %q", answer)
+	}
+	f.server.set(nil, refuse(client.CodeUnavailable, "the store in %s failed", f.dir))
+	if answer := f.wantStatus(healthRoute, "", "", http.StatusServiceUnavailable); answer != "unavailable\n" {
+		t.Errorf("a server without its store says %q", answer)
+	}
+}
