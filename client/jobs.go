@@ -119,6 +119,12 @@ func (c *Client) Failures(ctx context.Context, job int64, tasks string) ([]Failu
 	return collect(lines[Failure](ctx, c, get(jobPath(job, "/failures"), url.Values{"tasks": {tasks}})))
 }
 
+// FailuresSoFar is [Client.Failures] for a caller that asks again and again, and cannot wait. Each call
+// looks at up to 5,000 tasks that none before it has, so the groups may have fewer than have failed.
+func (c *Client) FailuresSoFar(ctx context.Context, job int64) ([]Failure, error) {
+	return collect(lines[Failure](ctx, c, get(jobPath(job, "/failures"), url.Values{"quick": {"true"}})))
+}
+
 // Stream is one of a task's two streams of output.
 type Stream string
 

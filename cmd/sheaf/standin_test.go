@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"sync"
@@ -47,10 +48,13 @@ type standIn struct {
 	counted *bus.Conn
 	started int // attempts
 	stopped bool
+	// failing, unless it is 0, divides the indices of the tasks that fail.
+	failing int64
 }
 
 // pretence takes the place of a process.
 type pretence struct {
+	index int64
 	began time.Duration
 	ends  *time.Timer
 }
@@ -152,7 +156,7 @@ func (w *standIn) update(event func(now time.Duration)) {
 	actions := w.state.Step(now)
 	for _, a := range actions.Start {
 		w.started++
-		w.running[a.Attempt] = pretence{now, time.AfterFunc(w.taskTime, func() { w.finish(a.Attempt, wire.Succeeded) })}
+		w.running[a.Attempt] = pretence{a.Index, now, time.AfterFunc(w.taskTime, func() { w.finish(a.Attempt, wire.Succeeded) })}
 	}
 	for _, stop := range actions.Stop {
 		if w.running[stop.Attempt].ends.Stop() {
@@ -170,11 +174,22 @@ func (w *standIn) update(event func(now time.Duration)) {
 
 func (w *standIn) finish(id wire.AttemptID, outcome wire.Outcome) {
 	w.update(func(now time.Duration) {
-		took := now - w.running[id].began
+		p := w.running[id]
+		result := wire.Result{Attempt: id, Outcome: outcome, Duration: now - p.began, CPU: time.Millisecond, PeakMemory: 2 << 20}
+		if outcome == wire.Succeeded && w.failing > 0 && p.index%w.failing == 0 {
+			result.Outcome, result.ExitCode = wire.Failed, 1
+			result.Stderr.Data = fmt.Appendf(nil, "simulate: case %d does not converge\n", p.index)
+		}
 		delete(w.running, id)
 		w.state.Exited(now, id)
-		w.state.Finished(now, wire.Result{Attempt: id, Outcome: outcome, Duration: took, CPU: time.Millisecond, PeakMemory: 2 << 20})
+		w.state.Finished(now, result)
 	})
+}
+
+func (w *standIn) failEvery(n int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.failing = n
 }
 
 func (w *standIn) counts() (links, started int) {

@@ -223,7 +223,7 @@ func (c *Core) applyChanged(f *Changed) error {
 		}
 		j.Failures.resetAll(f.Tasks)
 		j.Losses.resetAll(f.Tasks)
-		j.Stopped, j.Aborted = false, false
+		j.Stopped, j.Aborted, j.retries = false, false, j.retries+1
 		c.admit(j, f.Tasks)
 	default:
 		return fmt.Errorf("job %d is changed by the unknown action %d", f.Job, f.Action)

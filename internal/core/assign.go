@@ -33,7 +33,7 @@ func (c *Core) send(j *job, f Assigned, w *worker, reason string) *wire.Assignme
 	c.latest, j.user.served = w, f.Attempt
 	c.emit(Fact{Assigned: borrow(&c.scratch.assigned, f)})
 	a := w.attempts[len(w.attempts)-1]
-	a.reason, a.staging = reason, j.profile.Inputs.notable() && c.fetch(j, f.Task, w) > 0
+	a.sent, a.reason, a.staging = true, reason, j.profile.Inputs.notable() && c.fetch(j, f.Task, w) > 0
 	c.claim(a, w.free.Holds(j.Spec.Run.Needs) > 0)
 	if c.markIdle(w); w.reserved.job != nil {
 		c.backfill(j, w)

@@ -120,6 +120,7 @@ type job struct {
 	requeued  roaring.Bitmap // tasks that asked to run again, and let the others go first
 	rethinkAt time.Duration  // when its replication is asked again
 	recalls   int            // live attempts that have been asked back
+	retries   int            // the times that it has been retried
 	changed   uint64         // the last round in which its status changed
 	// parents are the jobs that it waits for, and children those that wait for it.
 	parents, children []edge
@@ -249,6 +250,7 @@ type attempt struct {
 	// took is when it was claimed, and since that or when it got its inputs, if that was later.
 	took, since time.Duration
 
+	sent     bool // by this core, which has followed it since
 	started  bool // its worker has said so
 	claimed  bool // it has started, or there is room for it to start
 	recalled bool

@@ -177,3 +177,31 @@ func (c *Core) markIdle(w *worker) {
 	c.stirred = c.stirred || idle && !c.idle.Test(uint(w.index))
 	c.idle.SetTo(uint(w.index), idle)
 }
+
+// claimed yields the attempts that hold resources. Those are mostly its first, so this spends next to
+// nothing on the prefetched.
+func (w *worker) claimed(yield func(*attempt) bool) {
+	for i, left := 0, len(w.attempts)-w.queued; left > 0; i++ {
+		if a := w.attempts[i]; a.claimed {
+			if left--; !yield(a) {
+				return
+			}
+		}
+	}
+}
+
+// claimedBy lists a job's attempts that hold resources, also those that no longer count.
+func (c *Core) claimedBy(j *job) []*attempt {
+	if len(j.live)+j.dropped == 0 {
+		return nil
+	}
+	attempts := make([]*attempt, 0, j.running)
+	for _, w := range c.workers {
+		for a := range w.claimed {
+			if a.job == j {
+				attempts = append(attempts, a)
+			}
+		}
+	}
+	return attempts
+}

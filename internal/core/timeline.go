@@ -99,28 +99,10 @@ func (c *Core) Timeline(id int64, now Time) (*TimelineView, error) {
 	if j.Done != nil {
 		v.Succeeded.AndNot(j.Done)
 	}
-	if len(j.live)+j.dropped > 0 {
-		for a := range c.claimed {
-			if a.job == j {
-				v.Running = append(v.Running, a.span(now))
-			}
-		}
+	for _, a := range c.claimedBy(j) {
+		v.Running = append(v.Running, a.span(now))
 	}
 	return v, nil
-}
-
-// claimed yields the attempts that hold resources. Those are mostly a worker's first, so it spends next
-// to nothing on the prefetched.
-func (c *Core) claimed(yield func(*attempt) bool) {
-	for _, w := range c.workers {
-		for i, left := 0, len(w.attempts)-w.queued; left > 0; i++ {
-			if a := w.attempts[i]; a.claimed {
-				if left--; !yield(a) {
-					return
-				}
-			}
-		}
-	}
 }
 
 func (a *attempt) span(now Time) Span {
@@ -129,7 +111,7 @@ func (a *attempt) span(now Time) Span {
 		Usage: Usage{Leader: a.Leader, Until: now.Wall, Tasks: int32(a.count()), Copy: a.Copy, Dropped: a.Dropped},
 	}
 	held, ran := now.Mono-a.took, now.Mono-a.since
-	if a.reason == "" { // it has outlived a server or a lease, and only its assignment is known
+	if !a.sent { // it has outlived a server or a lease, and only its assignment is known
 		held = time.Duration(max(now.Wall-a.At, 0)) * time.Microsecond
 		ran = held
 	}

@@ -61,15 +61,14 @@ func (a *attempt) usage(f *Ended) Usage {
 
 // Running describes the attempts that hold resources as if they ended at some time. The
 // records have no sequence number, verdict or outcome.
-func (c *Core) Running(at int64) (records []Record) {
+func (c *Core) Running(at int64) []Record {
+	records := make([]Record, 0, c.attempts.count-c.queued)
 	for _, w := range c.workers {
-		for _, a := range w.attempts {
-			if a.claimed {
-				records = append(records, Record{
-					Job: a.Job, Task: a.Task, Number: a.Number, Worker: a.Worker, Ended: at,
-					Result: wire.Result{Attempt: a.Attempt}, Usage: a.usage(&Ended{At: at}),
-				})
-			}
+		for a := range w.claimed {
+			records = append(records, Record{
+				Job: a.Job, Task: a.Task, Number: a.Number, Worker: a.Worker, Ended: at,
+				Result: wire.Result{Attempt: a.Attempt}, Usage: a.usage(&Ended{At: at}),
+			})
 		}
 	}
 	return records

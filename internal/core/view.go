@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -96,6 +95,25 @@ func (c *Core) JobsWhere(wanted func(job *spec.Job, ended bool) bool) iter.Seq[J
 	}
 }
 
+// FirstUnfinished picks up to so many of the wanted jobs that have not ended: those that run, and then
+// the others, each from the oldest on.
+func (c *Core) FirstUnfinished(most int, wanted func(*spec.Job) bool) []int64 {
+	var running, others []int64
+	for _, j := range c.jobs {
+		switch {
+		case j.class == nil || len(running) == most || !wanted(j.Spec):
+		case j.running > 0:
+			running = append(running, j.ID)
+		case len(others) < most:
+			others = append(others, j.ID)
+		}
+	}
+	return append(running, others[:min(len(others), most-len(running))]...)
+}
+
+// Brief is [Core.Job] without the prediction, for a job that exists.
+func (c *Core) Brief(id int64) JobView { return c.describe(c.job(id)) }
+
 func (c *Core) describe(j *job) JobView {
 	size := func(set *roaring.Bitmap) int64 { return int64(set.GetCardinality()) }
 	v := JobView{
@@ -144,134 +162,6 @@ func (c *Core) describe(j *job) JobView {
 		v.Status = IsSucceeded
 	}
 	return v
-}
-
-// AttemptView is the oldest of a task's attempts that are under way.
-type AttemptView struct {
-	Assigned
-	// Running is false while it is prefetched.
-	Running, Suspended bool
-	Reason             string
-	// Copies names the workers of the task's other attempts.
-	Copies []string
-	// Members names the other workers of a task that spans several.
-	Members []string
-	// Batch is the number of its tasks, if there are several. Follows is set for all but the first.
-	Batch   int
-	Follows bool
-}
-
-// TasksView is the state of each of a job's tasks at one moment.
-type TasksView struct {
-	Spec                               *spec.Job
-	Succeeded, Failed, Cancelled, Held *roaring.Bitmap
-	Blocked, Halted                    *roaring.Bitmap
-	Live                               map[uint32]AttemptView
-	Snapshots                          map[uint32]Snapshot
-	// Causes divides the stranded tasks.
-	Causes []Cause
-	// LastRecord is the newest record at that moment.
-	LastRecord uint64
-}
-
-// Outcomes is Tasks without Live, which on a large pool takes nearly all the time. It is right
-// about the tasks that have ended.
-func (c *Core) Outcomes(id int64) (*TasksView, error) {
-	j := c.job(id)
-	if j == nil {
-		return nil, ErrNoJob
-	}
-	return &TasksView{
-		Spec: j.Spec, Succeeded: j.Succeeded.Clone(), Failed: j.Failed.Clone(), Cancelled: j.Cancelled.Clone(),
-		Held: j.Held.Clone(), LastRecord: c.lastRecord,
-		Snapshots: maps.Clone(j.Snapshots), Causes: j.strandedBy(), Blocked: j.Blocked.Clone(), Halted: roaring.And(j.Halted, j.Held),
-	}, nil
-}
-
-// Tasks describes a job's tasks.
-func (c *Core) Tasks(id int64) (*TasksView, error) {
-	v, err := c.Outcomes(id)
-	if err != nil {
-		return nil, err
-	}
-	j := c.job(id)
-	v.Live = make(map[uint32]AttemptView, len(j.live))
-	for task, r := range j.live {
-		a := r.attempts[0]
-		view := AttemptView{Assigned: a.Assigned, Running: r.running(), Suspended: r.running() && a.frozen(), Reason: a.reason}
-		for _, other := range r.attempts[1:] {
-			view.Copies = append(view.Copies, other.Worker)
-		}
-		for _, m := range c.members(a) {
-			view.Members = append(view.Members, m.Worker)
-		}
-		if a.More != nil {
-			view.Batch = a.count()
-		}
-		v.Live[task], view.Follows = view, true
-		for _, view.Task = range a.More {
-			view.Number = j.Attempts.get(view.Task) + 1
-			v.Live[view.Task] = view
-		}
-	}
-	return v, nil
-}
-
-// SucceededView is enough of a view for looking up some tasks that had succeeded by a record. It takes
-// no time in proportion to the job.
-func SucceededView(job *spec.Job, tasks *roaring.Bitmap, lastRecord uint64) *TasksView {
-	return &TasksView{Spec: job, Succeeded: tasks, LastRecord: lastRecord}
-}
-
-// Cancelled returns a job's cancelled tasks.
-func (c *Core) Cancelled(id int64) (*roaring.Bitmap, error) {
-	j := c.job(id)
-	if j == nil {
-		return nil, ErrNoJob
-	}
-	return j.Cancelled.Clone(), nil
-}
-
-// Status is the state of one task.
-func (v *TasksView) Status(task uint32) Status {
-	switch {
-	case v.Succeeded.Contains(task):
-		return IsSucceeded
-	case v.Failed.Contains(task):
-		return IsFailed
-	case v.Cancelled.Contains(task):
-		return IsCancelled
-	case v.Live[task].Running:
-		return IsRunning
-	case v.Held.Contains(task):
-		return IsHeld
-	}
-	return IsWaiting
-}
-
-// With returns the tasks that are in a state.
-func (v *TasksView) With(status Status) *roaring.Bitmap {
-	running := roaring.New()
-	for task, a := range v.Live {
-		if a.Running {
-			running.Add(task)
-		}
-	}
-	switch status {
-	case IsSucceeded:
-		return v.Succeeded.Clone()
-	case IsFailed:
-		return v.Failed.Clone()
-	case IsCancelled:
-		return v.Cancelled.Clone()
-	case IsRunning:
-		return running
-	case IsHeld:
-		return roaring.AndNot(v.Held, running)
-	default:
-		others := roaring.FastOr(v.Succeeded, v.Failed, v.Cancelled, v.Held, running)
-		return roaring.Flip(others, 0, uint64(v.Spec.Sources.Count()))
-	}
 }
 
 // Waiting counts the tasks that could run and have no slot.

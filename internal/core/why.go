@@ -169,8 +169,10 @@ func (j *job) tellPolicy(e *Explanation) {
 func (c *Core) whereRunning(j *job, e *Explanation) {
 	var reasons []string
 	tasks, workers := map[string]int{}, map[string][]string{}
-	for _, a := range j.liveAttempts() {
-		if why := a.why(); a.claimed {
+	attempts := c.claimedBy(j)
+	slices.SortFunc(attempts, func(a, b *attempt) int { return cmp.Or(cmp.Compare(a.Task, b.Task), cmp.Compare(a.Attempt, b.Attempt)) })
+	for _, a := range attempts {
+		if why := a.why(); a.race != nil {
 			if tasks[why] += a.count(); tasks[why] == a.count() {
 				reasons = append(reasons, why)
 			}

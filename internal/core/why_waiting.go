@@ -104,13 +104,11 @@ func (c *Core) whyBusy(j *job, fit []*worker, e *Explanation) string {
 	held, slots := map[int64]int{}, 0
 	for _, w := range fit {
 		slots += w.Machine.Capacity.CPUs
-		for _, a := range w.attempts {
-			if a.claimed && held[a.Job] == 0 {
+		for a := range w.claimed {
+			if held[a.Job] == 0 {
 				holders = append(holders, a.Job)
 			}
-			if a.claimed {
-				held[a.Job] += a.job.Spec.Run.Needs.CPUs
-			}
+			held[a.Job] += a.job.Spec.Run.Needs.CPUs
 		}
 		if w.reserved.job == j && len(reserved) < maxNamed {
 			reserved = append(reserved, w.Name)

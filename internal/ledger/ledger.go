@@ -43,6 +43,8 @@ type catalogue struct {
 type storedPage struct {
 	Blob   string `cbor:"1,keyasint"`
 	Bounds bounds `cbor:"2,keyasint"`
+	// Summary is nil for a page of many accounts, which would swell the catalogue.
+	Summary []subtotal `cbor:"3,keyasint,omitempty"`
 }
 
 // Ledger is not safe for concurrent use, but its views are.
@@ -143,7 +145,7 @@ func (l *Ledger) Add(records []core.Record) {
 
 func (l *Ledger) enter(e *Entry) {
 	if !l.open.takes(e) {
-		l.full, l.open = append(l.full, l.open.page), newWriter()
+		l.full, l.open = append(l.full, l.open.close()), newWriter()
 	}
 	l.open.add(e)
 }
@@ -180,7 +182,7 @@ func (l *Ledger) Save(state *core.State) (root Root, stale []string, err error) 
 		if err != nil {
 			return root, nil, err
 		}
-		l.stored, l.relist = append(l.stored, storedPage{name, p.Bounds}), true
+		l.stored, l.relist = append(l.stored, storedPage{name, p.Bounds, p.summary}), true
 	}
 	replace := func(name *string, v any) error {
 		data, old := codec.Marshal(v), *name

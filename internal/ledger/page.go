@@ -15,6 +15,8 @@ const (
 	pageSpan  = int64(30 * 24 * time.Hour / time.Microsecond)
 	// accountBytes is about what an account takes.
 	accountBytes = 64
+	// maxSummarised is the most accounts that a page with a summary has.
+	maxSummarised = 8
 )
 
 // page is a run of entries. It only grows, so a shallow copy can be read while it does.
@@ -26,6 +28,8 @@ type page struct {
 	// long to read.
 	Rows   []byte `cbor:"4,keyasint,omitempty"`
 	Bounds bounds `cbor:"5,keyasint"`
+	// summary is set once it is full, for the catalogue.
+	summary []subtotal
 }
 
 // bounds lets a query pass over a page.
@@ -65,6 +69,11 @@ var errRows = errors.New("its rows are malformed")
 
 // each shows every entry to visit, which must not keep the pointer.
 func (p *page) each(visit func(*Entry) error) error {
+	return p.eachPlaced(func(e *Entry, _, _ int) error { return visit(e) })
+}
+
+// eachPlaced also gives the places of an entry's account and worker in the page's lists.
+func (p *page) eachPlaced(visit func(e *Entry, account, worker int) error) error {
 	var r row
 	var e Entry
 	for data := p.Rows; len(data) > 0; {
@@ -86,7 +95,7 @@ func (p *page) each(visit func(*Entry) error) error {
 			Number: r[5], Tasks: r[6], Succeeded: r[7], Duration: r[8], Kept: r[9], CPU: r[10], PeakMemory: r[11], ExitCode: r[12],
 			Outcome: wire.Outcome(r[13]), Fate: Fate(r[14] >> fateShift), Copy: r[14]&copyFlag != 0, Holder: r[14]&holderFlag != 0,
 		}
-		if err := visit(&e); err != nil {
+		if err := visit(&e, int(r[3]), int(r[4])); err != nil {
 			return err
 		}
 	}
@@ -98,8 +107,10 @@ type writer struct {
 	page
 	accounts map[Account]int
 	workers  map[string]int
-	last     row
-	opened   int64 // when its first entry ended
+	// totals has one for each account.
+	totals []Total
+	last   row
+	opened int64 // when its first entry ended
 }
 
 func newWriter() *writer {
@@ -116,8 +127,9 @@ func (w *writer) add(e *Entry) {
 	account, known := w.accounts[*e.Account]
 	if !known {
 		account, w.Accounts = len(w.Accounts), append(w.Accounts, new(*e.Account))
-		w.accounts[*e.Account] = account
+		w.accounts[*e.Account], w.totals = account, append(w.totals, Total{})
 	}
+	w.totals[account].addWhole(e)
 	worker, known := w.workers[e.Worker]
 	if !known {
 		worker, w.Workers = len(w.Workers), append(w.Workers, e.Worker)
@@ -136,4 +148,12 @@ func (w *writer) add(e *Entry) {
 		w.Rows = binary.AppendVarint(w.Rows, v)
 	}
 	w.last = r
+}
+
+// close returns the page, to which nothing more is added.
+func (w *writer) close() page {
+	for i := 0; i < len(w.totals) && len(w.totals) <= maxSummarised; i++ {
+		w.summary = append(w.summary, subtotal{Account: w.Accounts[i], Total: w.totals[i]})
+	}
+	return w.page
 }

@@ -31,16 +31,19 @@ type Key struct {
 // Total adds up attempts. Times are in seconds.
 type Total struct {
 	// Name is the job's, if the key has one.
-	Name string
+	Name string `cbor:"-"`
 	// Attempts and Succeeded, which counts tasks, belong to the period in which an attempt ended.
-	Attempts, Succeeded int64
-	Wall                float64
+	Attempts  int64   `cbor:"1,keyasint,omitempty"`
+	Succeeded int64   `cbor:"2,keyasint,omitempty"`
+	Wall      float64 `cbor:"3,keyasint,omitempty"`
 	// Reserved is the CPU time that was reserved, by its fate. Measured is the part of all that for
 	// which workers have said how much was Used.
-	Reserved       [fates]float64
-	Measured, Used float64
-	GPU, Memory    float64
-	PeakMemory     int64
+	Reserved   [fates]float64 `cbor:"4,keyasint"`
+	Measured   float64        `cbor:"5,keyasint,omitempty"`
+	Used       float64        `cbor:"6,keyasint,omitempty"`
+	GPU        float64        `cbor:"7,keyasint,omitempty"`
+	Memory     float64        `cbor:"8,keyasint,omitempty"`
+	PeakMemory int64          `cbor:"9,keyasint,omitempty"`
 }
 
 // add charges the part of an attempt from one time to another. What it used is taken to be spread evenly.
@@ -75,11 +78,45 @@ type summer struct {
 // Sum adds up the time that lies within a filter's. An attempt that spans periods is split among them.
 func (v *View) Sum(ctx context.Context, f Filter, g Grouping) (map[Key]*Total, error) {
 	s := summer{Grouping: g, filter: f, totals: map[Key]*Total{}}
-	return s.totals, v.Each(ctx, f, s.add)
+	for _, stored := range v.stored {
+		if !f.overlaps(stored.Bounds) {
+			continue
+		}
+		var err error
+		if s.canUse(stored.Summary, stored.Bounds) {
+			err = s.addSummary(stored.Summary)
+		} else if p, readErr := v.read(ctx, stored); readErr != nil {
+			err = readErr
+		} else {
+			err = s.addPage(p)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for i := range v.pages {
+		if err := s.addPage(&v.pages[i]); err != nil {
+			return nil, err
+		}
+	}
+	return s.totals, v.eachUnsettled(f.only(s.add))
+}
+
+func (s *summer) totalOf(key Key, name string) (*Total, error) {
+	t := s.totals[key]
+	if t == nil {
+		if len(s.totals) == maxTotals {
+			return nil, ErrTooMany
+		}
+		t = &Total{}
+		s.totals[key] = t
+	}
+	t.Name = name
+	return t, nil
 }
 
 func (s *summer) add(e *Entry) error {
-	key, name := s.keyOf(e)
+	key, name := s.keyOf(e.Account, e.Worker)
 	// The moment of its end counts as the attempt's, so that one without a duration has a period.
 	for from := max(e.Started(), s.filter.Since); from <= e.Ended && from < s.filter.Until; {
 		until := s.filter.Until
@@ -89,15 +126,10 @@ func (s *summer) add(e *Entry) error {
 			}
 			key.Period, until = s.stretch.Period, min(until, s.stretch.Until)
 		}
-		t := s.totals[key]
-		if t == nil {
-			if len(s.totals) == maxTotals {
-				return ErrTooMany
-			}
-			t = &Total{}
-			s.totals[key] = t
+		t, err := s.totalOf(key, name)
+		if err != nil {
+			return err
 		}
-		t.Name = name
 		if t.add(e, from, min(until, e.Ended)); e.Ended < until && !e.Holder {
 			t.Attempts, t.Succeeded = t.Attempts+1, t.Succeeded+e.Succeeded
 		}
@@ -111,18 +143,18 @@ func (s *summer) turnTo(at int64) {
 	s.stretch.From, s.stretch.Until = s.stretch.From*1e6, s.stretch.Until*1e6
 }
 
-func (g *Grouping) keyOf(e *Entry) (key Key, name string) {
+func (g *Grouping) keyOf(a *Account, worker string) (key Key, name string) {
 	if g.User || g.Job {
-		key.User = e.Account.User
+		key.User = a.User
 	}
 	if g.Queue {
-		key.Queue = e.Account.Queue
+		key.Queue = a.Queue
 	}
 	if g.Worker {
-		key.Worker = e.Worker
+		key.Worker = worker
 	}
 	if g.Job {
-		key.Job, name = e.Account.Job, e.Account.Name
+		key.Job, name = a.Job, a.Name
 	}
 	return key, name
 }

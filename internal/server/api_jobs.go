@@ -50,27 +50,32 @@ func (c *call) showJob() error {
 
 func (c *call) listJobs() error {
 	ended, err := c.number("ended", defaultEnded)
-	if err != nil {
+	unfinished, otherErr := c.limit("unfinished")
+	if err = cmp.Or(err, otherErr); err != nil {
 		return err
 	}
 	var jobs []*client.Job
 	err = c.read(func() error {
-		for view := range c.core.JobsWhere(func(job *spec.Job, over bool) bool { return (!over || ended != 0) && c.mayAccess(job) }) {
-			var outlook core.Outlook
-			if view.Status.Final() {
-				ended--
-			} else if len(jobs) < maxExplained {
-				view, _ = c.core.Job(view.ID) // with its prediction
-				outlook = c.core.Outlook(view.ID)
+		ids := c.core.FirstUnfinished(unfinished, c.mayAccess)
+		if unfinished == noLimit { // of a whole listing, the newest are examined
+			slices.SortFunc(ids, func(a, b int64) int { return cmp.Compare(b, a) })
+		}
+		for i, id := range ids {
+			if i >= maxExplained {
+				jobs = append(jobs, presentJob(c.core.Brief(id), core.Outlook{}))
+			} else if job, err := c.describe(id); err == nil {
+				jobs = append(jobs, job)
 			}
-			jobs = append(jobs, presentJob(view, outlook))
+		}
+		for view := range c.core.JobsWhere(func(job *spec.Job, over bool) bool { return over && ended != 0 && c.mayAccess(job) }) {
+			jobs, ended = append(jobs, presentJob(view, core.Outlook{})), ended-1
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	slices.Reverse(jobs)
+	slices.SortFunc(jobs, func(a, b *client.Job) int { return cmp.Compare(a.ID, b.ID) })
 	return replyLines(c, jobs)
 }
 

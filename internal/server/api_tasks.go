@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 	"os"
 	"slices"
 
@@ -18,23 +19,27 @@ import (
 )
 
 func (c *call) listTasks() error {
-	s, err := c.selected()
+	var errs [4]error
+	var state core.Status
+	var unfinished string
+	var from int64
+	var most int
+	state, errs[0] = choice(c, "state", core.IsWaiting, core.IsHeld, core.IsRunning, core.IsSucceeded, core.IsFailed, core.IsCancelled)
+	unfinished, errs[1] = choice(c, "unfinished", "true", "false")
+	from, errs[2] = c.between("from", 0, 0, math.MaxInt64)
+	most, errs[3] = c.limit("limit")
+	if err := cmp.Or(errs[:]...); err != nil {
+		return err
+	}
+	s, err := c.narrowed(state, from, most)
 	if err != nil {
 		return err
-	}
-	state, err := choice(c, "state", core.IsWaiting, core.IsHeld, core.IsRunning, core.IsSucceeded, core.IsFailed, core.IsCancelled)
-	unfinished, otherErr := choice(c, "unfinished", "true", "false")
-	if err := cmp.Or(err, otherErr); err != nil {
-		return err
-	}
-	if state != "" {
-		s.tasks.And(s.With(state))
 	}
 	if unfinished == "true" {
 		s.tasks.AndNot(roaring.FastOr(s.Succeeded, s.Failed, s.Cancelled))
 	}
 	lines := c.lines()
-	return c.walk(s, s.tasks, func(st stretch) error { return lines.Encode(c.present(s, st)) })
+	return c.walkFirst(most, s, s.tasks, func(st stretch) error { return lines.Encode(c.present(s, st)) })
 }
 
 // openLog reads a log from an offset on.
@@ -84,38 +89,60 @@ func (g *grid) copyLog(w io.Writer, log wire.Log, from int64) error {
 var streams = [2]client.Stream{client.Stdout, client.Stderr}
 
 func (c *call) logs() error {
-	s, err := c.selected()
+	s, err := c.narrowed("", 0, noLimit)
 	if err != nil {
 		return err
 	}
 	name, err := choice(c, "stream", streams[:]...)
-	if err != nil {
+	tail, otherErr := c.between("tail", 0, 0, math.MaxInt64)
+	if err = cmp.Or(err, otherErr); err != nil {
 		return err
 	}
 	stream := max(slices.Index(streams[:], name), 0)
 	out, silent := c.stream("application/octet-stream"), map[string]bool{}
-	return c.walk(s, s.tasks, func(st stretch) error {
+	return c.walk(s, s.tasks, func(st stretch) (err error) {
 		if r := st.accepted(); r != nil {
-			return cmp.Or(c.copyLog(out, *r.Result.Logs()[stream], 0), c.ctx.Err())
+			log := *r.Result.Logs()[stream]
+			return cmp.Or(c.copyLog(out, log, tailOffset(log.Len(), tail)), c.ctx.Err())
 		}
-		if st.status != core.IsRunning || st.live.Follows || silent[st.live.Worker] {
-			return nil
+		if st.status == core.IsRunning && !st.live.Follows && !silent[st.live.Worker] {
+			silent[st.live.Worker], err = c.copyRunningLog(out, st.live, stream, tail)
 		}
-		// Read up to where the output ended at first, or a flood would never end.
-		for offset, end := int64(0), int64(1); offset < end; {
-			answer := c.ask(c.ctx, st.live.Worker, wire.Question{Peek: []wire.Peek{{Attempt: st.live.Attempt, Stream: stream, Offset: offset}}})
-			if silent[st.live.Worker] = answer == nil; answer == nil || len(answer.Peek) == 0 || len(answer.Peek[0].Data) == 0 {
-				break
-			}
-			peek := answer.Peek[0]
-			if offset == 0 {
-				end = peek.Size
-			}
-			if _, err := out.Write(peek.Data); err != nil {
-				return err
-			}
-			offset += int64(len(peek.Data))
-		}
-		return nil
+		return err
 	})
+}
+
+// tailOffset is where the last so many bytes of a log begin. A tail of 0 is the whole.
+func tailOffset(size, tail int64) int64 {
+	if tail == 0 {
+		return 0
+	}
+	return max(size-tail, 0)
+}
+
+// copyRunningLog reads up to where the output ended at first, or a flood would never end. It reports
+// whether the worker failed to answer.
+func (c *call) copyRunningLog(out io.Writer, a *core.AttemptView, stream int, tail int64) (silent bool, _ error) {
+	peek := func(offset int64) (found wire.Peek) {
+		answer := c.ask(c.ctx, a.Worker, wire.Question{Peek: []wire.Peek{{Attempt: a.Attempt, Stream: stream, Offset: offset}}})
+		if silent = answer == nil; !silent && len(answer.Peek) > 0 {
+			found = answer.Peek[0]
+		}
+		return found
+	}
+	offset, end := int64(0), int64(math.MaxInt64)
+	if tail > 0 {
+		end = peek(end).Size // which brings no data
+		offset = tailOffset(end, tail)
+	}
+	for offset < end {
+		found := peek(offset)
+		end = min(end, found.Size)
+		data := found.Data[:max(min(int64(len(found.Data)), end-offset), 0)]
+		if _, err := out.Write(data); err != nil || len(data) == 0 {
+			return silent, err
+		}
+		offset += int64(len(data))
+	}
+	return silent, nil
 }

@@ -20,16 +20,16 @@ import (
 // of the disk, so the grid is thrown away and the server opens another.
 type grid struct {
 	store
-	dir      string
-	log      *slog.Logger
-	bus      *bus.Server
-	lists    lists
-	asker    asker
-	meetings meetings
-	contents listedContents
-	activity activity
-	// durations keeps the samples of the jobs whose timelines were last asked for.
+	dir       string
+	log       *slog.Logger
+	bus       *bus.Server
+	lists     lists
+	asker     asker
+	meetings  meetings
+	contents  listedContents
+	activity  activity
 	durations recent[durationSample]
+	failures  recent[failureGroups]
 	// servers is set by the server, before any worker can connect.
 	servers func() spec.ServerAccounts
 	// calls has the requests that are under way, as its keys.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -22,13 +23,13 @@ func (c *call) between(name string, absent, least, most int64) (int64, error) {
 	return n, nil
 }
 
+// noLimit is more than any answer has.
+const noLimit = math.MaxInt
+
 // limit reads a query parameter that bounds an answer, unless it is absent or 0.
-func (c *call) limit(name string) (int64, error) {
-	n, err := c.between(name, 0, 0, math.MaxInt64)
-	if n == 0 {
-		n = math.MaxInt64
-	}
-	return n, err
+func (c *call) limit(name string) (int, error) {
+	n, err := c.between(name, 0, 0, noLimit)
+	return int(cmp.Or(n, noLimit)), err
 }
 
 // zone reads the query's time zone, which is UTC if it names none.

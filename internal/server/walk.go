@@ -34,6 +34,30 @@ func (c *call) selected() (*selection, error) {
 	})
 }
 
+// narrowed is selected for a walk of so many stretches of the tasks from an index on that are in a state,
+// or in any if that is empty. Its view is right about no others, and so is quick to take.
+func (c *call) narrowed(state core.Status, from int64, most int) (*selection, error) {
+	id, job, err := c.job()
+	if err != nil {
+		return nil, err
+	}
+	s := &selection{id: id}
+	if s.tasks, err = selectTasks(job, c.r.URL.Query().Get("tasks")); err != nil {
+		return nil, err
+	}
+	if indices := job.Sources.Indices(); from > indices.First {
+		s.tasks.RemoveRange(0, uint64(min((from-indices.First-1)/indices.Step+1, indices.Count())))
+	}
+	err = c.read(func() (err error) {
+		s.TasksView, err = c.core.TasksAmong(id, s.tasks, state, most)
+		return err
+	})
+	if err == nil && state != "" {
+		s.tasks.And(s.With(state))
+	}
+	return s, err
+}
+
 // stretch is one task that has had an attempt, or count tasks in a row that are in
 // the same state and have had none.
 type stretch struct {
@@ -57,12 +81,17 @@ func (s stretch) accepted() *core.Record {
 // walk visits tasks in order, joining the core's view of them with history. Its
 // cost follows the tasks that have had an attempt, and not the job's size.
 func (g *grid) walk(s *selection, tasks *roaring.Bitmap, visit func(stretch) error) error {
-	w := &walker{grid: g, selection: s, live: slices.Sorted(maps.Keys(s.Live)), sets: map[core.Status]*roaring.Bitmap{}}
-	if !tasks.IsEmpty() {
-		w.last = tasks.Maximum()
-	}
+	return g.walkFirst(noLimit, s, tasks, visit)
+}
+
+// walkFirst ends after so many stretches.
+func (g *grid) walkFirst(most int, s *selection, tasks *roaring.Bitmap, visit func(stretch) error) error {
+	w := &walker{grid: g, selection: s, walked: tasks, left: most, live: slices.Sorted(maps.Keys(s.Live)), sets: map[core.Status]*roaring.Bitmap{}}
 	for first, end := range tasks.Ranges() {
-		for task := first; task < uint32(end); {
+		for task := first; task < uint32(end); w.left-- {
+			if w.left == 0 {
+				return nil
+			}
 			next, err := w.at(task, uint32(end))
 			if err == nil {
 				err = visit(next)
@@ -79,11 +108,36 @@ func (g *grid) walk(s *selection, tasks *roaring.Bitmap, visit func(stretch) err
 type walker struct {
 	*grid
 	*selection
-	last      uint32
-	live      []uint32
-	page      []core.Record
-	exhausted bool
-	sets      map[core.Status]*roaring.Bitmap
+	walked *roaring.Bitmap
+	left   int // stretches
+	live   []uint32
+	// page has all records of the walked tasks that are still to come, before the task unread.
+	page   []core.Record
+	unread uint32
+	sets   map[core.Status]*roaring.Bitmap
+}
+
+// longRun is how many tasks in a row are read as a range. Others are looked up singly, so that a few
+// that are scattered through a large job do not cost a reading of all.
+const longRun = 64
+
+// turnPage reads on from a task of a run that stops before end. An empty page covers at least that run.
+func (w *walker) turnPage(task, end uint32) (err error) {
+	most := min(max(w.left, longRun), history.PageRecords)
+	if end-task >= longRun {
+		w.page, err = w.history.Latest(w.id, task, end-1, w.LastRecord, most)
+	} else {
+		tasks, each := make([]uint32, 0, most), w.walked.Iterator()
+		for each.AdvanceIfNeeded(task); each.HasNext() && len(tasks) < most; {
+			tasks = append(tasks, each.Next())
+		}
+		w.page, err = w.history.LatestOf(w.id, tasks, w.LastRecord)
+		end = tasks[len(tasks)-1] + 1
+	}
+	if w.unread = end; len(w.page) > 0 {
+		w.unread = w.page[len(w.page)-1].Task + 1
+	}
+	return err
 }
 
 // at returns the stretch that starts with a task and stops before end.
@@ -104,12 +158,10 @@ func (w *walker) at(task, end uint32) (stretch, error) {
 	for len(w.page) > 0 && w.page[0].Task < task {
 		w.page = w.page[1:]
 	}
-	if len(w.page) == 0 && !w.exhausted {
-		var err error
-		if w.page, err = w.history.Latest(w.id, task, w.last, w.LastRecord, history.PageRecords); err != nil {
+	if len(w.page) == 0 && end > w.unread {
+		if err := w.turnPage(task, end); err != nil {
 			return s, err
 		}
-		w.exhausted = len(w.page) == 0
 	}
 	if len(w.page) > 0 {
 		if end = min(end, w.page[0].Task); end == task {
