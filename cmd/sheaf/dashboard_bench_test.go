@@ -28,8 +28,8 @@ type watched struct {
 	figures   map[string]float64
 }
 
-// page is a path under the dashboard's link, and its name among the figures.
-type page struct{ name, path string }
+// dashboardPage is a path under the dashboard's link, and its name among the figures.
+type dashboardPage struct{ name, path string }
 
 func watchCrowd(b *testing.B, workers, slots int, taskTime time.Duration) *watched {
 	g := makeGrid(b)
@@ -42,8 +42,8 @@ func watchCrowd(b *testing.B, workers, slots int, taskTime time.Duration) *watch
 	return w
 }
 
-func pagesOf(job string, task int) []page {
-	return []page{
+func pagesOf(job string, task int) []dashboardPage {
+	return []dashboardPage{
 		{"overview", ""}, {"job", "jobs/" + job}, {"job-running", "jobs/" + job + "?state=running"}, {"job-waiting", "jobs/" + job + "?state=waiting"},
 		{"job-failed", "jobs/" + job + "?state=failed"}, {"job-succeeded", "jobs/" + job + "?state=succeeded"},
 		{"task", fmt.Sprint("jobs/", job, "/tasks/", task)}, {"workers", "workers"}, {"worker", "workers/w0500"},
@@ -71,7 +71,7 @@ func (w *watched) load(ctx context.Context, path string) (time.Duration, error) 
 }
 
 // timePages notes for each page the median and the slowest of some loads, of which the first finds nothing kept.
-func (w *watched) timePages(state string, pages []page) {
+func (w *watched) timePages(state string, pages []dashboardPage) {
 	const loads = 5
 	took := make([][]time.Duration, len(pages))
 	for range loads {
@@ -118,7 +118,7 @@ type spell struct {
 }
 
 // observe adds a time for which a page, or with nil none, is open.
-func (w *watched) observe(job string, open *page, length time.Duration, sum *spell) {
+func (w *watched) observe(job string, open *dashboardPage, length time.Duration, sum *spell) {
 	ended := func() int64 { counts := w.status(job).Tasks; return counts.Succeeded + counts.Failed }
 	before, began, used := ended(), time.Now(), w.cpuTime()
 	closePage := func() int { return 0 }
@@ -131,7 +131,7 @@ func (w *watched) observe(job string, open *page, length time.Duration, sum *spe
 }
 
 // measureCost alternates between no page and each of some, so that all meet the same changes in the machine's load.
-func (w *watched) measureCost(job string, pages []page) {
+func (w *watched) measureCost(job string, pages []dashboardPage) {
 	const turns, length = 3, 8 * time.Second
 	var closed spell
 	open := make([]spell, len(pages))
@@ -189,7 +189,7 @@ func BenchmarkDashboard(b *testing.B) {
 		job := w.submitTasks(100 * tasks)
 		w.until("the job's start", func() bool { time.Sleep(time.Second); return w.status(job).Tasks.Succeeded > tasks/5 })
 		for b.Loop() {
-			w.measureCost(job, []page{{"overview", ""}, {"job", "jobs/" + job}, {"workers", "workers"}, {"usage", "usage"}})
+			w.measureCost(job, []dashboardPage{{"overview", ""}, {"job", "jobs/" + job}, {"workers", "workers"}, {"usage", "usage"}})
 		}
 		w.report(b)
 	})

@@ -106,3 +106,44 @@ func TestIndexIsBuiltFromSegments(t *testing.T) {
 		t.Errorf("from a damaged segment: got %v", err)
 	}
 }
+
+func TestLatestOfPassesOverOtherTasks(t *testing.T) {
+	x := opened(t, filepath.Join(t.TempDir(), "history.db"))
+	var records []core.Record
+	for i := range 20 {
+		records = append(records, core.Record{Seq: uint64(i + 1), Job: 1, Task: uint32(i % 10), Verdict: core.Again})
+	}
+	x.Add(records)
+	got, err := x.LatestOf(1, []uint32{2, 7, 50}, 15)
+	if check(t, err); len(got) != 2 || got[0].Seq != 13 || got[1].Seq != 8 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestSpansCountABatchOnce(t *testing.T) {
+	x := opened(t, filepath.Join(t.TempDir(), "history.db"))
+	var records []core.Record
+	const attempts = 2*PageRecords + 20
+	for attempt := range attempts {
+		r := core.Record{Job: 1, Task: uint32(attempt), Verdict: core.Moot}
+		if attempt < 10 || attempt >= attempts-2 {
+			r.Batch, r.Course.Tasks = 5, 5
+		}
+		for range max(r.Batch, 1) {
+			r.Seq = uint64(len(records) + 1)
+			records, r.Course = append(records, r), core.Course{}
+		}
+	}
+	x.Add(records)
+	for _, most := range []int{1, 3, attempts + 1} {
+		spans, err := x.Spans(1, x.Last(), most)
+		if check(t, err); len(spans) != min(most, attempts) || spans[0].Tasks != 5 {
+			t.Fatalf("the last %d are %d, and begin with %+v", most, len(spans), spans[0])
+		}
+		for i, s := range spans {
+			if int(s.Task) != attempts-1-i {
+				t.Fatalf("span %d is %+v", i, s)
+			}
+		}
+	}
+}

@@ -95,7 +95,7 @@ func TestDamageIsNamedAndRepaired(t *testing.T) {
 		check(t, os.WriteFile(filepath.Join(f.dir, name), []byte("rot"), 0o600))
 		l, err := Open(f.blobs, f.root, false)
 		if err == nil {
-			_, err = l.View(nil).Sum(t.Context(), everything, Grouping{})
+			_, err = l.View(nil).Sum(t.Context(), everything, Grouping{Worker: true}) // which no summary has
 		}
 		if err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "sheaf server repair") {
 			t.Errorf("got %v", err)
