@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sheaf/client"
 )
 
 // How the pages' script, internal/web/static/live.js, rests between two requests.
@@ -70,33 +72,63 @@ func (w *watched) load(ctx context.Context, path string) (time.Duration, error) 
 	return time.Since(began), err
 }
 
-// timePages notes for each page the median and the slowest of some loads, of which the first finds nothing kept.
+// timePages notes for each page the median and the slowest of some loads, and the CPU time that passed for each.
 func (w *watched) timePages(state string, pages []dashboardPage) {
 	const loads = 5
-	took := make([][]time.Duration, len(pages))
-	for range loads {
-		for i, p := range pages {
+	for _, p := range pages {
+		var took []time.Duration
+		used := w.cpuTime()
+		for range loads {
 			d, err := w.load(w.t.Context(), p.path)
 			w.must(err)
-			took[i] = append(took[i], d)
+			took = append(took, d)
 		}
-	}
-	for i, p := range pages {
-		slices.Sort(took[i])
-		w.figures[state+"/"+p.name+"-ms"] = 1000 * took[i][loads/2].Seconds()
-		w.figures[state+"/"+p.name+"-worst-ms"] = 1000 * took[i][loads-1].Seconds()
+		slices.Sort(took)
+		name := state + "/" + p.name
+		w.figures[name+"-ms"], w.figures[name+"-worst-ms"] = 1000*took[loads/2].Seconds(), 1000*took[loads-1].Seconds()
+		w.figures[name+"-cpu-ms"] = 1000 * (w.cpuTime() - used).Seconds() / loads
 	}
 }
 
-// keepOpen asks for a page as a browser does, until the function that it returns is called. That counts the loads.
-func (w *watched) keepOpen(path string) (closePage func() int) {
+func (w *watched) tasksTake(taskTime time.Duration) {
+	for _, worker := range w.workers {
+		worker.takeFromNow(taskTime)
+	}
+}
+
+// untilCounts looks seldom, so as to leave the machine to the job.
+func (w *watched) untilCounts(job string, holds func(client.Counts) bool) {
+	w.until("the job's progress", func() bool { time.Sleep(time.Second); return holds(w.status(job).Tasks) })
+}
+
+// timeJob hurries through half of a job, and times the pages while its tasks take seconds, while none
+// ends, and once it has ended.
+func (w *watched) timeJob(tasks int) {
+	const givenBack = 7 * time.Second // by when no worker still has tasks that were sent ahead
+	job := w.submitTasks(tasks)
+	w.untilCounts(job, func(n client.Counts) bool { return n.Succeeded > n.Total/2 })
+	w.tasksTake(4 * time.Second)
+	time.Sleep(givenBack)
+	w.timePages("running", pagesOf(job, tasks))
+	w.tasksTake(1000 * time.Hour)
+	time.Sleep(time.Second)
+	if w.timePages("still", pagesOf(job, tasks)); w.status(job).State.Ended() {
+		w.t.Error("the job ended before its pages had been timed")
+	}
+	w.tasksTake(0)
+	w.untilCounts(job, func(n client.Counts) bool { return n.Waiting+n.Running == 0 })
+	w.timePages("ended", pagesOf(job, tasks/2))
+}
+
+// keepOpen asks for a page as a browser does, until the function that it returns is called. That says how long each load took.
+func (w *watched) keepOpen(path string) (closePage func() []time.Duration) {
 	ctx, stop := context.WithCancel(w.t.Context())
-	loads := make(chan int)
+	loads := make(chan []time.Duration)
 	go func() {
-		n := 0
-		for ; ctx.Err() == nil; n++ {
-			took, err := w.load(ctx, path)
-			if err != nil && ctx.Err() == nil {
+		var all []time.Duration
+		for ctx.Err() == nil {
+			took, err := w.load(w.t.Context(), path)
+			if all = append(all, took); err != nil {
 				w.t.Error(err)
 			}
 			select {
@@ -104,35 +136,36 @@ func (w *watched) keepOpen(path string) (closePage func() int) {
 			case <-time.After(min(max(restFactor*took, shortestRest), longestRest)):
 			}
 		}
-		loads <- n
+		loads <- all
 	}()
-	return func() int { stop(); return <-loads }
+	return func() []time.Duration { stop(); return <-loads }
 }
 
 func (w *watched) cpuTime() time.Duration { return w.server.cpuTime() + w.dashboard.cpuTime() }
 
 // spell is what came of some time of a running job.
 type spell struct {
-	lasted, cpu  time.Duration
-	tasks, loads int64
+	lasted, cpu time.Duration
+	tasks       int64
+	loads       []time.Duration
 }
 
 // observe adds a time for which a page, or with nil none, is open.
 func (w *watched) observe(job string, open *dashboardPage, length time.Duration, sum *spell) {
 	ended := func() int64 { counts := w.status(job).Tasks; return counts.Succeeded + counts.Failed }
 	before, began, used := ended(), time.Now(), w.cpuTime()
-	closePage := func() int { return 0 }
+	closePage := func() []time.Duration { return nil }
 	if open != nil {
 		closePage = w.keepOpen(open.path)
 	}
 	time.Sleep(length)
-	sum.loads += int64(closePage())
+	sum.loads = append(sum.loads, closePage()...)
 	sum.tasks, sum.lasted, sum.cpu = sum.tasks+ended()-before, sum.lasted+time.Since(began), sum.cpu+w.cpuTime()-used
 }
 
 // measureCost alternates between no page and each of some, so that all meet the same changes in the machine's load.
 func (w *watched) measureCost(job string, pages []dashboardPage) {
-	const turns, length = 3, 8 * time.Second
+	const turns, length = 2, longestRest
 	var closed spell
 	open := make([]spell, len(pages))
 	for range turns {
@@ -147,7 +180,8 @@ func (w *watched) measureCost(job string, pages []dashboardPage) {
 	for i, p := range pages {
 		w.figures[p.name+"-%throughput"] = 100 * (1 - rate(open[i])/rate(closed))
 		w.figures[p.name+"-%cpu"] = 100 * (cpu(open[i])/cpu(closed) - 1)
-		w.figures[p.name+"-loads"] = float64(open[i].loads)
+		slices.Sort(open[i].loads)
+		w.figures[p.name+"-loads"], w.figures[p.name+"-ms"] = float64(len(open[i].loads)), 1000*open[i].loads[len(open[i].loads)/2].Seconds()
 	}
 }
 
@@ -172,14 +206,7 @@ func BenchmarkDashboard(b *testing.B) {
 				worker.failEvery(shape.failEvery)
 			}
 			for b.Loop() {
-				job := w.submitTasks(tasks)
-				w.until("a third of the job", func() bool { time.Sleep(time.Second); return w.status(job).Tasks.Succeeded > tasks/3 })
-				w.timePages("running", pagesOf(job, tasks))
-				if w.status(job).State.Ended() {
-					b.Error("the job ended before its pages had been timed")
-				}
-				w.until("the job's end", func() bool { time.Sleep(time.Second); return w.status(job).State.Ended() })
-				w.timePages("ended", pagesOf(job, tasks/2))
+				w.timeJob(tasks)
 			}
 			w.report(b)
 		})
@@ -187,7 +214,7 @@ func BenchmarkDashboard(b *testing.B) {
 	b.Run("cost", func(b *testing.B) {
 		w := watchCrowd(b, workers, slots, 0)
 		job := w.submitTasks(100 * tasks)
-		w.until("the job's start", func() bool { time.Sleep(time.Second); return w.status(job).Tasks.Succeeded > tasks/5 })
+		w.untilCounts(job, func(n client.Counts) bool { return n.Succeeded > tasks/5 })
 		for b.Loop() {
 			w.measureCost(job, []dashboardPage{{"overview", ""}, {"job", "jobs/" + job}, {"workers", "workers"}, {"usage", "usage"}})
 		}

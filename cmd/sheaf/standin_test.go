@@ -186,6 +186,18 @@ func (w *standIn) finish(id wire.AttemptID, outcome wire.Outcome) {
 	})
 }
 
+// takeFromNow changes how long tasks take. Those that are running end at random within that time.
+func (w *standIn) takeFromNow(taskTime time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.taskTime = taskTime
+	for _, p := range w.running {
+		if p.ends.Stop() {
+			p.ends.Reset(rand.N(taskTime + 1))
+		}
+	}
+}
+
 func (w *standIn) failEvery(n int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -103,6 +103,7 @@ func (w *world) inquire() {
 	if v.Total == 0 {
 		return
 	}
+	w.checkViews(j)
 	whole, _ := c.Why(j.ID)
 	one, _ := c.WhyTask(j.ID, w.curious.Uint32N(uint32(v.Total)))
 	for _, e := range []*Explanation{whole, one} {

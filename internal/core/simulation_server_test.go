@@ -156,6 +156,7 @@ func (w *world) commit(effects Effects) {
 	}
 	for _, r := range effects.Records {
 		t := taskID{r.Job, r.Task}
+		w.checkSpan(&r)
 		if w.records++; r.Verdict == Moot {
 			continue
 		}

@@ -63,7 +63,7 @@ func TestJobsThatRunAreListedFirst(t *testing.T) {
 	}
 }
 
-// listed describes each entry of a listing by its first index, count, state and exit code.
+// listed describes each entry of a listing by its first index, the count of a run, its state and its error.
 func (f *fixture) listed(job int64, options client.TasksOptions) (entries []string) {
 	f.Helper()
 	for task, err := range f.client.Tasks(f.Context(), job, options) {
@@ -101,7 +101,7 @@ func TestPagesOfTasksAddUpToTheList(t *testing.T) {
 			}
 		}
 	}
-	if failed := f.listed(job, client.TasksOptions{State: client.Failed, Limit: 2}); !slices.Equal(failed, []string{"100×1 failed exit code 1", "250×1 failed exit code 1"}) {
+	if failed := f.listed(job, client.TasksOptions{State: client.Failed, Limit: 2}); !slices.Equal(failed, []string{"100×0 failed exit code 1", "250×0 failed exit code 1"}) {
 		t.Errorf("the first that failed are %v", failed)
 	}
 	if beyond := f.listed(job, client.TasksOptions{From: 1 << 62}); beyond != nil {
