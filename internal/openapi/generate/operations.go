@@ -89,8 +89,12 @@ var readingJobs = []operation{
 	{route: "GET /v1/jobs/{job}/timeline", id: "getTimeline", roles: everyRole, summary: "Show when and where a job's latest attempts ran",
 		parameters: []parameter{query("spans", integerOr(1000), "The most spans to include, up to 10,000.")}, gives: one[client.Timeline]()},
 	{route: "GET /v1/jobs/{job}/failures", id: "listFailures", roles: submitters, summary: "Group a job's failed tasks",
-		about:      "They are grouped by their error and the last line of their stderr, the largest group first. Only the first 100,000 are looked at.",
-		parameters: []parameter{tasks}, gives: lines[client.Failure]()},
+		about: "They are grouped by their error and the last line of their stderr, the largest group first. Only the first 100,000 are looked at.",
+		gives: lines[client.Failure](),
+		parameters: []parameter{
+			tasks,
+			query("quick", flag, "For a caller that asks again and again. Each request looks at up to 5,000 tasks that none before it has, so the groups may have fewer than have failed."),
+		}},
 	{route: "GET /v1/jobs/{job}/logs", id: "getLogs", roles: submitters, summary: "Read what tasks wrote, in task order",
 		about: "That is the accepted output of tasks that have ended, and what running ones have written so far.", gives: octets,
 		parameters: []parameter{
