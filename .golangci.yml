@@ -80,7 +80,7 @@ linters:
         outside:
           files:
             - "**/{client,skeleton}/*.go"
-            - "**/internal/{broker,pilot,cli,private,worker,drmaa,gridengine,gridengine/request}/*.go"
+            - "**/internal/{broker,pilot,web,cli,private,worker,drmaa,gridengine,gridengine/request}/*.go"
             - "!$test"
           deny:
             - { pkg: sheaf/internal/core, desc: use the client }

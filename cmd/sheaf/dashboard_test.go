@@ -81,6 +81,17 @@ func TestEmptyPagesSayWhatToType(t *testing.T) {
 	p.want("GET ", 502, "The grid does not answer", "data-live")
 }
 
+func TestPagesShowTheEndsOfLogsAndLaterTasks(t *testing.T) {
+	g := startGrid(t)
+	g.startWorker("w", 2)
+	job := g.submit(sh("[ {} != 20 ] || seq 1000000 1100000", "--range", "1-20")...)
+	g.ok("wait", job)
+	p := g.dashboard()
+	lacks(t, "a long log", p.want("GET jobs/"+job+"/tasks/20", 200, "(the end)", "1100000\n"), "1000001")
+	lacks(t, "the first tasks", p.want("GET jobs/"+job, 200, `id="task-15"`, "from=16"), `id="task-16"`)
+	lacks(t, "the next", p.want("GET jobs/"+job+"?from=16", 200, `id="task-20"`, "First tasks"), `id="task-15"`, "Next tasks")
+}
+
 func TestUsersTextStaysTextInPages(t *testing.T) {
 	g := startGrid(t)
 	const markup = `<img src=x onerror="alert(1)">'`
@@ -163,6 +174,10 @@ func TestPagesShowEachRoleWhatTheAPIWould(t *testing.T) {
 	eye.want("GET jobs/"+job+"/log", 403)
 
 	lacks(t, "an administrator's job", owner.want("GET jobs/"+job, 200, "audit log", "data-live"), "42042")
+	for _, path := range []string{"?read=1", "/log", "/outputs"} {
+		_, page := owner.do("GET", "jobs/"+job+path, "", "Sec-Fetch-Site", "cross-site") //nolint:bodyclose // do has
+		lacks(t, "a page that another site led to", page, "42042")
+	}
 	lacks(t, "the audit log", g.ok("audit"), "job.read")
 	lacks(t, "the job once it is read", owner.want("GET jobs/"+job+"?read=1", 200, "42042"), "data-live")
 	contains(t, "the audit log", g.ok("audit"), "job.read")
@@ -192,7 +207,8 @@ func TestTheServerHostsThePages(t *testing.T) {
 	contains(t, "the tokens", g.ok("token", "list"), "1 login")
 	p.want("POST logout", 200, "Your token")
 	lacks(t, "the tokens", g.ok("token", "list"), "1 login")
-	p.want("POST login token="+g.token("user", "bob"), 200, "bob")
+	p.want("POST login next=/127.0.0.1:1&token="+g.token("user", "bob"), 200, "bob", "No jobs yet")
+	p.want("POST login next=usage&token="+g.token("user", "bob"), 200, "CPU time")
 	g.ok("user", "rm", "bob")
 	p.want("GET ", 200, "Your token")
 	equal(t, "the state", g.status("1").State, "waiting")

@@ -34,10 +34,13 @@ func Plain(state client.State) client.State {
 // whether those are all.
 func Around(ctx context.Context, c *client.Client, id int64, most int) (g Graph, whole bool, _ error) {
 	seen, queue := map[int64]bool{id: true}, []int64{id}
+	awaited := map[int64]bool{}
 	for ; len(queue) > 0 && len(g) < most; queue = queue[1:] {
 		job, err := c.Job(ctx, queue[0])
 		if refusal, _ := errors.AsType[*client.Error](err); refusal != nil && refusal.Code == client.CodeNotFound && len(g) > 0 {
-			g = append(g, Node{ID: queue[0]}) // it has been forgotten
+			if awaited[queue[0]] { // it has been forgotten, and any other is another user's
+				g = append(g, Node{ID: queue[0]})
+			}
 			continue
 		} else if err != nil {
 			return nil, false, err
@@ -45,7 +48,7 @@ func Around(ctx context.Context, c *client.Client, id int64, most int) (g Graph,
 		g = append(g, Node{ID: job.ID, Name: job.Name, State: State(job), Tasks: job.Tasks.Total, After: job.After})
 		neighbours := slices.Clone(job.Dependents)
 		for _, d := range job.After {
-			neighbours = append(neighbours, d.Job)
+			neighbours, awaited[d.Job] = append(neighbours, d.Job), true
 		}
 		for _, next := range neighbours {
 			if !seen[next] {

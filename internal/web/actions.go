@@ -71,7 +71,13 @@ func (v *visit) changeWorker() (err error) {
 	if v.r.PostFormValue("stay") != "" {
 		back += "/" + url.PathEscape(name)
 	}
-	v.redirect(back + "?did=" + action)
+	query := url.Values{"did": {action}}
+	for _, kept := range []string{"state", "from"} {
+		if value := v.r.PostFormValue(kept); value != "" {
+			query.Set(kept, value)
+		}
+	}
+	v.redirect(back + "?" + query.Encode() + "#worker-" + url.PathEscape(name))
 	return nil
 }
 
@@ -86,8 +92,16 @@ func noticeOf(query url.Values) string {
 	}[query.Get("did")]
 }
 
+// downloadable is the job of a download, which only these pages or the user may ask for.
+func (v *visit) downloadable() (int64, error) {
+	if v.sent() {
+		return 0, &client.Error{Code: client.CodeForbidden, Message: "another site has asked for this download: use the link on the job's page"}
+	}
+	return v.jobID()
+}
+
 func (v *visit) downloadLog() error {
-	id, err := v.jobID()
+	id, err := v.downloadable()
 	if err != nil {
 		return err
 	}
@@ -97,7 +111,7 @@ func (v *visit) downloadLog() error {
 }
 
 func (v *visit) downloadOutputs() error {
-	id, err := v.jobID()
+	id, err := v.downloadable()
 	if err != nil {
 		return err
 	}

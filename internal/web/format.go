@@ -13,6 +13,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/console"
 	"sheaf/internal/jobgraph"
+	"sheaf/internal/web/chart"
 )
 
 // formats are the functions of templates. All return plain text, which the templates escape.
@@ -27,7 +28,7 @@ var formats = template.FuncMap{
 	"line":    func(text any) string { return console.Inert(fmt.Sprint(text)) },
 	"text":    func(text any) string { return logText(fmt.Sprint(text)) },
 	"command": console.Command[client.Text],
-	"short":   func(name string) string { return console.Truncate(name, 13) },
+	"short":   func(name string) string { return chart.Shorten(name, 13) },
 	"title":   title,
 	"state":   func(job client.Job) client.State { return jobgraph.State(&job) },
 	"mark":    func(state any) string { return cmp.Or(marks[fmt.Sprint(state)], "·") },

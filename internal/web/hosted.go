@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"regexp"
 
 	"sheaf/client"
 	"sheaf/internal/trust"
@@ -44,8 +45,13 @@ func (h *hosted) fromCookie(r *http.Request) (*client.Client, func(), error) {
 	return grid, grid.Close, nil
 }
 
+type loginPage struct{ Refusal, Next string }
+
+// ownPage matches the paths that a login may lead on to.
+var ownPage = regexp.MustCompile(`^(jobs|workers|usage)(/\w[\w.-]*)*$`)
+
 func (h *hosted) ask(w http.ResponseWriter, r *http.Request, status int, refusal string) {
-	(&visit{site: &h.site, w: w, r: r}).render(status, "login", page{Title: "Log in", Body: refusal})
+	(&visit{site: &h.site, w: w, r: r}).render(status, "login", page{Title: "Log in", Body: loginPage{refusal, r.FormValue("next")}})
 }
 
 func (h *hosted) logIn(w http.ResponseWriter, r *http.Request) {
@@ -55,7 +61,7 @@ func (h *hosted) logIn(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	setLogin(w, login)
-	http.Redirect(w, r, h.base, http.StatusSeeOther)
+	http.Redirect(w, r, h.base+ownPage.FindString(r.PostFormValue("next")), http.StatusSeeOther)
 }
 
 // exchange leaves out the login's addresses and its key, since the pages submit no job.
@@ -74,7 +80,7 @@ func (h *hosted) exchange(ctx context.Context, token string) (string, error) {
 	return parsed.Bearer(), err
 }
 
-// setLogin takes the empty string for none. Lax lets a link from elsewhere open a page, and no page changes anything.
+// setLogin takes the empty string for none. Lax lets a link from elsewhere open a page, which changes nothing.
 func setLogin(w http.ResponseWriter, login string) {
 	const month = 30 * 24 * 60 * 60
 	cookie := &http.Cookie{Name: loginCookie, Value: login, Path: "/", MaxAge: month, Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,16 +33,25 @@ type reading struct {
 	Reads bool
 	// Ask links to the page that does.
 	Ask string
+	// Elsewhere says where output goes that is not in the log.
+	Elsewhere string
 }
 
 func (v *visit) reading(job *client.Job) (r reading, live bool) {
+	if job.Stdout+job.Stderr != "" {
+		r.Elsewhere = "Output goes to " + strings.Join(slices.Compact(slices.DeleteFunc([]string{string(job.Stdout), string(job.Stderr)}, func(path string) bool { return path == "" })), " and ") + "."
+	} else if job.Batches != nil {
+		r.Elsewhere = "Tasks run in batches, and the first of each has all its output."
+	}
 	switch {
 	case job.Owner == v.user.Name && v.submits():
-		return reading{Reads: true}, true
+		r.Reads = true
+		return r, true
 	case !v.administers():
 		return reading{}, true
-	case v.r.FormValue("read") != "":
-		return reading{Reads: true}, false
+	case v.r.FormValue("read") != "" && !v.sent():
+		r.Reads = true
+		return r, false
 	}
 	return reading{Ask: v.linkWith("read", "1")}, true
 }
@@ -60,9 +71,9 @@ type jobPage struct {
 	// OtherFailures counts the groups that are left out.
 	OtherFailures int
 
-	Listed []client.Task
-	States []choice
-	Next   string
+	Listed      []client.Task
+	States      []choice
+	First, Next string
 	// Latest is the task whose Logs are shown.
 	Latest int64
 	Logs   []log
@@ -141,11 +152,11 @@ func (v *visit) addTimeline(ctx context.Context, p *jobPage) error {
 func (v *visit) addTasks(ctx context.Context, p *jobPage) error {
 	var state string
 	var options client.TasksOptions
-	if state, p.States = v.choose("state", "all", "running", "failed", "waiting", "succeeded"); state != "all" {
+	if state, p.States = v.choose("state", "all", "running", "failed", "waiting", "held", "cancelled", "succeeded"); state != "all" {
 		options.State = client.State(state)
 	}
 	if from, err := strconv.ParseUint(v.r.FormValue("from"), 10, 53); err == nil {
-		options.From = int64(from)
+		options.From, p.First = int64(from), v.linkWith("from", "")
 	}
 	options.Limit = mostTasks + 1
 	for task, err := range v.grid.Tasks(ctx, p.ID, options) {

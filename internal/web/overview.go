@@ -37,7 +37,7 @@ var ranges = map[string]time.Duration{"10 min": 10 * time.Minute, "1 hour": time
 
 func (v *visit) overview() error {
 	var o overview
-	var activity *client.Activity
+	var activity, lately *client.Activity
 	var shares *client.Shares
 	var workers []client.Worker
 	var last string
@@ -52,6 +52,7 @@ func (v *visit) overview() error {
 		o.Jobs, err = v.grid.Jobs(ctx, client.JobsOptions{Ended: most, Unfinished: most})
 		return err
 	})
+	asking.Go(func() (err error) { lately, err = v.grid.Activity(ctx, 10*time.Second); return err })
 	asking.Go(func() (err error) { o.Queues, err = v.grid.Queues(ctx); return err })
 	asking.Go(func() (err error) { o.Forecast, err = v.grid.Forecast(ctx); return err })
 	asking.Go(func() (err error) { shares, err = v.grid.Shares(ctx); return err })
@@ -59,12 +60,8 @@ func (v *visit) overview() error {
 	if err := asking.Wait(); err != nil {
 		return err
 	}
-	if n := len(activity.Points); n > 0 {
-		o.Now = activity.Points[n-1]
-		recent := activity.Points[max(n-5, 0):]
-		for _, p := range recent {
-			o.Rate += p.Finished / float64(len(recent))
-		}
+	for _, p := range lately.Points {
+		o.Now, o.Rate = p, o.Rate+p.Finished/float64(len(lately.Points))
 	}
 	o.Order, o.Workers = shares.Order, tallyStates(workers)
 	o.Activity, o.Backlog = chart.Activity(activity, ranges[last])

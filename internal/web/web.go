@@ -13,6 +13,7 @@ import (
 	"html/template"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -124,8 +125,14 @@ func (v *visit) fail(err error) {
 		title = http.StatusText(status)
 	}
 	if status == http.StatusUnauthorized && v.hosted {
-		v.redirect("login")
+		next := ""
+		if v.r.Method == http.MethodGet {
+			next = "?" + url.Values{"next": {strings.TrimPrefix(v.r.URL.Path, "/")}}.Encode()
+		}
+		v.redirect("login" + next)
 		return
+	} else if v.user == nil && v.grid != nil && status != http.StatusBadGateway {
+		v.user, _ = v.grid.Whoami(v.ctx) // only for the frame
 	}
 	v.render(status, "problem", page{Title: title, Live: status == http.StatusBadGateway && v.r.Method == http.MethodGet, Body: problem{title, err.Error()}})
 }
@@ -185,6 +192,9 @@ func (v *visit) administers() bool {
 
 func (v *visit) submits() bool { return v.user.Role != client.RoleViewer }
 
+// sent reports whether another site's page has led here. That must not put a reading into the audit log.
+func (v *visit) sent() bool { return strings.HasSuffix(v.r.Header.Get("Sec-Fetch-Site"), "-site") }
+
 // choice is one of some links that switch a page's view.
 type choice struct {
 	Label, Link string
@@ -208,8 +218,9 @@ func (v *visit) choose(name string, words ...string) (chosen string, choices []c
 // linkWith is this page with some parameters changed, or left out if they are empty.
 func (v *visit) linkWith(pairs ...string) string {
 	query := v.r.URL.Query()
-	query.Del("did")
-	query.Del("n")
+	for _, once := range []string{"did", "n", "read"} {
+		query.Del(once)
+	}
 	for i := 0; i < len(pairs); i += 2 {
 		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
 			query.Del(pairs[i])

@@ -127,7 +127,7 @@ func (v *visit) workers() error {
 		p.Next = v.linkWith("from", strconv.Itoa(p.Last))
 	}
 	for i := range p.Rows {
-		p.Rows[i].Actions = v.workerActions(p.Rows[i].Worker, nil)
+		p.Rows[i].Actions = v.workerActions(p.Rows[i].Worker, map[string]string{"state": state, "from": strconv.Itoa(from)})
 	}
 	return v.show("workers", page{Title: "Workers", Section: "workers", Live: true, Body: p})
 }

@@ -11,7 +11,7 @@ import (
 
 // The sizes of a graph, in pixels.
 const (
-	boxWidth, boxHeight = 168, 48
+	boxWidth, boxHeight = 184, 48
 	columnGap, rowGap   = 48, 16
 	margin              = 4
 )
@@ -27,10 +27,10 @@ type Graph struct {
 
 // Box is a job.
 type Box struct {
-	X, Y, Width, Height int
-	Label, Detail, Link string
-	State               client.State
-	Current             bool
+	X, Y, Width, Height        int
+	Label, Title, Detail, Link string
+	State                      client.State
+	Current                    bool
 }
 
 // Edge is a dependency, whose Kind is the flag that asks for it.
@@ -49,7 +49,7 @@ func LayOut(nodes jobgraph.Graph, current int64, whole bool) *Graph {
 		}
 		b := Box{
 			X: margin + column*(boxWidth+columnGap), Y: margin + filled[column]*(boxHeight+rowGap), Width: boxWidth, Height: boxHeight,
-			Label: console.Truncate(fmt.Sprint(n.ID, " ", console.Inert(n.Name)), 20), Detail: cmp.Or(string(n.State), "forgotten"), State: n.State, Current: n.ID == current,
+			Label: fmt.Sprint(n.ID, " ", Shorten(console.Inert(n.Name), 16-len(fmt.Sprint(n.ID)))), Title: jobgraph.Label(n.ID, n.Name), Detail: cmp.Or(string(n.State), "forgotten"), State: n.State, Current: n.ID == current,
 		}
 		if n.State != "" {
 			b.Link, b.Detail = fmt.Sprint("jobs/", n.ID), console.Truncate(b.Detail+", "+console.Count(n.Tasks, "task"), 24)
@@ -63,6 +63,15 @@ func LayOut(nodes jobgraph.Graph, current int64, whole bool) *Graph {
 		g.Boxes, g.Width, g.Height = append(g.Boxes, b), max(g.Width, b.X+boxWidth+margin), max(g.Height, b.Y+boxHeight+rowGap)
 	}
 	return g
+}
+
+// Shorten cuts the middle out of a long name, since those of a series differ at their ends.
+func Shorten(name string, most int) string {
+	runes := []rune(name)
+	if len(runes) <= most || most < 2 {
+		return name
+	}
+	return string(runes[:(most-1)/2]) + "…" + string(runes[len(runes)-most/2:])
 }
 
 // curve passes the columns between its ends in the gap under a row, so that it runs behind no box.

@@ -19,7 +19,19 @@ let latest = 0;
  * @returns {string}
  */
 function keyOf(node) {
-  return node instanceof Element ? (node.getAttribute("id") ?? node.getAttribute("action") ?? "") : "";
+  if (node instanceof HTMLFormElement) return `${node.getAttribute("action")} ${node.textContent}`;
+  return node instanceof Element ? node.id : "";
+}
+
+/**
+ * A log stands still while its reader has scrolled away from its end, or has selected some of it.
+ * @param {Node} node
+ * @returns {boolean}
+ */
+function beingRead(node) {
+  if (!(node instanceof Element && node.hasAttribute("data-tail"))) return false;
+  const selection = getSelection();
+  return node.scrollTop + node.clientHeight < node.scrollHeight - 8 || (selection?.isCollapsed === false && selection.containsNode(node, true));
 }
 
 /**
@@ -28,12 +40,12 @@ function keyOf(node) {
  * @param {Node} fresh
  */
 function morph(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
+  if (old.isEqualNode(fresh) || beingRead(old)) return;
   if (!(old instanceof Element && fresh instanceof Element)) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
-  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name) && name !== "tabindex") old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
 
   // Each new child takes the first old one of its kind and key, if one is left.
@@ -57,15 +69,20 @@ function morph(old, fresh) {
   }, null);
 }
 
-/**
- * Makes a change, after which logs show their ends unless their reader has scrolled away.
- * @param {() => void} change
- */
-function followingLogs(change) {
+/** @param {Element} fresh */
+function show(fresh) {
   const logs = () => [...document.querySelectorAll("[data-tail]")];
-  const left = logs().filter((log) => log.scrollTop + log.clientHeight < log.scrollHeight - 8);
-  change();
-  for (const log of logs()) if (!left.includes(log)) log.scrollTop = log.scrollHeight;
+  const read = logs().filter(beingRead);
+  const focused = document.activeElement;
+  const section = focused?.closest("section");
+  morph(main, fresh);
+  for (const log of logs()) if (!read.includes(log)) log.scrollTop = log.scrollHeight;
+  // If what had the focus is gone, the keyboard goes on from near there.
+  if (focused && !focused.isConnected) {
+    const near = section?.isConnected ? section : main;
+    near.tabIndex = -1;
+    near.focus({ preventScroll: true });
+  }
 }
 
 /** @param {string} message */
@@ -91,7 +108,7 @@ async function refresh() {
     } else {
       complain("");
       document.title = page.title;
-      followingLogs(() => morph(main, fresh));
+      show(fresh);
     }
     rest(answer.ok ? took * restFactor : 0);
   } catch {
@@ -121,6 +138,10 @@ addEventListener("click", (event) => {
     history.pushState(null, "", link.href);
     refresh();
   }
+});
+document.querySelector(".skip")?.addEventListener("click", (event) => {
+  event.preventDefault();
+  main.focus();
 });
 addEventListener("popstate", refresh);
 document.addEventListener("visibilitychange", () => rest(0));
