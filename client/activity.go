@@ -12,7 +12,8 @@ import (
 
 // Activity is how busy the whole grid has been, since its leader started and for up to a day.
 type Activity struct {
-	// Step is the time that each of the Points stands for. The last is the present.
+	// Step is the time that each of the Points stands for, but for the last, which is the present.
+	// A private grid has only that.
 	Step   Seconds         `json:"step"`
 	Points []ActivityPoint `json:"points"`
 }

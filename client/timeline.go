@@ -12,6 +12,7 @@ import (
 // Timeline is when and where a job's latest attempts ran, and how long its tasks take.
 type Timeline struct {
 	// Spans are those that are running and the last to have ended, by when they took their slots.
+	// If the running do not all fit, they are those that began first, and leave half the room to the ended.
 	// Earlier is set if the job has others.
 	Spans   []Span `json:"spans"`
 	Earlier bool   `json:"earlier,omitempty"`

@@ -87,6 +87,8 @@ type TimelineView struct {
 	// Succeeded has the tasks that did so in this job, and not in an earlier one.
 	Succeeded  *roaring.Bitmap
 	LastRecord uint64
+	// Widths has, by worker, the most of its attempts that the worker's CPUs have room for.
+	Widths map[string]int
 }
 
 // Timeline describes a job's attempts at some time, which is no earlier than the last round.
@@ -98,6 +100,10 @@ func (c *Core) Timeline(id int64, now Time) (*TimelineView, error) {
 	v := &TimelineView{Running: make([]Span, 0, j.running), Succeeded: j.Succeeded.Clone(), LastRecord: c.lastRecord}
 	if j.Done != nil {
 		v.Succeeded.AndNot(j.Done)
+	}
+	v.Widths = make(map[string]int, len(c.workers))
+	for _, w := range c.workers {
+		v.Widths[w.Name] = w.Machine.Capacity.CPUs / max(j.Spec.Run.Needs.CPUs, 1)
 	}
 	for _, a := range c.claimedBy(j) {
 		v.Running = append(v.Running, a.span(now))
@@ -120,13 +126,4 @@ func (a *attempt) span(now Time) Span {
 	}
 	s.Wait, s.Duration = held-ran, ran
 	return s
-}
-
-// Width is how many of a job's attempts a worker has room for at once, or 0 if it is not known.
-func (c *Core) Width(id int64, worker string) int {
-	j, w := c.job(id), c.named[worker]
-	if j == nil || w == nil {
-		return 0
-	}
-	return w.Machine.Capacity.CPUs / max(j.Spec.Run.Needs.CPUs, 1)
 }

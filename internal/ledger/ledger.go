@@ -65,6 +65,8 @@ type Ledger struct {
 	root    Root
 	relist  bool
 	givenUp []error
+
+	summaries summaries
 }
 
 // damage is a blob of the ledger that cannot be read.
@@ -89,6 +91,7 @@ func (d damage) Error() string {
 // Open reads a ledger. With repair it checks every page, and gives up what cannot be read.
 func Open(blobs *blob.Store, root Root, repair bool) (*Ledger, error) {
 	l := &Ledger{blobs: blobs, root: root, open: newWriter(), adrift: map[wire.AttemptID]Entry{}, leaders: map[wire.AttemptID]Fate{}}
+	l.summaries.kept = map[summaryKey][]subtotal{}
 	var failure error
 	load := func(name string, v any, version *int) bool {
 		if name == "" {

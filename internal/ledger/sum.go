@@ -82,15 +82,7 @@ func (v *View) Sum(ctx context.Context, f Filter, g Grouping) (map[Key]*Total, e
 		if !f.overlaps(stored.Bounds) {
 			continue
 		}
-		var err error
-		if s.canUse(stored.Summary, stored.Bounds) {
-			err = s.addSummary(stored.Summary)
-		} else if p, readErr := v.read(ctx, stored); readErr != nil {
-			err = readErr
-		} else {
-			err = s.addPage(p)
-		}
-		if err != nil {
+		if err := s.addStored(ctx, v, stored); err != nil {
 			return nil, err
 		}
 	}

@@ -1,5 +1,11 @@
 package ledger
 
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
 // This file adds up a page at once, where no entry of it has to be split or left out for its time.
 
 // subtotal is all that one account has in a page, or has there on one worker.
@@ -58,14 +64,45 @@ func (s *summer) addSummary(summary []subtotal) error {
 	return nil
 }
 
-// addPage first adds up by places in the page's lists, which is several times as quick as by names.
 func (s *summer) addPage(p *page) error {
 	if s.canUse(p.summary, p.Bounds) {
 		return s.addSummary(p.summary)
 	} else if !s.takesWhole(p.Bounds) {
 		return p.each(s.filter.only(s.add))
 	}
-	summary, places, byWorker := make([]subtotal, 0, len(p.Accounts)+len(p.Workers)), map[int]int{}, s.mindsWorkers()
+	summary, err := p.summarise(s.mindsWorkers())
+	if err != nil {
+		return err
+	}
+	return s.addSummary(summary)
+}
+
+// addStored reads a page only if neither the catalogue nor an earlier query has a summary that will do.
+func (s *summer) addStored(ctx context.Context, v *View, stored storedPage) error {
+	if s.canUse(stored.Summary, stored.Bounds) {
+		return s.addSummary(stored.Summary)
+	}
+	key, whole := summaryKey{stored.Blob, s.mindsWorkers()}, s.takesWhole(stored.Bounds)
+	if summary := v.summaries.get(key); whole && summary != nil {
+		return s.addSummary(summary)
+	}
+	p, err := v.read(ctx, stored)
+	if err != nil {
+		return err
+	} else if !whole {
+		return p.each(s.filter.only(s.add))
+	}
+	summary, err := p.summarise(key.byWorker)
+	if err != nil {
+		return err
+	}
+	v.summaries.put(key, summary)
+	return s.addSummary(summary)
+}
+
+// summarise adds up by places in the page's lists, which is quicker than by names.
+func (p *page) summarise(byWorker bool) (summary []subtotal, _ error) {
+	places := map[int]int{}
 	err := p.eachPlaced(func(e *Entry, cell, worker int) error {
 		if byWorker {
 			cell += worker * len(p.Accounts)
@@ -78,8 +115,42 @@ func (s *summer) addPage(p *page) error {
 		summary[i].Total.addWhole(e)
 		return nil
 	})
-	if err != nil {
-		return err
+	return summary, err
+}
+
+// maxSubtotals bounds the summaries in memory, to about 20 MB.
+const maxSubtotals = 100_000
+
+// summaries keeps those that queries have made of stored pages. It is safe for concurrent use.
+type summaries struct {
+	mu        sync.Mutex
+	kept      map[summaryKey][]subtotal
+	subtotals int
+}
+
+type summaryKey struct {
+	blob     string
+	byWorker bool
+}
+
+func (c *summaries) get(key summaryKey) []subtotal {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.kept[key]
+}
+
+// put makes room at random. Queries go through the pages in order, so dropping the oldest would drop
+// each just before it is wanted.
+func (c *summaries) put(key summaryKey, summary []subtotal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.subtotals += len(summary) - len(c.kept[key])
+	c.kept[key] = slices.Clone(summary)
+	for other, dropped := range c.kept {
+		if c.subtotals <= maxSubtotals {
+			break
+		}
+		c.subtotals -= len(dropped)
+		delete(c.kept, other)
 	}
-	return s.addSummary(summary)
 }

@@ -44,3 +44,13 @@ func TestPagesAddUpAsTheirEntriesDo(t *testing.T) {
 		}
 	}
 }
+
+func TestSummariesInMemoryAreBounded(t *testing.T) {
+	c := summaries{kept: map[summaryKey][]subtotal{}}
+	for _, blob := range []string{"a", "b", "b", "c", "d"} {
+		c.put(summaryKey{blob: blob}, make([]subtotal, maxSubtotals/3))
+	}
+	if len(c.kept) != 3 || c.subtotals != maxSubtotals/3*3 {
+		t.Errorf("%d summaries are kept, and counted as %d subtotals", len(c.kept), c.subtotals)
+	}
+}

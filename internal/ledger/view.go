@@ -14,16 +14,17 @@ import (
 // View is a ledger at one moment. Taking it costs nothing for each attempt that has ended, and
 // reading it needs no lock.
 type View struct {
-	blobs   *blob.Store
-	stored  []storedPage
-	pages   []page
-	adrift  map[wire.AttemptID]Entry
-	running []core.Record
+	blobs     *blob.Store
+	stored    []storedPage
+	pages     []page
+	adrift    map[wire.AttemptID]Entry
+	running   []core.Record
+	summaries *summaries
 }
 
 // View shows the ledger together with the attempts that are running.
 func (l *Ledger) View(running []core.Record) *View {
-	return &View{l.blobs, l.stored, append(slices.Clone(l.full), l.open.page), maps.Clone(l.adrift), running}
+	return &View{l.blobs, l.stored, append(slices.Clone(l.full), l.open.page), maps.Clone(l.adrift), running, &l.summaries}
 }
 
 // Filter chooses attempts. A name that is empty, or a job of 0, stands for any.

@@ -34,21 +34,12 @@ func (c *call) showTimeline() error {
 		return err
 	}
 	spans, earlier := chooseSpans(view.Running, ended, int(most))
-	byWorker, widths := map[string][]*core.Span{}, map[string]int{}
+	byWorker := map[string][]*core.Span{}
 	for _, s := range spans {
 		byWorker[s.Worker] = append(byWorker[s.Worker], s)
 	}
-	err = c.read(func() error {
-		for worker := range byWorker {
-			widths[worker] = c.core.Width(id, worker)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
 	for worker, spans := range byWorker {
-		fitSpans(spans, widths[worker])
+		fitSpans(spans, view.Widths[worker])
 	}
 	timeline := client.Timeline{Spans: presentSpans(job, spans), Earlier: earlier}
 	if timeline.Durations, err = c.durationsOf(id, view); err != nil {
