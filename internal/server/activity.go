@@ -66,8 +66,8 @@ func (a *activity) add(at time.Time, load core.Load) {
 	}
 	for i, tier := range tiers {
 		if m.samples%tier.every == 0 {
-			marks := append(a.marks[i], m)
-			a.marks[i] = marks[max(len(marks)-int(tier.reach/tier.every)-1, 0):]
+			a.marks[i] = append(a.marks[i], m)
+			a.marks[i] = a.marks[i][max(len(a.marks[i])-int(tier.reach/tier.every)-1, 0):]
 		}
 	}
 }

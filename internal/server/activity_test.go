@@ -44,7 +44,7 @@ func TestActivityIsCoarserFurtherBack(t *testing.T) {
 
 func TestActivityFollowsTheGrid(t *testing.T) {
 	f := newFixture(t)
-	w := f.scriptedWorker("w1", 2)
+	w := f.scriptedWorker(2)
 	f.submitRange("1-10", nil)
 	w.finish(1, func(int64) string { return "" })
 	f.until("a sample of the job, and of its success", func() bool {

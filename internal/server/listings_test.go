@@ -75,7 +75,7 @@ func (f *fixture) listed(job int64, options client.TasksOptions) (entries []stri
 
 func TestPagesOfTasksAddUpToTheList(t *testing.T) {
 	f := newFixture(t)
-	w := f.scriptedWorker("w1", 4)
+	w := f.scriptedWorker(4)
 	job := f.submitRange("100-9100:3", nil)
 	_, err := f.client.Hold(t.Context(), job, "700-850,9001")
 	check(t, err)
@@ -112,7 +112,7 @@ func TestPagesOfTasksAddUpToTheList(t *testing.T) {
 func TestFailuresAreKeptUntilARetry(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
 	const tasks = quickFailures + 1000
-	w := f.scriptedWorker("w1", 8)
+	w := f.scriptedWorker(8)
 	job := f.submitRange(fmt.Sprint("1-", tasks), nil)
 	want := func(want string) func([]client.Failure, error) {
 		return func(failures []client.Failure, err error) {
@@ -149,7 +149,7 @@ func TestTailOfLogs(t *testing.T) {
 	f := newFixture(t)
 	w, err := f.startWorker(t.TempDir(), f.join)
 	check(t, err)
-	defer w.Close()
+	defer func() { check(t, w.Close()) }()
 	gate := filepath.Join(t.TempDir(), "gate")
 	job := f.submitRange("1-1", func(s *client.JobSpec) {
 		s.Command = client.Texts("sh", "-c", fmt.Sprintf(`head -c %d /dev/zero; echo last; echo short >&2; until [ -e %s ]; do sleep 0.02; done`, 100*wire.MaxInline, gate))

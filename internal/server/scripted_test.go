@@ -19,7 +19,8 @@ type scripted struct {
 	assigned chan wire.Assignment
 }
 
-func (f *fixture) scriptedWorker(name string, slots int) *scripted {
+func (f *fixture) scriptedWorker(slots int) *scripted {
+	const name = "w1"
 	key, _ := f.enrol(name)
 	w := &scripted{fixture: f, assigned: make(chan wire.Assignment, 1<<16)}
 	var err error

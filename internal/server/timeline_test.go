@@ -34,7 +34,7 @@ func fatesOf(timeline *client.Timeline) string {
 
 func TestTimelineFollowsAttempts(t *testing.T) {
 	f := newFixture(t)
-	w := f.scriptedWorker("w1", 1)
+	w := f.scriptedWorker(1)
 	job := f.submitRange("10-30:10", nil)
 	w.report(wire.Report{Results: []wire.Result{{
 		Attempt: w.next().Attempt, Outcome: wire.Succeeded, Duration: time.Hour, Age: 5 * time.Hour, Inputs: &wire.Transfer{Wait: time.Minute},
@@ -65,7 +65,7 @@ func TestTimelineFollowsAttempts(t *testing.T) {
 
 func TestTimelineLeavesOutPrefetchedTasks(t *testing.T) {
 	f := newFixture(t)
-	w := f.scriptedWorker("w1", 1)
+	w := f.scriptedWorker(1)
 	job := f.submitRange("1-1000", nil)
 	const done = 20
 	for range done {
