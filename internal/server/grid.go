@@ -73,7 +73,7 @@ func openGrid(ctx context.Context, dir string, from source, inForce *atomic.Poin
 		dir: dir, log: log, inbox: make(chan event, maxRound), stopped: make(chan struct{}),
 		epoch: time.Now(), watchers: map[int64]chan struct{}{},
 	}
-	g.rules = inForce
+	g.rules, g.meters = inForce, newRoundMeters()
 	g.life, g.end = context.WithCancel(context.Background())
 	g.bus = &bus.Server{KeyOf: g.keyOf, Log: log}
 	if err := g.begin(ctx, from, repair); err != nil {

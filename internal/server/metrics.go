@@ -45,6 +45,7 @@ func (c *call) showMetrics() error {
 	c.server.measure(state, c.grid)
 	own := prometheus.NewRegistry()
 	own.MustRegister(state, c.ctx.Value(requestCountsKey{}).(requestCounts))
+	c.meters.register(own)
 	// The default has the metrics of the process and of Go. Where a system lacks some, the rest are still served.
 	all := prometheus.Gatherers{own, prometheus.DefaultGatherer}
 	promhttp.HandlerFor(all, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(c.w, c.r)

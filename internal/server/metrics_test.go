@@ -60,8 +60,14 @@ func TestMetricsCountTheGridAndHoldNobodysText(t *testing.T) {
 		`sheaf_queue_slots{queue="default"} 5`, `sheaf_queue_slots_used{queue="default"} 1`, `sheaf_queue_tasks_waiting{queue="default"} 2`,
 		`sheaf_http_requests_total{code="200",route="POST /v1/jobs"} 3`, `sheaf_http_requests_total{code="403",route="GET /metrics"} 1`,
 		`sheaf_http_requests_total{code="404",route="GET /v1/jobs/{job}"} 1`, `sheaf_http_requests_total{code="404",route="other"} 1`,
+		`sheaf_attempts_total{outcome="succeeded"} 5`, `sheaf_attempts_total{outcome="lost"} 0`, "sheaf_tasks_succeeded_total 5",
 		"# TYPE sheaf_disk_free_bytes gauge", "# TYPE sheaf_leader_start_time_seconds gauge", "# TYPE go_goroutines gauge", "# TYPE process_cpu_seconds_total counter",
 	)
+	for _, name := range []string{"sheaf_round_duration_seconds_count", "sheaf_journal_write_duration_seconds_count"} {
+		if !strings.Contains(text, name) || strings.Contains(text, name+" 0\n") {
+			t.Errorf("%s has counted nothing", name)
+		}
+	}
 	if strings.Contains(text, secret) {
 		t.Errorf("the metrics hold a user's text:\n%s", text)
 	}

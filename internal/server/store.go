@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"sheaf/internal/blob"
 	"sheaf/internal/bus"
@@ -95,6 +96,7 @@ type store struct {
 	blobs   *blob.Store
 	history *history.Index
 	ledger  *ledger.Ledger
+	meters  *roundMeters
 
 	rules    *atomic.Pointer[rules]
 	core     *core.Core
@@ -217,12 +219,15 @@ func (s *store) append(ctx context.Context, identities []trust.Fact, effects cor
 	if len(identities)+len(effects.Facts)+len(s.bundleFacts)+len(s.holdings.facts)+len(s.auditLog.facts) == 0 {
 		return s.journal.Await()
 	}
+	began := time.Now()
 	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts, s.bundleFacts, s.holdings.facts, s.auditLog.facts})); err != nil {
 		return err
 	}
 	if err := s.journal.Await(); err != nil {
 		return err
 	}
+	observe(s.meters.writes, began)
+	s.meters.count(effects.Records)
 	s.bundleFacts, s.holdings.facts, s.auditLog.facts = nil, nil, nil
 	s.unpacked = append(s.unpacked, effects.Records...)
 	s.ledger.Add(effects.Records)
