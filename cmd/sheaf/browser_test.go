@@ -52,7 +52,9 @@ func (g *grid) openBrowser() *tab {
 		func(e *proto.RuntimeExceptionThrown) { t.complain(e.ExceptionDetails.Exception.Description) },
 		func(e *proto.RuntimeConsoleAPICalled) { t.complain(fmt.Sprint("console.", e.Type)) },
 		func(e *proto.LogEntryAdded) { t.complain(e.Entry.Text + " " + e.Entry.URL) },
-		func(*proto.PageJavascriptDialogOpening) { _ = proto.PageHandleJavaScriptDialog{Accept: true}.Call(page) },
+		func(*proto.PageJavascriptDialogOpening) {
+			_ = proto.PageHandleJavaScriptDialog{Accept: true}.Call(page)
+		},
 	)()
 	return t
 }

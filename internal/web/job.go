@@ -70,6 +70,8 @@ type jobPage struct {
 	Failures  []client.Failure
 	// OtherFailures counts the groups that are left out.
 	OtherFailures int
+	// Ungrouped counts the failed tasks that have yet to be read.
+	Ungrouped int64
 
 	Listed      []client.Task
 	States      []choice
@@ -99,7 +101,7 @@ func (v *visit) job() error {
 		asking.Go(func() (err error) { p.Why, err = v.grid.Why(ctx, id, ""); return err })
 	}
 	if job.Tasks.Failed > 0 && p.Reads {
-		asking.Go(func() (err error) { p.Failures, err = v.grid.Failures(ctx, id, ""); return err })
+		asking.Go(func() (err error) { p.Failures, err = v.grid.FailuresSoFar(ctx, id); return err })
 	}
 	if len(job.After)+len(job.Dependents) > 0 {
 		asking.Go(func() error {
@@ -110,6 +112,10 @@ func (v *visit) job() error {
 	}
 	if err := asking.Wait(); err != nil {
 		return err
+	}
+	p.Ungrouped = job.Tasks.Failed
+	for _, f := range p.Failures {
+		p.Ungrouped = max(p.Ungrouped-f.Count, 0)
 	}
 	p.OtherFailures = max(len(p.Failures)-mostFailures, 0)
 	p.Failures = p.Failures[:len(p.Failures)-p.OtherFailures]
@@ -180,20 +186,23 @@ type log struct {
 	Cut bool
 }
 
-func (v *visit) logs(ctx context.Context, job, task, tail int64) (logs []log, _ error) {
-	for _, stream := range []client.Stream{client.Stdout, client.Stderr} {
-		body, err := v.grid.Logs(ctx, job, client.LogsOptions{Tasks: fmt.Sprint(task), Stream: stream, Tail: tail})
-		if err != nil {
-			return nil, err
-		}
-		data, err := io.ReadAll(io.LimitReader(body, tail))
-		if body.Close(); err != nil {
-			return nil, err
-		} else if len(data) > 0 {
-			logs = append(logs, log{job, task, stream, string(data), int64(len(data)) == tail})
-		}
+func (v *visit) logs(ctx context.Context, job, task, tail int64) ([]log, error) {
+	logs := []log{{Job: job, Task: task, Stream: client.Stdout}, {Job: job, Task: task, Stream: client.Stderr}}
+	var asking errgroup.Group
+	for i := range logs {
+		asking.Go(func() error {
+			body, err := v.grid.Logs(ctx, job, client.LogsOptions{Tasks: fmt.Sprint(task), Stream: logs[i].Stream, Tail: tail})
+			if err != nil {
+				return err
+			}
+			defer body.Close()
+			data, err := io.ReadAll(io.LimitReader(body, tail))
+			logs[i].Text, logs[i].Cut = string(data), int64(len(data)) == tail
+			return err
+		})
 	}
-	return logs, nil
+	err := asking.Wait()
+	return slices.DeleteFunc(logs, func(l log) bool { return l.Text == "" }), err
 }
 
 type taskPage struct {
