@@ -24,6 +24,9 @@ import (
 	"sheaf/internal/trust"
 )
 
+// The tests with many pieces then list by shards, and the others at once.
+func init() { listAtOnce = 20 }
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -6,13 +6,12 @@ import (
 	"time"
 )
 
-const (
-	// surveyAfter keeps the survey out of the way of a takeover.
-	surveyAfter = 30 * time.Second
-	// A stream with more subjects than this is listed a shard at a time, since NATS sorts all that
-	// match for each page of 100,000.
-	listAtOnce = 50_000
-)
+// surveyAfter keeps the survey out of the way of a takeover.
+const surveyAfter = 30 * time.Second
+
+// A stream with more subjects than listAtOnce is listed a shard at a time, since NATS sorts all that
+// match for each page of 100,000.
+var listAtOnce uint64 = 50_000
 
 // survey finds out which blobs there are. A new leader begins with what one replica has, which is all
 // unless that is damaged. It then asks the others, and only after that takes an edition for unfinished.

@@ -115,7 +115,7 @@ func (f frame) clockTicks() (ticks []Tick) {
 		}
 	}
 	if step < time.Second {
-		layout = "04:05.00"
+		layout = ":05.00"
 	} else if step < time.Minute {
 		layout = time.TimeOnly
 	}
