@@ -16,6 +16,7 @@ import (
 	"sheaf/internal/broker/market"
 	"sheaf/internal/rest"
 	"sheaf/internal/trust"
+	"sheaf/internal/wait"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -122,7 +123,7 @@ func TestAProviderThatHangsUpIsDropped(t *testing.T) {
 		briefly, stop := context.WithTimeout(t.Context(), reportHold/10)
 		_ = (&Publisher{Broker: provider, latest: fullGrid}).publish(briefly, true)
 		stop()
-		pause(t.Context(), reportHold/10)
+		wait.For(t.Context(), reportHold/10)
 		if listed := must(owner.Providers(t.Context())); len(listed) == 1 && listed[0].Reason == "it has disconnected" {
 			return
 		}

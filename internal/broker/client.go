@@ -15,6 +15,7 @@ import (
 	"sheaf/internal/broker/market"
 	"sheaf/internal/rest"
 	"sheaf/internal/trust"
+	"sheaf/internal/wait"
 )
 
 const (
@@ -156,7 +157,7 @@ func (c *Client) Apply(ctx context.Context, a market.Application, waiting func(m
 		case !queued || !hasCode(err, client.CodeBusy):
 			return nil, err
 		}
-		pause(ctx, retryPause)
+		wait.For(ctx, retryPause)
 	}
 }
 
@@ -179,11 +180,4 @@ func (c *Client) part(ctx context.Context, path string, query url.Values) {
 func hasCode(err error, code client.Code) bool {
 	refusal, ok := errors.AsType[*client.Error](err)
 	return ok && refusal.Code == code
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/broker/market"
 	"sheaf/internal/rest"
+	"sheaf/internal/wait"
 )
 
 const (
@@ -68,7 +69,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 				p.Log.Info("providing again")
 			}
 			trouble = ""
-			pause(ctx, time.Until(rested))
+			wait.For(ctx, time.Until(rested))
 		case hasCode(err, client.CodeUnauthorized), hasCode(err, client.CodeForbidden), hasCode(err, client.CodeConflict), hasCode(err, client.CodeInvalid):
 			return err
 		default:
@@ -76,7 +77,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 				p.Log.Warn(now, "error", err)
 			}
 			trouble = now
-			pause(ctx, retryPause)
+			wait.For(ctx, retryPause)
 		}
 	}
 }

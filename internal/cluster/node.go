@@ -14,6 +14,7 @@ import (
 
 	"sheaf/internal/journal"
 	"sheaf/internal/replica"
+	"sheaf/internal/wait"
 )
 
 const (
@@ -103,7 +104,7 @@ func (n *Node) Open(create bool, waiting func(error)) error {
 			n.Blobs.OnGap, n.Journal.Stream.OnGap = n.warnOfGap, n.warnOfGap
 			return nil
 		}
-		if waiting(err); !n.pause() {
+		if waiting(err); !wait.For(n.Life, lookEvery) {
 			return context.Cause(n.Life)
 		}
 	}
@@ -114,15 +115,6 @@ func (n *Node) warnOfGap(name string) {
 		s, _ := n.charter().Find(name)
 		n.log.Warn("a replica lacks something, which is read from another; if that recurs, its files are damaged, and its server should be replaced by a blank one",
 			"server", cmp.Or(s.Name(), name))
-	}
-}
-
-func (n *Node) pause() bool {
-	select {
-	case <-n.Life.Done():
-		return false
-	case <-time.After(lookEvery):
-		return true
 	}
 }
 
@@ -157,7 +149,7 @@ func (n *Node) StandBy(sees func(leader string)) (journal.Holder, error) {
 		default:
 			sees(last.Server)
 		}
-		if !n.pause() {
+		if !wait.For(n.Life, lookEvery) {
 			return last, context.Cause(n.Life)
 		}
 	}

@@ -77,6 +77,13 @@ func (s Seat) Save(dir string) error {
 	return disk.WriteFile(filepath.Join(dir, SeatFile), append(data, '\n'))
 }
 
+// Learn takes a charter that is later than the seat's own.
+func (s *Seat) Learn(c Charter) {
+	if c.Revision > s.Charter.Revision {
+		s.Charter = c
+	}
+}
+
 // Self is this server in the charter.
 func (s Seat) Self() Server {
 	self, _ := s.Charter.Find(s.ID)

@@ -9,6 +9,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/rest"
 	"sheaf/internal/trust"
+	"sheaf/internal/wait"
 )
 
 // This file makes the tokens that are used beside a server, which in a cluster its leader issues.
@@ -61,7 +62,7 @@ func (s *Server) localToken(ctx context.Context, r localRequest) (*client.Token,
 	}
 	for {
 		issued, err := rest.Call[client.Token](ctx, m.api, rest.Request{Method: http.MethodPost, Path: m.path() + "/tokens", JSON: r})
-		if !errors.Is(err, client.ErrUnreachable) || !pause(ctx, retryPause) {
+		if !errors.Is(err, client.ErrUnreachable) || !wait.For(ctx, retryPause) {
 			return issued, err
 		}
 	}

@@ -201,16 +201,6 @@ func (m *member) standAside(leader string) {
 	m.http.SetKeepAlivesEnabled(false) // so that each client looks for the leader
 }
 
-// pause reports whether ctx has outlasted a wait.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // complaints logs a trouble once it has lasted for a while, and then not again until it changes.
 type complaints struct {
 	warn  func(message string, args ...any)

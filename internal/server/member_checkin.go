@@ -16,6 +16,7 @@ import (
 	"sheaf/internal/cluster"
 	"sheaf/internal/config"
 	"sheaf/internal/rest"
+	"sheaf/internal/wait"
 )
 
 // This file has a cluster's server tell the leader that it is there and what its administrator has
@@ -85,7 +86,7 @@ func (m *member) checkInRegularly() {
 	if c := &m.config; m.seat.Load().Stage != cluster.Alone { // which has put them in force itself
 		v.flags = setupChange{Keep: c.Keep, Policy: c.Policy, Order: c.Order, ApproveWorkers: c.ApproveWorkers}
 	}
-	for ok := true; ok; ok = pause(m.life, checkInEvery) {
+	for ok := true; ok; ok = wait.For(m.life, checkInEvery) {
 		if err := v.checkIn(); m.life.Err() == nil {
 			v.absence.about("cannot reach a server that leads", err)
 		}
@@ -120,8 +121,8 @@ func (v *visitor) checkIn() error {
 		}
 	}
 	return v.update(func(seat *cluster.Seat) error {
-		if c := answer.Charter; c != nil && c.Revision > seat.Charter.Revision {
-			seat.Charter = *c
+		if answer.Charter != nil {
+			seat.Learn(*answer.Charter)
 		}
 		if answer.Taken {
 			if v.flags = (setupChange{}); report.Change.File != "" {
@@ -234,7 +235,7 @@ func (m *member) awaitWord(ctx context.Context) {
 	for _, s := range m.charter().Servers {
 		for {
 			silence, ever := m.silence(s)
-			if ever && silence <= time.Since(began) || silence > lostAfter || !pause(ctx, checkInEvery/10) {
+			if ever && silence <= time.Since(began) || silence > lostAfter || !wait.For(ctx, checkInEvery/10) {
 				break
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"sheaf/internal/history"
 	"sheaf/internal/journal"
 	"sheaf/internal/replica"
+	"sheaf/internal/wait"
 )
 
 // This file has a cluster's server stand by, and lead when its turn comes.
@@ -38,12 +39,12 @@ func (m *member) keepReplica() {
 			said = true
 			log.Info("there is no failover until a third server joins")
 		}
-		if !pause(m.life, checkInEvery/10) {
+		if !wait.For(m.life, checkInEvery/10) {
 			return
 		}
 	}
 	trouble := complaints{warn: log.Error}
-	for ok := true; ok; ok = pause(m.life, retryPause) {
+	for ok := true; ok; ok = wait.For(m.life, retryPause) {
 		if err := m.runNode(); m.life.Err() == nil {
 			trouble.about("this server has left its cluster, and keeps trying to return", err)
 		}
@@ -65,7 +66,7 @@ func (m *member) runNode() error {
 	defer dismissing.Wait()
 	defer node.Close()
 	dismissing.Go(func() {
-		for pause(node.Life, retryPause) {
+		for wait.For(node.Life, retryPause) {
 			_ = node.Dismiss(node.Life, m.charter().Removed) // it fails during an election
 		}
 	})
@@ -84,7 +85,7 @@ func (m *member) runNode() error {
 		failure := m.lead(node, holder)
 		if failure != nil && node.Life.Err() == nil && !errors.Is(failure, replica.ErrOvertaken) {
 			trouble.about("cannot take the lead", failure)
-			pause(node.Life, yieldFor)
+			wait.For(node.Life, yieldFor)
 		}
 		err = context.Cause(node.Life)
 	}
@@ -111,7 +112,7 @@ func (m *member) standBy(node *cluster.Node) (journal.Holder, error) {
 	defer warming.Wait()
 	defer stop()
 	warming.Go(func() {
-		for last := ""; pause(ctx, warmEvery); {
+		for last := ""; wait.For(ctx, warmEvery); {
 			m.readCharter(ctx, node)
 			if name, err := node.Journal.LastCheckpoint(ctx); err == nil && name != last && m.warm(ctx, node, name) == nil {
 				last = name
@@ -132,12 +133,7 @@ func (m *member) standBy(node *cluster.Node) (journal.Holder, error) {
 func (m *member) readCharter(ctx context.Context, node *cluster.Node) {
 	data, _ := node.Journal.LastCharter(ctx)
 	if charter, err := cluster.DecodeCharter(data); err == nil {
-		_ = m.update(func(seat *cluster.Seat) error { // it is read again soon
-			if charter.Revision > seat.Charter.Revision {
-				seat.Charter = charter
-			}
-			return nil
-		})
+		_ = m.update(func(seat *cluster.Seat) error { seat.Learn(charter); return nil }) // it is read again soon
 	}
 }
 
@@ -184,7 +180,7 @@ func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
 		return full
 	}
 	if m.seat.Load().Self().Unreachable {
-		pause(node.Life, patience) // it is the last resort
+		wait.For(node.Life, patience) // it is the last resort
 	}
 	lease, content, err := node.Journal.Claim(node.Life, m.id, holder)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"sheaf/internal/proc"
 	"sheaf/internal/relay"
 	"sheaf/internal/spec"
+	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 )
 
@@ -101,7 +102,7 @@ func (w *Worker) reach(ctx context.Context, a *attempt, peer agent.Peer) (io.Rea
 			continue
 		} else if !passing(err) {
 			return conn, err
-		} else if !pause(ctx, relay.Pause) {
+		} else if !wait.For(ctx, relay.Pause) {
 			return nil, ctx.Err()
 		}
 	}

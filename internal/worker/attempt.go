@@ -14,6 +14,7 @@ import (
 
 	"sheaf/internal/proc"
 	"sheaf/internal/spec"
+	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 	"sheaf/internal/worker/state"
 )
@@ -221,7 +222,7 @@ func (w *Worker) run(a *attempt, dir string, resumed bool) wire.Result {
 	}
 	result := run(a, command)
 	if w.excuse(a, &result); result.Outcome == wire.Failed && slices.Contains(a.Run.RequeueOn, result.ExitCode) {
-		pause(a.ctx, requeuePace-result.Duration)
+		wait.For(a.ctx, requeuePace-result.Duration)
 	}
 	return result
 }

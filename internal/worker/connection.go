@@ -20,6 +20,7 @@ import (
 	"sheaf/internal/rest"
 	"sheaf/internal/spec"
 	"sheaf/internal/trust"
+	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 )
 
@@ -63,7 +64,7 @@ func (w *Worker) stayConnected(ctx context.Context) {
 			complaint = err.Error()
 			log.Info("cannot reach the server; still trying", "error", err)
 		}
-		pause(ctx, delay/2+rand.N(delay/2))
+		wait.For(ctx, delay/2+rand.N(delay/2))
 	}
 }
 

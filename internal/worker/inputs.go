@@ -19,6 +19,7 @@ import (
 	"sheaf/internal/peer"
 	"sheaf/internal/rest"
 	"sheaf/internal/spec"
+	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 )
 
@@ -194,7 +195,7 @@ func (w *Worker) download(ctx context.Context, r rest.Request, read func(io.Read
 	for {
 		if err := w.request(ctx, r, read); !passing(err) {
 			return err
-		} else if !pause(ctx, uploadPause) {
+		} else if !wait.For(ctx, uploadPause) {
 			return ctx.Err()
 		}
 	}

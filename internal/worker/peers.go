@@ -12,6 +12,7 @@ import (
 	"sheaf/internal/blob"
 	"sheaf/internal/cache"
 	"sheaf/internal/peer"
+	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 	"sheaf/internal/worker/state"
 )
@@ -105,7 +106,7 @@ func (w *Worker) follow(grant wire.Grant) {
 			e.Release()
 		}
 		if report.Pieces < len(grant.Pieces) && report.Fault == 0 { // or it would be granted again at once
-			pause(w.alive, uploadPause)
+			wait.For(w.alive, uploadPause)
 		}
 		w.update(func(time.Duration) {
 			if w.relinked == link {

@@ -23,6 +23,7 @@ import (
 	"sheaf/internal/files"
 	"sheaf/internal/proc"
 	"sheaf/internal/rest"
+	"sheaf/internal/wait"
 )
 
 // A snapshot is a tar archive: "about", then the task's "stdout" and "stderr" so
@@ -274,7 +275,7 @@ func (s *saver) upload(ctx context.Context) bool {
 		if err == nil || local || refusal != nil && refusal.Code == client.CodeNotFound {
 			return true
 		}
-		if !pause(ctx, uploadPause) {
+		if !wait.For(ctx, uploadPause) {
 			return false
 		}
 	}

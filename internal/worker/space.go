@@ -11,6 +11,7 @@ import (
 	"sheaf/internal/disk"
 	"sheaf/internal/probe"
 	"sheaf/internal/spec"
+	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 )
 
@@ -95,7 +96,7 @@ func (w *Worker) vacate(a *attempt) {
 }
 
 func (w *Worker) watchVitals(ctx context.Context) {
-	for pause(ctx, wire.Heartbeat) {
+	for wait.For(ctx, wire.Heartbeat) {
 		w.reportVitals(false)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"time"
 
+	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 	"sheaf/internal/worker/state"
 )
@@ -66,7 +67,7 @@ func (w *Worker) excuse(a *attempt, r *wire.Result) {
 	if w.config.Ephemeral && (r.Outcome == wire.Failed || r.Outcome == wire.Succeeded && a.saver != nil) {
 		const byKILL, byTERM = 128 + 9, 128 + 15
 		if a.saver != nil || r.ExitCode == byKILL || r.ExitCode == byTERM {
-			pause(a.ctx, signalSpread)
+			wait.For(a.ctx, signalSpread)
 		}
 		if a.ordered().stop.Outcome == wire.Evicted && w.closing.Load() && !w.outOfTime.Load() {
 			r.Outcome, r.Error = wire.Evicted, "its worker was ended from outside"

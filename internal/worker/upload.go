@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"sheaf/internal/rest"
+	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 )
 
@@ -58,7 +59,7 @@ func (w *Worker) upload(ctx context.Context) {
 					w.unpacked = append(w.unpacked[1:], w.unpacked[0])
 				}
 			})
-			pause(ctx, uploadPause)
+			wait.For(ctx, uploadPause)
 			continue
 		}
 		complaint = ""

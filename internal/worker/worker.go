@@ -313,16 +313,6 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// pause sleeps, and reports whether ctx is still alive.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // Close stops the tasks that are running, hands them back, and leaves the grid.
 func (w *Worker) Close() error {
 	w.closing.Store(true)
