@@ -2,11 +2,8 @@ package cluster
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"sheaf/internal/codec"
@@ -52,17 +49,14 @@ const (
 // ReadSeat returns nil for a directory that belongs to no cluster.
 func ReadSeat(dir string) (*Seat, error) {
 	path, seat := filepath.Join(dir, SeatFile), &Seat{}
-	data, err := os.ReadFile(path)
+	remedy := "move " + dir + " aside, and join the cluster again with --join"
+	err := disk.ReadJSON(path, seatVersion, seat, remedy)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	} else if err = cmp.Or(codec.CheckVersion(path, seat.Charter.Version, charterVersion), err); err != nil {
 		return nil, err
-	}
-	err = json.Unmarshal(data, seat)
-	if tooNew := cmp.Or(codec.CheckVersion(path, seat.Version, seatVersion), codec.CheckVersion(path, seat.Charter.Version, charterVersion)); tooNew != nil {
-		return nil, tooNew
-	} else if _, listed := seat.Charter.Find(seat.ID); err != nil || seat.Authority == nil || !listed {
-		return nil, fmt.Errorf("%s is damaged: move %s aside, and join the cluster again with --join", path, dir)
+	} else if _, listed := seat.Charter.Find(seat.ID); seat.Authority == nil || !listed {
+		return nil, disk.Damaged(path, errors.New("it lacks the grid's authority, or this server's place"), remedy)
 	}
 	return seat, nil
 }
@@ -70,11 +64,7 @@ func ReadSeat(dir string) (*Seat, error) {
 // Save writes the file.
 func (s Seat) Save(dir string) error {
 	s.Version = seatVersion
-	data, err := json.MarshalIndent(s, "", "  ")
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(filepath.Join(dir, SeatFile), append(data, '\n'))
+	return disk.WriteJSON(filepath.Join(dir, SeatFile), s)
 }
 
 // Learn takes a charter that is later than the seat's own.

@@ -6,6 +6,7 @@
 package codec
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -43,6 +44,13 @@ func CheckVersion(what string, found, known int) error {
 		return fmt.Errorf("%s has format version %d, and this sheaf reads up to %d: use a newer sheaf", what, found, known)
 	}
 	return nil
+}
+
+// UnmarshalVersioned decodes data into v, of which version is a field. A newer format is refused by
+// name, also if it no longer fits v.
+func UnmarshalVersioned(what string, data []byte, v any, version *int, known int) error {
+	err := Unmarshal(data, v)
+	return cmp.Or(CheckVersion(what, *version, known), err)
 }
 
 func must[T any](v T, err error) T {
