@@ -30,7 +30,8 @@ type File struct {
 	Size   int64  `json:"size,omitempty"`
 }
 
-func (s *JobSpec) sandboxed() bool {
+// Sandboxed reports whether the job asks for a sandbox, or implies one.
+func (s *JobSpec) Sandboxed() bool {
 	return s.Sandbox || len(s.Inputs)+len(s.Bundles)+len(s.Outputs) > 0 || s.Snapshot != nil || s.InputList+s.TaskInputList != "" ||
 		s.Resident || slices.ContainsFunc(s.After, func(d Dependency) bool { return d.Outputs })
 }

@@ -74,7 +74,7 @@ func (s *shell) notice(format string, args ...any) {
 }
 
 func (s *shell) run(ctx context.Context, job JobSpec) (int, error) {
-	if path, ok := os.LookupEnv("PATH"); ok && !job.sandboxed() {
+	if path, ok := os.LookupEnv("PATH"); ok && !job.Sandboxed() {
 		job.Env = slices.Insert(slices.Clone(job.Env), 0, Text("PATH="+path))
 	}
 	submitted, err := s.submit(ctx, job)

@@ -48,7 +48,7 @@ func (c *Client) Submit(ctx context.Context, spec JobSpec) (job *Job, err error)
 
 // complete gives use a specification as the server takes it: with its directory, or with its inputs uploaded.
 func (c *Client) complete(ctx context.Context, spec JobSpec, use func(JobSpec) error) error {
-	if spec.sandboxed() {
+	if spec.Sandboxed() {
 		return c.sendInputs(ctx, spec, use)
 	}
 	if spec.Host == "" {

@@ -1,0 +1,118 @@
+package jobcmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"sheaf/client"
+	"sheaf/internal/cli/kit"
+)
+
+// checkInto finds out before any work is done that outputs can be delivered.
+func checkInto(into string, outputs bool) error {
+	if !outputs && into != "" {
+		return kit.Usage("--into needs --output")
+	} else if !outputs {
+		return nil
+	}
+	into = cmp.Or(into, ".")
+	err := os.MkdirAll(into, 0o777)
+	if err == nil {
+		var probe string
+		if probe, err = os.MkdirTemp(into, ".sheaf-fetch-"); err == nil {
+			err = os.Remove(probe)
+		}
+	}
+	if err != nil {
+		return kit.Usage("outputs cannot be delivered to %s: %w; choose another --into", into, errors.Unwrap(err))
+	}
+	return nil
+}
+
+// delivery fetches outputs as their tasks succeed. A nil one does nothing.
+type delivery struct {
+	into  string
+	due   []string
+	place *place
+}
+
+// place is what has been delivered to a directory, by any job of the run.
+type place struct {
+	sync.Mutex
+	delivered map[string]bool
+}
+
+func (d *delivery) add(task *client.Task) {
+	if d != nil && task.State == client.Succeeded {
+		d.due = append(d.due, strconv.FormatInt(task.Index, 10))
+	}
+}
+
+// fetch delivers what is due, and outlasts the server's absence as a watch does.
+func (d *delivery) fetch(ctx context.Context, c *client.Client, job int64) error {
+	const perRequest = 2000
+	if d == nil || len(d.due) == 0 {
+		return nil
+	}
+	d.place.Lock()
+	defer d.place.Unlock()
+	if d.place.delivered == nil {
+		d.place.delivered = map[string]bool{}
+	}
+	for tasks := range slices.Chunk(d.due, perRequest) {
+		for {
+			_, err := c.Fetch(ctx, job, client.FetchOptions{Tasks: strings.Join(tasks, ","), Into: d.into, Delivered: d.place.delivered})
+			if err == nil {
+				break
+			} else if !errors.Is(err, client.ErrUnreachable) {
+				return err
+			}
+			time.Sleep(time.Second / 2)
+		}
+	}
+	d.due = nil
+	return nil
+}
+
+// checkDeliveries decides whose outputs run delivers, and finds out that it can: those that no other job
+// takes, and those of a job with an into of its own.
+func (p *plan) checkDeliveries() error {
+	taken := map[string]bool{}
+	for _, d := range p.drafts {
+		for _, after := range d.spec.After {
+			taken[after.Name] = taken[after.Name] || after.Outputs && after.Name != ""
+		}
+	}
+	checked, owners := map[string]bool{}, map[string]*draft{}
+	for _, d := range p.drafts {
+		asked, into := !p.workflow || d.from.Gives("into"), filepath.Clean(d.show.into)
+		d.deliver = len(d.spec.Outputs) > 0 && (asked || !taken[d.spec.Name])
+		if d.deliver && !checked[into] || !d.deliver && asked {
+			if err := checkInto(d.show.into, d.deliver); err != nil {
+				return p.fail(d, []string{"into"}, err)
+			}
+			checked[into] = checked[into] || d.deliver
+		}
+		for _, output := range d.spec.Outputs {
+			path := filepath.Join(into, string(output))
+			if other := owners[path]; d.deliver && other != nil && other != d && reflect.DeepEqual(other.sources, d.sources) {
+				return p.fail(d, []string{"output"}, kit.Usage("%s delivers %s too: give one of them another output, or an into of its own", other.from, path))
+			} else if d.deliver {
+				owners[path] = d
+			}
+		}
+	}
+	if d := p.drafts[0]; len(owners) == 0 && d.show.into != "" {
+		return p.fail(d, []string{"into"}, kit.Usage("--into has nothing to deliver: that takes an output which no other job uses, or an into under the job"))
+	}
+	return nil
+}
