@@ -64,8 +64,8 @@ func (c *Core) checkRelinking(j *job, altered *spec.Job) error {
 
 func (c *Core) applyAltered(f *Altered) error {
 	j := c.job(f.Job)
-	if j == nil {
-		return fmt.Errorf("the unknown job %d is altered", f.Job)
+	if j == nil || j.sealed {
+		return fmt.Errorf("job %d is altered, but is unknown or has succeeded", f.Job)
 	}
 	queued, relinked := j.class != nil, !slices.Equal(j.Spec.After, f.Spec.After)
 	for i := 0; i < len(c.workers) && unsettles(j.Spec, f.Spec); i++ { // its lost attempts cannot resume

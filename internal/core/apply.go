@@ -1,10 +1,8 @@
 package core
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -59,18 +57,11 @@ func (c *Core) applySubmitted(f *Submitted) error {
 	if f.Job <= c.lastJob {
 		return fmt.Errorf("job %d is submitted twice", f.Job)
 	}
-	state := JobState{
-		ID: f.Job, Spec: f.Spec, Key: f.Key, Submitted: f.At,
-		Ready: roaring.New(), Held: roaring.New(), Succeeded: roaring.New(), Failed: roaring.New(),
-		Cancelled: roaring.New(), Skipped: roaring.New(), Doubted: roaring.New(), Checked: roaring.New(),
-		Blocked: roaring.New(), Stranded: roaring.New(),
-	}
-	tasks := roaring.New()
+	state, tasks := JobState{ID: f.Job, Spec: f.Spec, Key: f.Key, Submitted: f.At}, roaring.New()
 	tasks.AddRange(0, uint64(f.Spec.Sources.Count()))
 	if f.Done != nil {
 		tasks.AndNot(f.Done)
-		state.Succeeded.Or(f.Done)
-		state.Inherited, state.Done = int64(f.Done.GetCardinality()), f.Done.Clone()
+		state.Inherited, state.Succeeded, state.Done = int64(f.Done.GetCardinality()), f.Done.Clone(), f.Done.Clone()
 	}
 	c.lastJob = f.Job
 	j := c.addJob(state)
@@ -83,9 +74,12 @@ func (c *Core) applySubmitted(f *Submitted) error {
 }
 
 func (c *Core) addJob(state JobState) *job {
-	state.Blocked, state.Stranded = cmp.Or(state.Blocked, roaring.New()), cmp.Or(state.Stranded, roaring.New())
-	state.Suspended, state.Halted = cmp.Or(state.Suspended, roaring.New()), cmp.Or(state.Halted, roaring.New())
-	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), own: c.policyNamed(state.Spec.Policy), profile: unknown}
+	j := &job{JobState: state, indices: state.Spec.Sources.Indices(), own: c.policyNamed(state.Spec.Policy), profile: unknown, steering: &steering{}}
+	for _, set := range j.sets() {
+		if *set == nil {
+			*set = roaring.New()
+		}
+	}
 	j.policy, j.user = j.own, c.userNamed(state.Spec.Owner)
 	c.link(j)
 	c.jobs = append(c.jobs, j)
@@ -118,12 +112,14 @@ func (c *Core) requeue(j *job, at int64) {
 	} else if j.Ended == 0 {
 		j.Ended = max(at, j.Submitted, j.Started)
 	}
-	if ended == (j.class == nil) {
-		return
-	}
 	if ended {
-		c.leaveQueue(j)
-		c.retire(j)
+		if j.class != nil {
+			c.leaveQueue(j)
+			c.retire(j)
+		}
+		c.seal(j)
+		return
+	} else if j.class != nil {
 		return
 	}
 	if c.enterQueue(j); j.Spec.MaxWait > 0 {
@@ -151,34 +147,10 @@ func (c *Core) leaveQueue(j *job) {
 	c.leaveClass(j)
 }
 
-// retire drops what a job that has ended no longer needs.
-func (c *Core) retire(j *job) {
-	j.live, j.Calls, j.Blamed, j.Conduct = nil, nil, nil, nil
-	j.line, j.plan, j.links, j.turn, j.stocks, j.batcher.limits = nil, nil, nil, 0, nil, nil
-	if !j.Spec.Run.Resident { // or else more calls may come at any moment
-		j.Recent, j.profile, j.pace, j.batcher = nil, unknown, pace{}, batcher{startup: j.batcher.startup}
-	}
-	// Workflow engines submit a job for each task, and these are most of its size.
-	if j.Spec.Run.Script != "" && !j.spoiled() {
-		spent := *j.Spec
-		spent.Run.Script, spent.Run.Env, spent.Spent = "", nil, true
-		j.Spec = &spent
-	}
-	j.rescued.Clear()
-	j.wary.Clear()
-	j.requeued.Clear()
-	for _, task := range slices.Sorted(maps.Keys(j.Snapshots)) {
-		c.discardSnapshot(j, task)
-	}
-	for _, set := range []*roaring.Bitmap{j.Succeeded, j.Failed, j.Cancelled, j.Skipped} {
-		set.RunOptimize()
-	}
-}
-
 func (c *Core) applyChanged(f *Changed) error {
 	j := c.job(f.Job)
-	if j == nil {
-		return fmt.Errorf("the unknown job %d is changed", f.Job)
+	if j == nil || j.sealed {
+		return fmt.Errorf("job %d is changed, but is unknown or has succeeded", f.Job)
 	}
 	unassigned := roaring.AndNot(f.Tasks, j.assigned())
 	for _, a := range j.liveAttempts() {
@@ -248,24 +220,3 @@ func (c *Core) applyShared(f *Shared) error {
 	c.notify(j)
 	return nil
 }
-
-func (c *Core) applyForgotten(f *Forgotten) error {
-	gone := map[int64]bool{}
-	for _, id := range f.Jobs {
-		j := c.job(id)
-		if j == nil || !j.forgettable() {
-			return fmt.Errorf("job %d is forgotten, but has not ended", id)
-		}
-		gone[id] = true
-		j.unlink()
-		delete(c.keys, submission{j.Spec.Owner, j.Key})
-		c.notify(j)
-	}
-	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return gone[j.ID] })
-	for _, w := range c.workers {
-		w.Strays = slices.DeleteFunc(w.Strays, func(s Stray) bool { return gone[s.Job] })
-	}
-	return nil
-}
-
-func (j *job) forgettable() bool { return j.ended() && j.dropped == 0 }

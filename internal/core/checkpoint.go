@@ -23,8 +23,14 @@ type State struct {
 func (c *Core) State() State {
 	s := State{LastJob: c.lastJob, LastAttempt: c.lastAttempt, LastRecord: c.lastRecord}
 	s.Workers, s.Attempts = slices.Grow(s.Workers, len(c.workers)), slices.Grow(s.Attempts, c.attempts.count)
-	for _, j := range c.jobs {
-		s.Jobs = append(s.Jobs, j.JobState)
+	s.Jobs = make([]JobState, len(c.jobs))
+	for i, j := range c.jobs {
+		s.Jobs[i] = j.JobState
+		for _, set := range s.Jobs[i].sets() {
+			if (*set).IsEmpty() {
+				*set = nil
+			}
+		}
 	}
 	for _, u := range c.users {
 		if u.saved.At > 0 {

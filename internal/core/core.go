@@ -14,6 +14,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/bits-and-blooms/bitset"
 
 	"sheaf/internal/forecast"
@@ -117,6 +118,9 @@ type Core struct {
 	attempts      attemptTable
 	// latest is the worker that was last assigned to, which saves looking it up again.
 	latest *worker
+	// Jobs that are sealed share these, which stay empty.
+	noTasks    roaring.Bitmap
+	noSteering steering
 
 	lastJob      int64
 	lastAttempt  wire.AttemptID

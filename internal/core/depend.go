@@ -33,20 +33,11 @@ func (c *Core) link(j *job) {
 	}
 }
 
-func (j *job) isEnd(e edge) bool { return e.job == j }
-
 func (j *job) leaveParents() {
 	for _, e := range j.parents {
-		e.job.children = slices.DeleteFunc(e.job.children, j.isEnd)
+		e.job.children = slices.DeleteFunc(e.job.children, func(back edge) bool { return back.job == j })
 	}
 	j.parents = nil
-}
-
-func (j *job) unlink() {
-	j.leaveParents()
-	for _, e := range j.children {
-		e.job.parents = slices.DeleteFunc(e.job.parents, j.isEnd)
-	}
 }
 
 func (c *Core) checkDependencies(job *spec.Job) error {
@@ -252,24 +243,6 @@ func (c *Core) applySupplied(f *Supplied) error {
 	}
 	c.refresh(j, f.At)
 	return nil
-}
-
-// Needer is a job that keeps another from being forgotten, or 0: it waits for that one, and could
-// still run or be retried.
-func (c *Core) Needer(id int64) int64 {
-	if j := c.job(id); j != nil {
-		return j.needer(nil)
-	}
-	return 0
-}
-
-func (j *job) needer(leaving map[int64]bool) int64 {
-	for _, e := range j.children {
-		if !leaving[e.job.ID] && (!e.job.ended() || e.job.spoiled()) {
-			return e.job.ID
-		}
-	}
-	return 0
 }
 
 // Dependents lists the jobs that wait for one, each once.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -46,6 +47,9 @@ func (c *Core) checkUnder(wayward bool) error {
 	}
 	if !wayward && !slices.IsSortedFunc(c.queue, c.compare) {
 		return fmt.Errorf("the queue is out of order")
+	}
+	if !c.noTasks.IsEmpty() || !reflect.ValueOf(&c.noSteering).Elem().IsZero() {
+		return fmt.Errorf("what sealed jobs share has been written to")
 	}
 	if len(c.classes) > len(c.queue) {
 		return fmt.Errorf("%d classes for %d jobs", len(c.classes), len(c.queue))

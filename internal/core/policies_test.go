@@ -19,25 +19,6 @@ func TestAdviseTakesAQuestionThatWasNeverAdvanced(t *testing.T) {
 	}
 }
 
-// A checkpoint from before there were graphs lacks their sets.
-func TestRestoreWithoutTheSetsOfGraphs(t *testing.T) {
-	p := newPool(t, DefaultConfig(), 0, 1)
-	p.submit(testJob(3))
-	p.submit(testJob(3))
-	_, _ = p.Change(Change{Job: 1, Action: Cancel})
-	state := p.State()
-	for i := range state.Jobs {
-		state.Jobs[i].Blocked, state.Jobs[i].Stranded = nil, nil
-	}
-	c, err := Restore(DefaultConfig(), state)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := c.check(); err != nil {
-		t.Error(err)
-	}
-}
-
 // TestWideJobIsNotStarved puts a job that needs a whole worker before an endless supply of
 // narrow tasks, on workers that are never all free by chance.
 func TestWideJobIsNotStarved(t *testing.T) {

@@ -232,18 +232,3 @@ func (c *Core) Save(worker string, id wire.AttemptID, s Snapshot) error {
 	}
 	return nil
 }
-
-// Forget removes those of the jobs that have ended, and returns them. A job whose
-// last copies are still being killed has not, and one stays while it has a [Core.Needer].
-func (c *Core) Forget(ids []int64) []int64 {
-	leaving := map[int64]bool{}
-	for _, id := range slices.Backward(slices.Sorted(slices.Values(ids))) { // dependents first
-		j := c.job(id)
-		leaving[id] = j != nil && j.forgettable() && j.needer(leaving) == 0
-	}
-	ids = slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return !leaving[id] })
-	if len(ids) > 0 {
-		c.emit(Fact{Forgotten: &Forgotten{Jobs: ids}})
-	}
-	return ids
-}

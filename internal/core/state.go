@@ -17,7 +17,7 @@ import (
 // of ten million tasks takes a few kilobytes.
 //
 // Each task is in exactly one of: Ready, Blocked, Succeeded, Failed, Cancelled, assigned
-// to a worker, or Held and not assigned.
+// to a worker, or Held and not assigned. In a [State], a set that is empty is nil.
 type JobState struct {
 	ID        int64     `cbor:"1,keyasint"`
 	Spec      *spec.Job `cbor:"2,keyasint"`
@@ -26,15 +26,15 @@ type JobState struct {
 	Started   int64     `cbor:"5,keyasint,omitempty"`
 	Ended     int64     `cbor:"6,keyasint,omitempty"`
 
-	Ready     *roaring.Bitmap `cbor:"7,keyasint"`
-	Held      *roaring.Bitmap `cbor:"8,keyasint"`
-	Succeeded *roaring.Bitmap `cbor:"9,keyasint"`
-	Failed    *roaring.Bitmap `cbor:"10,keyasint"`
-	Cancelled *roaring.Bitmap `cbor:"11,keyasint"`
+	Ready     *roaring.Bitmap `cbor:"7,keyasint,omitzero"`
+	Held      *roaring.Bitmap `cbor:"8,keyasint,omitzero"`
+	Succeeded *roaring.Bitmap `cbor:"9,keyasint,omitzero"`
+	Failed    *roaring.Bitmap `cbor:"10,keyasint,omitzero"`
+	Cancelled *roaring.Bitmap `cbor:"11,keyasint,omitzero"`
 	// Skipped is the part of Cancelled that a Stop put there.
-	Skipped *roaring.Bitmap `cbor:"12,keyasint"`
+	Skipped *roaring.Bitmap `cbor:"12,keyasint,omitzero"`
 	// Doubted holds tasks that were on a lost worker. See Doubt.
-	Doubted *roaring.Bitmap `cbor:"13,keyasint"`
+	Doubted *roaring.Bitmap `cbor:"13,keyasint,omitzero"`
 
 	// The counts of each task that has not succeeded.
 	Attempts Tally `cbor:"14,keyasint,omitempty"`
@@ -60,13 +60,13 @@ type JobState struct {
 	// Blamed has, for each task that is to run again after a failure, the worker
 	// that it failed on. Checked holds the tasks that have had their free try.
 	Blamed  map[uint32]string `cbor:"26,keyasint,omitempty"`
-	Checked *roaring.Bitmap   `cbor:"27,keyasint"`
+	Checked *roaring.Bitmap   `cbor:"27,keyasint,omitzero"`
 	// Conduct is each worker's record with this job, until the job ends.
 	Conduct map[string]*Conduct `cbor:"28,keyasint,omitempty"`
 	// Blocked holds the tasks that wait for other tasks or jobs, and Stranded the part of Failed
 	// that waited in vain.
-	Blocked  *roaring.Bitmap `cbor:"29,keyasint"`
-	Stranded *roaring.Bitmap `cbor:"30,keyasint"`
+	Blocked  *roaring.Bitmap `cbor:"29,keyasint,omitzero"`
+	Stranded *roaring.Bitmap `cbor:"30,keyasint,omitzero"`
 	// Transfer is what the attempts that have ended took to get their inputs.
 	Transfer wire.Transfer `cbor:"31,keyasint,omitzero"`
 	Supplied bool          `cbor:"32,keyasint,omitempty"`
@@ -75,10 +75,17 @@ type JobState struct {
 	Calls map[uint32]spec.Call `cbor:"34,keyasint,omitempty"`
 	// Of the Held tasks, Suspended are frozen if they run, and Halted were held by their own failure.
 	// What else the two have means nothing.
-	Suspended *roaring.Bitmap `cbor:"35,keyasint"`
-	Halted    *roaring.Bitmap `cbor:"36,keyasint"`
+	Suspended *roaring.Bitmap `cbor:"35,keyasint,omitzero"`
+	Halted    *roaring.Bitmap `cbor:"36,keyasint,omitzero"`
 	// Done has the tasks that Inherited counts, and is nil if there are none. It never changes.
-	Done *roaring.Bitmap `cbor:"37,keyasint,omitempty"`
+	Done *roaring.Bitmap `cbor:"37,keyasint,omitzero"`
+}
+
+// sets are those that are never nil in a core.
+func (s *JobState) sets() [12]**roaring.Bitmap {
+	return [...]**roaring.Bitmap{
+		&s.Ready, &s.Held, &s.Succeeded, &s.Failed, &s.Cancelled, &s.Skipped, &s.Doubted, &s.Checked, &s.Blocked, &s.Stranded, &s.Suspended, &s.Halted,
+	}
 }
 
 // CopyCounts is what came of a job's copies.
@@ -113,38 +120,44 @@ type job struct {
 	user      *user
 	class     *class // nil once the job has ended
 	live      map[uint32]*race
-	copies    int            // attempts in live beyond the first of each task
-	dropped   int            // attempts that no longer count, and have yet to end
-	running   int            // attempts in live that hold resources; the rest are prefetched
-	wary      roaring.Bitmap // the tasks in Blamed
-	requeued  roaring.Bitmap // tasks that asked to run again, and let the others go first
-	rethinkAt time.Duration  // when its replication is asked again
-	recalls   int            // live attempts that have been asked back
-	retries   int            // the times that it has been retried
-	changed   uint64         // the last round in which its status changed
+	copies    int           // attempts in live beyond the first of each task
+	dropped   int           // attempts that no longer count, and have yet to end
+	running   int           // attempts in live that hold resources; the rest are prefetched
+	rethinkAt time.Duration // when its replication is asked again
+	recalls   int           // live attempts that have been asked back
+	retries   int           // the times that it has been retried
+	changed   uint64        // the last round in which its status changed
 	// parents are the jobs that it waits for, and children those that wait for it.
 	parents, children []edge
 	supplying         bool // the shell has been asked for the outputs that it takes
+	pressed           bool // it is in Core.pressed
+	sealed            bool // see Core.seal
 	callBytes         int
-
-	// What policies go by. All of it is dropped when the job ends.
-	// own is the policy that it names, and policy the one in force.
-	own, policy       *policy.Policy
-	regime            Regime
-	switchedAt        time.Duration
-	survey, chosenFor survey
-	predicted         prediction
 	// finished counts the tasks that have ended, and finishedSize adds up their sizes.
 	finished     int
 	finishedSize float64
-	counted      int // its part of Core.backlog
-	use          use
+	counted      int           // its part of Core.backlog
+	progressAt   time.Duration // when transfers may next change its status
+
+	// own is the policy that it names, and policy the one in force.
+	own, policy *policy.Policy
+	regime      Regime
+	profile     *Profile
+	*steering
+}
+
+// steering is what a job's tasks are placed by.
+type steering struct {
+	wary              roaring.Bitmap // the tasks in Blamed
+	requeued          roaring.Bitmap // tasks that asked to run again, and let the others go first
+	switchedAt        time.Duration
+	survey, chosenFor survey
+	predicted         prediction
+	use               use
 	// high is its part of the high queue, or nil. While that is served, quota bounds live.
 	high      *roaring.Bitmap
 	quota     int
-	pressed   bool
-	restUntil time.Duration // its replication is not asked before
-	profile   *Profile
+	restUntil time.Duration   // its replication is not asked before
 	line      *roaring.Bitmap // the places in profile.order of the ready tasks, and of some that were
 	pace      pace
 	batcher   batcher
@@ -165,7 +178,6 @@ type job struct {
 	tight      int64
 	tightUntil time.Duration
 	tightMoves int
-	progressAt time.Duration // when transfers may next change its status
 }
 
 func (j *job) ended() bool {
@@ -236,7 +248,7 @@ type AttemptState struct {
 	// From is the snapshot that it began with, if any.
 	From *Snapshot `cbor:"4,keyasint,omitempty"`
 	// Cancelled has the tasks of a batch that have been cancelled. It is Doomed once all are.
-	Cancelled *roaring.Bitmap `cbor:"5,keyasint,omitempty"`
+	Cancelled *roaring.Bitmap `cbor:"5,keyasint,omitzero"`
 	Breach    *Breach         `cbor:"6,keyasint,omitempty"`
 }
 

@@ -44,12 +44,12 @@ type JobView struct {
 	Blocked, Stranded int64
 	// Suspended is a part of Running, and Halted of Held.
 	Suspended, Halted int64
+	Batches           BatchCounts
 	// Startup is what a batch takes besides its tasks, on a typical worker.
-	Batches BatchCounts
+	Startup time.Duration
 	// Parents names the jobs of Spec.After, and Dependents lists those that wait for it.
 	Parents    map[int64]string
 	Dependents []int64
-	Startup    time.Duration
 	Copies     CopyCounts
 	// Snapshots counts the tasks that have one, of which the oldest is from OldestSnapshot.
 	Snapshots      int
@@ -99,16 +99,18 @@ func (c *Core) JobsWhere(wanted func(job *spec.Job, ended bool) bool) iter.Seq[J
 // the others, each from the oldest on.
 func (c *Core) FirstUnfinished(most int, wanted func(*spec.Job) bool) []int64 {
 	var running, others []int64
-	for _, j := range c.jobs {
+	for _, j := range c.queue {
 		switch {
-		case j.class == nil || len(running) == most || !wanted(j.Spec):
+		case !wanted(j.Spec):
 		case j.running > 0:
 			running = append(running, j.ID)
-		case len(others) < most:
+		default:
 			others = append(others, j.ID)
 		}
 	}
-	return append(running, others[:min(len(others), most-len(running))]...)
+	slices.Sort(running)
+	slices.Sort(others)
+	return append(running, others...)[:min(len(running)+len(others), most)]
 }
 
 // Brief is [Core.Job] without the prediction, for a job that exists.
