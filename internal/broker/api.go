@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 )
 
@@ -58,7 +58,7 @@ func (b *Broker) routes() http.Handler {
 		{"GET /v1/tokens", []Role{Owner}, (*call).listTokens},
 		{"DELETE /v1/tokens/{id}", []Role{Owner}, (*call).revokeToken},
 		{"/", everybody, func(*call) (any, error) {
-			return nil, refuse(client.CodeNotFound, "this is a broker, and no grid: it has no such request")
+			return nil, refusal.New(client.CodeNotFound, "this is a broker, and no grid: it has no such request")
 		}},
 	} {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -74,11 +74,11 @@ func taking[T any](handle func(*call, T) (any, error)) handler {
 	return func(c *call) (any, error) {
 		var body T
 		if err := json.Unmarshal(c.body, &body); err != nil {
-			return nil, refuse(client.CodeInvalid, "the request cannot be read: %v", err)
+			return nil, refusal.New(client.CodeInvalid, "the request cannot be read: %v", err)
 		}
 		if v, ok := any(body).(interface{ Validate() error }); ok {
 			if err := v.Validate(); err != nil {
-				return nil, refuse(client.CodeInvalid, "%v", err)
+				return nil, refusal.Invalid(err)
 			}
 		}
 		return handle(c, body)
@@ -88,7 +88,7 @@ func taking[T any](handle func(*call, T) (any, error)) handler {
 func (b *Broker) handle(w http.ResponseWriter, r *http.Request, roles []Role, handle handler) (_ any, err error) {
 	c := &call{Broker: b, request: r, digest: bearerDigest(r)}
 	if c.body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody)); err != nil {
-		return nil, refuse(client.CodeInvalid, "the request cannot be read, or has over %d KiB: %v", maxBody>>10, err)
+		return nil, refusal.New(client.CodeInvalid, "the request cannot be read, or has over %d KiB: %v", maxBody>>10, err)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -99,10 +99,10 @@ func (b *Broker) handle(w http.ResponseWriter, r *http.Request, roles []Role, ha
 		b.limiters[c.digest] = rate.NewLimiter(requestRate, requestBurst)
 	}
 	if !b.limiters[c.digest].Allow() {
-		return nil, refuse(client.CodeBusy, "the broker takes %d requests a second with one token: slow down", requestRate)
+		return nil, refusal.New(client.CodeBusy, "the broker takes %d requests a second with one token: slow down", requestRate)
 	}
 	if !slices.Contains(roles, c.caller.Role) {
-		return nil, refuse(client.CodeForbidden, "that takes the broker's token for its %s, and this one is for the %s %s",
+		return nil, refusal.New(client.CodeForbidden, "that takes the broker's token for its %s, and this one is for the %s %s",
 			roles[len(roles)-1], c.caller.Role, c.caller.Name)
 	}
 	defer b.advance()
@@ -110,7 +110,7 @@ func (b *Broker) handle(w http.ResponseWriter, r *http.Request, roles []Role, ha
 }
 
 var (
-	errStopping = refuse(client.CodeUnavailable, "the broker is stopping")
+	errStopping = refusal.New(client.CodeUnavailable, "the broker is stopping")
 	errHungUp   = errors.New("the caller has hung up")
 )
 
@@ -140,24 +140,11 @@ func (c *call) hold(longest time.Duration, done func() bool) error {
 	return nil
 }
 
-func refuse(code client.Code, format string, args ...any) error {
-	return &client.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-var statuses = map[client.Code]int{
-	client.CodeInvalid: http.StatusBadRequest, client.CodeUnauthorized: http.StatusUnauthorized, client.CodeForbidden: http.StatusForbidden,
-	client.CodeNotFound: http.StatusNotFound, client.CodeConflict: http.StatusConflict, client.CodeBusy: http.StatusTooManyRequests,
-	client.CodeUnavailable: http.StatusServiceUnavailable, client.CodeInternal: http.StatusInternalServerError,
-}
-
 func reply(w http.ResponseWriter, answer any, err error) {
 	w.Header().Set("Content-Type", "application/json")
 	if err != nil {
-		code := client.CodeInternal
-		if refusal, ok := errors.AsType[*client.Error](err); ok {
-			code = refusal.Code
-		}
-		w.WriteHeader(statuses[code])
+		code := cmp.Or(refusal.Code(err), client.CodeInternal)
+		w.WriteHeader(refusal.Status(code))
 		answer = rest.Problem{Error: rest.Refusal{Code: string(code), Message: err.Error()}}
 	}
 	_ = json.NewEncoder(w).Encode(answer) // nobody is left to tell

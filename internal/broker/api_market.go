@@ -6,6 +6,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/broker/market"
+	"sheaf/internal/refusal"
 )
 
 // How long requests are held, which sets the pace of those who repeat them. All are well within a lease.
@@ -23,27 +24,27 @@ const tokenEnded = "its token has ended"
 func (c *call) apply(a market.Application) (any, error) {
 	user, key := c.caller.Name, c.request.PathValue("key")
 	if err := market.CheckName("key", key); err != nil {
-		return nil, refuse(client.CodeInvalid, "%v", err)
+		return nil, refusal.Invalid(err)
 	}
 	var standing market.Standing
 	wait := c.request.URL.Query().Has("wait")
-	refusal := c.market.Apply(time.Now(), user, key, a)
-	if refusal == nil {
+	denial := c.market.Apply(time.Now(), user, key, a)
+	if denial == nil {
 		c.advance()
 		if err := c.hold(applicationHold, func() bool {
-			standing, refusal = c.market.Standing(time.Now(), user, key)
-			return refusal != nil || standing.Offer != nil || !wait && !standing.Checking
+			standing, denial = c.market.Standing(time.Now(), user, key)
+			return denial != nil || standing.Offer != nil || !wait && !standing.Checking
 		}); err != nil {
 			c.market.Close(user, key, false)
 			return nil, err
 		}
 	}
 	switch {
-	case errors.Is(refusal, market.ErrFull):
-		return nil, refuse(client.CodeBusy, "%v", refusal)
-	case refusal != nil:
+	case errors.Is(denial, market.ErrFull):
+		return nil, refusal.New(client.CodeBusy, "%v", denial)
+	case denial != nil:
 		c.log.Info("refused", "user", user, "type", a.Type)
-		return nil, refuse(client.CodeConflict, "%v", refusal)
+		return nil, refusal.New(client.CodeConflict, "%v", denial)
 	case standing.Offer != nil:
 		offer := standing.Offer
 		c.log.Info("matched", "user", user, "type", a.Type, "provider", offer.Provider, "cost", market.Amount(offer.Cost), "reason", offer.Reason)
@@ -62,7 +63,7 @@ func (c *call) closeApplication() (any, error) {
 func (c *call) publish(r market.Report) (any, error) {
 	name := c.caller.Name
 	if err := c.market.Publish(time.Now(), name, r); err != nil {
-		return nil, refuse(client.CodeConflict, "%v", err)
+		return nil, refusal.New(client.CodeConflict, "%v", err)
 	}
 	c.advance()
 	longest := reportHold
@@ -89,7 +90,7 @@ func (c *call) withdraw() (any, error) {
 func (c *call) forget() (any, error) {
 	t, err := c.market.Forget(c.request.PathValue("name"))
 	if err != nil {
-		return nil, refuse(client.CodeNotFound, "%v", err)
+		return nil, refusal.New(client.CodeNotFound, "%v", err)
 	}
 	return t, nil
 }

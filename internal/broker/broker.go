@@ -97,7 +97,7 @@ func Open(ctx context.Context, config Config) (_ *Broker, err error) {
 	if err := b.listen(ctx, config); err != nil {
 		return nil, err
 	}
-	return b, save(b.dir, identityFile, b.identity)
+	return b, b.identity.save(b.dir)
 }
 
 // Close releases the directory and the port.
@@ -176,7 +176,7 @@ func (b *Broker) Serve(ctx context.Context) error {
 func (b *Broker) advance() {
 	news := b.market.Advance(time.Now())
 	if tables, changed := b.market.Unsaved(); changed {
-		if err := save(b.dir, tablesFile, storedTables{storeVersion, tables}); err != nil {
+		if err := saveTables(b.dir, tables); err != nil {
 			b.log.Warn("cannot save the tables, so a restart would lose their latest changes", "error", err)
 		}
 		b.logProviders()

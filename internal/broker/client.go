@@ -13,6 +13,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/broker/market"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/trust"
 	"sheaf/internal/wait"
@@ -43,7 +44,7 @@ func NewClient(token string) (*Client, error) {
 	if RoleOf(token) == "" {
 		return nil, errors.New("that token is a grid's, for `sheaf login` or a worker: a broker's comes from `sheaf broker token`")
 	}
-	return &Client{rest.NewClient(t, nil, func(r rest.Refusal) error { return refuse(client.Code(r.Code), "%s", r.Message) }), t}, nil
+	return &Client{rest.NewClient(t, nil, refusal.Received), t}, nil
 }
 
 // Close releases idle connections.
@@ -153,8 +154,8 @@ func (c *Client) Apply(ctx context.Context, a market.Application, waiting func(m
 		case queued && errors.Is(err, client.ErrUnreachable):
 			lastOutage, request.Query = time.Now(), nil
 			waiting(standing, err)
-		case hasCode(err, client.CodeConflict) && time.Since(lastOutage) < rejoinTime:
-		case !queued || !hasCode(err, client.CodeBusy):
+		case refusal.Code(err) == client.CodeConflict && time.Since(lastOutage) < rejoinTime:
+		case !queued || refusal.Code(err) != client.CodeBusy:
 			return nil, err
 		}
 		wait.For(ctx, retryPause)
@@ -175,9 +176,4 @@ func (c *Client) part(ctx context.Context, path string, query url.Values) {
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
 	defer stop()
 	_, _ = ask[struct{}](ctx, c, rest.Request{Method: http.MethodDelete, Path: path, Query: query})
-}
-
-func hasCode(err error, code client.Code) bool {
-	refusal, ok := errors.AsType[*client.Error](err)
-	return ok && refusal.Code == code
 }

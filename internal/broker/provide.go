@@ -13,6 +13,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/broker/market"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/wait"
 )
@@ -29,6 +30,9 @@ const (
 	restFactor  = 10
 	longestRest = 2 * time.Second
 )
+
+// lastingRefusals are those that asking again cannot mend.
+var lastingRefusals = []client.Code{client.CodeUnauthorized, client.CodeForbidden, client.CodeConflict, client.CodeInvalid}
 
 // Publisher keeps a broker informed of one grid. It sends figures, and nothing of jobs, users or tokens.
 type Publisher struct {
@@ -70,7 +74,7 @@ func (p *Publisher) Run(ctx context.Context) error {
 			}
 			trouble = ""
 			wait.For(ctx, time.Until(rested))
-		case hasCode(err, client.CodeUnauthorized), hasCode(err, client.CodeForbidden), hasCode(err, client.CodeConflict), hasCode(err, client.CodeInvalid):
+		case slices.Contains(lastingRefusals, refusal.Code(err)):
 			return err
 		default:
 			if now != trouble {
@@ -119,22 +123,28 @@ func (p *Publisher) measure(ctx context.Context) error {
 	if time.Since(p.jobsRead) >= jobsEvery {
 		jobs, err := p.Grid.Jobs(ctx, client.JobsOptions{Ended: recentJobs})
 		if err != nil {
-			return err
+			return silence(err)
 		}
 		r.FailureRate, r.Waiting = record(jobs)
 		p.jobsRead = time.Now()
 	}
 	workers, err := p.Grid.Workers(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return unreachable("the grid's server does not answer")
-	} else if err != nil {
-		return err
+	if err != nil {
+		return silence(err)
 	}
 	var bandwidth int64
 	r.Machines, bandwidth = resources(workers)
 	r.Bandwidth = cmp.Or(r.Bandwidth, bandwidth)
 	p.latest = r
 	return nil
+}
+
+// silence words a grid's failure to answer in time. Other errors stay as they are.
+func silence(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return unreachable("the grid's server does not answer")
+	}
+	return err
 }
 
 // record returns the share of the jobs that failed, and the number of tasks that wait for a worker.

@@ -1,15 +1,11 @@
 package broker
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"sheaf/internal/broker/market"
-	"sheaf/internal/codec"
 	"sheaf/internal/disk"
 	"sheaf/internal/trust"
 )
@@ -38,50 +34,32 @@ type storedTables struct {
 	market.Tables
 }
 
-// load reads a file, if there is one. The remedy is for one that is damaged.
-func load(dir, name, remedy string, into any) (found bool, err error) {
-	path := filepath.Join(dir, name)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	var head struct{ Version int }
-	if err = json.Unmarshal(data, &head); err == nil {
-		if err := codec.CheckVersion(path, head.Version, storeVersion); err != nil {
-			return true, err
-		}
-		err = json.Unmarshal(data, into)
-	}
-	if id, ok := into.(*identity); ok && err == nil && id.Authority == nil {
-		err = errors.New("it has no authority")
-	}
-	if err != nil {
-		return true, fmt.Errorf("%s is damaged (%w): %s", path, err, remedy)
-	}
-	return true, nil
-}
-
+// loadIdentity makes a new one if there is none.
 func loadIdentity(dir string) (id identity, err error) {
-	found, err := load(dir, identityFile, "restore it, or remove it to make a new broker, for which everybody needs a new token", &id)
-	if !found && err == nil {
+	const remedy = "restore it, or remove it to make a new broker, for which everybody needs a new token"
+	path := filepath.Join(dir, identityFile)
+	if err = disk.ReadJSON(path, storeVersion, &id, remedy); errors.Is(err, fs.ErrNotExist) {
 		id.Authority, err = trust.NewAuthority()
+	} else if err == nil && id.Authority == nil {
+		err = disk.Damaged(path, errors.New("it has no authority"), remedy)
 	}
 	id.Version = storeVersion
 	return id, err
 }
 
+func (id identity) save(dir string) error {
+	return disk.WriteJSON(filepath.Join(dir, identityFile), id)
+}
+
 func loadTables(dir string) (market.Tables, error) {
 	var stored storedTables
-	_, err := load(dir, tablesFile, "remove it, which only makes the broker forget its types", &stored)
+	err := disk.ReadJSON(filepath.Join(dir, tablesFile), storeVersion, &stored, "remove it, which only makes the broker forget its types")
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
 	return stored.Tables, err
 }
 
-func save(dir, name string, content any) error {
-	data, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(filepath.Join(dir, name), append(data, '\n'))
+func saveTables(dir string, tables market.Tables) error {
+	return disk.WriteJSON(filepath.Join(dir, tablesFile), storedTables{storeVersion, tables})
 }

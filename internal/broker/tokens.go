@@ -14,6 +14,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/broker/market"
 	"sheaf/internal/reach"
+	"sheaf/internal/refusal"
 	"sheaf/internal/trust"
 )
 
@@ -81,10 +82,10 @@ func (b *Broker) authenticate(digest string) (Token, error) {
 	const remedy = "its owner makes a new one with `sheaf broker token`"
 	t, known := b.identity.Tokens[digest]
 	if !known {
-		return t, refuse(client.CodeUnauthorized, "the broker does not know the token, or it has been revoked: "+remedy)
+		return t, refusal.New(client.CodeUnauthorized, "the broker does not know the token, or it has been revoked: "+remedy)
 	}
 	if t.expired(time.Now()) {
-		return t, refuse(client.CodeUnauthorized, "the broker's token expired at %s: "+remedy, t.Expires.UTC().Format(time.RFC3339))
+		return t, refusal.New(client.CodeUnauthorized, "the broker's token expired at %s: "+remedy, t.Expires.UTC().Format(time.RFC3339))
 	}
 	return t, nil
 }
@@ -95,9 +96,9 @@ func (b *Broker) changeTokens(change func(map[string]Token)) error {
 	next.Tokens = map[string]Token{}
 	maps.Copy(next.Tokens, b.identity.Tokens)
 	if change(next.Tokens); len(next.Tokens) > maxTokens {
-		return refuse(client.CodeBusy, "the broker has %d tokens, and makes no more: revoke some", maxTokens)
+		return refusal.New(client.CodeBusy, "the broker has %d tokens, and makes no more: revoke some", maxTokens)
 	}
-	if err := save(b.dir, identityFile, next); err != nil {
+	if err := next.save(b.dir); err != nil {
 		return fmt.Errorf("the broker cannot save its tokens: %w", err)
 	}
 	b.identity.Tokens = next.Tokens
@@ -144,13 +145,13 @@ func (b *Broker) OwnerToken(previous string) (string, error) {
 func (c *call) createToken(spec TokenSpec) (any, error) {
 	switch err := market.CheckName(string(spec.Role), spec.Name); {
 	case spec.Role != User && spec.Role != Provider:
-		return nil, refuse(client.CodeInvalid, "a token is for a user or a provider")
+		return nil, refusal.New(client.CodeInvalid, "a token is for a user or a provider")
 	case err != nil:
-		return nil, refuse(client.CodeInvalid, "%v", err)
+		return nil, refusal.Invalid(err)
 	case spec.Name == string(Owner):
-		return nil, refuse(client.CodeInvalid, "the name %q is kept for the broker's own home: choose another", spec.Name)
+		return nil, refusal.New(client.CodeInvalid, "the name %q is kept for the broker's own home: choose another", spec.Name)
 	case spec.Lifetime < 0:
-		return nil, refuse(client.CodeInvalid, "a token's lifetime cannot be negative")
+		return nil, refusal.New(client.CodeInvalid, "a token's lifetime cannot be negative")
 	}
 	t, err := c.issue(spec, c.addresses)
 	if err == nil {
@@ -174,10 +175,10 @@ func (c *call) revokeToken() (any, error) {
 		}
 	}
 	if digest == "" {
-		return nil, refuse(client.CodeNotFound, "the broker has no token with the id %.40q: `sheaf broker token list` lists them", id)
+		return nil, refusal.New(client.CodeNotFound, "the broker has no token with the id %.40q: `sheaf broker token list` lists them", id)
 	}
 	if t.Role == Owner {
-		return nil, refuse(client.CodeConflict, "that is the owner's login, and without it nobody could manage the broker: "+
+		return nil, refusal.New(client.CodeConflict, "that is the owner's login, and without it nobody could manage the broker: "+
 			"to replace it, run `sheaf broker logout --broker local` and restart the broker")
 	}
 	if err := c.changeTokens(func(tokens map[string]Token) { delete(tokens, digest) }); err != nil {

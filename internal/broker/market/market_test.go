@@ -276,6 +276,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	}
 	for want, r := range map[string]Report{
 		"contact has 201": {Contact: strings.Repeat("x", 201)},
+		"one line":        {Contact: "x\n  other: ask me"},
 		"out of range":    {FailureRate: 2},
 		"such machines":   {Machines: cpus(2, 3)},
 		"256 kinds":       {Machines: make([]Machines, 257)},

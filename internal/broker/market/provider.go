@@ -7,7 +7,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // MaxKinds is how many kinds of machine a report may have.
@@ -55,6 +57,8 @@ func (r Report) Validate() error {
 		return errors.New("a report must name its grid by 64 hexadecimal digits")
 	case len(r.Contact) > maxContact:
 		return fmt.Errorf("the contact has %d bytes, and may have %d", len(r.Contact), maxContact)
+	case strings.ContainsFunc(r.Contact, unicode.IsControl): // a refusal has a line for each provider
+		return errors.New("the contact must be one line of plain text")
 	case !within(r.Price, 0, MaxAmount) || r.Bandwidth < 0 || r.Waiting < 0 || !within(r.FailureRate, 0, 1):
 		return errors.New("the price, bandwidth, failure rate or count of waiting tasks is out of range")
 	case len(r.Machines) > MaxKinds:
