@@ -18,6 +18,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/pilot/fleet"
+	"sheaf/internal/refusal"
 )
 
 const (
@@ -50,8 +51,8 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// keeper looks after a fleet.
-type keeper struct {
+// manager looks after a fleet.
+type manager struct {
 	Config
 	status Status
 	// sample is the pilot that was last seen connected, or nil. It shows what the others will measure.
@@ -65,8 +66,8 @@ type keeper struct {
 // Run submits pilots until ctx ends, and then cancels those that have yet to connect. It fails if the
 // grid refuses it, or cannot be reached at the start.
 func Run(ctx context.Context, config Config) error {
-	k := &keeper{Config: config, unsettled: true, said: map[string]string{}}
-	if _, err := k.demand(ctx); err != nil {
+	m := &manager{Config: config, unsettled: true, said: map[string]string{}}
+	if _, err := m.demand(ctx); err != nil {
 		return err
 	}
 	lock, err := claim(config.Dir)
@@ -74,102 +75,99 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer lock.Close()
-	if err := k.adopt(); err != nil {
+	if err := m.adopt(); err != nil {
 		return err
 	}
-	k.Log.Info("submitting pilots while tasks wait", "name", k.Name, "slots", k.Worker.Slots, "time-limit", k.TimeLimit, "max-pilots", k.MaxPilots)
-	if len(k.Worker.Shared) == 0 {
-		k.Log.Info("only jobs with a sandbox will call for pilots; for those that run in place, give --shared with the directories that pilots see")
+	m.Log.Info("submitting pilots while tasks wait", "name", m.Name, "slots", m.Worker.Slots, "time-limit", m.TimeLimit, "max-pilots", m.MaxPilots)
+	if len(m.Worker.Shared) == 0 {
+		m.Log.Info("only jobs with a sandbox will call for pilots; for those that run in place, give --shared with the directories that pilots see")
 	}
 	for ctx.Err() == nil && err == nil {
-		if err = k.poll(ctx); err == nil {
+		if err = m.poll(ctx); err == nil {
 			select {
 			case <-ctx.Done():
-			case <-time.After(k.Poll):
+			case <-time.After(m.Poll):
 			}
 		}
 	}
-	return errors.Join(err, k.stop(context.WithoutCancel(ctx)))
+	return errors.Join(err, m.stop(context.WithoutCancel(ctx)))
 }
 
 // adopt takes over the pilots of an earlier run. Its pauses end, since whoever restarts it may have mended something.
-func (k *keeper) adopt() (err error) {
-	s, err := load(k.Dir)
+func (m *manager) adopt() (err error) {
+	s, err := load(m.Dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		s.Prefix = k.Name + "-" + strings.ToLower(rand.Text()[:4]) + "-"
+		s.Prefix = m.Name + "-" + strings.ToLower(rand.Text()[:4]) + "-"
 	case err != nil:
 		return err
-	case len(s.Pilots) > 0 && (s.System != k.System.String() || s.Grid != k.Grid):
-		return fmt.Errorf("%s still has pilots of the kind %s for the grid %s: choose another --name, or remove it", k.Dir, s.System, s.Grid)
+	case len(s.Pilots) > 0 && (s.System != m.System.String() || s.Grid != m.Grid):
+		return fmt.Errorf("%s still has pilots of the kind %s for the grid %s: choose another --name, or remove it", m.Dir, s.System, s.Grid)
 	case len(s.Pilots) > 0:
-		k.Log.Info("adopting the pilots of an earlier run", "count", len(s.Pilots))
+		m.Log.Info("adopting the pilots of an earlier run", "count", len(s.Pilots))
 	}
-	s.Name, s.System, s.Grid, s.Dir, s.PausedUntil = k.Name, k.System.String(), k.Grid, k.Dir, time.Time{}
-	s.Slots, s.TimeLimit, s.MaxPilots = k.Worker.Slots, client.Seconds(k.TimeLimit.Seconds()), k.MaxPilots
-	k.status = s
-	return k.save()
+	s.Name, s.System, s.Grid, s.Dir, s.PausedUntil = m.Name, m.System.String(), m.Grid, m.Dir, time.Time{}
+	s.Slots, s.TimeLimit, s.MaxPilots = m.Worker.Slots, client.Seconds(m.TimeLimit.Seconds()), m.MaxPilots
+	m.status = s
+	return m.save()
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
 
-func (k *keeper) save() error {
-	k.status.Updated = now()
-	return k.status.save()
+func (m *manager) save() error {
+	m.status.Updated = now()
+	return m.status.save()
 }
 
 // poll goes on through all trouble but the grid's refusal.
-func (k *keeper) poll(ctx context.Context) error {
-	o, err := k.observe(ctx)
-	if refusal, _ := errors.AsType[*client.Error](err); refusal != nil && (refusal.Code == client.CodeUnauthorized || refusal.Code == client.CodeForbidden) {
+func (m *manager) poll(ctx context.Context) error {
+	o, err := m.observe(ctx)
+	if code := refusal.Code(err); code == client.CodeUnauthorized || code == client.CodeForbidden {
 		return err
 	} else if ctx.Err() != nil {
 		return nil
 	}
-	if k.complain("cannot ask the grid", err); err == nil {
+	if m.complain("cannot ask the grid", err); err == nil {
 		// What has been begun is finished, so that no job is left that nobody knows of.
 		lasting := context.WithoutCancel(ctx)
-		actions := k.decide(o)
-		k.end(lasting, actions.Ended, o.Listed)
-		for _, job := range actions.Strays {
-			k.complain("cannot cancel a job", k.System.cancel(lasting, job))
-		}
-		k.unsettled = k.unsettled && !o.Listed || len(actions.Ended)+len(actions.Strays) > 0
-		for n := actions.Submit; n > 0 && ctx.Err() == nil && k.submit(lasting); n-- {
-			k.unsettled = true
+		actions := m.decide(o)
+		m.clearUp(lasting, actions, o.Listed)
+		m.unsettled = m.unsettled && !o.Listed || len(actions.Ended)+len(actions.Strays) > 0
+		for n := actions.Submit; n > 0 && ctx.Err() == nil && m.submit(lasting); n-- {
+			m.unsettled = true
 		}
 	}
-	k.complain("cannot keep the pilots' files", errors.Join(k.save(), k.status.tidy()))
+	m.complain("cannot keep the pilots' files", errors.Join(m.save(), m.status.tidy()))
 	return nil
 }
 
 // complain notes trouble that may last. It is logged when it begins or changes.
-func (k *keeper) complain(what string, err error) {
+func (m *manager) complain(what string, err error) {
 	if err == nil {
-		delete(k.said, what)
+		delete(m.said, what)
 		return
 	}
-	k.status.LastError = &Trouble{now(), what + ": " + err.Error()}
-	if k.news(what, err.Error()) {
-		k.Log.Warn(what, "error", err)
+	m.status.LastError = &Trouble{now(), what + ": " + err.Error()}
+	if m.news(what, err.Error()) {
+		m.Log.Warn(what, "error", err)
 	}
 }
 
 // news reports whether something has not just been said.
-func (k *keeper) news(topic, text string) bool {
-	before := k.said[topic]
-	k.said[topic] = text
+func (m *manager) news(topic, text string) bool {
+	before := m.said[topic]
+	m.said[topic] = text
 	return text != before
 }
 
 // stop leaves the running pilots to finish what there is.
-func (k *keeper) stop(ctx context.Context) error {
-	if o, err := k.observe(ctx); err == nil { // some may have connected since the last poll
-		k.end(ctx, k.decide(o).Ended, o.Listed)
+func (m *manager) stop(ctx context.Context) error {
+	if o, err := m.observe(ctx); err == nil { // some may have connected since the last poll
+		m.clearUp(ctx, m.decide(o), o.Listed)
 	}
-	k.end(ctx, k.status.Stop(now()), true)
-	if n := len(k.status.Pilots); n > 0 {
-		k.Log.Info("running pilots stay until they are idle or out of time", "count", n)
+	m.end(ctx, m.status.Stop(now()), true)
+	if n := len(m.status.Pilots); n > 0 {
+		m.Log.Info("running pilots stay until they are idle or out of time", "count", n)
 	}
-	return cmp.Or(k.save(), k.status.tidy())
+	return cmp.Or(m.save(), m.status.tidy())
 }

@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	qsub "sheaf/internal/gridengine/request"
 )
 
 // tokens finds Sheaf's in a text.
 var tokens = regexp.MustCompile(`sheaf\d+_[\w-]{20,}`)
 
-func quote(text string) string { return qsub.Quote(text) }
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // script is what a pilot's job runs. Other users can read it under Grid Engine, so the token comes
 // from a file. The shell reads all of it before it runs any, since it may be on the shell's stdin.

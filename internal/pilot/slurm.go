@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -71,16 +72,32 @@ func (s *slurm) submit(ctx context.Context, r *request, script string) (string, 
 	if r.Worker.Memory > 0 && !s.asks("--mem", "--mem-per-cpu", "--mem-per-gpu") {
 		args = append(args, fmt.Sprintf("--mem=%dM", (r.Worker.Memory+mebibyte-1)/mebibyte))
 	}
-	if r.Worker.GPUs > 0 && !s.asks("--gres", "-G", "--gpus", "--gpus-per-node", "--gpus-per-task") {
-		args = append(args, fmt.Sprint("--gres=gpu:", r.Worker.GPUs))
-	}
-	out, err := invocation{args: append(args, s.options...), stdin: script}.run(ctx)
+	out, err := invocation{args: slices.Concat(args, s.options, s.gpus(r.Worker.GPUs)), stdin: script}.run(ctx)
 	if err != nil {
 		return "", err
 	}
 	id, _, _ := strings.Cut(lastLine(out), ";") // the cluster's name may follow
 	return numberOf("sbatch", id)
 }
+
+// gpus is the option that asks for a pilot's, unless the user has asked for any. Only the last --gres
+// counts, so it follows the user's options, and repeats what they ask for with one.
+func (s *slurm) gpus(n int) []string {
+	others := ""
+	for i, word := range s.options {
+		if value, ok := strings.CutPrefix(word, "--gres="); ok {
+			others = value + ","
+		} else if word == "--gres" && i+1 < len(s.options) {
+			others = s.options[i+1] + ","
+		}
+	}
+	if n == 0 || gpuResource.MatchString(others) || s.asks("-G", "--gpus", "--gpus-per-node", "--gpus-per-task") {
+		return nil
+	}
+	return []string{fmt.Sprintf("--gres=%sgpu:%d", others, n)}
+}
+
+var gpuResource = regexp.MustCompile(`\bgpu[:,]`)
 
 // list asks for all of the account's jobs, since squeue fails if it is asked for one that it has forgotten.
 func (*slurm) list(ctx context.Context) (jobs []fleet.Job, err error) {

@@ -1,7 +1,6 @@
 package pilot
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"sheaf/client"
-	"sheaf/internal/codec"
 	"sheaf/internal/disk"
 	"sheaf/internal/pilot/fleet"
 )
@@ -75,16 +73,12 @@ func Read(dir string) (Status, error) {
 
 func load(dir string) (Status, error) {
 	path := filepath.Join(dir, stateFile)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return Status{}, err
-	}
+	remedy := fmt.Sprintf("remove it, and cancel any queued jobs named %s%s-* yourself", jobPrefix, filepath.Base(dir))
 	var stored storedStatus
-	err = json.Unmarshal(data, &stored)
-	if tooNew := codec.CheckVersion(path, stored.Version, stateVersion); tooNew != nil {
-		return Status{}, tooNew
-	} else if err != nil || stored.Prefix == "" {
-		return Status{}, fmt.Errorf("%s is damaged: remove it, and cancel any queued jobs named %s%s-* yourself", path, jobPrefix, filepath.Base(dir))
+	if err := disk.ReadJSON(path, stateVersion, &stored, remedy); err != nil {
+		return Status{}, err
+	} else if stored.Prefix == "" {
+		return Status{}, disk.Damaged(path, errors.New("it has no prefix"), remedy)
 	}
 	stored.Dir = dir
 	return stored.Status, nil
@@ -93,11 +87,7 @@ func load(dir string) (Status, error) {
 func (s *Status) save() error {
 	stored := storedStatus{stateVersion, *s}
 	stored.Pilots, stored.Ended = append([]fleet.Pilot{}, s.Pilots...), append([]fleet.Pilot{}, s.Ended...) // and never null
-	data, err := json.MarshalIndent(stored, "", "  ")
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(filepath.Join(s.Dir, stateFile), append(data, '\n'))
+	return disk.WriteJSON(filepath.Join(s.Dir, stateFile), stored)
 }
 
 // claim locks a directory. It tries for a moment, since [Read] locks it too.

@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -121,6 +122,9 @@ func (f *Fleet) Observe(now time.Time, r Rules, o Observation) (a Actions) {
 	}
 	for _, job := range o.Jobs {
 		if !job.Ended && strings.HasPrefix(job.Name, f.Prefix) && !slices.ContainsFunc(f.Pilots, job.is) {
+			if i := slices.IndexFunc(f.Ended, job.is); i >= 0 { // a listing may have only its name
+				job.ID = cmp.Or(job.ID, f.Ended[i].ID)
+			}
 			a.Strays = append(a.Strays, job)
 		}
 	}

@@ -246,3 +246,13 @@ func TestAnyBatchSystem(t *testing.T) {
 		}
 	}
 }
+
+// A --cancel command goes by the id, and --list may print only names.
+func TestAStrayKeepsTheIDOfItsPilot(t *testing.T) {
+	s := newScene(t, 1)
+	s.poll()
+	s.Stop(s.now)
+	if s.poll(); len(s.actions.Strays) != 1 || s.actions.Strays[0] != (Job{ID: "id of p1", Name: "p1"}) {
+		t.Errorf("the strays are %+v", s.actions.Strays)
+	}
+}
