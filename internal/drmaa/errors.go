@@ -7,6 +7,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/gridengine/request"
+	"sheaf/internal/refusal"
 )
 
 // Code is one of the binding's error codes. The numbers are those of drmaa.h.
@@ -67,7 +68,6 @@ func Fail(code Code, format string, args ...any) error {
 // CodeOf keeps "no such job" and "cannot be reached" apart, since clients give a job up on the one and
 // try again on the other.
 func CodeOf(err error) Code {
-	refusal, refused := errors.AsType[*client.Error](err)
 	_, rejected := errors.AsType[*request.Error](err)
 	switch own, ok := errors.AsType[*Error](err); {
 	case err == nil:
@@ -82,13 +82,13 @@ func CodeOf(err error) Code {
 		return CommunicationFailure
 	case rejected:
 		return Denied
-	case !refused:
+	case refusal.Code(err) == "":
 		return Internal
 	}
 	if code, ok := map[client.Code]Code{
 		client.CodeNotFound: InvalidJob, client.CodeUnauthorized: AuthFailure, client.CodeForbidden: AuthFailure,
 		client.CodeBusy: TryLater, client.CodeDiskFull: TryLater, client.CodeInternal: Internal,
-	}[refusal.Code]; ok {
+	}[refusal.Code(err)]; ok {
 		return code
 	}
 	return Denied

@@ -11,11 +11,8 @@ import (
 	"sheaf/internal/gridengine/request"
 )
 
-// The timeouts that are no number of seconds.
-const (
-	Forever = -1
-	NoWait  = 0
-)
+// forever is the timeout that is no number of seconds.
+const forever = -1
 
 // A wait for any of a session's jobs asks again after a pause that grows between these.
 const (
@@ -23,51 +20,10 @@ const (
 	longestPause  = 500 * time.Millisecond
 )
 
-// Status is how a job ended: its exit code or its signal's number, and one of the flags.
-type Status int
-
-const (
-	exited Status = 1 << (8 + iota)
-	signalled
-	aborted
-)
-
-// Exited reports whether it ended by itself, with its [Status.Code].
-func (s Status) Exited() bool { return s&exited != 0 }
-
-// Signalled reports whether the signal of the number [Status.Code] ended it.
-func (s Status) Signalled() bool { return s&signalled != 0 }
-
-// Aborted reports whether it never ran, or was lost.
-func (s Status) Aborted() bool { return s&aborted != 0 }
-
-// Code is an exit code or a signal's number.
-func (s Status) Code() int { return int(s & 0xff) }
-
-// End is what became of a job.
-type End struct {
-	ID     string
-	Status Status
-	// Usage holds NAME=VALUE pairs.
-	Usage []string
-}
-
-func statusOf(t *client.Task) Status {
-	switch {
-	case t.Signal != "":
-		return signalled | Status(*t.ExitCode-128)&0xff
-	case t.Outcome == client.OutcomeSucceeded, t.Outcome == client.OutcomeFailed && t.State == client.Failed:
-		return exited | Status(*t.ExitCode)&0xff
-	case t.ExitCode != nil && *t.ExitCode != 0 && t.Outcome != client.OutcomeNotStarted && t.Outcome != client.OutcomeFailed: // it caught its signal
-		return exited | Status(*t.ExitCode)&0xff
-	}
-	return aborted
-}
-
 func (s *Session) within(seconds int64) (context.Context, context.CancelFunc, error) {
-	if seconds < Forever {
+	if seconds < forever {
 		return nil, nil, Fail(InvalidArgument, "the timeout is %d", seconds)
-	} else if seconds == Forever {
+	} else if seconds == forever {
 		ctx, cancel := context.WithCancel(s.ctx)
 		return ctx, cancel, nil
 	}
@@ -148,31 +104,6 @@ func (s *Session) reap(job, index int64) bool {
 	news := !m.reaped[index]
 	m.reaped[index] = true
 	return news
-}
-
-// end leaves out the usage that cannot be had, since the end must not be lost for that.
-func (s *Session) end(id string, job int64, task *client.Task) *End {
-	e := &End{ID: id, Status: statusOf(task)}
-	add := func(name string, value float64) { e.Usage = append(e.Usage, fmt.Sprintf("%s=%.4f", name, value)) }
-	code, signal := 0, 0
-	if task.ExitCode != nil {
-		code = *task.ExitCode
-	}
-	if e.Status.Signalled() {
-		signal = e.Status.Code()
-	}
-	add("exit_status", float64(code))
-	add("signal", float64(signal))
-	add("start_time", float64(max(task.Started.Unix(), 0)))
-	add("end_time", float64(max(task.Ended.Unix(), 0)))
-	add("ru_wallclock", float64(task.Duration))
-	add("cpu", float64(task.CPU))
-	add("maxvmem", float64(task.PeakMemory))
-	add("ru_maxrss", float64(task.PeakMemory>>10))
-	if status, err := s.client.Job(s.ctx, job); err == nil {
-		add("submission_time", float64(status.Submitted.Unix()))
-	}
-	return e
 }
 
 func (s *Session) waitForAny(ctx context.Context) (*End, error) {

@@ -94,13 +94,10 @@ type exit int
 
 func (e exit) Error() string { return fmt.Sprint("exit status ", int(e)) }
 
-// refusal ends a command with a message and the status 1.
-func refusal(format string, args ...any) error { return request.Rejected(format, args...) }
-
-// misuse is a refusal that follows the usage.
+// misuse is a rejection that follows the usage.
 func (c *call) misuse(format string, args ...any) error {
 	c.printUsage(os.Stderr)
-	return refusal(format, args...)
+	return request.Rejected(format, args...)
 }
 
 func unreachable(err error) bool {

@@ -64,7 +64,7 @@ func (q *query) read() (err error) {
 	if id, bad := strconv.ParseUint(name, 10, 63); bad == nil {
 		q.filter.Job, name = int64(id), "*"
 		if id == 0 {
-			return refusal("error: job id 0 not found")
+			return request.Rejected("error: job id 0 not found")
 		}
 	}
 	named, owned := request.Matcher(name), q.isAmong([]string{cmp.Or(o["-o"], "*")})
@@ -111,11 +111,11 @@ func (q *query) printRecords() error {
 	case printed:
 		return nil
 	case q.tasks != nil:
-		return refusal("error: Job-array tasks %s.%s not found", q.options["-j"], q.tasks)
+		return request.Rejected("error: Job-array tasks %s.%s not found", q.options["-j"], q.tasks)
 	case q.filter.Job != 0:
-		return refusal("error: job id %d not found", q.filter.Job)
+		return request.Rejected("error: job id %d not found", q.filter.Job)
 	}
-	return refusal("error: job name %s not found", cmp.Or(q.options["-j"], "*"))
+	return request.Rejected("error: job name %s not found", cmp.Or(q.options["-j"], "*"))
 }
 
 // addUnrun finds the chosen jobs that may have tasks which ended without an attempt.

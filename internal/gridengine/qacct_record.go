@@ -2,7 +2,6 @@ package gridengine
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/gridengine/request"
+	"sheaf/internal/refusal"
 )
 
 // This file makes qacct's records. Clients read a task's first, so the attempts that Sheaf has repeated by
@@ -50,7 +50,7 @@ func (q *query) records(id int64, attempts []*client.Attempt, each func(*record)
 		options.Tasks = q.tasks.String()
 	}
 	for task, err := range q.grid.Client.Tasks(q.ctx, id, options) {
-		if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Code == client.CodeInvalid { // it has none of them
+		if refusal.Code(err) == client.CodeInvalid { // it has none of them
 			return nil
 		} else if err != nil {
 			return err

@@ -40,7 +40,7 @@ func (c *call) qalter(args []string) error {
 	case err != nil:
 		return err
 	case i >= 0:
-		return refusal("qalter: %s cannot be changed: `qalter -help` lists what can", given[i].Name)
+		return request.Rejected("qalter: %s cannot be changed: `qalter -help` lists what can", given[i].Name)
 	case !slices.Contains([]string{"", "u", "U", "n"}, hold):
 		return c.misuse("-h %s is not supported: a job has only the user's hold, u and U", hold)
 	case len(given) == 0 && hold == "":
@@ -58,7 +58,7 @@ func (c *call) alter(t *target, given []request.Option) error {
 	if len(given) == 0 {
 		return nil
 	} else if t.tasks != nil {
-		return refusal("only the hold of single tasks can change")
+		return request.Rejected("only the hold of single tasks can change")
 	}
 	alteration, err := request.Alter(c.ctx, c.grid, &t.Job, c.origin, given)
 	if err == nil {

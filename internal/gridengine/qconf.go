@@ -37,7 +37,7 @@ var queries = map[string]func(*configuration, string) error{
 	"-sel": (*configuration).listHosts, "-se": (*configuration).showHost,
 	"-shgrpl": (*configuration).listGroups, "-shgrp": (*configuration).showGroup,
 	"-sc": (*configuration).listComplexes, "-sconf": (*configuration).showGlobal, "-ssconf": (*configuration).showScheduler,
-	"-sprjl": func(*configuration, string) error { return refusal("no project list defined") },
+	"-sprjl": func(*configuration, string) error { return request.Rejected("no project list defined") },
 }
 
 func (c *call) qconf(args []string) (err error) {
@@ -64,7 +64,7 @@ func (c *call) qconf(args []string) (err error) {
 // names prints a list, of which an empty one is an error.
 func (f *configuration) names(what string, names []string) error {
 	if len(names) == 0 {
-		return refusal("no %s defined", what)
+		return request.Rejected("no %s defined", what)
 	}
 	f.printf("%s\n", strings.Join(slices.Sorted(slices.Values(names)), "\n"))
 	return nil
@@ -167,7 +167,7 @@ func (f *configuration) listHosts(string) error {
 func (f *configuration) showHost(name string) error {
 	i := slices.IndexFunc(f.workers, func(w client.Worker) bool { return w.Name == name })
 	if i < 0 {
-		return refusal("%s is not an execution host", name)
+		return request.Rejected("%s is not an execution host", name)
 	}
 	w, values := &f.workers[i], []string{fmt.Sprint("slots=", f.workers[i].Slots)}
 	for _, key := range slices.Sorted(maps.Keys(w.Resources)) {
@@ -198,7 +198,7 @@ func (f *configuration) showGroup(name string) error {
 		return name == "@allhosts" || slices.Contains(w.Groups, strings.TrimPrefix(name, "@"))
 	})
 	if hosts == nil && name != "@allhosts" {
-		return refusal("Host group %q does not exist", name)
+		return request.Rejected("Host group %q does not exist", name)
 	}
 	f.printf("group_name %s\nhostlist %s\n", name, orNone(hosts))
 	return nil

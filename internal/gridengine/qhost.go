@@ -77,7 +77,7 @@ func (c *call) qhost(args []string) error {
 	}
 	matches := request.Matcher(strings.Join(request.List(cmp.Or(o["-h"], "*")), "|"))
 	if workers = slices.DeleteFunc(workers, func(w client.Worker) bool { return !matches(w.Name) && !matches(w.Hostname) }); len(workers) == 0 && o.has("-h") {
-		return refusal("error: can't resolve hostname %q", o["-h"])
+		return request.Rejected("error: can't resolve hostname %q", o["-h"])
 	}
 	slices.SortFunc(workers, func(a, b client.Worker) int { return cmp.Compare(a.Name, b.Name) })
 	columns := hostColumns

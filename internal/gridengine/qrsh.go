@@ -79,7 +79,7 @@ func (c *call) interact(r *request.Request, job client.JobSpec) error {
 	status, err := c.grid.Client.Shell(ctx, job, o)
 	switch {
 	case obstacle != nil:
-		return refusal("Your %q request could not be scheduled, try again later.\n%s", c.name, obstacle.Reason)
+		return request.Rejected("Your %q request could not be scheduled, try again later.\n%s", c.name, obstacle.Reason)
 	case errors.Is(err, context.Canceled):
 		return exit(1)
 	case console.Closed(err):
@@ -95,7 +95,7 @@ func (c *call) launch(r *request.Request) error {
 	if len(r.Command) < 2 {
 		return c.misuse("-inherit needs a host and a command")
 	} else if c.origin.Getenv("PE") == "" {
-		return refusal("error: -inherit works only inside a job that has -pe")
+		return request.Rejected("error: -inherit works only inside a job that has -pe")
 	}
 	words := r.Command[1:]
 	if r.NoShell {
@@ -114,15 +114,7 @@ func (c *call) launch(r *request.Request) error {
 	if err := command.Run(); command.ProcessState == nil {
 		return err
 	} else if !command.ProcessState.Exited() {
-		return refusal("error: %v", err)
+		return request.Rejected("error: %v", err)
 	}
 	return exit(command.ProcessState.ExitCode())
-}
-
-// lookPath is the path of a program, or its name if it is not found.
-func lookPath(name string) string {
-	if path, _ := exec.LookPath(name); path != "" {
-		return path
-	}
-	return name
 }

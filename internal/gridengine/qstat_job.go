@@ -54,7 +54,7 @@ func (c *call) showJobs(words []string, asXML bool) error {
 		}
 		c.printf("</unknown_jobs>\n")
 	case len(all) == 0:
-		return refusal("Following jobs do not exist: \n%s", strings.Join(words, ", "))
+		return request.Rejected("Following jobs do not exist: \n%s", strings.Join(words, ", "))
 	case asXML:
 		c.printDetailsXML(all)
 	default:

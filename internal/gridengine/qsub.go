@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"syscall"
@@ -98,7 +99,8 @@ func (c *call) findRoot() {
 	if c.origin.Root != "" {
 		return
 	}
-	if path, err := filepath.Abs(lookPath(os.Args[0])); err == nil {
+	found, _ := exec.LookPath(os.Args[0])
+	if path, err := filepath.Abs(cmp.Or(found, os.Args[0])); err == nil {
 		c.origin.Root = filepath.Dir(path)
 	}
 }
@@ -109,7 +111,7 @@ func (c *call) notRun(err error) error {
 	if unreachable(err) || ok && known.Status != 1 {
 		return err
 	}
-	return refusal("Unable to run job: %v\nExiting.", err)
+	return request.Rejected("Unable to run job: %v\nExiting.", err)
 }
 
 // await reports each task's end, in their order, and exits as the first that failed.

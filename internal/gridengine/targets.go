@@ -101,15 +101,6 @@ func (c *call) unfinished(t *target) (tasks []client.Task, err error) {
 	return tasks, nil
 }
 
-func rangesOf(tasks []client.Task, wanted func(client.Task) bool) (chosen ranges) {
-	for _, task := range tasks {
-		if wanted(task) {
-			chosen.add(task.Index, max(task.Count, 1), task.Step)
-		}
-	}
-	return chosen
-}
-
 func (c *call) find(m mention) ([]client.Job, error) {
 	if m.users == nil {
 		return c.grid.Find(c.ctx, m.word)
