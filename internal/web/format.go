@@ -12,6 +12,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/console"
+	"sheaf/internal/display"
 	"sheaf/internal/jobgraph"
 	"sheaf/internal/web/chart"
 )
@@ -32,7 +33,7 @@ var formats = template.FuncMap{
 	"title":   title,
 	"state":   func(job client.Job) client.State { return jobgraph.State(&job) },
 	"mark":    func(state any) string { return cmp.Or(marks[fmt.Sprint(state)], "·") },
-	"timing":  timing,
+	"timing":  func(job client.Job) string { return cmp.Or(display.Timing(&job), "–") },
 	"bar":     progressBar,
 	"parts":   quotedParts,
 	"action":  func(path, label string) action { return action{Path: path, Label: label} },
@@ -56,19 +57,7 @@ func toInt(n any) int64 {
 
 func span(s client.Seconds) string { return console.Duration(s.Duration()) }
 
-// hours is for CPU time, which is not counted in days.
-func hours(s client.Seconds) string {
-	switch h := float64(s) / 3600; {
-	case s == 0:
-		return "–"
-	case h < 1:
-		return span(s)
-	case h < 100:
-		return fmt.Sprintf("%.1f h", h)
-	default:
-		return humanize.Comma(toInt(h)) + " h"
-	}
-}
+func hours(s client.Seconds) string { return cmp.Or(display.Hours(s), "–") }
 
 func when(t time.Time) string {
 	switch t, now := t.Local(), time.Now(); {
@@ -105,19 +94,6 @@ func title(job client.Job) string {
 		return console.Inert(job.Name)
 	}
 	return console.Truncate(console.Command(job.Command), 120)
-}
-
-// timing is how long a job took, or has left.
-func timing(job client.Job) string {
-	switch {
-	case job.Started.IsZero():
-		return "–"
-	case job.State.Ended():
-		return console.Duration(job.Ended.Sub(job.Started))
-	case job.ETA != nil:
-		return span(max(*job.ETA, 1)) + " left"
-	}
-	return console.Duration(time.Since(job.Started)) + " so far"
 }
 
 // action is a button.

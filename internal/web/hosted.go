@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
 	"sheaf/internal/trust"
 )
 
@@ -15,7 +16,7 @@ import (
 // cluster's servers can serve them. Its prefix has browsers bind it to HTTPS and to this host.
 const loginCookie = "__Host-sheaf"
 
-var errNoLogin = &client.Error{Code: client.CodeUnauthorized, Message: "not logged in"}
+var errNoLogin = refusal.New(client.CodeUnauthorized, "not logged in")
 
 type hosted struct {
 	site
@@ -50,8 +51,8 @@ type loginPage struct{ Refusal, Next string }
 // ownPage matches the paths that a login may lead on to.
 var ownPage = regexp.MustCompile(`^(jobs|workers|usage)(/\w[\w.-]*)*$`)
 
-func (h *hosted) ask(w http.ResponseWriter, r *http.Request, status int, refusal string) {
-	(&visit{site: &h.site, w: w, r: r}).render(status, "login", page{Title: "Log in", Body: loginPage{refusal, r.FormValue("next")}})
+func (h *hosted) ask(w http.ResponseWriter, r *http.Request, status int, why string) {
+	(&visit{site: &h.site, w: w, r: r}).render(status, "login", page{Title: "Log in", Body: loginPage{why, r.FormValue("next")}})
 }
 
 func (h *hosted) logIn(w http.ResponseWriter, r *http.Request) {

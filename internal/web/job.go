@@ -3,10 +3,7 @@ package web
 import (
 	"context"
 	"fmt"
-	"io"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,35 +23,6 @@ const (
 	// The end of a log, on a job's page and on a task's.
 	shortTail, longTail = 4 << 10, 256 << 10
 )
-
-// reading says whether a page shows what tasks wrote. That of another user's job goes into the audit
-// log each time, so it is read only when asked for, and the page then stands still.
-type reading struct {
-	Reads bool
-	// Ask links to the page that does.
-	Ask string
-	// Elsewhere says where output goes that is not in the log.
-	Elsewhere string
-}
-
-func (v *visit) reading(job *client.Job) (r reading, live bool) {
-	if job.Stdout+job.Stderr != "" {
-		r.Elsewhere = "Output goes to " + strings.Join(slices.Compact(slices.DeleteFunc([]string{string(job.Stdout), string(job.Stderr)}, func(path string) bool { return path == "" })), " and ") + "."
-	} else if job.Batches != nil {
-		r.Elsewhere = "Tasks run in batches, and the first of each has all its output."
-	}
-	switch {
-	case job.Owner == v.user.Name && v.submits():
-		r.Reads = true
-		return r, true
-	case !v.administers():
-		return reading{}, true
-	case v.r.FormValue("read") != "" && !v.sent():
-		r.Reads = true
-		return r, false
-	}
-	return reading{Ask: v.linkWith("read", "1")}, true
-}
 
 type jobPage struct {
 	client.Job
@@ -175,81 +143,4 @@ func (v *visit) addTasks(ctx context.Context, p *jobPage) error {
 		p.Listed = append(p.Listed, task)
 	}
 	return nil
-}
-
-// log is the end of one of a task's streams.
-type log struct {
-	Job, Task int64
-	Stream    client.Stream
-	Text      string
-	// Cut is set if there may be more before it.
-	Cut bool
-}
-
-func (v *visit) logs(ctx context.Context, job, task, tail int64) ([]log, error) {
-	logs := []log{{Job: job, Task: task, Stream: client.Stdout}, {Job: job, Task: task, Stream: client.Stderr}}
-	var asking errgroup.Group
-	for i := range logs {
-		asking.Go(func() error {
-			body, err := v.grid.Logs(ctx, job, client.LogsOptions{Tasks: fmt.Sprint(task), Stream: logs[i].Stream, Tail: tail})
-			if err != nil {
-				return err
-			}
-			defer body.Close()
-			data, err := io.ReadAll(io.LimitReader(body, tail))
-			logs[i].Text, logs[i].Cut = string(data), int64(len(data)) == tail
-			return err
-		})
-	}
-	err := asking.Wait()
-	return slices.DeleteFunc(logs, func(l log) bool { return l.Text == "" }), err
-}
-
-type taskPage struct {
-	client.Task
-	reading
-	Job     client.Job
-	Actions []action
-	Why     *client.Explanation
-	Logs    []log
-}
-
-func (v *visit) task() error {
-	id, err := v.jobID()
-	index, malformed := strconv.ParseUint(v.r.PathValue("task"), 10, 53)
-	if err != nil || malformed != nil {
-		return errNoPage
-	}
-	job, err := v.grid.Job(v.ctx, id)
-	if err != nil {
-		return err
-	}
-	p, name, live := &taskPage{Job: *job}, fmt.Sprint(index), false
-	for p.Task, err = range v.grid.Tasks(v.ctx, id, client.TasksOptions{Tasks: name}) {
-		if err != nil {
-			return err
-		}
-	}
-	if p.reading, live = v.reading(job); p.State == "" {
-		return errNoPage
-	} else if !p.State.Ended() {
-		if p.Why, err = v.grid.Why(v.ctx, id, name); err != nil {
-			return err
-		}
-	}
-	if p.Reads && p.Attempts > 0 {
-		if p.Logs, err = v.logs(v.ctx, id, p.Index, longTail); err != nil {
-			return err
-		}
-	}
-	offer := func(applies bool, verb, label, confirm string) {
-		if applies && v.submits() {
-			p.Actions = append(p.Actions, action{fmt.Sprintf("jobs/%d/%s", id, verb), label, confirm, map[string]string{"task": name, "cancelled": "1"}})
-		}
-	}
-	offer(p.State == client.Failed && p.Outcome != client.OutcomeStranded || p.State == client.Cancelled, "retry", "Retry", "")
-	offer(p.State == client.Waiting, "hold", "Hold", "")
-	offer(p.State == client.Held || p.Held, "release", "Release", "")
-	offer(!p.State.Ended(), "cancel", "Cancel", fmt.Sprintf("Cancel task %d.%s?", id, name))
-	return v.show("task", page{Title: fmt.Sprintf("Task %d.%s", id, name), Section: "overview", Live: live, Body: p})
 }

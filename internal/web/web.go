@@ -5,20 +5,16 @@
 package web
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"embed"
-	"errors"
-	"html/template"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
 )
 
 //go:embed pages static
@@ -75,7 +71,7 @@ func (s *site) routes() *http.ServeMux {
 	return mux
 }
 
-var errNoPage = &client.Error{Code: client.CodeNotFound, Message: "there is no such page"}
+var errNoPage = refusal.New(client.CodeNotFound, "there is no such page")
 
 // guard gives every answer its headers, and refuses changes that another site's page asks for.
 func guard(next http.Handler) http.Handler {
@@ -111,17 +107,15 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, serve func(*visit) 
 	}
 }
 
-var statuses = map[client.Code]int{
-	client.CodeInvalid: http.StatusBadRequest, client.CodeUnauthorized: http.StatusUnauthorized, client.CodeForbidden: http.StatusForbidden,
-	client.CodeNotFound: http.StatusNotFound, client.CodeConflict: http.StatusConflict,
-}
-
 type problem struct{ Title, Message string }
 
 func (v *visit) fail(err error) {
 	status, title := http.StatusBadGateway, "The grid does not answer"
-	if refusal, ok := errors.AsType[*client.Error](err); ok && !errors.Is(err, client.ErrUnreachable) {
-		status = cmp.Or(statuses[refusal.Code], status)
+	if code := refusal.Code(err); code != "" && code != client.CodeUnavailable {
+		// What may pass, such as a busy grid, stays a bad gateway, for which a live page goes on asking.
+		if own := refusal.Status(code); own < http.StatusTooManyRequests {
+			status = own
+		}
 		title = http.StatusText(status)
 	}
 	if status == http.StatusUnauthorized && v.hosted {
@@ -139,52 +133,6 @@ func (v *visit) fail(err error) {
 
 func (v *visit) redirect(path string) { http.Redirect(v.w, v.r, v.base+path, http.StatusSeeOther) }
 
-// page is what the frame of every page needs, and a Body for the rest.
-type page struct {
-	Title string
-	// Section is the part of the navigation that it belongs to.
-	Section string
-	// Live has the browser ask for it again and again.
-	Live bool
-	Body any
-
-	Base, Self string
-	User       *client.User
-	Hosted     bool
-	// Notice says what the last action did.
-	Notice string
-	Zone   string
-}
-
-// templates has one for each file of pages/ that is a page, with the frame and the parts that they share.
-var templates = sync.OnceValue(func() map[string]*template.Template {
-	all := map[string]*template.Template{}
-	for name := range strings.FieldsSeq("overview job task workers worker usage login problem") {
-		all[name] = template.Must(template.New("frame.html").Funcs(formats).ParseFS(files,
-			"pages/frame.html", "pages/parts.html", "pages/charts.html", "pages/"+name+".html"))
-	}
-	return all
-})
-
-func (v *visit) render(status int, name string, p page) {
-	p.Base, p.User, p.Hosted, p.Notice = v.base, v.user, v.hosted, noticeOf(v.r.URL.Query())
-	p.Self, p.Zone = strings.TrimPrefix(v.r.URL.RequestURI(), "/"), time.Now().Format("MST")
-	var out bytes.Buffer
-	if err := templates()[name].Execute(&out, p); err != nil {
-		v.log.Error("a page met a bug", "page", name, "error", err)
-		http.Error(v.w, "the page met a bug, which the log has", http.StatusInternalServerError)
-		return
-	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(status)
-	_, _ = out.WriteTo(v.w) // the browser may be gone
-}
-
-func (v *visit) show(name string, p page) error {
-	v.render(http.StatusOK, name, p)
-	return nil
-}
-
 // administers reports whether the user may manage workers, and submits whether they may run and change jobs.
 func (v *visit) administers() bool {
 	return v.user.Role == client.RoleOwner || v.user.Role == client.RoleAdmin
@@ -194,37 +142,3 @@ func (v *visit) submits() bool { return v.user.Role != client.RoleViewer }
 
 // sent reports whether another site's page has led here. That must not put a reading into the audit log.
 func (v *visit) sent() bool { return strings.HasSuffix(v.r.Header.Get("Sec-Fetch-Site"), "-site") }
-
-// choice is one of some links that switch a page's view.
-type choice struct {
-	Label, Link string
-	Current     bool
-}
-
-// choose reads a parameter that is one of some words, of which the first is the default, and makes their links.
-func (v *visit) choose(name string, words ...string) (chosen string, choices []choice) {
-	chosen = words[0]
-	for _, word := range words {
-		if word == v.r.URL.Query().Get(name) {
-			chosen = word
-		}
-	}
-	for _, word := range words {
-		choices = append(choices, choice{word, v.linkWith(name, word, "from", ""), word == chosen})
-	}
-	return chosen, choices
-}
-
-// linkWith is this page with some parameters changed, or left out if they are empty.
-func (v *visit) linkWith(pairs ...string) string {
-	query := v.r.URL.Query()
-	for _, once := range []string{"did", "n", "read"} {
-		query.Del(once)
-	}
-	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
-			query.Del(pairs[i])
-		}
-	}
-	return "." + v.r.URL.EscapedPath() + "?" + query.Encode()
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
 	"sheaf/internal/web/chart"
 )
 
@@ -140,7 +141,7 @@ func (v *visit) worker() error {
 	name := v.r.PathValue("worker")
 	i := slices.IndexFunc(workers, func(w client.Worker) bool { return w.Name == name })
 	if i < 0 {
-		return &client.Error{Code: client.CodeNotFound, Message: "there is no such worker"}
+		return refusal.New(client.CodeNotFound, "there is no such worker")
 	}
 	week, err := v.grid.Availability(v.ctx, name, time.Local)
 	if err != nil {
