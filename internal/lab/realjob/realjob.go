@@ -4,7 +4,10 @@ package realjob
 import (
 	"context"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -36,6 +39,8 @@ type Job struct {
 type record struct {
 	tasks         int
 	size, seconds float64
+	// They ran from first to last.
+	first, last time.Time
 }
 
 // Read takes each task's length from its successful attempt. Policies are told the sizes that
@@ -61,23 +66,9 @@ func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
 	if len(job.Resources) > 0 {
 		out.Notes = append(out.Notes, "its countable resources are not replayed, so only slots limit its tasks here")
 	}
-	records, ranOn := map[string]*record{}, []string(nil)
-	for task, err := range c.Tasks(ctx, id, client.TasksOptions{State: client.Succeeded}) {
-		if err != nil {
-			return nil, err
-		}
-		if task.Worker == "" { // it was done in an earlier job
-			continue
-		}
-		if records[task.Worker] == nil {
-			records[task.Worker] = &record{}
-		}
-		r, size := records[task.Worker], 1.0
-		if task.Size != nil {
-			size, out.Job.Sizes = *task.Size, append(out.Job.Sizes, *task.Size)
-		}
-		r.tasks, r.size, r.seconds = r.tasks+1, r.size+size, r.seconds+float64(task.Duration)
-		out.Job.Work, ranOn = append(out.Job.Work, float64(task.Duration)), append(ranOn, task.Worker)
+	records, ranOn, err := out.readTasks(ctx, c, id)
+	if err != nil {
+		return nil, err
 	}
 	if out.Omitted = job.Tasks.Total - int64(len(ranOn)); len(ranOn) == 0 {
 		return nil, fmt.Errorf("no task of job %d succeeded, so there is nothing to simulate", id)
@@ -85,8 +76,7 @@ func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
 	if job.Nodes > 1 {
 		out.describeAlike(workers, job.GPUs)
 	} else {
-		workers = slices.DeleteFunc(workers, func(w client.Worker) bool { return records[w.Name] == nil })
-		speeds := out.describe(workers, records, job.GPUs)
+		speeds := out.describe(out.recall(workers, records, job.GPUs), records, job.GPUs)
 		for task, worker := range ranOn {
 			out.Job.Work[task] *= speeds[worker]
 		}
@@ -95,6 +85,54 @@ func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
 		floats.Scale(floats.Sum(out.Job.Work)/sizes, out.Job.Sizes)
 	}
 	return out, nil
+}
+
+// readTasks adds the tasks that succeeded, each as long as it took, and returns the worker of each.
+func (j *Job) readTasks(ctx context.Context, c *client.Client, id int64) (records map[string]*record, ranOn []string, _ error) {
+	records = map[string]*record{}
+	for task, err := range c.Tasks(ctx, id, client.TasksOptions{State: client.Succeeded}) {
+		if err != nil {
+			return nil, nil, err
+		}
+		if task.Worker == "" { // it was done in an earlier job
+			continue
+		}
+		if records[task.Worker] == nil {
+			records[task.Worker] = &record{first: task.Started, last: task.Ended}
+		}
+		r, size := records[task.Worker], 1.0
+		if task.Size != nil {
+			size, j.Job.Sizes = *task.Size, append(j.Job.Sizes, *task.Size)
+		}
+		r.tasks, r.size, r.seconds = r.tasks+1, r.size+size, r.seconds+float64(task.Duration)
+		if task.Started.Before(r.first) {
+			r.first = task.Started
+		}
+		if task.Ended.After(r.last) {
+			r.last = task.Ended
+		}
+		j.Job.Work, ranOn = append(j.Job.Work, float64(task.Duration)), append(ranOn, task.Worker)
+	}
+	return records, ranOn, nil
+}
+
+// recall keeps the workers that ran tasks, and adds stand-ins for those that the grid has forgotten, as it does pilots.
+func (j *Job) recall(workers []client.Worker, records map[string]*record, gpus float64) []client.Worker {
+	workers = slices.DeleteFunc(workers, func(w client.Worker) bool { return records[w.Name] == nil })
+	forgotten, benchmark := maps.Clone(records), 0.0
+	for _, w := range workers {
+		delete(forgotten, w.Name)
+		benchmark += w.Benchmark / float64(len(workers))
+	}
+	for _, name := range slices.Sorted(maps.Keys(forgotten)) {
+		r := records[name]
+		atOnce := max(math.Round(r.seconds/max(r.last.Sub(r.first).Seconds(), 1e-6)), 1)
+		workers = append(workers, client.Worker{Name: name, Slots: int(atOnce) * j.Job.CPUs, GPUs: int(math.Ceil(atOnce * gpus)), Benchmark: benchmark})
+	}
+	if len(forgotten) > 0 {
+		j.Notes = append(j.Notes, fmt.Sprintf("the grid has forgotten %d of its workers, so each has room for as many tasks as it ran at once on average", len(forgotten)))
+	}
+	return workers
 }
 
 func (j *Job) machine(w client.Worker, gpus float64) model.Machine {
