@@ -18,8 +18,8 @@ import (
 	"sheaf/internal/relay"
 )
 
-// ErrUnsupported is why a worker on Windows has no gates.
-var ErrUnsupported = errors.New("interactive and parallel jobs cannot run on Windows: use a worker on Linux or macOS")
+// errUnsupported is why a worker on Windows has no gates.
+var errUnsupported = errors.New("interactive and parallel jobs cannot run on Windows: use a worker on Linux or macOS")
 
 // Peer is the other side of a connection that a gate is asked for. From 0 up, it is the member in that place.
 type Peer int
@@ -61,7 +61,7 @@ type Gate struct {
 // OpenGate prepares for an agent that will run under an account, or with nil under this one. Connect is as a [relay.Connector].
 func OpenGate(plan Plan, account *proc.Account, connect func(context.Context, Peer) (io.ReadWriteCloser, error)) (_ *Gate, err error) {
 	if runtime.GOOS == "windows" {
-		return nil, ErrUnsupported
+		return nil, errUnsupported
 	}
 	g := &Gate{}
 	// A socket's path must be short, and MPI takes no space or colon in a launcher's. TMPDIR promises neither.

@@ -26,7 +26,7 @@ type class struct {
 	// user is that of its first job, and of all if they count against a limit.
 	user   *user
 	queues []*layout.Queue
-	// tiered is set if workers that fit may differ in score, and counted if the ledger bears on it.
+	// tiered is set if workers that fit may differ in score, and counted if anything that is booked bears on it.
 	tiered, counted bool
 	limited         bool // its jobs have time limits
 

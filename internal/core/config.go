@@ -89,9 +89,6 @@ func (c *Core) Reconfigure(config Config) {
 	slices.SortFunc(c.queue, c.compare)
 }
 
-// Config returns the configuration.
-func (c *Core) Config() Config { return c.config }
-
 // Policy finds a policy by its name.
 func (c Config) Policy(name string) (*policy.Policy, error) {
 	i := slices.IndexFunc(c.Policies, func(p policy.Policy) bool { return p.Name == name })

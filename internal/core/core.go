@@ -110,7 +110,7 @@ type Core struct {
 	queue []*job // the unfinished jobs, in the order of compare
 	// users is sorted by name, and active has those with unfinished jobs.
 	users, active []*user
-	ledger        map[account]int
+	booked        map[account]int // what attempts hold of all that is counted
 	classes       map[string]*class
 	kinds         map[string]*kind
 	workers       []*worker
@@ -140,7 +140,7 @@ type Core struct {
 	copies    int       // attempts beyond the first of each task
 	benched   []*worker // in quarantine
 	reserved  []*worker
-	// earmarks is what earlier jobs keep of the ledger's accounts, and reservers the jobs that keep any room.
+	// earmarks is what earlier jobs keep of each account, and reservers the jobs that keep any room.
 	earmarks  map[account]int
 	reservers []*job
 	// cpus counts those of the workers that take work, and freeCPUs those of them that are free.
@@ -214,7 +214,7 @@ func emptied[T any](used []T) []T {
 // New returns an empty core.
 func New(config Config) *Core {
 	c := &Core{
-		round: 1, ledger: map[account]int{}, earmarks: map[account]int{},
+		round: 1, booked: map[account]int{}, earmarks: map[account]int{},
 		keys: map[submission]int64{}, classes: map[string]*class{}, kinds: map[string]*kind{},
 		named: map[string]*worker{}, attempts: attemptTable{pages: map[wire.AttemptID]*attemptPage{}},
 	}

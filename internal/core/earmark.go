@@ -27,7 +27,7 @@ func (c *Core) earmark(j *job) (short bool) {
 	if k.queues != nil && !slices.ContainsFunc(k.queues, func(q *layout.Queue) bool { return c.roomIn(q, k, s.CPUs()) > 0 }) {
 		q := k.firstQueue(c.seat(c.workers[first]))
 		own := account{ofQueueUser, q.Name, s.Owner}
-		if c.earmarks[own] += s.CPUs(); q.MaxCPUsPerUser > 0 && c.ledger[own]+s.CPUs() > q.MaxCPUsPerUser {
+		if c.earmarks[own] += s.CPUs(); q.MaxCPUsPerUser > 0 && c.booked[own]+s.CPUs() > q.MaxCPUsPerUser {
 			return true
 		}
 		c.earmarks[account{ofQueue, q.Name, ""}] += s.CPUs()
@@ -106,6 +106,6 @@ func (c *Core) underLimitOf(j *job, a *attempt) bool {
 	cpus, own := j.Spec.CPUs(), a.job.user == j.user
 	over := func(used, limit int) bool { return limit > 0 && used+cpus > limit }
 	return own && over(j.user.assigned, j.user.rules.MaxCPUs) || slices.ContainsFunc(j.class.queues, func(q *layout.Queue) bool {
-		return q.Name == a.Queue && (over(c.ledger[account{ofQueue, q.Name, ""}], q.MaxCPUs) || own && over(c.ledger[account{ofQueueUser, q.Name, j.Spec.Owner}], q.MaxCPUsPerUser))
+		return q.Name == a.Queue && (over(c.booked[account{ofQueue, q.Name, ""}], q.MaxCPUs) || own && over(c.booked[account{ofQueueUser, q.Name, j.Spec.Owner}], q.MaxCPUsPerUser))
 	})
 }

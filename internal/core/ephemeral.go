@@ -18,18 +18,7 @@ const (
 	leftPatience = time.Minute
 )
 
-// Removed says that workers are gone for good.
-type Removed struct {
-	Workers []string `cbor:"1,keyasint"`
-}
-
 func (w *worker) vacant() bool { return w.Name == "" }
-
-// Presence reports whether a worker is known, and whether it is connected.
-func (c *Core) Presence(name string) (known, connected bool) {
-	w := c.named[name]
-	return w != nil, w != nil && w.Connected
-}
 
 func (c *Core) spent(w *worker) bool {
 	patience := EphemeralPatience

@@ -241,6 +241,11 @@ type Disconnected struct {
 	At     int64  `cbor:"2,keyasint"`
 }
 
+// Removed says that workers are gone for good.
+type Removed struct {
+	Workers []string `cbor:"1,keyasint"`
+}
+
 // Yielded says that a worker's owner came or went.
 type Yielded struct {
 	Worker string `cbor:"1,keyasint"`

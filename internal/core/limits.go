@@ -80,14 +80,14 @@ func (c *Core) book(a *attempt, sign int) {
 }
 
 func (c *Core) count(a account, change int) {
-	if c.ledger[a] += change; c.ledger[a] == 0 {
-		delete(c.ledger, a)
+	if c.booked[a] += change; c.booked[a] == 0 {
+		delete(c.booked, a)
 	}
 }
 
 // spareIn is how many times an amount is left under a limit, beside what is kept for earlier jobs.
 func (c *Core) spareIn(a account, limit, amount int) int {
-	return max(limit-c.ledger[a]-c.earmarks[a], 0) / amount
+	return max(limit-c.booked[a]-c.earmarks[a], 0) / amount
 }
 
 // countedAcross is how many more of a class's tasks the limits of the whole grid allow.

@@ -100,7 +100,7 @@ func (m *machine) launchGang(p *process) bool {
 
 // checkCounts works out afresh what is counted, and holds it against the limits.
 func (c *Core) checkCounts() error {
-	ledger, held, assigned, cpus, free := map[account]int{}, map[*user]int{}, map[*user]int{}, 0, 0
+	booked, held, assigned, cpus, free := map[account]int{}, map[*user]int{}, map[*user]int{}, 0, 0
 	for _, w := range c.workers {
 		gpus := map[wire.AttemptID]int{}
 		for _, a := range w.attempts {
@@ -109,12 +109,12 @@ func (c *Core) checkCounts() error {
 				held[a.job.user] += s.Run.Needs.CPUs
 			}
 			if a.Queue != "" {
-				ledger[account{ofQueue, a.Queue, ""}] += s.Run.Needs.CPUs
-				ledger[account{ofQueueUser, a.Queue, s.Owner}] += s.Run.Needs.CPUs
+				booked[account{ofQueue, a.Queue, ""}] += s.Run.Needs.CPUs
+				booked[account{ofQueueUser, a.Queue, s.Owner}] += s.Run.Needs.CPUs
 			}
 			for _, r := range s.Resources {
-				if ledger[account{ofResource, r.Name, w.Name}] += r.Count; a.Leader == 0 {
-					ledger[account{ofResource, r.Name, ""}] += r.Count
+				if booked[account{ofResource, r.Name, w.Name}] += r.Count; a.Leader == 0 {
+					booked[account{ofResource, r.Name, ""}] += r.Count
 				}
 			}
 			if gpus[a.GPU] += s.GPUShare; gpus[a.GPU] > wholeGPU {
@@ -125,7 +125,7 @@ func (c *Core) checkCounts() error {
 			}
 		}
 		for name, n := range c.seat(w).Resources {
-			if !w.vacant() && ledger[account{ofResource, name, w.Name}] > n {
+			if !w.vacant() && booked[account{ofResource, name, w.Name}] > n {
 				return fmt.Errorf("%s has too little %s", w.Name, name)
 			}
 		}
@@ -133,8 +133,8 @@ func (c *Core) checkCounts() error {
 			cpus, free = cpus+w.Machine.Capacity.CPUs, free+max(w.free.CPUs, 0)
 		}
 	}
-	if !maps.Equal(ledger, c.ledger) || cpus != c.cpus || free != c.freeCPUs {
-		return fmt.Errorf("the ledger is %v with %d of %d CPUs free, and should be %v with %d of %d", c.ledger, c.freeCPUs, c.cpus, ledger, free, cpus)
+	if !maps.Equal(booked, c.booked) || cpus != c.cpus || free != c.freeCPUs {
+		return fmt.Errorf("what is booked is %v with %d of %d CPUs free, and should be %v with %d of %d", c.booked, c.freeCPUs, c.cpus, booked, free, cpus)
 	}
 	return c.checkLimits(held, assigned)
 }
@@ -142,7 +142,7 @@ func (c *Core) checkCounts() error {
 func (c *Core) checkLimits(held, assigned map[*user]int) error {
 	over := func(used, limit int) bool { return limit > 0 && used > limit }
 	for name, n := range c.config.Layout.Resources {
-		if c.ledger[account{ofResource, name, ""}] > n {
+		if c.booked[account{ofResource, name, ""}] > n {
 			return fmt.Errorf("the grid has too little %s", name)
 		}
 	}
@@ -159,8 +159,8 @@ func (c *Core) checkLimits(held, assigned map[*user]int) error {
 			return fmt.Errorf("%s holds %d of %d CPUs, and is counted as %+v", u.name, held[u], assigned[u], u)
 		}
 		for _, q := range c.config.Layout.Queues {
-			own := c.ledger[account{ofQueueUser, q.Name, u.name}]
-			if over(c.ledger[account{ofQueue, q.Name, ""}], q.MaxCPUs) || over(own, q.MaxCPUsPerUser) || own > 0 && !q.Admits(u.name) {
+			own := c.booked[account{ofQueueUser, q.Name, u.name}]
+			if over(c.booked[account{ofQueue, q.Name, ""}], q.MaxCPUs) || over(own, q.MaxCPUsPerUser) || own > 0 && !q.Admits(u.name) {
 				return fmt.Errorf("the queue %s is over a limit, or has let %s in", q.Name, u.name)
 			}
 		}

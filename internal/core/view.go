@@ -209,6 +209,12 @@ type WorkerView struct {
 	Attempts int64
 }
 
+// Presence reports whether a worker is known, and whether it is connected.
+func (c *Core) Presence(name string) (known, connected bool) {
+	w := c.named[name]
+	return w != nil, w != nil && w.Connected
+}
+
 // Workers describes the workers, in the order in which they joined, but for ephemeral ones in the places of earlier ones.
 func (c *Core) Workers() []WorkerView {
 	views := make([]WorkerView, 0, len(c.named))

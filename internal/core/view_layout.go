@@ -62,7 +62,7 @@ func (c *Core) Queues() (views []QueueView) {
 		queues = []*layout.Queue{{Name: layout.DefaultQueue}}
 	}
 	for _, q := range queues {
-		v := QueueView{Queue: q, Used: c.ledger[account{ofQueue, q.Name, ""}]}
+		v := QueueView{Queue: q, Used: c.booked[account{ofQueue, q.Name, ""}]}
 		for _, w := range c.workers {
 			if w.Connected && (plain || slices.Contains(c.seat(w).Queues, q)) {
 				v.Workers, v.CPUs = append(v.Workers, w.Name), v.CPUs+w.Machine.Capacity.CPUs
@@ -94,12 +94,12 @@ func (c *Core) Resources() (views []ResourceView) {
 	for _, w := range c.workers {
 		for name, n := range c.seat(w).Resources {
 			if v := all[name]; w.Connected {
-				all[name] = ResourceView{name, false, v.Count + n, v.Used + c.ledger[account{ofResource, name, w.Name}]}
+				all[name] = ResourceView{name, false, v.Count + n, v.Used + c.booked[account{ofResource, name, w.Name}]}
 			}
 		}
 	}
 	for name, n := range c.config.Layout.Resources {
-		all[name] = ResourceView{name, true, n, c.ledger[account{ofResource, name, ""}]}
+		all[name] = ResourceView{name, true, n, c.booked[account{ofResource, name, ""}]}
 	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		views = append(views, all[name])

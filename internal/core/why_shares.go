@@ -23,7 +23,7 @@ func (c *Core) whyLimited(j *job, fit []*worker, e *Explanation) string {
 	}
 	for _, r := range s.Resources {
 		if total, shared := c.config.Layout.Resources[r.Name]; shared && c.spareIn(account{ofResource, r.Name, ""}, total, r.Count) == 0 {
-			return fmt.Sprintf("a task needs %d of %s, and %d of the grid's %d are in use", r.Count, r.Name, c.ledger[account{ofResource, r.Name, ""}], total)
+			return fmt.Sprintf("a task needs %d of %s, and %d of the grid's %d are in use", r.Count, r.Name, c.booked[account{ofResource, r.Name, ""}], total)
 		}
 	}
 	if slices.ContainsFunc(fit, func(w *worker) bool { return c.countedOn(k, w) > 0 }) && !slices.ContainsFunc(fit, func(w *worker) bool {
@@ -37,9 +37,9 @@ func (c *Core) whyLimited(j *job, fit []*worker, e *Explanation) string {
 		case c.holds(j, w) > 0 && s.Nodes == 0:
 			return ""
 		case q != nil && q.MaxCPUs > 0 && c.spareIn(account{ofQueue, q.Name, ""}, q.MaxCPUs, s.CPUs()) == 0:
-			return fmt.Sprintf("the queue %s may run %s at once, and has %d in use", q.Name, count(q.MaxCPUs, "CPU"), c.ledger[account{ofQueue, q.Name, ""}])
+			return fmt.Sprintf("the queue %s may run %s at once, and has %d in use", q.Name, count(q.MaxCPUs, "CPU"), c.booked[account{ofQueue, q.Name, ""}])
 		case q != nil && c.roomIn(q, k, s.CPUs()) == 0:
-			return fmt.Sprintf("the queue %s gives a user %s at once, and %s holds %d", q.Name, count(q.MaxCPUsPerUser, "CPU"), s.Owner, c.ledger[account{ofQueueUser, q.Name, s.Owner}])
+			return fmt.Sprintf("the queue %s gives a user %s at once, and %s holds %d", q.Name, count(q.MaxCPUsPerUser, "CPU"), s.Owner, c.booked[account{ofQueueUser, q.Name, s.Owner}])
 		case c.ownedOn(k, w) == 0:
 			return fmt.Sprintf("the workers that have %s are using it", resourceNames(j))
 		case c.gpuRoom(s.GPUShare, w) == 0:

@@ -132,7 +132,7 @@ func (m *meter) draw(bar Bar, activity Activity, from, to time.Duration) {
 	if bar.Activity, bar.From, bar.To = activity, from.Seconds(), to.Seconds(); from == to {
 		return
 	}
-	if len(m.Trace.Bars) < MaxBars {
+	if len(m.Trace.Bars) < maxBars {
 		m.Trace.Bars = append(m.Trace.Bars, bar)
 	} else {
 		m.Trace.Cut++

@@ -100,15 +100,15 @@ type User struct {
 type Trace struct {
 	// Machines are the world's, in its order.
 	Machines []Lane
-	// Bars are in order of their ends. There are at most MaxBars, and Cut counts the rest.
+	// Bars are in order of their ends. There are at most maxBars, and Cut counts the rest.
 	Bars []Bar
 	Cut  int
 	// Usage has a point wherever a figure changed, thinned to a few thousand.
 	Usage []Usage
 }
 
-// MaxBars bounds a trace.
-const MaxBars = 200_000
+// maxBars bounds a trace.
+const maxBars = 200_000
 
 // Lane is a machine in a trace.
 type Lane struct {
