@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/audit"
 	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 )
@@ -70,9 +72,8 @@ func (c *call) mayAccess(job *spec.Job) bool {
 }
 
 // serve answers one request of a route.
-func (r route) serve(s *Server, w http.ResponseWriter, request *http.Request) {
-	c := &call{server: s, w: w, r: request, audience: r.audience}
-	c.ctx, c.cut = context.WithCancelCause(request.Context())
+func (r route) serve(c *call) {
+	c.ctx, c.cut = context.WithCancelCause(c.r.Context())
 	defer c.cut(nil)
 	defer c.survive()
 	err := c.authenticate()
@@ -82,8 +83,8 @@ func (r route) serve(s *Server, w http.ResponseWriter, request *http.Request) {
 			err = c.do(func() error { return nil })
 		}
 	}
-	if refusal, wasCut := context.Cause(c.ctx).(*client.Error); wasCut && err != nil { //nolint:errorlint // it is never wrapped
-		err = refusal
+	if refused, wasCut := context.Cause(c.ctx).(*client.Error); wasCut && err != nil { //nolint:errorlint // it is never wrapped
+		err = refused
 	}
 	c.finish(err)
 }
@@ -95,10 +96,10 @@ func (c *call) authenticate() (err error) {
 	}
 	bearer, ok := strings.CutPrefix(c.r.Header.Get("Authorization"), "Bearer ")
 	if !ok {
-		return refuse(client.CodeUnauthorized, "the request has no `Authorization: Bearer TOKEN` header")
+		return refusal.New(client.CodeUnauthorized, "the request has no `Authorization: Bearer TOKEN` header")
 	}
 	if c.token, err = trust.ParseToken(bearer); err != nil {
-		return refuse(client.CodeUnauthorized, "%v", err)
+		return refusal.New(client.CodeUnauthorized, "%v", err)
 	}
 	return c.read(func() (err error) {
 		if c.grant, c.role, err = c.authorize(); err != nil {
@@ -124,7 +125,7 @@ func (c *call) authorize() (grant trust.Grant, role trust.Role, err error) {
 	if c.token.Kind == trust.ClusterToken && c.token.Digest() == c.registry.Authority.ClusterToken(nil).Digest() {
 		grant = trust.Grant{Digest: c.token.Digest(), Kind: trust.ClusterToken, Name: trust.Server}
 	} else if grant, err = c.registry.Authenticate(c.token.Digest(), time.Now()); err != nil {
-		return grant, "", refuse(client.CodeUnauthorized, "%v", err)
+		return grant, "", refusal.New(client.CodeUnauthorized, "%v", err)
 	}
 	if grant.Kind == trust.UserToken {
 		user, _ := c.registry.User(grant.Name)
@@ -132,13 +133,13 @@ func (c *call) authorize() (grant trust.Grant, role trust.Role, err error) {
 	}
 	switch standing := c.registry.Members[grant.Name].Standing; {
 	case grant.Kind != c.audience.kind():
-		err = refuse(client.CodeForbidden, "that is %s, and this needs %s", purposes[grant.Kind], purposes[c.audience.kind()])
+		err = refusal.New(client.CodeForbidden, "that is %s, and this needs %s", purposes[grant.Kind], purposes[c.audience.kind()])
 	case c.audience == administrators && !role.Administers():
-		err = refuse(client.CodeForbidden, "only the grid's administrators may do that, and %s is a %s: ask one of them", grant.Name, role)
+		err = refusal.New(client.CodeForbidden, "only the grid's administrators may do that, and %s is a %s: ask one of them", grant.Name, role)
 	case c.audience == submitters && role != trust.RoleUser && !role.Administers():
-		err = refuse(client.CodeForbidden, "%s is a viewer, who sees the state of jobs and can do no more: ask an administrator for the role user", grant.Name)
+		err = refusal.New(client.CodeForbidden, "%s is a viewer, who sees the state of jobs and can do no more: ask an administrator for the role user", grant.Name)
 	case c.audience == workers && standing != trust.Approved:
-		err = refuse(client.CodeForbidden, "the worker %s is %s", grant.Name, standing)
+		err = refusal.New(client.CodeForbidden, "the worker %s is %s", grant.Name, standing)
 	}
 	return grant, role, err
 }
@@ -147,7 +148,7 @@ func (c *call) authorize() (grant trust.Grant, role trust.Role, err error) {
 func (c *call) stillAllowed() error {
 	_, role, err := c.authorize()
 	if err == nil && role != c.role { // a client makes it again, and is judged by the new role
-		return refuse(client.CodeUnavailable, "the role of %s has just changed: try again", c.grant.Name)
+		return refusal.New(client.CodeUnavailable, "the role of %s has just changed: try again", c.grant.Name)
 	}
 	return err
 }
@@ -187,7 +188,7 @@ func (c *call) job() (id int64, job *spec.Job, err error) {
 	id, _ = strconv.ParseInt(c.r.PathValue("job"), 10, 64)
 	err = c.read(func() error {
 		if job = c.core.Spec(id); job == nil || !c.mayAccess(job) {
-			return refuse(client.CodeNotFound, "there is no job %s; `sheaf status` lists the jobs", c.r.PathValue("job"))
+			return refusal.New(client.CodeNotFound, "there is no job %s; `sheaf status` lists the jobs", c.r.PathValue("job"))
 		}
 		return nil
 	})
@@ -209,7 +210,7 @@ func (c *call) intrude(id int64, job *spec.Job) error {
 	case c.r.Method == http.MethodDelete:
 		verb = "forget"
 	}
-	c.intruded, c.intrusion = true, &auditEntry{Action: "job." + verb, Target: fmt.Sprint(id), Detail: "of " + job.Owner}
+	c.intruded, c.intrusion = true, &audit.Entry{Action: "job." + verb, Target: fmt.Sprint(id), Detail: "of " + job.Owner}
 	if verb != "read" {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"runtime/debug"
@@ -16,7 +15,10 @@ import (
 	"sheaf/client"
 	"sheaf/internal/blob"
 	"sheaf/internal/core"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
+	"sheaf/internal/server/audit"
+	"sheaf/internal/server/metrics"
 	"sheaf/internal/trust"
 )
 
@@ -26,7 +28,8 @@ const maxBody = 8 << 20
 // call is one authenticated request.
 type call struct {
 	*grid
-	server *Server
+	server   *Server
+	requests metrics.Requests
 	// ctx also ends, through cut, when the caller loses the right to the request.
 	ctx      context.Context
 	cut      context.CancelCauseFunc
@@ -38,20 +41,22 @@ type call struct {
 	grant    trust.Grant
 	role     trust.Role // empty unless the caller is a user
 	// intrusion is an act on another user's job that is not yet on record, and intruded stays set after it.
-	intrusion *auditEntry
+	intrusion *audit.Entry
 	intruded  bool
 	// out is set once an answer has begun to stream.
 	out *bufio.Writer
 }
 
-func (s *Server) routes(counts requestCounts) http.Handler {
-	mux := http.NewServeMux()
+func (s *Server) routes() http.Handler {
+	mux, counts := http.NewServeMux(), metrics.NewRequests()
 	for _, r := range api {
-		mux.Handle(r.pattern, counts.counting(r.pattern, func(w http.ResponseWriter, request *http.Request) { r.serve(s, w, request) }))
+		mux.Handle(r.pattern, counts.Counting(r.pattern, func(w http.ResponseWriter, request *http.Request) {
+			r.serve(&call{server: s, requests: counts, w: w, r: request, audience: r.audience})
+		}))
 	}
-	mux.Handle(healthRoute, counts.counting(healthRoute, s.showHealth))
-	mux.Handle("/", counts.counting(otherRoute, func(w http.ResponseWriter, r *http.Request) {
-		(&call{server: s, w: w}).finish(refuse(client.CodeNotFound, "there is no route %s %s", r.Method, r.URL.Path))
+	mux.Handle(healthRoute, counts.Counting(healthRoute, s.showHealth))
+	mux.Handle("/", counts.Counting("other", func(w http.ResponseWriter, r *http.Request) {
+		(&call{server: s, w: w}).finish(refusal.New(client.CodeNotFound, "there is no route %s %s", r.Method, r.URL.Path))
 	}))
 	return mux
 }
@@ -61,28 +66,8 @@ func (s *Server) routes(counts requestCounts) http.Handler {
 func (c *call) survive() {
 	if cause := recover(); cause != nil {
 		c.server.config.Log.Error("a request met a bug", "route", c.r.Pattern, "panic", cause, "stack", string(debug.Stack()))
-		c.finish(refuse(client.CodeInternal, "the server met a bug, which its log has: %v", cause))
+		c.finish(refusal.New(client.CodeInternal, "the server met a bug, which its log has: %v", cause))
 	}
-}
-
-func refuse(code client.Code, format string, args ...any) error {
-	return &client.Error{Code: code, Message: fmt.Sprintf(format, args...)}
-}
-
-// invalid marks an error, which may be nil, as the request's fault, unless it is the cluster's.
-func invalid(err error) error {
-	if err == nil || errors.Is(err, blob.ErrUnavailable) {
-		return err
-	}
-	return refuse(client.CodeInvalid, "%v", err)
-}
-
-var statuses = map[client.Code]int{
-	client.CodeInvalid: http.StatusBadRequest, client.CodeUnauthorized: http.StatusUnauthorized,
-	client.CodeForbidden: http.StatusForbidden, client.CodeNotFound: http.StatusNotFound,
-	client.CodeConflict: http.StatusConflict, client.CodeDiskFull: http.StatusInsufficientStorage,
-	client.CodeBusy: http.StatusTooManyRequests, client.CodeUnavailable: http.StatusServiceUnavailable, client.CodeInternal: http.StatusInternalServerError,
-	client.CodeMissing: http.StatusConflict,
 }
 
 // finish ends the answer. An error goes in the body or, if that has begun, in a
@@ -94,20 +79,20 @@ func (c *call) finish(err error) {
 	if err == nil {
 		return
 	}
-	refusal := c.classify(err)
-	body, _ := json.Marshal(map[string]any{"error": refusal})
+	refused := c.classify(err)
+	body, _ := json.Marshal(map[string]any{"error": refused})
 	if c.out != nil {
 		c.w.Header().Set(rest.ErrorTrailer, string(body))
 		return
 	}
 	c.w.Header().Set("Content-Type", "application/json")
-	c.w.WriteHeader(statuses[refusal.Code])
+	c.w.WriteHeader(refusal.Status(refused.Code))
 	_, _ = c.w.Write(append(body, '\n'))
 }
 
 func (c *call) classify(err error) *client.Error {
-	if refusal, ok := errors.AsType[*client.Error](err); ok {
-		return refusal
+	if refused, ok := errors.AsType[*client.Error](err); ok {
+		return refused
 	}
 	if errors.Is(err, core.ErrNoJob) {
 		return &client.Error{Code: client.CodeNotFound, Message: "the job has been forgotten"}
@@ -116,8 +101,8 @@ func (c *call) classify(err error) *client.Error {
 	if g, _ := c.server.current(); errors.Is(err, errStopped) || errors.Is(err, blob.ErrUnavailable) || g != c.grid || c.history.Flush() != nil {
 		return &client.Error{Code: client.CodeUnavailable, Message: err.Error()}
 	}
-	if refusal, ok := errors.AsType[*client.Error](c.server.checkSpace(lowSpace)); ok {
-		return refusal
+	if refused, ok := errors.AsType[*client.Error](c.server.checkSpace(lowSpace)); ok {
+		return refused
 	}
 	return &client.Error{Code: client.CodeInternal, Message: err.Error()}
 }
@@ -130,9 +115,9 @@ func (c *call) decodeUpTo(limit int64, v any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(v)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return refuse(client.CodeInvalid, "the request is over the limit of %d MiB: upload many values as a list", limit>>20)
+		return refusal.New(client.CodeInvalid, "the request is over the limit of %d MiB: upload many values as a list", limit>>20)
 	} else if err != nil && !errors.Is(err, io.EOF) {
-		return refuse(client.CodeInvalid, "the request is not valid: %v", err)
+		return refusal.New(client.CodeInvalid, "the request is not valid: %v", err)
 	}
 	return nil
 }
@@ -181,7 +166,7 @@ func choice[T ~string](c *call, name string, words ...T) (T, error) {
 			return value, nil
 		}
 	}
-	return "", refuse(client.CodeInvalid, "%s is %q, and must be one of: %s", name, value, strings.Join(allowed, ", "))
+	return "", refusal.New(client.CodeInvalid, "%s is %q, and must be one of: %s", name, value, strings.Join(allowed, ", "))
 }
 
 // number reads a query parameter that is a whole number.
@@ -192,7 +177,7 @@ func (c *call) number(name string, absent int64) (int64, error) {
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		return 0, refuse(client.CodeInvalid, "%s is %q, and must be a whole number", name, text)
+		return 0, refusal.New(client.CodeInvalid, "%s is %q, and must be a whole number", name, text)
 	}
 	return n, nil
 }

@@ -15,7 +15,9 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/refusal"
 	"sheaf/internal/resident"
+	"sheaf/internal/server/present"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 )
@@ -30,19 +32,6 @@ const (
 	// returnedLog is how much of the end of a log goes to the caller.
 	returnedLog = 64 << 10
 )
-
-// buildResident checks what a job of calls cannot have, and gives it what it must.
-func buildResident(job *spec.Job, r *client.JobSpec) error {
-	switch {
-	case len(r.Command) != 2 || strings.ContainsAny(string(r.Command[0]), `/\`) || r.Shell:
-		return errors.New("a resident job's command is the names of a program and of a function")
-	case r.Sources != nil || r.Outputs != nil || r.Snapshot != nil || r.Resume != 0 || r.Batch != "" || r.Size+r.Power != "" || r.TaskInputList != "":
-		return errors.New("a resident job has no sources, outputs, snapshots, sizes or batch size, and cannot be resumed")
-	}
-	job.Sources, job.Batch = spec.Sources{{Range: &spec.Range{First: 1, Step: 1}}}, &spec.Batch{Size: spec.MaxBatch, Auto: true}
-	job.Run.Command = []spec.Template{spec.Literal(job.Typed[0]), spec.Literal(job.Typed[1])}
-	return nil
-}
 
 func (c *call) addCalls() error {
 	var request struct {
@@ -59,7 +48,7 @@ func (c *call) addCalls() error {
 	for i, argument := range request.Arguments {
 		switch {
 		case len(argument) > resident.MaxValue:
-			return refuse(client.CodeInvalid, "an argument has %d bytes, and the limit is %d MiB", len(argument), resident.MaxValue>>20)
+			return refusal.New(client.CodeInvalid, "an argument has %d bytes, and the limit is %d MiB", len(argument), resident.MaxValue>>20)
 		case len(argument) <= inlineCall:
 			calls[i].Data = argument
 		default: // random bytes after it make the blob this call's own, as for a snapshot
@@ -71,9 +60,9 @@ func (c *call) addCalls() error {
 	}
 	err = c.do(func() error {
 		if err := c.core.AddCalls(id, request.First, calls); errors.Is(err, core.ErrBusy) {
-			return refuse(client.CodeBusy, "%v", err)
+			return refusal.New(client.CodeBusy, "%v", err)
 		} else if err != nil {
-			return refuse(client.CodeConflict, "%v", err)
+			return refusal.New(client.CodeConflict, "%v", err)
 		}
 		return nil
 	})
@@ -115,7 +104,7 @@ func (c *call) returns() error {
 	if err = cmp.Or(err, cursorErr); err != nil {
 		return err
 	} else if !job.Run.Resident {
-		return refuse(client.CodeInvalid, "job %d runs a command, and has no calls", id)
+		return refusal.New(client.CodeInvalid, "job %d runs a command, and has no calls", id)
 	}
 	lines, cursor, cancelled := c.lines(), uint64(max(after, 0)), roaring.New()
 	for {
@@ -184,12 +173,12 @@ func (g *grid) sendReturn(lines *json.Encoder, r *core.Record) (err error) {
 			return log.Data
 		}
 		var content strings.Builder
-		err = cmp.Or(err, g.copyLog(&content, log, max(log.Len()-most, 0)))
+		err = cmp.Or(err, g.contents.CopyLog(&content, log, max(log.Len()-most, 0)))
 		return []byte(content.String())
 	}
 	result := &r.Result
 	answer := client.Return{
-		Index: int64(r.Task) + 1, State: client.State(verdicts[r.Verdict]), Error: describeFailure(result), Worker: r.Worker, Cursor: r.Seq,
+		Index: int64(r.Task) + 1, State: client.State(present.Verdicts[r.Verdict]), Error: present.Failure(result), Worker: r.Worker, Cursor: r.Seq,
 		Value: read(result.Outputs, resident.MaxValue), Stdout: read(result.Stdout, returnedLog), Stderr: read(result.Stderr, returnedLog),
 	}
 	if err != nil { // the other calls can still be answered

@@ -12,6 +12,8 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/server/present"
+	"sheaf/internal/server/results"
 	"sheaf/internal/wire"
 )
 
@@ -29,7 +31,7 @@ const (
 // watcher streams a job's events to one client.
 type watcher struct {
 	*call
-	*selection
+	*results.Selection
 	lines   *json.Encoder
 	mode    client.OutputMode
 	ordered bool
@@ -58,7 +60,7 @@ func (c *call) events() error {
 		return err
 	}
 	w := &watcher{
-		call: c, selection: s, lines: c.lines(), mode: mode, ordered: ordered == "true",
+		call: c, Selection: s, lines: c.lines(), mode: mode, ordered: ordered == "true",
 		cursor: uint64(max(cursor, 0)), sent: map[uint32]*sentOutput{},
 	}
 	return w.run()
@@ -69,11 +71,11 @@ func (w *watcher) run() error {
 		var status *client.Job
 		var changed <-chan struct{}
 		err := w.read(func() (err error) {
-			if status, err = w.describe(w.id); err == nil {
+			if status, err = w.describe(w.ID); err == nil {
 				w.TasksView, err = w.look()
 			}
 			if err == nil && !status.State.Ended() {
-				changed = w.changes(w.id)
+				changed = w.changes(w.ID)
 			}
 			return err
 		})
@@ -83,7 +85,7 @@ func (w *watcher) run() error {
 		if err != nil {
 			return err
 		}
-		unfinished := roaring.AndNot(w.tasks, roaring.FastOr(w.Succeeded, w.Failed, w.Cancelled))
+		unfinished := roaring.AndNot(w.Tasks, roaring.FastOr(w.Succeeded, w.Failed, w.Cancelled))
 		more, err := w.catchUp(unfinished)
 		done := unfinished.IsEmpty()
 		if err := cmp.Or(err, w.lines.Encode(client.Event{Job: status, Done: done && err == nil}), w.flush()); err != nil || done {
@@ -100,9 +102,9 @@ func (w *watcher) run() error {
 // look leaves out the attempts that are under way, unless their output is wanted. The caller holds mu.
 func (w *watcher) look() (*core.TasksView, error) {
 	if w.mode == client.LiveOutput {
-		return w.core.Tasks(w.id)
+		return w.core.Tasks(w.ID)
 	}
-	return w.core.Outcomes(w.id)
+	return w.core.Outcomes(w.ID)
 }
 
 // pause waits for something to send. It lets changes gather while many tasks
@@ -153,7 +155,7 @@ func (w *watcher) catchUp(unfinished *roaring.Bitmap) (more bool, err error) {
 }
 
 func (w *watcher) sendInOrder(unfinished *roaring.Bitmap) error {
-	due := w.tasks.Clone()
+	due := w.Tasks.Clone()
 	due.RemoveRange(0, w.cursor)
 	if !unfinished.IsEmpty() {
 		due.RemoveRange(uint64(unfinished.Minimum()), 1<<32)
@@ -164,9 +166,9 @@ func (w *watcher) sendInOrder(unfinished *roaring.Bitmap) error {
 	w.passed.Or(roaring.AndNot(due, w.Succeeded))
 	w.passed.AndNot(mended)
 	due.Or(mended)
-	return w.walk(w.selection, due, func(st stretch) error {
-		w.cursor = max(w.cursor, uint64(st.first)+uint64(st.count))
-		if r := st.accepted(); r != nil {
+	return w.results.Walk(w.Selection, due, func(st results.Stretch) error {
+		w.cursor = max(w.cursor, uint64(st.First)+uint64(st.Count))
+		if r := st.Accepted(); r != nil {
 			return w.sendAttempt(r)
 		}
 		return nil
@@ -175,7 +177,7 @@ func (w *watcher) sendInOrder(unfinished *roaring.Bitmap) error {
 
 func (w *watcher) sendAsEnded() error {
 	for w.cursor < w.LastRecord {
-		page, err := w.history.After(w.id, w.cursor, w.LastRecord)
+		page, err := w.history.After(w.ID, w.cursor, w.LastRecord)
 		if err != nil {
 			return err
 		}
@@ -183,7 +185,7 @@ func (w *watcher) sendAsEnded() error {
 			w.cursor = w.LastRecord
 		}
 		for i := range page {
-			if w.cursor = page[i].Seq; w.tasks.Contains(page[i].Task) {
+			if w.cursor = page[i].Seq; w.Tasks.Contains(page[i].Task) {
 				if err := w.sendAttempt(&page[i]); err != nil {
 					return err
 				}
@@ -193,18 +195,13 @@ func (w *watcher) sendAsEnded() error {
 	return nil
 }
 
-var verdicts = map[core.Verdict]core.Status{
-	core.Again: core.IsWaiting, core.Succeeded: core.IsSucceeded, core.Failed: core.IsFailed,
-	core.Cancelled: core.IsCancelled, core.Skipped: core.IsCancelled,
-}
-
 // sendAttempt sends the rest of an ended attempt's output, and then its end.
 func (w *watcher) sendAttempt(r *core.Record) error {
 	if w.mode == client.LiveOutput || w.mode == client.WholeOutput && r.Verdict != core.Again {
 		for stream, log := range r.Result.Logs() {
 			if !log.IsZero() {
 				out := w.outputOf(r.Task, r.Number, stream)
-				if err := w.copyLog(out, *log, *out.offset); err != nil {
+				if err := w.contents.CopyLog(out, *log, *out.offset); err != nil {
 					return err
 				}
 			}
@@ -213,7 +210,7 @@ func (w *watcher) sendAttempt(r *core.Record) error {
 	if r.Verdict != core.Again {
 		delete(w.sent, r.Task)
 	}
-	return w.lines.Encode(client.Event{Task: w.presentAttempt(w.Spec, r, verdicts[r.Verdict]), Cursor: w.cursor})
+	return w.lines.Encode(client.Event{Task: present.Attempt(w.contents.Row, w.Spec, r, present.Verdicts[r.Verdict]), Cursor: w.cursor})
 }
 
 // sendLive asks workers for what their running attempts have written.
@@ -267,7 +264,7 @@ type outputWriter struct {
 
 func (w *watcher) outputOf(task uint32, number, stream int) *outputWriter {
 	return &outputWriter{w.lines, client.Output{
-		Index: w.Spec.Sources.Indices().At(task), Item: w.presentTask(w.Spec, task, core.IsRunning).Item, Attempt: number, Stream: streams[stream],
+		Index: w.Spec.Sources.Indices().At(task), Item: present.Task(w.contents.Row, w.Spec, task, core.IsRunning).Item, Attempt: number, Stream: streams[stream],
 	}, &w.progress(task, number).bytes[stream]}
 }
 

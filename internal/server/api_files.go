@@ -6,9 +6,11 @@ import (
 	"io"
 
 	"sheaf/client"
-	"sheaf/internal/files"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/build"
+	"sheaf/internal/server/contents"
+	"sheaf/internal/server/results"
 	"sheaf/internal/spec"
-	"sheaf/internal/wire"
 )
 
 // expandInputs tells a submitter which files to send: first the patterns that all
@@ -26,13 +28,13 @@ func (c *call) expandInputs() error {
 	if _, err := c.resolveBundles(request.Bundles, ""); err != nil {
 		return err
 	}
-	sources, err := c.buildSources(request.Sources)
+	sources, err := c.builder("").Sources(request.Sources)
 	if err != nil {
 		return err
 	}
-	templates, err := spec.ParsePaths(plain(request.Inputs), sources)
+	templates, err := spec.ParsePaths(build.Strings(request.Inputs), sources)
 	if err != nil {
-		return invalid(err)
+		return refusal.Invalid(err)
 	}
 	common, varying := []client.Text{}, []spec.Template{}
 	for _, t := range templates {
@@ -43,13 +45,13 @@ func (c *call) expandInputs() error {
 		}
 	}
 	if len(varying) > 0 && sources.Count() > spec.MaxTasksWithInputs {
-		return refuse(client.CodeInvalid, "a job whose tasks have inputs of their own can have %d tasks: split it", spec.MaxTasksWithInputs)
+		return refusal.New(client.CodeInvalid, "a job whose tasks have inputs of their own can have %d tasks: split it", spec.MaxTasksWithInputs)
 	}
 	lines, indices := c.lines(), sources.Indices()
 	err = lines.Encode(common)
 	for task := uint32(0); err == nil && len(varying) > 0 && task < sources.Count(); task++ {
 		var values []string
-		if values, err = sources.Values(task, c.lists.row); err == nil {
+		if values, err = sources.Values(task, c.contents.Row); err == nil {
 			patterns := make([]client.Text, len(varying))
 			for i, t := range varying {
 				patterns[i] = client.Text(t.Pattern(indices.At(task), values))
@@ -66,48 +68,15 @@ func (c *call) body() (size int64, write func(io.Writer) error, err error) {
 		return 0, nil, err
 	}
 	if size < 0 || size > 1<<60 {
-		return 0, nil, refuse(client.CodeInvalid, "an upload needs its size: add ?size=BYTES, before any compression")
+		return 0, nil, refusal.New(client.CodeInvalid, "an upload needs its size: add ?size=BYTES, before any compression")
 	}
 	return size, func(w io.Writer) error {
 		_, err := io.CopyN(w, c.r.Body, size)
 		if errors.Is(err, io.EOF) {
-			return refuse(client.CodeInvalid, "the upload is shorter than its size")
+			return refusal.New(client.CodeInvalid, "the upload is shorter than its size")
 		}
 		return err
 	}, c.server.checkSpace(lowSpace + size)
-}
-
-// eachInput visits every file in a list of inputs.
-func (g *grid) eachInput(id string, visit func(spec.File) error) error {
-	list, err := g.blobs.OpenList(id)
-	if err != nil {
-		return err
-	}
-	defer list.Close()
-	for i := range list.Rows {
-		row, err := list.Row(i)
-		if err != nil {
-			return err
-		}
-		inputs, err := spec.DecodeFiles(row)
-		for _, file := range inputs {
-			if err == nil && !file.IsDir() {
-				err = visit(file)
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// taskInputs returns the files that only one task of a job gets.
-func (g *grid) taskInputs(job *spec.Job, task uint32) ([]spec.File, error) {
-	if job.TaskInputs == "" {
-		return nil, nil
-	}
-	return g.inputsIn(job.TaskInputs, task)
 }
 
 // outputs streams the files of the tasks that succeeded, as one tar archive.
@@ -116,13 +85,13 @@ func (c *call) outputs() error {
 	if err != nil {
 		return err
 	}
-	if s.tasks.And(s.Succeeded); s.Spec.Run.Resident { // its values are no files
-		s.tasks.Clear()
+	if s.Tasks.And(s.Succeeded); s.Spec.Run.Resident { // its values are no files
+		s.Tasks.Clear()
 	}
 	all := tar.NewWriter(c.stream("application/x-tar"))
-	err = c.walk(s, s.tasks, func(st stretch) error {
-		if r := st.accepted(); r != nil && !r.Result.Outputs.IsZero() {
-			return c.readArchive(r.Result.Outputs, func(h *tar.Header, content io.Reader) error { return copyEntry(all, h, content) })
+	err = c.results.Walk(s, s.Tasks, func(st results.Stretch) error {
+		if r := st.Accepted(); r != nil && !r.Result.Outputs.IsZero() {
+			return c.contents.ReadArchive(r.Result.Outputs, func(h *tar.Header, content io.Reader) error { return contents.CopyEntry(all, h, content) })
 		}
 		return nil
 	})
@@ -130,33 +99,4 @@ func (c *call) outputs() error {
 		return err
 	}
 	return all.Close()
-}
-
-// readArchive visits the files in a task's outputs.
-func (g *grid) readArchive(log wire.Log, visit func(*tar.Header, io.Reader) error) error {
-	content, err := g.openLog(log, 0)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	archive := tar.NewReader(content)
-	err = files.Each(archive, func(h *tar.Header) error {
-		if err := spec.CheckPath(h.Name); err != nil {
-			return err
-		}
-		return visit(h, archive)
-	})
-	if err == nil {
-		_, err = io.Copy(io.Discard, content) // its checksum is checked at its very end
-	}
-	return err
-}
-
-func copyEntry(to *tar.Writer, h *tar.Header, content io.Reader) error {
-	h.Uname = ""
-	err := to.WriteHeader(h)
-	if err == nil {
-		_, err = io.Copy(to, content)
-	}
-	return err
 }

@@ -9,6 +9,9 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/reach"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/audit"
+	"sheaf/internal/server/present"
 	"sheaf/internal/trust"
 )
 
@@ -25,15 +28,13 @@ const (
 
 func expiry(lifetime time.Duration) int64 { return time.Now().Add(lifetime).Unix() + 1 }
 
-func unixTime(seconds int64) time.Time { return instant(seconds * 1e6) }
-
 // issue makes a token for a grant, inside a round.
-func (g *grid) issue(by actor, grant trust.Grant, addresses []string) (*client.Token, error) {
+func (g *grid) issue(by audit.Actor, grant trust.Grant, addresses []string) (*client.Token, error) {
 	token := trust.NewToken(grant.Kind, g.registry.Authority.Pin(), addresses)
 	grant.Digest, grant.Created = token.Digest(), time.Now().Unix()
-	answer := g.presentToken(grant, 0)
+	answer := present.Token(&g.registry, grant, 0)
 	answer.Token, answer.Addresses = token.Encode(), addresses
-	detail := describeToken(answer)
+	detail := present.TokenPurpose(answer)
 	if grant.Expires != 0 {
 		detail += ", until " + answer.Expires.Format(time.RFC3339)
 	}
@@ -41,53 +42,18 @@ func (g *grid) issue(by actor, grant trust.Grant, addresses []string) (*client.T
 	return &answer, g.identify(trust.Fact{Granted: &grant})
 }
 
-// presentToken leaves the secret out. The caller holds mu.
-func (g *grid) presentToken(grant trust.Grant, logins int) client.Token {
-	t := client.Token{
-		ID: grant.Digest.ID(), Kind: string(grant.Kind), User: grant.Name, Host: grant.Host, Logins: logins,
-		Created: unixTime(grant.Created), Expires: unixTime(grant.Expires), LoginsExpire: unixTime(grant.LoginsExpire),
-	}
-	if user, ok := g.registry.User(grant.Name); ok {
-		t.Role = client.Role(user.Role)
-	}
-	switch {
-	case grant.Parent != nil:
-		t.Kind, t.From = "login", grant.Parent.ID()
-	case grant.Kind == trust.UserToken && grant.Local:
-		t.Kind = "login"
-	case grant.Name == trust.Owner:
-		t.Kind = "owner"
-	}
-	if grant.Key != nil {
-		t.Key = trust.Fingerprint(grant.Key)
-	}
-	return t
-}
-
-func describeToken(t client.Token) string {
-	switch t.Kind {
-	case "worker":
-		return "for workers"
-	case "server":
-		return "for servers"
-	case "login":
-		return "a login of " + t.User
-	}
-	return "for " + t.User
-}
-
 // grantFor checks a request for a token.
 func grantFor(r *client.TokenSpec) (trust.Grant, error) {
 	grant := trust.Grant{Kind: trust.UserToken, Name: r.User, Expires: expiry(cmp.Or(r.Lifetime.Duration(), lifetimes[r.Kind]))}
 	switch {
 	case lifetimes[r.Kind] == 0:
-		return grant, refuse(client.CodeInvalid, "a token's kind is user, worker, server or owner, not %q", r.Kind)
+		return grant, refusal.New(client.CodeInvalid, "a token's kind is user, worker, server or owner, not %q", r.Kind)
 	case r.Lifetime < 0 || len(r.Addresses) > reach.MaxAddresses:
-		return grant, refuse(client.CodeInvalid, "a token needs a positive lifetime and at most %d addresses", reach.MaxAddresses)
+		return grant, refusal.New(client.CodeInvalid, "a token needs a positive lifetime and at most %d addresses", reach.MaxAddresses)
 	case r.Kind != "user" && (r.User != "" || r.UserChange != client.UserChange{}):
-		return grant, refuse(client.CodeInvalid, "only a token of the kind user has a name, a role and an account")
+		return grant, refusal.New(client.CodeInvalid, "only a token of the kind user has a name, a role and an account")
 	case r.User == trust.Owner:
-		return grant, refuse(client.CodeInvalid, "%q is the grid's owner, whose tokens come from `sheaf token owner`: choose another name", r.User)
+		return grant, refusal.New(client.CodeInvalid, "%q is the grid's owner, whose tokens come from `sheaf token owner`: choose another name", r.User)
 	case r.Kind == "worker":
 		grant.Kind = trust.JoinToken
 		return grant, nil
@@ -144,14 +110,14 @@ func (c *call) login() error {
 	case err != nil:
 		return err
 	case request.Key != nil && !trust.IsKey(request.Key) || len(request.Host) > maxHostName:
-		return refuse(client.CodeInvalid, "a login's key is an Ed25519 public key, and its host has at most %d bytes", maxHostName)
+		return refusal.New(client.CodeInvalid, "a login's key is an Ed25519 public key, and its host has at most %d bytes", maxHostName)
 	case c.grant.Parent != nil:
-		return refuse(client.CodeForbidden, "that is a login already: log in with the token that it was made with, or a new one from `sheaf token user`")
+		return refusal.New(client.CodeForbidden, "that is a login already: log in with the token that it was made with, or a new one from `sheaf token user`")
 	}
 	var token *client.Token
 	err := c.do(func() (err error) {
 		if c.registry.Logins(time.Now())[c.grant.Digest] >= maxLogins {
-			return refuse(client.CodeConflict, "the token has %d logins: end some with `sheaf token revoke`", maxLogins)
+			return refusal.New(client.CodeConflict, "the token has %d logins: end some with `sheaf token revoke`", maxLogins)
 		}
 		token, err = c.issue(c.actor(), trust.Grant{
 			Kind: trust.UserToken, Name: c.grant.Name, Expires: c.grant.LoginsExpire, Parent: new(c.grant.Digest), Key: request.Key, Host: request.Host,
@@ -176,7 +142,7 @@ func (c *call) listTokens() error {
 		logins := c.registry.Logins(now)
 		for digest, grant := range c.registry.Grants {
 			if c.seesToken(grant) && (!grant.Expired(now) || logins[digest] > 0) {
-				token := c.presentToken(grant, logins[digest])
+				token := present.Token(&c.registry, grant, logins[digest])
 				token.Current = digest == c.grant.Digest
 				tokens = append(tokens, token)
 			}
@@ -205,18 +171,18 @@ func (c *call) revokeTokenWithID(id string) error {
 			if digest.ID() != id || !c.seesToken(grant) {
 				continue
 			}
-			token = c.presentToken(grant, c.registry.Logins(time.Now())[digest])
+			token = present.Token(&c.registry, grant, c.registry.Logins(time.Now())[digest])
 			if token.Current = digest == c.grant.Digest; grant.Name != c.grant.Name && !c.role.Manages(trust.Role(token.Role)) {
 				return errOwnerOnly
 			}
-			detail := describeToken(token)
+			detail := present.TokenPurpose(token)
 			if token.Logins > 0 {
 				detail += fmt.Sprintf(", with its logins (%d)", token.Logins)
 			}
 			c.audit(c.actor(), "token.revoke", id, detail)
 			return c.withdraw(trust.Fact{Revoked: &digest})
 		}
-		return refuse(client.CodeNotFound, "there is no token with the id %q; `sheaf token list` lists them", id)
+		return refusal.New(client.CodeNotFound, "there is no token with the id %q; `sheaf token list` lists them", id)
 	})
 	if err != nil {
 		return err

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/present"
 	"sheaf/internal/spec"
 )
 
@@ -25,7 +25,7 @@ func (g *grid) describe(id int64) (*client.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return presentJob(view, g.core.Outlook(id)), nil
+	return present.Job(view, g.core.Outlook(id)), nil
 }
 
 func (g *grid) status(id int64) (job *client.Job, err error) {
@@ -62,13 +62,13 @@ func (c *call) listJobs() error {
 		}
 		for i, id := range ids {
 			if i >= maxExplained {
-				jobs = append(jobs, presentJob(c.core.Brief(id), core.Outlook{}))
+				jobs = append(jobs, present.Job(c.core.Brief(id), core.Outlook{}))
 			} else if job, err := c.describe(id); err == nil {
 				jobs = append(jobs, job)
 			}
 		}
 		for view := range c.core.JobsWhere(func(job *spec.Job, over bool) bool { return over && ended != 0 && c.mayAccess(job) }) {
-			jobs, ended = append(jobs, presentJob(view, core.Outlook{})), ended-1
+			jobs, ended = append(jobs, present.Job(view, core.Outlook{})), ended-1
 		}
 		return nil
 	})
@@ -77,15 +77,6 @@ func (c *call) listJobs() error {
 	}
 	slices.SortFunc(jobs, func(a, b *client.Job) int { return cmp.Compare(a.ID, b.ID) })
 	return replyLines(c, jobs)
-}
-
-// selectTasks reads a selection. The empty one is the whole job.
-func selectTasks(job *spec.Job, selection string) (*roaring.Bitmap, error) {
-	if selection == "" {
-		return roaring.Flip(roaring.New(), 0, uint64(job.Sources.Count())), nil
-	}
-	tasks, err := job.Sources.Select(selection)
-	return tasks, invalid(err)
 }
 
 func change(action core.Action) func(*call) error {
@@ -99,10 +90,10 @@ func change(action core.Action) func(*call) error {
 			return err
 		}
 		if request.Cancelled && action != core.Retry {
-			return refuse(client.CodeInvalid, "only a retry takes \"cancelled\"")
+			return refusal.New(client.CodeInvalid, "only a retry takes \"cancelled\"")
 		}
 		if action == core.Retry && job.Run.Interactive() {
-			return refuse(client.CodeConflict, "job %d was interactive, and nobody would be attached to it: start another with `sheaf shell`", id)
+			return refusal.New(client.CodeConflict, "job %d was interactive, and nobody would be attached to it: start another with `sheaf shell`", id)
 		}
 		change := core.Change{Job: id, Action: action, Cancelled: request.Cancelled}
 		if request.Tasks != "" {
@@ -136,7 +127,7 @@ func (c *call) applyChange(job *spec.Job, change core.Change) (changed int64, er
 		if changed, err = c.core.Change(change); err == nil && ended && profile != nil {
 			c.core.Inform(change.Job, profile)
 		} else if errors.Is(err, core.ErrResident) {
-			return refuse(client.CodeConflict, "%v", err)
+			return refusal.New(client.CodeConflict, "%v", err)
 		}
 		return err
 	})

@@ -1,13 +1,11 @@
 package server
 
 import (
-	"cmp"
-	"math"
 	"time"
 
 	"sheaf/client"
 	"sheaf/internal/core"
-	"sheaf/internal/layout"
+	"sheaf/internal/server/present"
 )
 
 // This file shows how the grid is divided.
@@ -16,11 +14,7 @@ func (c *call) listQueues() error {
 	var queues []client.Queue
 	err := c.read(func() error {
 		for _, q := range c.core.Queues() {
-			queues = append(queues, client.Queue{
-				Name: q.Name, Sequence: q.Sequence, Open: q.Admits(c.grant.Name), OnRequest: q.OnRequest, Allow: q.Allow, Deny: q.Deny,
-				Workers: append([]string{}, q.Workers...), Slots: q.CPUs, SlotsUsed: q.Used, Waiting: q.Waiting,
-				TimeLimit: seconds(q.TimeLimit), MaxCPUs: q.MaxCPUs, MaxCPUsPerUser: q.MaxCPUsPerUser,
-			})
+			queues = append(queues, present.Queue(q, c.grant.Name))
 		}
 		return nil
 	})
@@ -47,16 +41,7 @@ func (c *call) showShares() error {
 	if err := c.read(func() error { views = c.core.Shares(); return nil }); err != nil {
 		return err
 	}
-	rules := c.scheduler()
-	answer := client.Shares{Order: rules.OrderName, HalfLife: seconds(cmp.Or(rules.Layout.HalfLife, layout.DefaultHalfLife)), Users: []client.Share{}}
-	for _, v := range views {
-		if v.Jobs > 0 || v.Held > 0 || v.Used >= 0.5 {
-			answer.Users = append(answer.Users, client.Share{
-				User: v.User, Shares: v.Shares, Due: math.Round(v.Due*100) / 100, Held: v.Held, Jobs: v.Jobs, Waiting: v.Waiting, Used: client.Seconds(math.Round(v.Used)),
-			})
-		}
-	}
-	return c.reply(answer)
+	return c.reply(present.Shares(views, c.scheduler()))
 }
 
 func (c *call) showConfig() error {

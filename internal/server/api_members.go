@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,6 +9,8 @@ import (
 	"sheaf/client"
 	"sheaf/internal/core"
 	"sheaf/internal/probe"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/present"
 	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 	"sheaf/internal/wire"
@@ -24,16 +25,16 @@ func (c *call) join() error {
 		return err
 	}
 	if application.Protocol != wire.Protocol {
-		return refuse(client.CodeConflict, "the worker speaks protocol %d and the server %d: use the same version of sheaf on both",
+		return refusal.New(client.CodeConflict, "the worker speaks protocol %d and the server %d: use the same version of sheaf on both",
 			application.Protocol, wire.Protocol)
 	}
 	token := trust.NewToken(trust.MachineToken, c.server.authority.Pin(), c.token.Addresses)
 	err := c.do(func() error {
 		member, taken := c.registry.Members[application.Name]
 		if pilot := c.grant.Pilot; pilot != "" && (pilot != application.Name || taken && member.Key != application.Key) {
-			return refuse(client.CodeForbidden, "that token admits only the pilot %s, and only once", pilot)
+			return refusal.New(client.CodeForbidden, "that token admits only the pilot %s, and only once", pilot)
 		} else if err := c.registry.Admit(application); err != nil {
-			return refuse(client.CodeConflict, "%v", err)
+			return refusal.New(client.CodeConflict, "%v", err)
 		}
 		if member.Key != application.Key {
 			member = c.newMember(application)
@@ -53,14 +54,12 @@ func (c *call) newMember(a trust.Application) trust.Member {
 	m := trust.Member{Name: a.Name, Key: a.Key, Standing: trust.Approved, Since: time.Now().Unix(), From: by.Address, Pilot: c.grant.Pilot != ""}
 	if c.rules.Load().setup.ApproveWorkers && !c.grant.Local && !m.Pilot {
 		m.Standing = trust.Pending
-		c.log.Info("a worker waits for `sheaf worker approve "+m.Name+"`", "from", m.From, "key", keyOfMember(m))
+		c.log.Info("a worker waits for `sheaf worker approve "+m.Name+"`", "from", m.From, "key", present.WorkerKey(m))
 	}
 	_ = c.core.Resume(m.Name) // the drain or quarantine of an earlier worker of that name, if there was one
-	c.audit(by, "worker.join", m.Name, fmt.Sprintf("key %s, %s", keyOfMember(m), m.Standing))
+	c.audit(by, "worker.join", m.Name, fmt.Sprintf("key %s, %s", present.WorkerKey(m), m.Standing))
 	return m
 }
-
-func keyOfMember(m trust.Member) string { return trust.Fingerprint([]byte(m.Key)) }
 
 // showMembership tells a worker why the bus refuses it.
 func (c *call) showMembership() error {
@@ -97,31 +96,6 @@ func (g *grid) setStanding(name string, standing trust.Standing) error {
 	}
 	m.Standing, m.Since = standing, time.Now().Unix()
 	return g.withdraw(trust.Fact{Joined: &m})
-}
-
-// withMembers completes the core's list of workers by what the registry knows. The caller holds mu.
-func (g *grid) withMembers(listed []client.Worker) []client.Worker {
-	places := make(map[string]int, len(listed))
-	for i, w := range listed {
-		places[w.Name] = i
-	}
-	var unseen []client.Worker
-	for name, m := range g.registry.Members {
-		w := client.Worker{Name: name, State: string(m.Standing), Since: unixTime(m.Since)}
-		switch m.Standing {
-		case trust.Approved:
-			w.State, w.Reason = "lost", "it has yet to connect"
-		case trust.Pending:
-			w.Reason = fmt.Sprintf("from %s, with the key %s", m.From, keyOfMember(m))
-		}
-		if i, seen := places[name]; !seen {
-			unseen = append(unseen, w)
-		} else if m.Standing != trust.Approved {
-			listed[i] = w
-		}
-	}
-	slices.SortFunc(unseen, func(a, b client.Worker) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name)) })
-	return append(listed, unseen...)
 }
 
 // here is where this server runs, and as whom.

@@ -7,6 +7,8 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/present"
 	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 	"sheaf/internal/wire"
@@ -26,9 +28,9 @@ func (c *call) showDemand() error {
 		Hostname: w.Hostname, OS: w.OS, Arch: w.Arch, Cores: w.Cores, Cache: w.CPUCache, GPUModel: w.GPUModel, Benchmark: w.Benchmark, OwnerOnly: w.OwnerOnly,
 	}}
 	if err := (&wire.Report{Hello: &hello}).Validate(); err != nil {
-		return refuse(client.CodeInvalid, "the worker needs from 1 to %d slots, and nothing negative: %v", spec.MaxCount, err)
+		return refusal.New(client.CodeInvalid, "the worker needs from 1 to %d slots, and nothing negative: %v", spec.MaxCount, err)
 	} else if p.Most < 1 || p.Time < 0 {
-		return refuse(client.CodeInvalid, "most must be at least 1, and time not negative")
+		return refusal.New(client.CodeInvalid, "most must be at least 1, and time not negative")
 	}
 	prospect := core.Prospect{
 		Name: w.Name, Machine: hello.Machine, Time: p.Time.Duration(), Most: p.Most,
@@ -54,14 +56,14 @@ func (c *call) addPilot() error {
 		return err
 	}
 	grant, err := grantFor(&client.TokenSpec{Kind: "worker", Lifetime: request.Lifetime, Addresses: request.Addresses})
-	if err = cmp.Or(err, invalid(trust.CheckWorkerName(request.Name))); err != nil {
+	if err = cmp.Or(err, refusal.Invalid(trust.CheckWorkerName(request.Name))); err != nil {
 		return err
 	}
 	grant.Pilot = request.Name
 	var token *client.Token
 	err = c.do(func() (err error) {
 		if _, taken := c.registry.Members[request.Name]; taken {
-			return refuse(client.CodeConflict, "a worker has joined as %q: choose another name", request.Name)
+			return refusal.New(client.CodeConflict, "a worker has joined as %q: choose another name", request.Name)
 		}
 		token, err = c.issue(c.actor(), grant, c.server.tokenAddresses(request.Addresses))
 		return err
@@ -77,10 +79,10 @@ func (c *call) removePilot() error {
 	err := c.do(func() error {
 		m, joined := c.registry.Members[name]
 		if joined && !m.Pilot {
-			return refuse(client.CodeConflict, "the worker %s is no pilot; `sheaf worker revoke %[1]s` shuts it out", name)
+			return refusal.New(client.CodeConflict, "the worker %s is no pilot; `sheaf worker revoke %[1]s` shuts it out", name)
 		}
 		if _, connected := c.core.Presence(name); connected {
-			c.audit(c.actor(), "worker.revoke", name, "key "+keyOfMember(m))
+			c.audit(c.actor(), "worker.revoke", name, "key "+present.WorkerKey(m))
 		}
 		return c.removeWorkers([]string{name})
 	})
@@ -119,7 +121,7 @@ func tidying(handle func(*call) error) func(*call) error {
 func (g *grid) spentWorkers() []string {
 	names := g.core.Spent()
 	for name, m := range g.registry.Members {
-		if known, _ := g.core.Presence(name); m.Pilot && !known && time.Since(unixTime(m.Since)) >= core.EphemeralPatience {
+		if known, _ := g.core.Presence(name); m.Pilot && !known && time.Since(present.UnixTime(m.Since)) >= core.EphemeralPatience {
 			names = append(names, name)
 		}
 	}

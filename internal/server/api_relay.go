@@ -13,6 +13,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/refusal"
 	"sheaf/internal/relay"
 	"sheaf/internal/wire"
 )
@@ -66,9 +67,9 @@ func (c *call) attach() error {
 	case err != nil:
 		return err
 	case job.Owner != c.grant.Name:
-		return refuse(client.CodeForbidden, "job %d is %s's, and only its own user can attach to it", id, job.Owner)
+		return refusal.New(client.CodeForbidden, "job %d is %s's, and only its own user can attach to it", id, job.Owner)
 	case !job.Run.Interactive():
-		return refuse(client.CodeConflict, "job %d is not interactive: `sheaf logs --follow %[1]d` shows its output", id)
+		return refusal.New(client.CodeConflict, "job %d is not interactive: `sheaf logs --follow %[1]d` shows its output", id)
 	}
 	return c.meet(meeting{job: id}, true)
 }
@@ -79,7 +80,7 @@ func (c *call) awaitUser() error {
 	if err != nil {
 		return err
 	} else if a.Leader != 0 {
-		return refuse(client.CodeForbidden, "a user attaches to a task's leader, and attempt %d is only a member", a.Attempt)
+		return refusal.New(client.CodeForbidden, "a user attaches to a task's leader, and attempt %d is only a member", a.Attempt)
 	}
 	return c.meet(meeting{job: a.Job}, false)
 }
@@ -116,7 +117,7 @@ func (c *call) ownAttempt() (attempt core.Assigned, err error) {
 // meet waits for the other side. The request of the one that is calling carries the splice.
 func (c *call) meet(key meeting, calling bool) error {
 	if c.r.Header.Get("Upgrade") != relay.Protocol {
-		return refuse(client.CodeInvalid, "this needs the header `Upgrade: %s`: use the same version of sheaf as the server", relay.Protocol)
+		return refusal.New(client.CodeInvalid, "this needs the header `Upgrade: %s`: use the same version of sheaf as the server", relay.Protocol)
 	}
 	place, leave := c.meetings.enter(key)
 	defer leave()
@@ -132,14 +133,14 @@ func (c *call) meet(key meeting, calling bool) error {
 		caller <- c.upgrade()
 	case calls <- handover:
 		if far := <-handover; far == nil {
-			return refuse(client.CodeBusy, "the other side has just left")
+			return refusal.New(client.CodeBusy, "the other side has just left")
 		} else if near := c.upgrade(); near == nil {
 			_ = far.Close()
 		} else {
 			c.splice(near, far)
 		}
 	case <-time.After(relay.Hold):
-		return refuse(client.CodeBusy, "the other side is not there yet")
+		return refusal.New(client.CodeBusy, "the other side is not there yet")
 	case <-c.life.Done():
 		return errStopped
 	case <-c.ctx.Done():

@@ -13,22 +13,23 @@ import (
 	"sheaf/client"
 	"sheaf/internal/cluster"
 	"sheaf/internal/reach"
+	"sheaf/internal/refusal"
 	"sheaf/internal/trust"
 )
 
 // This file has the routes by which a cluster's servers come and go.
 
-var errHasTheKeys = refuse(client.CodeForbidden, "only the grid's owner may add and remove servers or make backups, since they hold the grid's keys")
+var errHasTheKeys = refusal.New(client.CodeForbidden, "only the grid's owner may add and remove servers or make backups, since they hold the grid's keys")
 
 var serverID = regexp.MustCompile(`^[a-z0-9]{1,64}$`)
 
 func checkServer(s cluster.Server) error {
 	if !serverID.MatchString(s.ID) || len(s.Addresses) == 0 || len(s.Addresses) > reach.MaxAddresses {
-		return refuse(client.CodeInvalid, "a server has an id of letters and digits, and from 1 to %d addresses", reach.MaxAddresses)
+		return refusal.New(client.CodeInvalid, "a server has an id of letters and digits, and from 1 to %d addresses", reach.MaxAddresses)
 	}
 	for _, address := range s.Addresses {
 		if _, _, err := net.SplitHostPort(address); err != nil || len(address) > maxHostName {
-			return refuse(client.CodeInvalid, "%.300q is not a server's address, which is HOST:PORT", address)
+			return refusal.New(client.CodeInvalid, "%.300q is not a server's address, which is HOST:PORT", address)
 		}
 	}
 	return nil
@@ -43,11 +44,11 @@ func (c *call) admitServer() error {
 	}
 	switch m := c.server.member.Load(); {
 	case e.Format != formatVersion:
-		return refuse(client.CodeConflict, "the new server stores format %d and the grid %d: use the same version of sheaf on both", e.Format, formatVersion)
+		return refusal.New(client.CodeConflict, "the new server stores format %d and the grid %d: use the same version of sheaf on both", e.Format, formatVersion)
 	case e.External && (m == nil || !m.charter().External):
-		return invalid(errOwnNATS)
+		return refusal.Invalid(errOwnNATS)
 	case reach.OnlyLoopback(e.Server.Addresses...) && !reach.OnlyLoopback(c.r.RemoteAddr):
-		return refuse(client.CodeInvalid, "the new server listens only on loopback, where the others cannot reach it: start it with --listen :PORT")
+		return refusal.New(client.CodeInvalid, "the new server listens only on loopback, where the others cannot reach it: start it with --listen :PORT")
 	}
 	m, err := c.server.found(c.ctx)
 	if err != nil {
@@ -63,7 +64,7 @@ func (c *call) admitServer() error {
 			self.Route = withHost(self.Route, local.String())
 		}
 		if charter, replaced, err = charter.Put(self).Admit(e.Server, m.lost); err != nil {
-			return charter, refuse(client.CodeConflict, "%v", err)
+			return charter, refusal.New(client.CodeConflict, "%v", err)
 		}
 		_, err = m.hear(checkIn{Server: e.Server})
 		return charter, err
@@ -88,10 +89,10 @@ func (c *call) colleague() (*member, error) {
 		if _, listed := m.charter().Find(c.r.PathValue("server")); listed {
 			return m, nil
 		} else if slices.Contains(m.charter().Removed, c.r.PathValue("server")) {
-			return nil, refuse(client.CodeNotFound, "%v", cluster.ErrRemoved)
+			return nil, refusal.New(client.CodeNotFound, "%v", cluster.ErrRemoved)
 		}
 	}
-	return nil, refuse(client.CodeConflict, "the server at %s, which was restored from a backup, serves this grid apart from this server's cluster. "+
+	return nil, refusal.New(client.CodeConflict, "the server at %s, which was restored from a backup, serves this grid apart from this server's cluster. "+
 		"That cluster may have newer data: if two of its servers are left, stop the restored one and start them again", cmp.Or(c.server.addresses...))
 }
 
@@ -116,7 +117,7 @@ func (c *call) hearServer() error {
 		s := report.Server
 		old, listed := charter.Find(s.ID)
 		if !listed {
-			return charter, refuse(client.CodeNotFound, "%v", cluster.ErrRemoved)
+			return charter, refusal.New(client.CodeNotFound, "%v", cluster.ErrRemoved)
 		} else if s.ID != m.id && !slices.Equal(s.Addresses, old.Addresses) {
 			s.Route = withHost(s.Route, c.r.RemoteAddr)
 		}
@@ -125,7 +126,7 @@ func (c *call) hearServer() error {
 			charter.Setup = setup
 			next, err = c.server.parseRules(setup, report.Change.Order)
 		}
-		return charter.Put(s), invalid(err)
+		return charter.Put(s), refusal.Invalid(err)
 	})
 	if err == nil && next != nil {
 		err = c.grid.do(func() error {
@@ -179,7 +180,7 @@ func (c *call) removeServer() error {
 		return errHasTheKeys
 	}
 	name := c.r.PathValue("server")
-	absent := refuse(client.CodeNotFound, "the cluster has no server at %q; `sheaf server list` lists them", name)
+	absent := refusal.New(client.CodeNotFound, "the cluster has no server at %q; `sheaf server list` lists them", name)
 	m := c.server.member.Load()
 	if m == nil {
 		return absent
@@ -193,7 +194,7 @@ func (c *call) removeServer() error {
 		}
 		charter = charter.Remove(gone.ID)
 		if err := m.mayGoOnAs(charter); err != nil {
-			return charter, refuse(client.CodeConflict, "the server at %s cannot be removed: %v", gone.Name(), err)
+			return charter, refusal.New(client.CodeConflict, "the server at %s cannot be removed: %v", gone.Name(), err)
 		}
 		return charter, nil
 	})

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/build"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 )
@@ -26,7 +28,7 @@ func (c *call) uploadList() error {
 	return c.storeList(maxListLine, func(line []byte) ([]string, error) {
 		row, err := parseRow(line, width)
 		width = len(row)
-		return row, invalid(err)
+		return row, refusal.Invalid(err)
 	})
 }
 
@@ -41,21 +43,21 @@ func (c *call) storeList(maxLine int, parse func([]byte) ([]string, error)) erro
 		for line := 1; lines.Scan(); line++ {
 			row, err := parse(lines.Bytes())
 			if line > maxListRows {
-				err = refuse(client.CodeInvalid, "a list can have %d rows", maxListRows)
+				err = refusal.New(client.CodeInvalid, "a list can have %d rows", maxListRows)
 			}
 			if err != nil {
-				err = about(fmt.Sprint("row ", line), err)
+				err = refusal.About(fmt.Sprint("row ", line), err)
 			}
 			if !yield(row, err) {
 				return
 			}
 		}
 		if err := lines.Err(); err != nil {
-			yield(nil, refuse(client.CodeInvalid, "reading the list: %v", err))
+			yield(nil, refusal.New(client.CodeInvalid, "reading the list: %v", err))
 		}
 	})
 	if err == nil {
-		err = c.hold(id)
+		err = c.Hold(id)
 	}
 	if err != nil {
 		return err
@@ -71,7 +73,7 @@ func parseRow(line []byte, width int) ([]string, error) {
 	if len(texts) == 0 || width > 0 && len(texts) != width {
 		return nil, fmt.Errorf("it has %d values, and every row needs %d", len(texts), max(width, 1))
 	}
-	row := plain(texts)
+	row := build.Strings(texts)
 	return row, spec.CheckRow(row)
 }
 
@@ -88,7 +90,7 @@ func (c *call) prove() error {
 		return err
 	}
 	if !proofFile.MatchString(request.File) {
-		return refuse(client.CodeInvalid, "the file must be named %s and 16 to 64 random letters", wire.ProofPrefix)
+		return refusal.New(client.CodeInvalid, "the file must be named %s and 16 to 64 random letters", wire.ProofPrefix)
 	}
 	question := wire.Question{Proof: strings.TrimSuffix(job.Run.Dir, "/") + "/" + request.File, User: job.Owner}
 	status, err := c.status(id)

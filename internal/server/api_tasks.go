@@ -1,20 +1,16 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
-	"hash/crc32"
 	"io"
 	"math"
-	"os"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/server/results"
 	"sheaf/internal/wire"
 )
 
@@ -36,54 +32,10 @@ func (c *call) listTasks() error {
 		return err
 	}
 	if unfinished == "true" {
-		s.tasks.AndNot(roaring.FastOr(s.Succeeded, s.Failed, s.Cancelled))
+		s.Tasks.AndNot(roaring.FastOr(s.Succeeded, s.Failed, s.Cancelled))
 	}
 	lines := c.lines()
-	return c.walkFirst(most, s, s.tasks, func(st stretch) error { return lines.Encode(c.present(s, st)) })
-}
-
-// openLog reads a log from an offset on.
-func (g *grid) openLog(log wire.Log, from int64) (io.ReadCloser, error) {
-	if from = min(from, log.Len()); log.Blob == "" {
-		return io.NopCloser(bytes.NewReader(log.Data[from:])), nil
-	}
-	file, err := g.blobs.Open(log.Blob)
-	if err != nil {
-		return nil, fmt.Errorf("reading a task's output: %w", err)
-	}
-	if info, err := file.Stat(); err != nil || info.Size() < log.Offset+log.Size {
-		return nil, errors.Join(fmt.Errorf("a task's output is damaged: %s is cut short", file.Name()), file.Close())
-	}
-	return &logReader{file: file, part: io.NewSectionReader(file, log.Offset+from, log.Size-from), log: log}, nil
-}
-
-// logReader reads part of a blob. If that is a whole log, it checks it at the end.
-type logReader struct {
-	file *os.File
-	part *io.SectionReader
-	log  wire.Log
-	sum  uint32
-}
-
-func (r *logReader) Read(p []byte) (int, error) {
-	n, err := r.part.Read(p)
-	r.sum = crc32.Update(r.sum, crc32.IEEETable, p[:n])
-	if errors.Is(err, io.EOF) && r.part.Size() == r.log.Size && r.sum != r.log.Sum {
-		err = fmt.Errorf("a task's output is damaged: part of %s fails its checksum", r.file.Name())
-	}
-	return n, err
-}
-
-func (r *logReader) Close() error { return r.file.Close() }
-
-func (g *grid) copyLog(w io.Writer, log wire.Log, from int64) error {
-	content, err := g.openLog(log, from)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	_, err = io.Copy(w, content)
-	return err
+	return c.results.WalkFirst(most, s, s.Tasks, func(st results.Stretch) error { return lines.Encode(c.results.Present(s, st)) })
 }
 
 var streams = [2]client.Stream{client.Stdout, client.Stderr}
@@ -100,13 +52,13 @@ func (c *call) logs() error {
 	}
 	stream := max(slices.Index(streams[:], name), 0)
 	out, silent := c.stream("application/octet-stream"), map[string]bool{}
-	return c.walk(s, s.tasks, func(st stretch) (err error) {
-		if r := st.accepted(); r != nil {
+	return c.results.Walk(s, s.Tasks, func(st results.Stretch) (err error) {
+		if r := st.Accepted(); r != nil {
 			log := *r.Result.Logs()[stream]
-			return cmp.Or(c.copyLog(out, log, tailOffset(log.Len(), tail)), c.ctx.Err())
+			return cmp.Or(c.contents.CopyLog(out, log, tailOffset(log.Len(), tail)), c.ctx.Err())
 		}
-		if st.status == core.IsRunning && !st.live.Follows && !silent[st.live.Worker] {
-			silent[st.live.Worker], err = c.copyRunningLog(out, st.live, stream, tail)
+		if st.Status == core.IsRunning && !st.Live.Follows && !silent[st.Live.Worker] {
+			silent[st.Live.Worker], err = c.copyRunningLog(out, st.Live, stream, tail)
 		}
 		return err
 	})
@@ -145,4 +97,17 @@ func (c *call) copyRunningLog(out io.Writer, a *core.AttemptView, stream int, ta
 		offset += int64(len(data))
 	}
 	return silent, nil
+}
+
+func (c *call) listFailures() error {
+	s, err := c.narrowed(core.IsFailed, 0, noLimit)
+	quick, otherErr := choice(c, "quick", "true", "false")
+	if err = cmp.Or(err, otherErr); err != nil {
+		return err
+	}
+	failures, err := c.results.Failures(c.ctx, s, c.r.URL.Query().Get("tasks") == "", quick == "true")
+	if err != nil {
+		return err
+	}
+	return replyLines(c, failures)
 }

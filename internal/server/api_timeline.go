@@ -2,21 +2,14 @@ package server
 
 import (
 	"cmp"
-	"slices"
-	"time"
 
-	"sheaf/client"
 	"sheaf/internal/core"
-	"sheaf/internal/ledger"
-	"sheaf/internal/spec"
-	"sheaf/internal/wire"
+	"sheaf/internal/server/present"
 )
 
 const (
 	defaultSpans = 1000
 	maxSpans     = 10_000
-	// maxLateness is how long a result may be taken to have been on its way to the core.
-	maxLateness = 2 * time.Second
 )
 
 func (c *call) showTimeline() error {
@@ -29,98 +22,13 @@ func (c *call) showTimeline() error {
 	if err := c.read(func() (err error) { view, err = c.core.Timeline(id, c.now()); return err }); err != nil {
 		return err
 	}
-	ended, err := c.history.Spans(id, view.LastRecord, endedRoom(len(view.Running), int(most))+1)
+	ended, err := c.history.Spans(id, view.LastRecord, present.EndedRoom(len(view.Running), int(most))+1)
 	if err != nil {
 		return err
 	}
-	spans, earlier := chooseSpans(view.Running, ended, int(most))
-	byWorker := map[string][]*core.Span{}
-	for _, s := range spans {
-		byWorker[s.Worker] = append(byWorker[s.Worker], s)
-	}
-	for worker, spans := range byWorker {
-		fitSpans(spans, view.Widths[worker])
-	}
-	timeline := client.Timeline{Spans: presentSpans(job, spans), Earlier: earlier}
-	if timeline.Durations, err = c.durationsOf(id, view); err != nil {
+	timeline := present.Timeline(job, view, ended, int(most))
+	if timeline.Durations, err = c.results.Durations(id, view); err != nil {
 		return err
 	}
 	return c.reply(timeline)
-}
-
-// endedRoom is how many of a timeline's spans may be of attempts that have ended: the room that the
-// running leave, or half if those do not all fit anyway.
-func endedRoom(running, most int) int {
-	if running > most {
-		return most / 2
-	}
-	return most - running
-}
-
-// chooseSpans takes the ended newest first. Of the running it prefers those that began first.
-func chooseSpans(running, ended []core.Span, most int) (spans []*core.Span, others bool) {
-	// An attempt that was taken for lost may have gone on, and then only its latest state counts.
-	seen := make(map[wire.AttemptID]bool, len(running)+len(ended))
-	for i := range running {
-		spans, seen[running[i].Attempt] = append(spans, &running[i]), true
-	}
-	room := endedRoom(len(running), most)
-	var over []*core.Span
-	for i := range ended[:min(len(ended), room)] {
-		if s := &ended[i]; !seen[s.Attempt] {
-			over, seen[s.Attempt] = append(over, s), true
-		}
-	}
-	slices.SortFunc(spans, byBeginning)
-	return append(spans[:min(len(spans), most-len(over))], over...), len(ended) > room || len(running) > most-len(over)
-}
-
-func byBeginning(a, b *core.Span) int {
-	return cmp.Or(cmp.Compare(a.Began(), b.Began()), cmp.Compare(a.Attempt, b.Attempt))
-}
-
-// fitSpans moves one worker's spans to earlier times, where more of them overlap than it has room for. An
-// attempt's end is reckoned from when its result reached the core, so it is never too early, and is too late
-// by a time that differs from one report to the next.
-func fitSpans(spans []*core.Span, width int) {
-	if width == 0 || len(spans) <= width {
-		return
-	}
-	slices.SortFunc(spans, func(a, b *core.Span) int { return cmp.Or(cmp.Compare(b.Until, a.Until), byBeginning(b, a)) })
-	// Going back in time, each lane is taken from some moment on.
-	taken := make([]int64, width)
-	for i, s := range spans {
-		lane := i
-		if i >= width {
-			lane = slices.Index(taken, slices.Max(taken))
-			if late := s.Until - taken[lane]; s.Outcome != 0 && late > 0 && late <= maxLateness.Microseconds() {
-				s.Until -= late
-			}
-		}
-		taken[lane] = s.Began()
-	}
-}
-
-func presentSpans(job *spec.Job, spans []*core.Span) []client.Span {
-	slices.SortFunc(spans, byBeginning)
-	leaders := map[wire.AttemptID]ledger.Fate{}
-	for _, s := range spans {
-		if job.Nodes > 1 && s.Outcome != 0 {
-			leaders[s.Attempt] = ledger.FateOf(&s.Usage)
-		}
-	}
-	shown, indices := make([]client.Span, len(spans)), job.Sources.Indices()
-	for i, s := range spans {
-		fate := ledger.FateOf(&s.Usage)
-		if fate == ledger.Running && s.Dropped && s.Leader == 0 { // it has lost, and is being killed
-			fate = ledger.LostCopy
-		} else if shared, known := leaders[s.Leader]; known && fate == ledger.Useful {
-			fate = shared
-		}
-		shown[i] = client.Span{
-			Task: indices.At(s.Task), Number: int64(s.Number), Tasks: int64(s.Tasks), Worker: s.Worker, Began: instant(s.Began()),
-			Transfer: seconds(s.Wait), Duration: seconds(s.Duration), Fate: fates[fate], Copy: s.Copy, Resumed: s.Resumed,
-		}
-	}
-	return shown
 }

@@ -1,17 +1,15 @@
 package server
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
-	"strings"
 	"time"
 
 	"sheaf/client"
 	"sheaf/internal/blob"
-	"sheaf/internal/spec"
+	"sheaf/internal/refusal"
 	"sheaf/internal/squeeze"
 )
 
@@ -30,7 +28,7 @@ func (c *call) missingBlobs() error {
 	}
 	missing := []string{}
 	for _, id := range ids {
-		if c.mayName(id) != nil || c.blobs.Touch(id, time.Now()) != nil {
+		if !c.Holds(id) || c.blobs.Touch(id, time.Now()) != nil {
 			missing = append(missing, id)
 		}
 	}
@@ -48,7 +46,7 @@ func expanding(handle func(*call) error) func(*call) error {
 			c.r = c.r.WithContext(c.ctx) // a copy, since net/http goes on using its own
 			c.r.Body, c.r.ContentLength = io.NopCloser(expanded{body}), -1
 		default:
-			return refuse(client.CodeInvalid, "the Content-Encoding is %q, and can only be %s", encoding, squeeze.Encoding)
+			return refusal.New(client.CodeInvalid, "the Content-Encoding is %q, and can only be %s", encoding, squeeze.Encoding)
 		}
 		return handle(c)
 	}
@@ -60,7 +58,7 @@ type expanded struct{ io.Reader }
 func (e expanded) Read(p []byte) (int, error) {
 	n, err := e.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = refuse(client.CodeInvalid, "the upload is not valid %s: %v", squeeze.Encoding, err)
+		err = refusal.New(client.CodeInvalid, "the upload is not valid %s: %v", squeeze.Encoding, err)
 	}
 	return n, err
 }
@@ -72,10 +70,10 @@ func (c *call) putBlob() error {
 	}
 	err = c.blobs.PutAs(c.r.PathValue("blob"), write)
 	if errors.Is(err, blob.ErrMismatch) || errors.Is(err, fs.ErrNotExist) {
-		return invalid(err)
+		return refusal.Invalid(err)
 	} else if err != nil {
 		return err
-	} else if err := c.hold(c.r.PathValue("blob")); err != nil {
+	} else if err := c.Hold(c.r.PathValue("blob")); err != nil {
 		return err
 	}
 	return c.reply(struct{}{})
@@ -84,47 +82,22 @@ func (c *call) putBlob() error {
 // uploadSegments stores the list of a large file's segments, one on each line.
 func (c *call) uploadSegments() error {
 	var offset int64
+	m := c.measurer()
 	return c.storeList(maxSegmentLine, func(line []byte) ([]string, error) {
 		var listed struct {
 			Blob string `json:"blob"`
 			Size int64  `json:"size"`
 		}
 		if err := json.Unmarshal(line, &listed); err != nil {
-			return nil, invalid(err)
+			return nil, refusal.Invalid(err)
 		}
 		s := blob.Segment{Blob: listed.Blob, Offset: offset, Size: listed.Size}
 		offset += s.Size
-		return s.Row(), c.checkSegment(s)
+		return s.Row(), m.CheckSegment(s)
 	})
 }
 
 // uploadInputs stores a JSON array of files on each line.
 func (c *call) uploadInputs() error {
-	return c.storeList(maxInputLine, c.measurer().inputRow)
-}
-
-// inputRow decodes a file at a time, since one line may take tens of megabytes.
-func (m *measurer) inputRow(line []byte) ([]string, error) {
-	in := json.NewDecoder(bytes.NewReader(line))
-	if first, _ := in.Token(); first != json.Delim('[') || !json.Valid(line) {
-		return nil, refuse(client.CodeInvalid, "it is not a JSON array of files")
-	}
-	var row strings.Builder
-	row.Grow(len(line))
-	for n := 0; in.More(); n++ {
-		var f client.File
-		if n == spec.MaxFiles {
-			return nil, refuse(client.CodeInvalid, "there are over %d files: put them in an archive", spec.MaxFiles)
-		} else if err := in.Decode(&f); err != nil {
-			return nil, invalid(err)
-		} else if err := spec.CheckPath(string(f.Path)); err != nil {
-			return nil, invalid(err)
-		}
-		file, err := m.describe(f)
-		if err != nil {
-			return nil, about(string(f.Path), err)
-		}
-		row.WriteString(spec.EncodeFiles([]spec.File{file})[0])
-	}
-	return []string{row.String()}, nil
+	return c.storeList(maxInputLine, c.measurer().InputRow)
 }

@@ -13,7 +13,8 @@ import (
 	"sheaf/client"
 	"sheaf/internal/calendar"
 	"sheaf/internal/ledger"
-	"sheaf/internal/wire"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/present"
 )
 
 // usageFilter reads which attempts a request is about, among those that the caller may see.
@@ -22,7 +23,7 @@ func (c *call) usageFilter() (f ledger.Filter, err error) {
 	f = ledger.Filter{User: query.Get("user"), Queue: query.Get("queue"), Worker: query.Get("worker")}
 	if !c.seesEverybody() {
 		if f.User != "" && f.User != c.grant.Name {
-			return f, refuse(client.CodeForbidden, "you may see only your own usage, as %s; ask an administrator for that of %q", c.grant.Name, f.User)
+			return f, refusal.New(client.CodeForbidden, "you may see only your own usage, as %s; ask an administrator for that of %q", c.grant.Name, f.User)
 		}
 		f.User = c.grant.Name
 	}
@@ -31,7 +32,7 @@ func (c *call) usageFilter() (f ledger.Filter, err error) {
 	f.Since, errs[1] = c.moment("since", math.MinInt64)
 	f.Until, errs[2] = c.moment("until", math.MaxInt64)
 	if err = cmp.Or(errs[:]...); err == nil && f.Since >= f.Until {
-		err = refuse(client.CodeInvalid, "since must be before until")
+		err = refusal.New(client.CodeInvalid, "since must be before until")
 	}
 	return f, err
 }
@@ -44,7 +45,7 @@ func (c *call) moment(name string, absent int64) (int64, error) {
 	}
 	t, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		return 0, refuse(client.CodeInvalid, "%s is %q, and must be a time such as 2026-12-01T00:00:00Z", name, text)
+		return 0, refusal.New(client.CodeInvalid, "%s is %q, and must be a time such as 2026-12-01T00:00:00Z", name, text)
 	}
 	return t.UnixMicro(), nil
 }
@@ -68,11 +69,11 @@ func (c *call) usageGrouping() (g ledger.Grouping, order func(a, b ledger.Key) i
 			g.Job, order = true, func(a, b ledger.Key) int { return cmp.Compare(a.Job, b.Job) }
 		case client.ByDay, client.ByWeek, client.ByMonth:
 			if g.Period != "" && g.Period != calendar.Unit(word) {
-				return g, nil, refuse(client.CodeInvalid, "usage cannot be grouped by both %s and %s: choose one", g.Period, word)
+				return g, nil, refusal.New(client.CodeInvalid, "usage cannot be grouped by both %s and %s: choose one", g.Period, word)
 			}
 			g.Period, order = calendar.Unit(word), func(a, b ledger.Key) int { return cmp.Compare(a.Period, b.Period) }
 		default:
-			return g, nil, refuse(client.CodeInvalid, "usage cannot be grouped by %q: choose from user, queue, worker, job, day, week and month", word)
+			return g, nil, refusal.New(client.CodeInvalid, "usage cannot be grouped by %q: choose from user, queue, worker, job, day, week and month", word)
 		}
 		orders = append(orders, order)
 	}
@@ -105,13 +106,13 @@ func (c *call) showUsage() error {
 	}
 	totals, err := view.Sum(c.ctx, filter, grouping)
 	if errors.Is(err, ledger.ErrTooMany) {
-		return invalid(err)
+		return refusal.Invalid(err)
 	} else if err != nil {
 		return err
 	}
 	lines := c.lines()
 	for _, key := range slices.SortedFunc(maps.Keys(totals), order) {
-		if err := lines.Encode(presentTotal(key, totals[key])); err != nil {
+		if err := lines.Encode(present.Usage(key, totals[key])); err != nil {
 			return err
 		}
 	}
@@ -128,54 +129,7 @@ func (c *call) listAttempts() error {
 		return err
 	}
 	lines := c.lines()
-	return view.Each(c.ctx, filter, func(e *ledger.Entry) error { return lines.Encode(presentEntry(e)) })
-}
-
-func presentTotal(key ledger.Key, t *ledger.Total) client.Usage {
-	round := func(s float64) client.Seconds { return client.Seconds(math.Round(s*1e6) / 1e6) }
-	r, reserved := &t.Reserved, 0.0
-	for _, part := range r {
-		reserved += part
-	}
-	return client.Usage{
-		Period: key.Period, User: key.User, Queue: key.Queue, Worker: key.Worker, Job: key.Job, Name: t.Name,
-		Attempts: t.Attempts, Succeeded: t.Succeeded, Duration: round(t.Wall),
-		CPUReserved: round(reserved), CPUUsed: round(t.Used), CPUMeasured: round(t.Measured),
-		GPUReserved: round(t.GPU), MemoryReserved: math.Round(t.Memory), PeakMemory: t.PeakMemory,
-		Spent: client.Spent{
-			Useful: round(r[ledger.Useful]), Failed: round(r[ledger.Failed]), Cancelled: round(r[ledger.Cancelled]),
-			LostCopy: round(r[ledger.LostCopy]), Evicted: round(r[ledger.Evicted]), LostWorker: round(r[ledger.LostWorker]),
-			Running: round(r[ledger.Running]),
-		},
-	}
-}
-
-var fates = map[ledger.Fate]client.Fate{
-	ledger.Useful: client.FateUseful, ledger.Failed: client.FateFailed, ledger.Cancelled: client.FateCancelled,
-	ledger.LostCopy: client.FateLostCopy, ledger.Evicted: client.FateEvicted, ledger.LostWorker: client.FateLostWorker,
-	ledger.Running: client.FateRunning,
-}
-
-func presentEntry(e *ledger.Entry) client.Attempt {
-	span := func(micros int64) client.Seconds { return client.Seconds(micros) / 1e6 }
-	a := e.Account
-	attempt := client.Attempt{
-		Job: a.Job, Name: a.Name, Task: e.Task, Number: e.Number, Tasks: e.Tasks, Succeeded: e.Succeeded,
-		User: a.User, Queue: a.Queue, Worker: e.Worker, Copy: e.Copy, Holder: e.Holder,
-		Submitted: instant(a.Submitted), Started: instant(e.Started()), Duration: span(e.Duration),
-		Outcome: outcomes[e.Outcome], Fate: fates[e.Fate], Kept: span(e.Kept),
-		CPUs: a.CPUs, GPUs: float64(a.MilliGPUs) / 1000, Memory: a.Memory,
-	}
-	if e.Fate != ledger.Running {
-		attempt.Ended = instant(e.Ended)
-	}
-	if e.Measured() {
-		attempt.CPUUsed, attempt.PeakMemory = new(span(e.CPU)), new(e.PeakMemory)
-	}
-	if e.Measured() && e.Outcome != wire.WorkerError && !e.Holder {
-		attempt.ExitCode = new(int(e.ExitCode))
-	}
-	return attempt
+	return view.Each(c.ctx, filter, func(e *ledger.Entry) error { return lines.Encode(present.UsageEntry(e)) })
 }
 
 // expireUsage drops the usage from before some time. Its blobs go as orphans at the next

@@ -11,10 +11,11 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/refusal"
 	"sheaf/internal/trust"
 )
 
-var errOwnerOnly = refuse(client.CodeForbidden, "only the grid's owner may appoint administrators, or act for one or for the owner")
+var errOwnerOnly = refusal.New(client.CodeForbidden, "only the grid's owner may appoint administrators, or act for one or for the owner")
 
 // enrol makes or changes a user, inside a round, if the caller manages them before and after.
 func (c *call) enrol(name string, change client.UserChange) (warnings []string, err error) {
@@ -22,7 +23,7 @@ func (c *call) enrol(name string, change client.UserChange) (warnings []string, 
 	user := trust.User{Name: name, Role: cmp.Or(trust.Role(change.Role), before.Role, trust.RoleUser), Account: *cmp.Or(change.Account, &before.Account)}
 	switch err := user.Validate(); {
 	case err != nil:
-		return nil, invalid(err)
+		return nil, refusal.Invalid(err)
 	case !c.role.Manages(before.Role) || !c.role.Manages(user.Role):
 		return nil, errOwnerOnly
 	case user == before:
@@ -84,7 +85,7 @@ func (c *call) listUsers() error {
 }
 
 func noUser(name string) error {
-	return refuse(client.CodeNotFound, "there is no user %q; `sheaf user list` lists them, and `sheaf token user` makes one", name)
+	return refusal.New(client.CodeNotFound, "there is no user %q; `sheaf user list` lists them, and `sheaf token user` makes one", name)
 }
 
 func (c *call) changeUser() error {
@@ -120,7 +121,7 @@ func (c *call) removeUser() error {
 		case !c.role.Manages(trust.Role(user.Role)):
 			return errOwnerOnly
 		case name == trust.Owner:
-			return refuse(client.CodeConflict, "the grid's owner cannot be removed; `sheaf token revoke` ends a login")
+			return refusal.New(client.CodeConflict, "the grid's owner cannot be removed; `sheaf token revoke` ends a login")
 		}
 		jobs := c.jobsOf(name)
 		// Later jobs first, so that they end as cancelled and not as failed for those that they wait for.

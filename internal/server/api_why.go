@@ -3,6 +3,8 @@ package server
 import (
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/present"
 )
 
 func (c *call) why() error {
@@ -16,7 +18,7 @@ func (c *call) why() error {
 		if err != nil {
 			return err
 		} else if tasks.GetCardinality() != 1 {
-			return refuse(client.CodeInvalid, "why explains a job or one task, and %s is %d tasks", index, tasks.GetCardinality())
+			return refusal.New(client.CodeInvalid, "why explains a job or one task, and %s is %d tasks", index, tasks.GetCardinality())
 		}
 		explain = func() (*core.Explanation, error) { return c.core.WhyTask(id, tasks.Minimum()) }
 	}
@@ -24,12 +26,5 @@ func (c *call) why() error {
 	if err := c.read(func() (err error) { e, err = explain(); return err }); err != nil {
 		return err
 	}
-	answer := client.Explanation{State: client.State(e.Status), Summary: e.Summary, Details: e.Details, Remedies: e.Remedies, Workers: e.Workers, Fit: e.Fit}
-	for _, x := range e.RuledOut {
-		answer.RuledOut = append(answer.RuledOut, client.Exclusion(x))
-	}
-	for _, r := range e.Ahead {
-		answer.Ahead = append(answer.Ahead, client.Rival{Job: r.Job, User: r.User, Waiting: r.Waiting})
-	}
-	return c.reply(answer)
+	return c.reply(present.Explanation(e))
 }

@@ -13,6 +13,8 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/core"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/present"
 	"sheaf/internal/wire"
 )
 
@@ -27,13 +29,7 @@ func (c *call) listWorkers() error {
 }
 
 func (g *grid) workers() (workers []client.Worker, err error) {
-	err = g.read(func() error {
-		for _, w := range g.core.Workers() {
-			workers = append(workers, presentWorker(w))
-		}
-		workers = g.withMembers(workers)
-		return nil
-	})
+	err = g.read(func() error { workers = present.Workers(g.core.Workers(), g.registry.Members); return nil })
 	return workers, err
 }
 
@@ -57,15 +53,15 @@ func (c *call) changeWorker(verb string, change func(name string) error) error {
 	err := c.do(func() error {
 		member, joined := c.registry.Members[name]
 		if !joined {
-			return refuse(client.CodeNotFound, "there is no worker %q; `sheaf worker list` lists them", name)
+			return refusal.New(client.CodeNotFound, "there is no worker %q; `sheaf worker list` lists them", name)
 		} else if err := change(name); err != nil {
 			return err
 		}
-		c.audit(c.actor(), "worker."+verb, name, "key "+keyOfMember(member))
+		c.audit(c.actor(), "worker."+verb, name, "key "+present.WorkerKey(member))
 		return nil
 	})
 	if errors.Is(err, core.ErrNoWorker) {
-		return refuse(client.CodeConflict, "the worker %s has never connected, so there is nothing to %s; see `sheaf worker list`", name, verb)
+		return refusal.New(client.CodeConflict, "the worker %s has never connected, so there is nothing to %s; see `sheaf worker list`", name, verb)
 	} else if err != nil {
 		return err
 	}
@@ -84,7 +80,7 @@ func (c *call) uploadBlob() error {
 	}
 	id, err := c.blobs.Put(write)
 	if err == nil {
-		err = c.hold(id)
+		err = c.Hold(id)
 	}
 	if err != nil {
 		return err
@@ -103,7 +99,7 @@ func (g *grid) lookAtAttempt(worker string, id wire.AttemptID, look func(core.As
 	return g.read(func() error {
 		assigned, snapshot, err := g.core.Attempt(worker, id)
 		if err != nil {
-			return refuse(client.CodeNotFound, "%v", err)
+			return refusal.New(client.CodeNotFound, "%v", err)
 		}
 		return look(assigned, snapshot)
 	})
@@ -167,7 +163,7 @@ func (c *call) putSnapshot() error {
 		return c.core.Save(c.grant.Name, attempt, core.Snapshot{Blob: id, Size: size, Work: time.Duration(max(work, 0))})
 	})
 	if errors.Is(err, core.ErrNoAttempt) {
-		return refuse(client.CodeNotFound, "%v", err)
+		return refusal.New(client.CodeNotFound, "%v", err)
 	} else if err != nil {
 		return err
 	}

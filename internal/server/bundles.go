@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
 	"sheaf/internal/spec"
 )
 
@@ -65,21 +66,21 @@ func (c *call) putBundle() error {
 	}
 	name := c.r.PathValue("bundle")
 	if err := spec.CheckBundleName(name); err != nil {
-		return invalid(err)
+		return refusal.Invalid(err)
 	} else if err := c.decode(&request); err != nil {
 		return err
 	}
 	c.collecting.Lock()
 	defer c.collecting.Unlock()
 	b := bundle{List: request.List, Updated: time.Now().UnixMicro()}
-	err := c.measurer().eachVerified(b.List, 1, func(files []spec.File) error {
+	err := c.measurer().EachVerified(b.List, 1, func(files []spec.File) error {
 		seen := make(map[string]bool, len(files))
 		for _, f := range files {
 			switch clean := path.Clean(f.Path); {
 			case spec.TopOf(clean) != name || clean == name && !f.IsDir():
-				return refuse(client.CodeInvalid, "%s is not under %s/, as a bundle's files must be", f.Path, name)
+				return refusal.New(client.CodeInvalid, "%s is not under %s/, as a bundle's files must be", f.Path, name)
 			case seen[clean]:
-				return refuse(client.CodeInvalid, "%s is listed twice", f.Path)
+				return refusal.New(client.CodeInvalid, "%s is listed twice", f.Path)
 			default:
 				seen[clean] = true
 			}
@@ -115,7 +116,7 @@ func (c *call) setBundle(name string, b *bundle) (freed int64, err error) {
 	var old string
 	err = c.do(func() error {
 		if old = c.bundles[c.grant.Name][name].List; old == "" && b == nil {
-			return refuse(client.CodeNotFound, "there is no bundle %s; `sheaf data list` lists them", name)
+			return refusal.New(client.CodeNotFound, "there is no bundle %s; `sheaf data list` lists them", name)
 		}
 		fact := bundleFact{c.grant.Name, name, b}
 		c.bundles.apply(fact)
@@ -125,12 +126,46 @@ func (c *call) setBundle(name string, b *bundle) (freed int64, err error) {
 	if err != nil || old == "" || b != nil && b.List == old {
 		return 0, err
 	}
-	unused := newBlobSet(c.grid)
-	if err = unused.addInputs(old); err == nil {
-		freed, err = c.sweep(unused.names)
+	unused := c.contents.NewSet()
+	if err = unused.AddInputs(old); err == nil {
+		freed, err = c.sweep(unused.Names())
 	}
 	if err != nil { // the change stands, and the blobs go as orphans
 		c.log.Warn("freeing a bundle's files", "name", name, "error", err)
 	}
 	return freed, nil
+}
+
+// resolveBundles finds the lists that the caller's bundles have now or, if the request repeats a
+// submission, had then.
+func (c *call) resolveBundles(names []string, key string) (resolved []spec.Bundle, err error) {
+	switch {
+	case len(names) == 0:
+		return nil, nil
+	case c.server.config.Private:
+		return nil, refusal.New(client.CodeInvalid, "--data needs a grid to keep the bundle, and this job runs on this machine alone: "+
+			"use --input, which works here too")
+	case len(names) > spec.MaxPaths:
+		return nil, refusal.New(client.CodeInvalid, "a job can use %d bundles", spec.MaxPaths)
+	}
+	err = c.read(func() error {
+		var before []spec.Bundle
+		if earlier, repeated := c.core.Submitted(c.grant.Name, key); repeated {
+			before = c.core.Spec(earlier).Run.Bundles
+		}
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+			list := c.bundles[c.grant.Name][name].List
+			if i := slices.IndexFunc(before, func(b spec.Bundle) bool { return b.Name == name }); i >= 0 {
+				list = before[i].List
+			}
+			if err := spec.CheckBundleName(name); err != nil {
+				return refusal.New(client.CodeInvalid, "%v; --data takes the name of a bundle, and --input a path", err)
+			} else if list == "" {
+				return refusal.New(client.CodeInvalid, "there is no bundle %s: store it with `sheaf data put %[1]s PATH`, or see `sheaf data list`", name)
+			}
+			resolved = append(resolved, spec.Bundle{Name: name, List: list})
+		}
+		return nil
+	})
+	return resolved, err
 }

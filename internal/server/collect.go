@@ -10,6 +10,8 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/history"
+	"sheaf/internal/refusal"
+	"sheaf/internal/server/audit"
 	"sheaf/internal/spec"
 )
 
@@ -41,10 +43,10 @@ func (c *call) forgetJob() error {
 		}
 		var needer int64
 		if err := c.read(func() error { needer = c.core.Needer(id); return nil }); err == nil && needer != 0 {
-			return refuse(client.CodeConflict, "job %d waits for job %d, and could still run or be retried: forget that one first", needer, id)
+			return refusal.New(client.CodeConflict, "job %d waits for job %d, and could still run or be retried: forget that one first", needer, id)
 		}
 		if job, err := c.status(id); err != nil || !job.State.Ended() || time.Now().After(deadline) {
-			return refuse(client.CodeConflict, "job %d has tasks or copies that have not ended: cancel it first, or wait", id)
+			return refusal.New(client.CodeConflict, "job %d has tasks or copies that have not ended: cancel it first, or wait", id)
 		}
 	}
 }
@@ -65,17 +67,15 @@ func (g *grid) forget(ctx context.Context, ids []int64) (forgotten []int64, free
 		return nil, 0, err
 	}
 	// From here on, whatever fails or is cut short is done by a later collection.
-	unused := newBlobSet(g)
+	unused := g.contents.NewSet()
 	for _, id := range forgotten {
 		logs, err := g.history.Blobs(id, id)
-		if err = errors.Join(err, unused.addJob(jobs[id]), g.history.Forget(context.WithoutCancel(ctx), id)); err != nil {
+		if err = errors.Join(err, unused.AddJob(jobs[id]), g.history.Forget(context.WithoutCancel(ctx), id)); err != nil {
 			return forgotten, 0, err
 		}
-		for _, name := range logs {
-			unused.names[name] = true
-		}
+		unused.Add(logs...)
 	}
-	if freed, err = g.sweep(unused.names); err != nil {
+	if freed, err = g.sweep(unused.Names()); err != nil {
 		return forgotten, freed, err
 	}
 	return forgotten, freed, g.pruneSegments(true)
@@ -83,7 +83,7 @@ func (g *grid) forget(ctx context.Context, ids []int64) (forgotten []int64, free
 
 // sweep removes those of the candidates that nothing needs, and returns their size.
 // The caller holds collecting.
-func (g *grid) sweep(candidates map[string]bool) (freed int64, err error) {
+func (g *grid) sweep(candidates []string) (freed int64, err error) {
 	if len(candidates) == 0 {
 		return 0, nil
 	}
@@ -108,23 +108,21 @@ func (g *grid) sweep(candidates map[string]bool) (freed int64, err error) {
 		return nil
 	})
 	logs, logsErr := g.history.Blobs(0, math.MaxInt64)
-	needed := newBlobSet(g)
+	needed := g.contents.NewSet()
 	for _, job := range jobs {
-		err = errors.Join(err, needed.addJob(job))
+		err = errors.Join(err, needed.AddJob(job))
 	}
 	for _, list := range bundled {
-		err = errors.Join(err, needed.addInputs(list))
+		err = errors.Join(err, needed.AddInputs(list))
 	}
 	if err = errors.Join(err, logsErr); err != nil {
 		return 0, err
 	}
-	for _, name := range slices.Concat(names, logs) {
-		needed.names[name] = true
-	}
-	g.lists.close() // or an open file would keep its space
+	needed.Add(slices.Concat(names, logs)...)
+	g.contents.CloseLists() // or an open file would keep its space
 	var removed []string
-	for name := range candidates {
-		if info, statErr := g.blobs.Stat(name); statErr == nil && !needed.names[name] {
+	for _, name := range candidates {
+		if info, statErr := g.blobs.Stat(name); statErr == nil && !needed.Has(name) {
 			freed, err = freed+info.Size(), errors.Join(err, g.blobs.Remove(name))
 			removed = append(removed, name)
 		}
@@ -192,7 +190,7 @@ func (g *grid) collectRegularly() {
 		if steady := g.epoch.Round(0).Add(now.Sub(g.epoch)); steady.Before(now.Round(0)) {
 			now = steady
 		}
-		err := errors.Join(g.expireAudit(now.Add(-auditKeep)), g.collect(context.Background(), now.Add(-cmp.Or(g.rules.Load().setup.Keep, DefaultKeep)), now.Add(-orphanLife)))
+		err := errors.Join(g.expireAudit(now.Add(-audit.Keep)), g.collect(context.Background(), now.Add(-cmp.Or(g.rules.Load().setup.Keep, DefaultKeep)), now.Add(-orphanLife)))
 		if err != nil && !errors.Is(err, errStopped) {
 			g.log.Warn("collecting old jobs", "error", err)
 		}
@@ -231,10 +229,10 @@ func (g *grid) collect(ctx context.Context, ended, written time.Time) error {
 	}
 	g.collecting.Lock()
 	defer g.collecting.Unlock()
-	orphans := map[string]bool{}
+	var orphans []string
 	for name := range g.blobs.All() {
 		if info, err := g.blobs.Stat(name); err == nil && info.ModTime().Before(written) {
-			orphans[name] = true
+			orphans = append(orphans, name)
 		}
 	}
 	_, sweepErr := g.sweep(orphans)

@@ -15,6 +15,7 @@ import (
 	"sheaf/internal/cluster"
 	"sheaf/internal/config"
 	"sheaf/internal/core"
+	"sheaf/internal/server/audit"
 	"sheaf/policy"
 )
 
@@ -123,11 +124,11 @@ func (s *Server) enforce(g *grid, r *rules) {
 		{"approve-workers", was.ApproveWorkers, now.ApproveWorkers},
 	} {
 		if setting[1] != setting[2] {
-			g.audit(theServer, "setting.change", fmt.Sprint(setting[0]), fmt.Sprint(setting[2]))
+			g.audit(audit.Server, "setting.change", fmt.Sprint(setting[0]), fmt.Sprint(setting[2]))
 		}
 	}
 	if !bytes.Equal(was.Text, now.Text) {
-		g.audit(theServer, "config.change", now.File, "sha256 "+blob.Name(now.Text))
+		g.audit(audit.Server, "config.change", now.File, "sha256 "+blob.Name(now.Text))
 		s.config.Log.Info("the configuration has changed", "file", now.File, "order", r.OrderName, "queues", len(r.Layout.Queues))
 	}
 }

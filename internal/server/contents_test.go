@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/spec"
 	"sheaf/internal/squeeze"
@@ -93,7 +94,7 @@ func TestListsThatDoNotAddUpAreRefused(t *testing.T) {
 
 func TestBadCompressedUploadsAreRefused(t *testing.T) {
 	f := newFixture(t)
-	api := rest.NewClient(f.parse(f.owner), nil, func(r rest.Refusal) error { return refuse(client.Code(r.Code), "%s", r.Message) })
+	api := rest.NewClient(f.parse(f.owner), nil, refusal.Received)
 	defer api.Close()
 	content := strings.Repeat("text", 1000)
 	packed := squeeze.Pack([]byte(content), nil)

@@ -49,8 +49,8 @@ func (g *grid) send(o core.Addressed) error {
 
 func (g *grid) complete(job *spec.Job, a *wire.Assignment) (err error) {
 	read := func(task uint32) []string {
-		values, valuesErr := job.Sources.Values(task, g.lists.row)
-		inputs, inputsErr := g.taskInputs(job, task)
+		values, valuesErr := job.Sources.Values(task, g.contents.Row)
+		inputs, inputsErr := g.contents.TaskInputs(job, task)
 		a.Inputs, err = append(a.Inputs, inputs...), cmp.Or(err, valuesErr, inputsErr)
 		return values
 	}

@@ -10,6 +10,10 @@ import (
 
 	"sheaf/internal/bus"
 	"sheaf/internal/core"
+	"sheaf/internal/server/activity"
+	"sheaf/internal/server/contents"
+	"sheaf/internal/server/metrics"
+	"sheaf/internal/server/results"
 	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 )
@@ -20,16 +24,14 @@ import (
 // of the disk, so the grid is thrown away and the server opens another.
 type grid struct {
 	store
-	dir       string
-	log       *slog.Logger
-	bus       *bus.Server
-	lists     lists
-	asker     asker
-	meetings  meetings
-	contents  listedContents
-	activity  activity
-	durations recent[durationSample]
-	failures  recent[failureGroups]
+	dir      string
+	log      *slog.Logger
+	bus      *bus.Server
+	asker    asker
+	meetings meetings
+	contents *contents.Store
+	activity activity.Log
+	results  *results.Reader
 	// servers is set by the server, before any worker can connect.
 	servers func() spec.ServerAccounts
 	// calls has the requests that are under way, as its keys.
@@ -73,7 +75,7 @@ func openGrid(ctx context.Context, dir string, from source, inForce *atomic.Poin
 		dir: dir, log: log, inbox: make(chan event, maxRound), stopped: make(chan struct{}),
 		epoch: time.Now(), watchers: map[int64]chan struct{}{},
 	}
-	g.rules, g.meters = inForce, newRoundMeters()
+	g.rules, g.meters = inForce, metrics.NewRounds()
 	g.life, g.end = context.WithCancel(context.Background())
 	g.bus = &bus.Server{KeyOf: g.keyOf, Log: log}
 	if err := g.begin(ctx, from, repair); err != nil {
@@ -106,7 +108,8 @@ func (g *grid) begin(ctx context.Context, from source, repair bool) error {
 	if err := g.mendLedger(ctx); err != nil {
 		return err
 	}
-	g.lists.blobs = g.blobs
+	g.contents = contents.New(g.blobs, g.dir, lowSpace)
+	g.results = results.NewReader(g.history, g.contents)
 	g.lastRound = g.now().Mono
 	g.core.SetTime(g.now())
 	g.core.RenewLeases()
@@ -129,7 +132,9 @@ func (g *grid) close() error {
 	g.end()
 	g.thinkers.Wait()
 	g.bus.Stop()
-	g.lists.close()
+	if g.contents != nil {
+		g.contents.CloseLists()
+	}
 	return g.store.close()
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
 )
 
 // A server that stands by, and one with a full disk, are in cmd/sheaf.
@@ -13,7 +14,7 @@ func TestHealthIsOneWordForAnybody(t *testing.T) {
 	if answer := f.wantStatus(healthRoute, "", "", http.StatusOK); answer != "ok\n" {
 		t.Errorf("a server that serves says %q", answer)
 	}
-	f.server.set(nil, refuse(client.CodeUnavailable, "the store in %s failed", f.dir))
+	f.server.set(nil, refusal.New(client.CodeUnavailable, "the store in %s failed", f.dir))
 	if answer := f.wantStatus(healthRoute, "", "", http.StatusServiceUnavailable); answer != "unavailable\n" {
 		t.Errorf("a server without its store says %q", answer)
 	}

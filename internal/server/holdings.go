@@ -1,12 +1,10 @@
 package server
 
 import (
-	"fmt"
-	"io/fs"
 	"slices"
 	"sync"
 
-	"sheaf/internal/blob"
+	"sheaf/internal/server/contents"
 	"sheaf/internal/trust"
 )
 
@@ -76,31 +74,16 @@ func (c *call) holder() string {
 	return c.grant.Name
 }
 
-// hold lets the caller name blobs whose content they have sent, and returns once that is durable.
-func (c *call) hold(names ...string) error {
-	names = slices.DeleteFunc(names, func(name string) bool { return c.holdings.has(c.holder(), name) })
+// Holds implements [contents.Holder].
+func (c *call) Holds(name string) bool { return c.holdings.has(c.holder(), name) }
+
+// Hold lets the caller name blobs whose content they have sent, and returns once that is durable.
+func (c *call) Hold(names ...string) error {
+	names = slices.DeleteFunc(names, c.Holds)
 	if len(names) == 0 {
 		return c.read(func() error { return nil }) // a successor would not know of the blobs
 	}
 	return c.do(func() error { c.holdings.change(holdingFact{Holder: c.holder(), Blobs: names}); return nil })
-}
-
-// holdSegments is hold for a list of segments that the server has made, and for all in it.
-func (c *call) holdSegments(id string) error {
-	list, err := c.blobs.OpenList(id)
-	if err != nil {
-		return err
-	}
-	defer list.Close()
-	segments, err := list.Segments()
-	if err != nil {
-		return err
-	}
-	names := []string{id}
-	for _, s := range segments {
-		names = append(names, s.Blob)
-	}
-	return c.hold(names...)
 }
 
 // release forgets who held some blobs that have been removed.
@@ -123,26 +106,4 @@ func (g *grid) release(names []string) error {
 	})
 }
 
-// mayName is the error of a blob that does not exist, for one that the caller does not hold.
-func (c *call) mayName(id string) error {
-	if !c.holdings.has(c.holder(), id) {
-		return fmt.Errorf("there is no blob %q: %w", id, fs.ErrNotExist)
-	}
-	return nil
-}
-
-// statNamed describes a blob that a request names.
-func (c *call) statNamed(id string) (blob.Info, error) {
-	if err := c.mayName(id); err != nil {
-		return nil, err
-	}
-	return c.blobs.Stat(id)
-}
-
-// openNamed opens a list that a request names.
-func (c *call) openNamed(id string) (*blob.List, error) {
-	if err := c.mayName(id); err != nil {
-		return nil, err
-	}
-	return c.blobs.OpenList(id)
-}
+func (c *call) measurer() *contents.Measurer { return c.contents.NewMeasurer(c.ctx, c) }

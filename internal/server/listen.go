@@ -9,11 +9,11 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"sheaf/internal/bus"
 	"sheaf/internal/disk"
+	"sheaf/internal/server/listen"
 	"sheaf/internal/trust"
 )
 
@@ -27,10 +27,8 @@ const (
 // listen starts serving inside the process and, if there is a listener, on that one TLS port, which
 // carries both the API and the bus.
 func (s *Server) listen(outside net.Listener) error {
-	counts := newRequestCounts()
 	s.http = &http.Server{
-		Handler: s.routes(counts), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		BaseContext:  func(net.Listener) context.Context { return counts.in(context.Background()) },
+		Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog:     slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
 		TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){bus.Protocol: s.relay, trust.StandbyProtocol: s.hold},
 	}
@@ -40,9 +38,9 @@ func (s *Server) listen(outside net.Listener) error {
 		if err := errors.Join(disk.WriteFile(filepath.Join(s.config.Dir, "authority.pem"), authority), s.certify()); err != nil {
 			return err
 		}
-		go s.serve(newTLSListener(outside, &tls.Config{GetConfigForClient: s.greet}))
+		go s.serve(listen.TLS(outside, &tls.Config{GetConfigForClient: s.greet}))
 	}
-	s.inside = &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	s.inside = listen.NewPipe()
 	go s.serve(s.inside)
 	return nil
 }
@@ -121,36 +119,13 @@ func (s *Server) DialAPI(ctx context.Context) (net.Conn, error) {
 	if !s.leads() {
 		return s.member.Load().api.Finder().Dial(ctx, "http/1.1")
 	}
-	near, far := net.Pipe()
-	select {
-	case s.inside.conns <- far:
-		return near, nil
-	case <-s.inside.closed:
-		return nil, errStopped
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	conn, err := s.inside.Dial(ctx)
+	if errors.Is(err, net.ErrClosed) {
+		err = errStopped
 	}
+	return conn, err
 }
 
-// pipeListener accepts the connections of DialAPI.
-type pipeListener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
+func (s *Server) relay(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+	listen.Relay(conn, s.dialOwnBus, s.config.Log)
 }
-
-func (l *pipeListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *pipeListener) Close() error {
-	l.once.Do(func() { close(l.closed) })
-	return nil
-}
-
-func (*pipeListener) Addr() net.Addr { return &net.UnixAddr{Name: "inside", Net: "pipe"} }

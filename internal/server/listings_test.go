@@ -111,7 +111,7 @@ func TestPagesOfTasksAddUpToTheList(t *testing.T) {
 
 func TestFailuresAreKeptUntilARetry(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
-	const tasks = quickFailures + 1000
+	const tasks = 6000 // a thousand more than a quick listing reads
 	w := f.scriptedWorker(8)
 	job := f.submitRange(fmt.Sprint("1-", tasks), nil)
 	want := func(want string) func([]client.Failure, error) {

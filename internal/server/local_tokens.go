@@ -8,6 +8,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/rest"
+	"sheaf/internal/server/audit"
 	"sheaf/internal/trust"
 	"sheaf/internal/wait"
 )
@@ -29,7 +30,7 @@ func (g *grid) issueLocal(r localRequest) (issued *client.Token, err error) {
 	issued = &client.Token{}
 	err = g.do(func() (err error) {
 		if _, err = g.registry.Authenticate(r.Previous, time.Now()); err != nil {
-			issued, err = g.issue(theServer, grant, nil)
+			issued, err = g.issue(audit.Server, grant, nil)
 		}
 		return err
 	})

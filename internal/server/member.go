@@ -12,6 +12,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/cluster"
 	"sheaf/internal/journal"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/trust"
 	"sheaf/internal/wire"
@@ -49,17 +50,13 @@ type term struct {
 	lease *journal.Lease
 }
 
-func newAPI(token trust.Token) *rest.Client {
-	return rest.NewClient(token, nil, func(r rest.Refusal) error { return &client.Error{Code: client.Code(r.Code), Message: r.Message} })
-}
-
 // enlist saves a seat, and makes the server a member.
 func (s *Server) enlist(seat cluster.Seat) (*member, error) {
 	if err := seat.Save(s.config.Dir); err != nil {
 		return nil, err
 	}
 	m := &member{Server: s, id: seat.ID, heard: map[string]heard{}, listening: time.Now()}
-	m.api = newAPI(seat.Authority.ClusterToken(trust.MergeAddresses(s.homeAddresses(), seat.Charter.Addresses())))
+	m.api = rest.NewClient(seat.Authority.ClusterToken(trust.MergeAddresses(s.homeAddresses(), seat.Charter.Addresses())), nil, refusal.Received)
 	m.epoch, m.endEpoch = context.WithCancel(s.life)
 	m.seat.Store(&seat)
 	s.member.Store(m)
@@ -158,7 +155,7 @@ func (m *member) amend(change func(cluster.Charter) (cluster.Charter, error)) er
 		next.Revision++
 		data, err := next.Encode()
 		if err != nil {
-			return invalid(err)
+			return refusal.Invalid(err)
 		} else if published = t != nil; published && t.lease.SetCharter(data) != nil {
 			return errStopped
 		}

@@ -15,6 +15,7 @@ import (
 	"sheaf/internal/blob"
 	"sheaf/internal/cluster"
 	"sheaf/internal/config"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/wait"
 )
@@ -104,12 +105,12 @@ func (v *visitor) checkIn() error {
 		}
 	}
 	answer, err := rest.Call[checkedIn](v.life, v.api, rest.Request{Method: http.MethodPut, Path: v.path(), JSON: report})
-	switch refusal, _ := errors.AsType[*client.Error](err); {
-	case refusal != nil && refusal.Code == client.CodeNotFound:
+	switch code := refusal.Code(err); {
+	case code == client.CodeNotFound:
 		v.stop(v.errRemoved())
-	case refusal != nil && refusal.Code == client.CodeConflict:
+	case code == client.CodeConflict:
 		v.stop(err)
-	case refusal != nil && refusal.Code == client.CodeInvalid && report.Change.File == "":
+	case code == client.CodeInvalid && report.Change.File == "":
 		v.stop(SetupError{err})
 	}
 	if err != nil {
@@ -176,7 +177,7 @@ func (m *member) hear(report checkIn) (reached bool, err error) {
 	switch run := report.Run; run {
 	case "", h.run:
 	case h.copied:
-		return false, refuse(client.CodeConflict, "another server runs from a copy of this one's directory: a new server needs a blank one, and --join")
+		return false, refusal.New(client.CodeConflict, "another server runs from a copy of this one's directory: a new server needs a blank one, and --join")
 	case h.earlier:
 		h.run, h.earlier, h.copied = run, "", h.run
 	default:

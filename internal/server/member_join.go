@@ -11,6 +11,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/cluster"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/trust"
 )
@@ -137,7 +138,7 @@ func (s *Server) join(ctx context.Context, token trust.Token) (seat *cluster.Sea
 	if seat.RouteListen, err = s.chooseRoute(ctx, ""); err != nil {
 		return nil, err
 	}
-	api := newAPI(token)
+	api := rest.NewClient(token, nil, refusal.Received)
 	defer api.Close()
 	w, err := rest.Call[welcome](ctx, api, rest.Request{
 		Method: http.MethodPost, Path: "/v1/servers", JSON: enlistment{s.introduce(*seat), formatVersion, s.config.NATS != nil},

@@ -7,6 +7,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/calendar"
+	"sheaf/internal/refusal"
 )
 
 // between reads a query parameter that is a whole number from least to most.
@@ -16,9 +17,9 @@ func (c *call) between(name string, absent, least, most int64) (int64, error) {
 	case err != nil:
 		return 0, err
 	case n < least:
-		return 0, refuse(client.CodeInvalid, "%s is %d, and must be at least %d", name, n, least)
+		return 0, refusal.New(client.CodeInvalid, "%s is %d, and must be at least %d", name, n, least)
 	case n > most:
-		return 0, refuse(client.CodeInvalid, "%s is %d, and must be at most %d", name, n, most)
+		return 0, refusal.New(client.CodeInvalid, "%s is %d, and must be at most %d", name, n, most)
 	}
 	return n, nil
 }
@@ -37,7 +38,7 @@ func (c *call) zone() (calendar.Zone, error) {
 	text := c.r.URL.Query().Get("zone")
 	zone, err := calendar.ParseZone(text, time.Now())
 	if err != nil {
-		return zone, refuse(client.CodeInvalid, "zone is %q: %v", text, err)
+		return zone, refusal.New(client.CodeInvalid, "zone is %q: %v", text, err)
 	}
 	return zone, nil
 }

@@ -58,7 +58,7 @@ func (g *grid) round(events []event) error {
 	if g.broken {
 		return errors.New("a checkpoint could not be written")
 	}
-	defer observe(g.meters.rounds, time.Now())
+	defer g.meters.Round(time.Now())
 	now := g.now()
 	g.core.SetTime(now)
 	g.core.SetLag(g.bus.Lag())

@@ -23,6 +23,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/cluster"
 	"sheaf/internal/disk"
+	"sheaf/internal/server/listen"
 	"sheaf/internal/trust"
 	"sheaf/policy"
 )
@@ -75,7 +76,7 @@ type Server struct {
 	rules       atomic.Pointer[rules]
 	lock        io.Closer
 	http        *http.Server
-	inside      *pipeListener
+	inside      *listen.Pipe
 	authority   *trust.Authority
 	certificate atomic.Pointer[tls.Certificate]
 	// member is nil until the server has a part in a cluster. Enlisting guards making it.

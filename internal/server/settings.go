@@ -12,6 +12,8 @@ import (
 	"sheaf/client"
 	"sheaf/internal/codec"
 	"sheaf/internal/disk"
+	"sheaf/internal/server/audit"
+	"sheaf/internal/server/present"
 )
 
 const (
@@ -49,7 +51,7 @@ func (s *Server) recall() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("reading %s: %w", s.settingsPath(), err)
 	}
-	last.Version, last.Keep = settingsVersion, cmp.Or(seconds(c.Keep), last.Keep)
+	last.Version, last.Keep = settingsVersion, cmp.Or(present.Seconds(c.Keep), last.Keep)
 	if c.ApproveWorkers != nil && *c.ApproveWorkers != last.ApproveWorkers {
 		last.ApproveWorkers, s.approvalChanged = *c.ApproveWorkers, true
 	}
@@ -83,7 +85,7 @@ func (s *Server) auditSettings(g *grid) error {
 		return nil
 	}
 	return g.round([]event{{apply: func() error {
-		g.audit(theServer, "setting.change", "approve-workers", fmt.Sprint(s.settings.ApproveWorkers))
+		g.audit(audit.Server, "setting.change", "approve-workers", fmt.Sprint(s.settings.ApproveWorkers))
 		return nil
 	}}})
 }

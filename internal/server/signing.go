@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
 	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 )
@@ -13,18 +14,8 @@ import (
 func (c *call) sign(job *spec.Job, signature []byte) (err error) {
 	job.Run.Signature, err = c.server.authority.Countersign(job, c.grant, signature)
 	if errors.Is(err, trust.ErrNotAsSigned) {
-		return refuse(client.CodeInvalid, "the job's signature is not this login's for this job: use the same version of sheaf as the server, "+
+		return refusal.New(client.CodeInvalid, "the job's signature is not this login's for this job: use the same version of sheaf as the server, "+
 			"or log in again")
 	}
 	return err
-}
-
-func signedBy(s *spec.Signature) string {
-	switch {
-	case s == nil:
-		return ""
-	case s.Key == nil:
-		return trust.Server
-	}
-	return trust.Fingerprint(s.Key)
 }

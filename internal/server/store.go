@@ -17,6 +17,8 @@ import (
 	"sheaf/internal/history"
 	"sheaf/internal/journal"
 	"sheaf/internal/ledger"
+	"sheaf/internal/server/audit"
+	"sheaf/internal/server/metrics"
 	"sheaf/internal/trust"
 )
 
@@ -38,7 +40,7 @@ type commit struct {
 	Core     []core.Fact   `cbor:"3,keyasint,omitempty"`
 	Bundles  []bundleFact  `cbor:"4,keyasint,omitempty"`
 	Holdings []holdingFact `cbor:"10,keyasint,omitempty"`
-	Audit    []auditEntry  `cbor:"11,keyasint,omitempty"`
+	Audit    []audit.Entry `cbor:"11,keyasint,omitempty"`
 }
 
 // checkpoint is the blob that stands for the part of the journal that was cut.
@@ -50,7 +52,7 @@ type checkpoint struct {
 	Bundles  bundles             `cbor:"5,keyasint,omitempty"`
 	Ledger   ledger.Root         `cbor:"6,keyasint,omitzero"`
 	Holdings map[string][]string `cbor:"10,keyasint,omitempty"`
-	Audit    auditLog            `cbor:"11,keyasint"`
+	Audit    audit.Log           `cbor:"11,keyasint"`
 }
 
 // The parts of a server's directory.
@@ -96,7 +98,7 @@ type store struct {
 	blobs   *blob.Store
 	history *history.Index
 	ledger  *ledger.Ledger
-	meters  *roundMeters
+	meters  *metrics.Rounds
 
 	rules    *atomic.Pointer[rules]
 	core     *core.Core
@@ -105,7 +107,8 @@ type store struct {
 	// bundleFacts are those of the current round.
 	bundleFacts []bundleFact
 	holdings    holdings
-	auditLog    auditLog
+	auditLog    audit.Log
+	auditFacts  []audit.Entry
 
 	segments []history.Segment
 	// unpacked holds the records that only the journal keeps durable.
@@ -150,16 +153,6 @@ func (s *store) load(ctx context.Context, dir string, content *journal.Content, 
 	return nil
 }
 
-// decodeVersioned checks the version before it reads anything that a later
-// version might have changed.
-func decodeVersioned(what string, data []byte, v any, version *int) error {
-	err := codec.Unmarshal(data, v)
-	if tooNew := codec.CheckVersion(what, *version, formatVersion); tooNew != nil {
-		return tooNew
-	}
-	return err
-}
-
 // readCheckpoint gives that of a new grid for the empty name.
 func readCheckpoint(blobs *blob.Store, name string) (c checkpoint, size int64, err error) {
 	if c.Bundles = (bundles{}); name == "" {
@@ -169,7 +162,7 @@ func readCheckpoint(blobs *blob.Store, name string) (c checkpoint, size int64, e
 	if err != nil {
 		return c, 0, fmt.Errorf("the journal's checkpoint cannot be read (%w): restore the server's directory from a backup", err)
 	}
-	err = decodeVersioned("the checkpoint", data, &c, &c.Version)
+	err = codec.UnmarshalVersioned("the checkpoint", data, &c, &c.Version, formatVersion)
 	return c, int64(len(data)), err
 }
 
@@ -190,7 +183,7 @@ func (s *store) restore(name string, repair bool) error {
 
 func (s *store) replay(data []byte) error {
 	var c commit
-	if err := decodeVersioned("a commit", data, &c, &c.Version); err != nil {
+	if err := codec.UnmarshalVersioned("a commit", data, &c, &c.Version, formatVersion); err != nil {
 		return err
 	}
 	for _, fact := range c.Trust {
@@ -205,7 +198,7 @@ func (s *store) replay(data []byte) error {
 		s.holdings.apply(fact)
 	}
 	for _, entry := range c.Audit {
-		s.auditLog.apply(entry)
+		s.auditLog.Apply(entry)
 	}
 	records, err := s.core.Replay(c.Core)
 	s.unpacked = append(s.unpacked, records...)
@@ -216,19 +209,18 @@ func (s *store) replay(data []byte) error {
 // append makes a round's facts durable. It then makes sure that this server still leads, also if there
 // are none, since the round's orders renew the workers' leases.
 func (s *store) append(ctx context.Context, identities []trust.Fact, effects core.Effects) error {
-	if len(identities)+len(effects.Facts)+len(s.bundleFacts)+len(s.holdings.facts)+len(s.auditLog.facts) == 0 {
+	if len(identities)+len(effects.Facts)+len(s.bundleFacts)+len(s.holdings.facts)+len(s.auditFacts) == 0 {
 		return s.journal.Await()
 	}
 	began := time.Now()
-	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts, s.bundleFacts, s.holdings.facts, s.auditLog.facts})); err != nil {
+	if err := s.journal.Append(ctx, codec.Marshal(commit{formatVersion, identities, effects.Facts, s.bundleFacts, s.holdings.facts, s.auditFacts})); err != nil {
 		return err
 	}
 	if err := s.journal.Await(); err != nil {
 		return err
 	}
-	observe(s.meters.writes, began)
-	s.meters.count(effects.Records)
-	s.bundleFacts, s.holdings.facts, s.auditLog.facts = nil, nil, nil
+	s.meters.Written(time.Since(began), effects.Records)
+	s.bundleFacts, s.holdings.facts, s.auditFacts = nil, nil, nil
 	s.unpacked = append(s.unpacked, effects.Records...)
 	s.ledger.Add(effects.Records)
 	const maxUnindexed = 20_000
@@ -258,7 +250,7 @@ func (s *store) writeCheckpoint(ctx context.Context) error {
 		clear(s.unpacked) // its memory is used again, since growing it anew would be most of a busy server's garbage
 		s.segments, s.unpacked = append(s.segments, segment), s.unpacked[:0]
 	}
-	if err := s.auditLog.turnPage(s.blobs); err != nil {
+	if err := s.auditLog.TurnPage(s.blobs); err != nil {
 		return err
 	}
 	state := s.core.State()

@@ -3,13 +3,11 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"sheaf/internal/core"
+	"sheaf/internal/server/build"
 	"sheaf/internal/spec"
-	"sheaf/policy"
 )
 
 // This file does for the core what is too slow for a round.
@@ -19,7 +17,7 @@ const followDepth = 8
 
 // profile works out an accepted job's hints, and ranks its tasks.
 func (g *grid) profile(ctx context.Context, id int64, job *spec.Job) (*core.Profile, error) {
-	hints, err := g.hints(ctx, job)
+	hints, err := build.Hints(ctx, g.contents, job)
 	if err == nil {
 		err = g.followDependents(ctx, id, job, &hints, map[int64]*core.Hints{}, followDepth)
 	}
@@ -42,79 +40,13 @@ func (g *grid) followDependents(ctx context.Context, id int64, job *spec.Job, hi
 	for child, s := range children {
 		if known[child] == nil && err == nil {
 			known[child] = &core.Hints{}
-			err = cmp.Or(g.readHints(ctx, s, known[child]), g.followDependents(ctx, child, s, known[child], known, depth-1))
+			err = cmp.Or(build.ReadSizes(ctx, g.contents, s, known[child]), g.followDependents(ctx, child, s, known[child], known, depth-1))
 		}
 		if err == nil {
-			follow(hints, job, known[child], s)
+			build.Follow(hints, job, known[child], s)
 		}
 	}
 	return err
-}
-
-// follow adds to a job's hints the chains that begin with another's tasks, which wait for its own one by one.
-// Chains that are all alike would not change their order.
-func follow(hints *core.Hints, job *spec.Job, later *core.Hints, child *spec.Job) {
-	if len(later.Sizes) < 2 && later.Following == nil || job.Sources.Count() > spec.MaxDescribed {
-		return
-	}
-	if hints.Following == nil {
-		hints.Following = make([]float64, job.Sources.Count())
-	}
-	mine, theirs := job.Sources.Indices(), child.Sources.Indices()
-	for task := range child.Sources.Count() {
-		chain := 1.0
-		if len(later.Sizes) > 0 {
-			chain = later.Sizes[min(int(task), len(later.Sizes)-1)]
-		}
-		if later.Following != nil {
-			chain += later.Following[task]
-		}
-		position, _ := mine.Position(theirs.At(task))
-		hints.Following[position] = max(hints.Following[position], chain)
-	}
-}
-
-// hints is what a job says of its own tasks.
-func (g *grid) hints(ctx context.Context, job *spec.Job) (hints core.Hints, err error) {
-	err = cmp.Or(g.readHints(ctx, job, &hints), g.describeInputs(job, &hints.Inputs, ctx.Err))
-	return hints, err
-}
-
-// readHints works out the sizes and powers.
-func (g *grid) readHints(ctx context.Context, job *spec.Job, hints *core.Hints) error {
-	if job.Size == nil && job.Power == nil {
-		return nil
-	}
-	var powers []float64
-	count, indices := uint32(1), job.Sources.Indices()
-	if job.Size.Varies() || job.Power.Varies() {
-		count = job.Sources.Count()
-	}
-	for task := range count {
-		values, err := job.Sources.Values(task, g.lists.row)
-		if err = errors.Join(err, ctx.Err()); err != nil {
-			return err
-		}
-		if job.Size != nil {
-			size, timed, err := spec.ParseSize(job.Size.Expand(indices.At(task), values))
-			hints.Relative = hints.Relative || !timed && size > 0
-			if hints.Sizes = append(hints.Sizes, size); err != nil {
-				return fmt.Errorf("--size, for task %d: %w", indices.At(task), err)
-			}
-		}
-		if job.Power != nil {
-			power, level, err := spec.ParsePower(job.Power.Expand(indices.At(task), values))
-			if powers, hints.Powers = append(powers, power), append(hints.Powers, level); err != nil {
-				return fmt.Errorf("--power, for task %d: %w", indices.At(task), err)
-			}
-		}
-	}
-	for task, level := range core.PowerLevels(powers) {
-		if level != policy.Medium {
-			hints.Powers[task] = level
-		}
-	}
-	return nil
 }
 
 // think starts on what a round has asked for. The caller holds mu.

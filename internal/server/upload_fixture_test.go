@@ -159,7 +159,7 @@ func (f *fixture) bytesOf(c spec.Content) (data []byte) {
 // wantStored checks each file in a row of a list against its content by path, and returns the files.
 func (f *fixture) wantStored(list string, row int64, want map[string][]byte) (found []spec.File) {
 	f.Helper()
-	cells, err := f.grid().lists.row(list, row)
+	cells, err := f.grid().contents.Row(list, row)
 	check(f, err)
 	files, err := spec.DecodeFiles(cells)
 	check(f, err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/server/audit"
 )
 
 var idle = client.JobSpec{Command: client.Texts("true"), Sandbox: true}
@@ -179,10 +180,10 @@ func TestAuditLogLeavesMemoryAndInTimeTheDisk(t *testing.T) {
 	f := newFixture(t)
 	g, err := f.server.current()
 	check(t, err)
-	for _, count := range []int{auditPage, auditPage, 3} {
+	for _, count := range []int{audit.PageSize, audit.PageSize, 3} {
 		check(t, g.do(func() error {
 			for i := range count {
-				g.audit(theServer, "test.act", fmt.Sprint(i), "")
+				g.audit(audit.Server, "test.act", fmt.Sprint(i), "")
 			}
 			return nil
 		}))
@@ -195,7 +196,7 @@ func TestAuditLogLeavesMemoryAndInTimeTheDisk(t *testing.T) {
 	check(t, g.collect(t.Context(), future, future))
 	_, all := f.audited(0)
 	_, last := f.audited(5)
-	if len(all) != 2*auditPage+5 || !slices.Equal(last, all[len(all)-5:]) || len(g.auditLog.Recent) != 3 {
+	if len(all) != 2*audit.PageSize+5 || !slices.Equal(last, all[len(all)-5:]) || len(g.auditLog.Recent) != 3 {
 		t.Errorf("%d entries, of which %d in memory; the last are %+v", len(all), len(g.auditLog.Recent), last)
 	}
 	check(t, g.expireAudit(future))
