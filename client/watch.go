@@ -143,8 +143,11 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 	}
 	maps.Copy(w.failedEarlier, w.failed)
 	clear(w.failed)
+	var last *Event
 	for event, err := range lines[Event](ctx, w.client, get(jobPath(w.job, "/events"), query)) {
-		if err != nil {
+		if last != nil {
+			break
+		} else if err != nil {
 			return err
 		}
 		w.connected = true
@@ -166,15 +169,19 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 			}
 		}
 		if event.Done {
-			if more, err := w.sendMended(ctx, yield); err != nil || !more {
-				return err
-			}
-		}
-		if !yield(event) || event.Done {
+			last = &event // an answer that is read to its end leaves its connection for the next request
+		} else if !yield(event) {
 			return nil
 		}
 	}
-	return &Error{Code: CodeUnavailable, Message: "the server ended the watch"}
+	if last == nil {
+		return &Error{Code: CodeUnavailable, Message: "the server ended the watch"}
+	}
+	more, err := w.sendMended(ctx, yield)
+	if err == nil && more {
+		yield(*last)
+	}
+	return err
 }
 
 // sendMended passes on the tasks that failed before a reconnection and have succeeded
