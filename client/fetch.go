@@ -34,7 +34,8 @@ const maxDelivered = 1_000_000
 // Fetched counts what was fetched.
 type Fetched struct {
 	Files int64 `json:"files"`
-	Bytes int64 `json:"bytes"`
+	// Size is that of the files together, in bytes.
+	Size int64 `json:"size"`
 }
 
 // Outputs returns those of the tasks that have succeeded, as a tar archive with the paths that
@@ -89,7 +90,7 @@ func stage(root *os.Root, staging string, body io.Reader, delivered map[string]b
 	fetched, archive := &Fetched{}, tar.NewReader(body)
 	err = files.Each(archive, func(h *tar.Header) error {
 		if h.Typeflag == tar.TypeReg {
-			fetched.Files, fetched.Bytes = fetched.Files+1, fetched.Bytes+h.Size
+			fetched.Files, fetched.Size = fetched.Files+1, fetched.Size+h.Size
 			if delivered != nil && len(delivered)+len(names) < maxDelivered {
 				names = append(names, h.Name)
 			}

@@ -35,7 +35,7 @@ func TestFetch(t *testing.T) {
 	equal(t, "the files before a fetch", g.listing("."), "")
 	g.run("fetch", job, "--into", "all").exits(0, "only 2 of 3 tasks", "fetched 2 files")
 	equal(t, "all files", g.listing("all"), "1/out=1\n3/out=3\n")
-	equal(t, "the report", g.ok("fetch", job+".3", "--into", "some", "--json"), `{"files":1,"bytes":2}`+"\n")
+	equal(t, "the report", g.ok("fetch", job+".3", "--into", "some", "--json"), `{"files":1,"size":2}`+"\n")
 	equal(t, "one task's files", g.listing("some"), "3/out=3\n")
 
 	g.must(os.Mkdir(g.path("trap"), 0o700))

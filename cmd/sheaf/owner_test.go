@@ -196,7 +196,7 @@ func TestBadOwnerFlags(t *testing.T) {
 		"--on-owner suspend":           "need --harvest or --owner-check",
 		"--harvest --on-owner flee":    "migrate",
 		"--harvest --suspend-for 1m":   "needs --on-owner suspend",
-		"--owner-check true --idle 1m": "--idle is for the built-in sensing",
+		"--owner-check true --owner-idle 1m": "--owner-idle is for the built-in sensing",
 		"--harvest --owner-hours 9-25": "is not a span of hours",
 	} {
 		g.withPauses(strings.Fields("worker start "+flags)...).exits(2, phrase)

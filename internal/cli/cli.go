@@ -54,15 +54,19 @@ func (a *app) root() *cobra.Command {
 		Short: "Run batches of command-line tasks on one machine or on many",
 		Long: `Sheaf runs batches of command-line tasks on one machine or on many.
 
+A job has tasks, and each run of a task on a worker is an attempt. A grid is a server
+and its workers. With no grid, "sheaf run" uses this machine's cores.
+
 Exit status: 0 done; 1 a task failed or the request was refused; 2 wrong usage or
 a bad input file; 3 server unreachable; 130 interrupted.`,
 		Example: `  # On this machine, with nothing to set up
   sheaf run --range 1-1000 -- factor {}
 
   # On a grid
-  sheaf server start --listen :7433
-  sheaf worker start --join "$(sheaf token worker)"    # on each machine
-  sheaf run --each files.txt -- gzip {}`,
+  sheaf server start --listen :7433        # on one machine
+  sheaf token worker                       # beside it: prints a TOKEN
+  sheaf worker start --join TOKEN          # on every machine that should work
+  sheaf run --each files.txt -- gzip {}    # beside the server`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	byName := map[string]*cobra.Command{}
@@ -82,6 +86,8 @@ a bad input file; 3 server unreachable; 130 interrupted.`,
 		}
 	}
 	root.AddCommand(a.versionCommand())
+	root.Flags().Bool("version", false, "print the version")
+	a.SetUpHelp(root)
 	return root
 }
 

@@ -154,19 +154,3 @@ func Command[T ~string](command []T) string {
 	}
 	return strings.Join(words, " ")
 }
-
-// Left writes a time that is still to come, and so is never 0s before it is up.
-func Left(d time.Duration) string {
-	if d < 10*time.Second {
-		return fmt.Sprintf("%ds", (d+time.Second-1)/time.Second)
-	}
-	return Duration(d)
-}
-
-// Hours writes long times in hours and never in days, since that is what CPU time is counted in.
-func Hours(seconds float64) string {
-	if seconds < 10*3600 {
-		return Duration(time.Duration(seconds * float64(time.Second)))
-	}
-	return humanize.Comma(int64(seconds/3600+0.5)) + "h"
-}

@@ -3,7 +3,6 @@
 package home
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,7 +15,6 @@ import (
 	"github.com/adrg/xdg"
 	"github.com/gofrs/flock"
 
-	"sheaf/internal/codec"
 	"sheaf/internal/disk"
 	"sheaf/internal/trust"
 )
@@ -78,17 +76,12 @@ func (h Home) loginsPath() string { return filepath.Join(string(h), "logins.json
 
 // Logins lists the logins. The last is the default.
 func (h Home) Logins() ([]Login, error) {
-	data, err := os.ReadFile(h.loginsPath())
+	var file loginsFile
+	err := disk.ReadJSON(h.loginsPath(), loginsVersion, &file, "remove it and log in again")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	var file loginsFile
-	if err := json.Unmarshal(data, &file); err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w): remove it and log in again", h.loginsPath(), err)
-	}
-	return file.Logins, codec.CheckVersion(h.loginsPath(), file.Version, loginsVersion)
+	return file.Logins, err
 }
 
 // ErrNoLogin means that there is no login at all.
@@ -174,9 +167,5 @@ func (h Home) update(change func([]Login) []Login) error {
 	if err != nil {
 		return err
 	}
-	data, err := json.MarshalIndent(loginsFile{loginsVersion, change(logins)}, "", "  ")
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(h.loginsPath(), append(data, '\n'))
+	return disk.WriteJSON(h.loginsPath(), loginsFile{loginsVersion, change(logins)})
 }

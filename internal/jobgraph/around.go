@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"sheaf/client"
-	"sheaf/internal/console"
 )
 
 // The states that people are shown beside those of the API.
@@ -61,17 +59,4 @@ func Around(ctx context.Context, c *client.Client, id int64, most int) (g Graph,
 	// A job can only wait for an earlier one.
 	slices.SortFunc(g, func(a, b Node) int { return cmp.Compare(a.ID, b.ID) })
 	return g, len(queue) == 0, nil
-}
-
-// Timing is how long a job took, or has left. It is empty until the job starts.
-func Timing(job *client.Job) string {
-	switch {
-	case job.Started.IsZero():
-		return ""
-	case job.State.Ended():
-		return console.Duration(job.Ended.Sub(job.Started))
-	case job.ETA != nil:
-		return console.Left(job.ETA.Duration()) + " left"
-	}
-	return console.Duration(time.Since(job.Started)) + " so far"
 }

@@ -53,7 +53,7 @@ func Flag(wait client.Wait) string {
 // Waits describes dependencies in the words of their flags, those of one kind together.
 func Waits(after []client.Dependency) string {
 	var groups []string
-	for _, flag := range []string{"after", "after-each", "after-any"} {
+	for _, flag := range []string{"after", "after-each", "after-any", "after-each-any"} {
 		for _, outputs := range []bool{true, false} {
 			var jobs []string
 			for _, d := range after {

@@ -54,8 +54,9 @@ func TestTooWideToDraw(t *testing.T) {
 func TestWaits(t *testing.T) {
 	got := Waits([]client.Dependency{
 		{Job: 1, For: client.WaitEnd}, {Job: 2, Name: "b"}, {Name: "c", For: client.WaitEach, Outputs: true}, {Job: 4, For: client.WaitSuccess},
+		{Job: 5, For: client.WaitEachEnd},
 	})
-	if want := "after 2 (b), 4; after-each c, with outputs; after-any 1"; got != want {
+	if want := "after 2 (b), 4; after-each c, with outputs; after-any 1; after-each-any 5"; got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
 	}
 }

@@ -18,7 +18,7 @@ func (a *app) auditCommand() *cobra.Command {
 	var last kit.Positive
 	var all bool
 	command := &cobra.Command{
-		Use: "audit", Short: "List administrative acts", Args: cobra.NoArgs,
+		Use: "audit", Short: "List administrative acts", Args: kit.NoArgs,
 		Long: `List who made or ended tokens, logins and users, changed workers or settings, or read or
 changed another user's job. Entries are kept for at least a year. Only administrators
 may read them.`,

@@ -23,7 +23,7 @@ is read from stdin. The latest login is the one that commands use, unless given 
 A login has a key of its own, with which it signs jobs. It ends when its token is
 revoked, and if that was made with --expires, when it expires.`,
 		Example: "  ssh server sheaf token owner | sheaf login - --grid lab",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    kit.OneArg, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.Action(func(ctx context.Context, args []string) error { return a.login(ctx, args[0]) }),
 	}
 	command.Flags().StringVar(&a.Grid, "grid", "", "call the login `NAME` (default the server's address)")
@@ -46,7 +46,7 @@ func (a *app) login(ctx context.Context, token string) error {
 	}
 	c, err := client.New(token)
 	if err != nil {
-		return err
+		return kit.Usage("%w", err)
 	}
 	defer c.Close()
 	issued, err := c.Login(ctx)
@@ -74,7 +74,7 @@ func (a *app) logoutCommand() *cobra.Command {
 		Short: "Revoke and forget a login",
 		Long: `Revoke a login and forget it. With no login left, "sheaf run" uses this machine.
 The login of a server in this home stays while that runs, and returns when it starts.`,
-		Args: cobra.NoArgs,
+		Args: kit.NoArgs,
 	}
 	return a.WithClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
 		h := home.Default()

@@ -17,20 +17,20 @@ import (
 func (a *app) tokenCommand() *cobra.Command {
 	return kit.Parent("token", "Make, list and revoke tokens",
 		a.tokenKindCommand(&client.TokenSpec{Kind: "worker"}, "how long the token admits workers (default 7d)", &cobra.Command{
-			Use: "worker", Args: cobra.NoArgs,
+			Use: "worker", Args: kit.NoArgs,
 			Short:   "Print a token that admits workers",
 			Long:    "Print a token that admits any number of workers until it expires. Workers that have\njoined stay when it does.",
 			Example: `  sheaf worker start --join "$(sheaf token worker)"`,
 		}),
 		a.tokenUserCommand(),
 		a.tokenKindCommand(&client.TokenSpec{Kind: "owner"}, "end the token and its logins after this long (default: 1d to log in, and logins stay)", &cobra.Command{
-			Use: "owner", Args: cobra.NoArgs,
+			Use: "owner", Args: kit.NoArgs,
 			Short:   "Print a token with which to log in as the owner elsewhere",
 			Long:    "Print a token with which to log in as the grid's owner on another machine. Whoever\nhas it can run commands on every worker.",
 			Example: `  sheaf login "$(ssh server sheaf token owner)"`,
 		}),
 		a.tokenKindCommand(&client.TokenSpec{Kind: "server"}, "how long the token admits servers (default 1h)", &cobra.Command{
-			Use: "server", Args: cobra.NoArgs,
+			Use: "server", Args: kit.NoArgs,
 			Short:   "Print a token that admits more servers, for failover",
 			Long:    "Print a token with which other servers join this grid. Whoever has it gets the grid's\nkeys, so only the owner may make one.",
 			Example: `  sheaf server start --listen :7433 --join "$(ssh first sheaf token server)"`,
@@ -41,7 +41,7 @@ func (a *app) tokenCommand() *cobra.Command {
 func (a *app) tokenUserCommand() *cobra.Command {
 	spec := &client.TokenSpec{Kind: "user"}
 	command := &cobra.Command{
-		Use: "user NAME", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeUsers,
+		Use: "user NAME", Args: kit.OneArg, ValidArgsFunction: a.completeUsers,
 		Short: "Print a token with which a user logs in",
 		Long: `Print a token with which a user logs in, on any number of machines. A new name makes a
 new user. For one who exists, --role and --account change what they have.`,
@@ -63,7 +63,7 @@ func (a *app) tokenKindCommand(spec *client.TokenSpec, expires string, command *
 			return err
 		}
 		if reach.OnlyLoopback(token.Addresses...) {
-			a.Warn("this token has only a loopback address, so it works only on this machine; for others, start the server with --listen :PORT")
+			a.Warn("this token has only a loopback address, so it works only on this machine; for others, start the server with --listen :PORT or --advertise HOST")
 		}
 		for _, warning := range token.Warnings {
 			a.Warn("%s", warning)
@@ -83,7 +83,7 @@ func (a *app) tokenKindCommand(spec *client.TokenSpec, expires string, command *
 
 func (a *app) tokenListCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "list", Short: "List tokens and logins", Args: cobra.NoArgs, Example: "  sheaf token list",
+		Use: "list", Short: "List tokens and logins", Args: kit.NoArgs, Example: "  sheaf token list",
 		Long: "List your tokens and logins or, for an administrator, everybody's. The secrets are not\nkept. A token that has expired is listed for as long as it has logins.",
 	}
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
@@ -120,7 +120,7 @@ func tokenNotes(t client.Token) string {
 
 func (a *app) tokenRevokeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "revoke ID...", Short: "End tokens and logins", Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeTokens,
+		Use: "revoke ID...", Short: "End tokens and logins", Args: kit.SomeArgs, ValidArgsFunction: a.completeTokens,
 		Long: `End a login, or a token with all the logins that were made with it. Give its id from
 "sheaf token list", or the token itself. Commands that are using it end at once. Its
 user's jobs go on, and so do the workers that have joined with it.`,

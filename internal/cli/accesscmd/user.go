@@ -32,7 +32,7 @@ func addUserFlags(command *cobra.Command, change *client.UserChange) {
 }
 
 func (a *app) userListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the grid's users", Example: "  sheaf user list", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "list", Short: "List the grid's users", Example: "  sheaf user list", Args: kit.NoArgs}
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
 		users, err := c.Users(ctx)
 		if err != nil {
@@ -52,7 +52,7 @@ func (a *app) userListCommand() *cobra.Command {
 func (a *app) userSetCommand() *cobra.Command {
 	var change client.UserChange
 	command := &cobra.Command{
-		Use: "set NAME", Short: "Change a user's role or account", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeUsers,
+		Use: "set NAME", Short: "Change a user's role or account", Args: kit.OneArg, ValidArgsFunction: a.completeUsers,
 		Long:    "Change a user's role or account. A role holds at once, and an account for the tasks that\nworkers are given from now on.",
 		Example: "  sheaf user set alice --role admin\n  sheaf user set bob --account rsmith",
 	}
@@ -74,11 +74,11 @@ func (a *app) userSetCommand() *cobra.Command {
 
 func (a *app) userRemoveCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "rm NAME...", Aliases: []string{"remove"}, Short: "Remove users, and cancel their jobs", Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeUsers,
+		Use: "remove NAME...", Short: "Remove users, and cancel their jobs", Args: kit.SomeArgs, ValidArgsFunction: a.completeUsers,
 		Long: `Remove users: revoke their tokens and logins, cancel their jobs and remove their bundles.
 Administrators can still read those jobs until they are forgotten. To shut somebody out
 and let their jobs finish, use "sheaf token revoke".`,
-		Example: "  sheaf user rm guest",
+		Example: "  sheaf user remove guest",
 	}
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, names []string) error {
 		return kit.EachOf(names, func(name string) error {

@@ -72,7 +72,7 @@ func (a *app) brokerStartCommand() *cobra.Command {
 	var config broker.Config
 	var maxCost Amount
 	command := &cobra.Command{
-		Use: "start", Short: "Run a broker in the foreground", Args: cobra.NoArgs,
+		Use: "start", Short: "Run a broker in the foreground", Args: kit.NoArgs,
 		Long: `Run a broker in the foreground, with its state in SHEAF_HOME. It logs that home in as
 its owner. The first start listens on a free port of loopback unless told otherwise.
 Later ones keep the flags of the last. Stopping it stops no job.`,
@@ -120,7 +120,7 @@ func (a *app) serveBroker(ctx context.Context, config broker.Config) error {
 		a.Say("\nAdmit a grid with:  sheaf broker token provider NAME\nAdmit a user with:  sheaf broker token user NAME\n\n")
 	}
 	if reach.OnlyLoopback(addresses...) {
-		slog.Info("only this machine can connect; for others, start with --listen :PORT")
+		slog.Info("only this machine can connect; for others, start with --listen :PORT or --advertise HOST")
 	}
 	return b.Serve(ctx)
 }
@@ -130,7 +130,7 @@ func (a *app) brokerProvideCommand() *cobra.Command {
 	var price Amount
 	var terms market.Report
 	command := &cobra.Command{
-		Use: "provide", Short: "Publish a grid to a broker, in the foreground", Args: cobra.NoArgs,
+		Use: "provide", Short: "Publish a grid to a broker, in the foreground", Args: kit.NoArgs,
 		Long: `Publish a grid to a broker for as long as this runs: its machines, load and failure rate,
 and the terms below. It needs a "sheaf broker login" with a provider's token, and a login
 at the grid that sees every job: the owner's, an administrator's or a viewer's.

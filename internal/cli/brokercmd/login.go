@@ -120,7 +120,7 @@ func (a *app) brokerLoginCommand() *cobra.Command {
 		Long: `Log in to a broker with a token from "sheaf broker token". The token - is read from stdin.
 The latest login is the one that commands use, unless given --broker.`,
 		Example: "  sheaf broker login - --broker campus < token.txt",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    kit.OneArg, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.Action(func(ctx context.Context, args []string) error { return a.loginToBroker(ctx, name, args[0]) }),
 	}
 	command.Flags().StringVar(&name, "broker", "", "call the login `NAME` (default the broker's address)")
@@ -157,7 +157,7 @@ func (a *app) loginToBroker(ctx context.Context, name, arg string) error {
 func (a *app) brokerLogoutCommand() *cobra.Command {
 	var name string
 	command := &cobra.Command{
-		Use: "logout", Short: "Forget a login at a broker", Args: cobra.NoArgs,
+		Use: "logout", Short: "Forget a login at a broker", Args: kit.NoArgs,
 		Long:    "Forget a login at a broker. Its token holds until it expires, or the broker's owner revokes it.",
 		Example: "  sheaf broker logout --broker campus",
 		RunE: a.Action(func(context.Context, []string) error {

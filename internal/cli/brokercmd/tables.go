@@ -66,7 +66,7 @@ func listProviders(b *broker.Client, ctx context.Context) (rows []listedProvider
 
 func (a *app) brokerProvidersCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "providers", Short: "List the providers, with their resources and load", Args: cobra.NoArgs,
+		Use: "providers", Short: "List the providers, with their resources and load", Args: kit.NoArgs,
 		Long: `List the providers. FREE is in CPUs, WAITING counts the tasks in a provider's own queue,
 and PRICE is that of one CPU for an hour. LOGIN is yours there, for --grid.`,
 		Example: "  sheaf broker providers",
@@ -99,7 +99,7 @@ and PRICE is that of one CPU for an hour. LOGIN is yours there, for --grid.`,
 
 func (a *app) brokerTypesCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "types", Short: "List the types, with their providers and needs", Args: cobra.NoArgs,
+		Use: "types", Short: "List the types, with their providers and needs", Args: kit.NoArgs,
 		Long: `List the types of application that the broker remembers, each with the provider that it
 goes to first and its needs. SEARCHES counts the matches that did not come from memory.`,
 		Example: "  sheaf broker types",
@@ -113,7 +113,7 @@ goes to first and its needs. SEARCHES counts the matches that did not come from 
 
 func (a *app) brokerQueueCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "queue", Short: "List the applications that wait for a provider", Args: cobra.NoArgs,
+		Use: "queue", Short: "List the applications that wait for a provider", Args: kit.NoArgs,
 		Long: `List the applications that wait for room, in Max-Min-Max order. Those of this round keep
 their places, and those of the next change them as others arrive. DURATION adds up all tasks.`,
 		Example: "  sheaf broker queue",
@@ -133,7 +133,7 @@ their places, and those of the next change them as others arrive. DURATION adds 
 
 func (a *app) brokerForgetCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "forget TYPE...", Short: "Forget a type's provider and needs", Args: cobra.MinimumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "forget TYPE...", Short: "Forget a type's provider and needs", Args: kit.SomeArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		Long:    "Forget a type's provider and needs, so that its next application gets the best provider\nthat there is now. Only the broker's owner may.",
 		Example: "  sheaf broker forget blast",
 	}

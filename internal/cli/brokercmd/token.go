@@ -24,7 +24,7 @@ func (a *app) brokerTokenCommand() *cobra.Command {
 func (a *app) brokerTokenRoleCommand(role broker.Role, short, example string) *cobra.Command {
 	spec := broker.TokenSpec{Role: role}
 	command := &cobra.Command{
-		Use: string(role) + " NAME", Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Use: string(role) + " NAME", Short: short, Args: kit.OneArg, ValidArgsFunction: cobra.NoFileCompletions,
 		Example: fmt.Sprintf("  sheaf broker token %s %s --expires 30d", role, example),
 	}
 	command.Flags().Var(kit.Seconds(&spec.Lifetime), "expires", "how long the token holds (default 90d)")
@@ -35,7 +35,7 @@ func (a *app) brokerTokenRoleCommand(role broker.Role, short, example string) *c
 			return err
 		}
 		if reach.OnlyLoopback(token.Addresses...) {
-			a.Warn("this token has only a loopback address, so it works only on this machine; for others, start the broker with --listen :PORT")
+			a.Warn("this token has only a loopback address, so it works only on this machine; for others, start the broker with --listen :PORT or --advertise HOST")
 		}
 		if a.JSON {
 			return a.PrintJSON(token)
@@ -47,7 +47,7 @@ func (a *app) brokerTokenRoleCommand(role broker.Role, short, example string) *c
 }
 
 func (a *app) brokerTokenListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the tokens that hold", Args: cobra.NoArgs, Example: "  sheaf broker token list"}
+	command := &cobra.Command{Use: "list", Short: "List the tokens that hold", Args: kit.NoArgs, Example: "  sheaf broker token list"}
 	return brokerTable(a, command, (*broker.Client).Tokens, "", []string{"ID", "ROLE", "NAME", "CREATED", "EXPIRES"}, func(t broker.Token) []string {
 		return []string{t.ID, string(t.Role), t.Name, kit.ShowTime(t.Created), kit.ShowTime(t.Expires)}
 	})
@@ -55,7 +55,7 @@ func (a *app) brokerTokenListCommand() *cobra.Command {
 
 func (a *app) brokerTokenRevokeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "revoke ID...", Short: "End tokens", Args: cobra.MinimumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "revoke ID...", Short: "End tokens", Args: kit.SomeArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		Long: `End a token, given by its id or whole. A provider that uses it is dropped, and a user's
 applications leave the queue. Jobs that have been submitted go on.`,
 		Example: "  sheaf broker token revoke 3fa94c07d1e2",

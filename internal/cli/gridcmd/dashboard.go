@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
+	"sheaf/internal/cli/kit"
 	"sheaf/internal/web"
 )
 
@@ -22,7 +23,7 @@ func (a *app) dashboardCommand() *cobra.Command {
 	var noOpen bool
 	var port uint16
 	command := &cobra.Command{
-		Use: "dashboard", Short: "Watch the grid in a browser", Args: cobra.NoArgs,
+		Use: "dashboard", Short: "Watch the grid in a browser", Args: kit.NoArgs,
 		Long: `Serve the grid's pages on this machine's loopback, with your login, and open them. Whoever has
 the link that is printed can see and change what you can, until this ends.`,
 		Example: `  sheaf dashboard

@@ -22,7 +22,7 @@ They work on the grid that you are logged in to.
 
 It prints the lines that set up a shell for them.`,
 		Example: `  sheaf gridengine install ~/gridengine >> ~/.bashrc`,
-		Args:    cobra.ExactArgs(1),
+		Args:    kit.OneArg,
 		RunE: a.Action(func(_ context.Context, args []string) error {
 			dir, err := filepath.Abs(args[0])
 			if err == nil {

@@ -94,7 +94,7 @@ is on its way. It is told SHEAF_PILOT (the name), SHEAF_PILOT_SLOTS and SHEAF_PI
 		Example: `  sheaf pilot start command --name pbs --slots 8 \
     --submit 'qsub -N "$SHEAF_PILOT" -l "ncpus=$SHEAF_PILOT_SLOTS,walltime=$SHEAF_PILOT_SECONDS"' \
     --list 'qselect -u "$USER"' --cancel 'qdel "$SHEAF_PILOT_ID"'`,
-		Args: cobra.NoArgs,
+		Args: kit.NoArgs,
 	}, f, func(context.Context, []string) (pilot.System, error) {
 		if commands.Submit == "" {
 			return nil, fmt.Errorf("give the command that starts a pilot, with --submit")

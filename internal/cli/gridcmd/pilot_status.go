@@ -22,7 +22,7 @@ import (
 func (a *app) pilotStatusCommand() *cobra.Command {
 	return a.Reporting(&cobra.Command{
 		Use: "status [NAME]", Short: "Show the pilots of this SHEAF_HOME, and the last error",
-		Example: "  sheaf pilot status\n  sheaf pilot status slurm --json | jq -r .last_error.message", Args: cobra.MaximumNArgs(1),
+		Example: "  sheaf pilot status\n  sheaf pilot status slurm --json | jq -r .last_error.message", Args: kit.OptionalArg,
 		RunE: a.Action(func(_ context.Context, args []string) error {
 			fleets, err := readFleets(args)
 			switch {

@@ -44,7 +44,7 @@ For failover, have two more servers --join. The grid then outlives the loss of a
 		Example: `  sheaf server start --listen :7433     # for workers on other machines
   sheaf server start --slots 4          # with a worker on this one
   sheaf server start --listen :7433 --join sheaf1_...    # from "sheaf token server"`,
-		Args: cobra.NoArgs,
+		Args: kit.NoArgs,
 		RunE: a.Action(func(ctx context.Context, _ []string) error {
 			if _, _, err := net.SplitHostPort(config.Listen); err != nil && config.Listen != "" {
 				return kit.Usage("--listen %s: write HOST:PORT, or :PORT for every interface", config.Listen)
@@ -84,6 +84,10 @@ For failover, have two more servers --join. The grid then outlives the loss of a
 	a.CompletePolicies(command, "policy", nil)
 	a.CompletePolicies(command, "order", kit.IsOrder)
 	flags.BoolVar(&verbose, "verbose", false, "also log the complaints of the embedded NATS and HTTP servers")
+	kit.GroupFlags(command,
+		kit.FlagGroup{Title: "The grid", Flags: "listen advertise slots keep approve-workers policy order config"},
+		kit.FlagGroup{Title: "Failover", Flags: "join cluster-listen nats nats-creds nats-ca nats-monitor"},
+		kit.FlagGroup{Title: "The dashboard", Flags: "web-listen web-cert web-key"})
 	return command
 }
 
@@ -138,7 +142,7 @@ func (a *app) beside(ctx context.Context, s *server.Server, h home.Home, slots i
 		slog.Info("new workers wait for `sheaf worker approve`")
 	}
 	if reach.OnlyLoopback(s.Addresses()...) {
-		slog.Info("only this machine can connect; for others, start with --listen :PORT")
+		slog.Info("only this machine can connect; for others, start with --listen :PORT or --advertise HOST")
 	}
 	if slots == 0 {
 		<-ctx.Done()
@@ -169,7 +173,7 @@ recorded after the damage. The files are first saved as they are.
 
 Tasks that finished after that point run again. Jobs, tokens and workers that were
 added after it are gone, and those jobs' ids will be used again.`,
-		Args: cobra.NoArgs,
+		Args: kit.NoArgs,
 		RunE: a.Action(func(ctx context.Context, _ []string) error {
 			dir := home.Default().Server()
 			if err := server.Repair(ctx, dir, slog.Default()); err != nil {

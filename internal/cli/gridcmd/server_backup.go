@@ -22,7 +22,7 @@ import (
 
 func (a *app) serverBackupCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "backup FILE", Short: "Save all that a running grid holds", Args: cobra.ExactArgs(1),
+		Use: "backup FILE", Short: "Save all that a running grid holds", Args: kit.OneArg,
 		Long: `Save the grid as it is at one moment, while it runs on: jobs, logs, files, users, workers,
 usage and configuration. The file has the grid's keys, so only you can read it. An earlier
 backup in its place is replaced once the new one is whole. With -, it goes to stdout.`,
@@ -70,7 +70,7 @@ func (a *app) backUp(ctx context.Context, c *client.Client, path string) error {
 func (a *app) serverRestoreCommand() *cobra.Command {
 	var options server.RestoreOptions
 	command := &cobra.Command{
-		Use: "restore FILE", Short: "Make this home's server from a backup", Args: cobra.ExactArgs(1),
+		Use: "restore FILE", Short: "Make this home's server from a backup", Args: kit.OneArg,
 		Long: `Make this home's server from a backup, or with - from stdin. It is a lone server, which others
 can join. Stop the grid's old servers first; its workers can run on, and their tasks with them.
 

@@ -64,7 +64,7 @@ func (f *clusterFlags) apply(config *server.Config) (err error) {
 
 func (a *app) serverListCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "list", Short: "List the grid's servers", Example: "  sheaf server list", Args: cobra.NoArgs,
+		Use: "list", Short: "List the grid's servers", Example: "  sheaf server list", Args: kit.NoArgs,
 		Long: `List the grid's servers. One is the leader. Another is a standby if it is ready to take over,
 behind while it catches up, waiting until a third has joined, unreachable if it does not answer
 where it says that it does, or lost.`,
@@ -111,7 +111,7 @@ func withoutFailover(servers []client.Server) string {
 
 func (a *app) serverRemoveCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "remove ADDRESS", Short: "Take a server out of its cluster for good", Args: cobra.ExactArgs(1),
+		Use: "remove ADDRESS", Short: "Take a server out of its cluster for good", Args: kit.OneArg,
 		Long: `Take a server out of its cluster for good, to make room for another. If it is running, it exits.
 A server that is lost need not be removed: the next to join takes its place.`,
 		Example: "  sheaf server remove old-host:7433",

@@ -50,7 +50,7 @@ elsewhere without using up their retries.`,
   SHEAF_JOIN=$(cat token) sheaf worker start --name gpu1 --label room=b2 --shared /home
   sheaf worker start --join sheaf1_... --harvest --owner-hours 'Mon-Fri 8-18'
   sheaf worker start --ephemeral --time-limit 4h --idle-timeout 5m    # inside a batch job`,
-		Args: cobra.NoArgs,
+		Args: kit.NoArgs,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
@@ -63,6 +63,11 @@ elsewhere without using up their retries.`,
 	flags.BoolVar(&config.OwnerOnly, "grid-owner-only", false, "run only the tasks of the grid's owner, as for an account that holds secrets")
 	harvest.addTo(command)
 	flags.StringVar(&config.Dir, "dir", "", "keep the worker's state in `DIR` (default under SHEAF_HOME, or if it is ephemeral under TMPDIR)")
+	kit.GroupFlags(command,
+		kit.FlagGroup{Title: "Joining", Flags: "join name dir"},
+		kit.FlagGroup{Title: "What it offers", Flags: "slots memory gpus resource label env shared cache listen"},
+		kit.FlagGroup{Title: "Yielding to the machine's owner", Flags: "harvest owner-check owner-hours owner-idle on-owner suspend-for"},
+		kit.FlagGroup{Title: "Leaving", Flags: "time-limit idle-timeout ephemeral"})
 	command.RunE = a.Action(func(ctx context.Context, _ []string) error {
 		if flags.Changed("gpus") {
 			config.GPUs = &offer.gpus
@@ -122,6 +127,9 @@ func completeWorker(config *worker.Config) (err error) {
 	}
 	config.Name, config.Join = cmp.Or(config.Name, host), cmp.Or(config.Join, os.Getenv(home.JoinVariable))
 	if err := trust.CheckWorkerName(config.Name); err != nil {
+		return kit.Usage("%w", err)
+	}
+	if _, err := trust.ParseToken(config.Join); err != nil && config.Join != "" {
 		return kit.Usage("%w", err)
 	}
 	if config.AllowRoot && os.Geteuid() != 0 {

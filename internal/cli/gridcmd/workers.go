@@ -2,14 +2,12 @@ package gridcmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
@@ -18,7 +16,7 @@ import (
 )
 
 func (a *app) workerListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the grid's workers", Example: "  sheaf worker list", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "list", Short: "List the grid's workers", Example: "  sheaf worker list", Args: kit.NoArgs}
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
 		workers, err := c.Workers(ctx)
 		if err != nil {
@@ -65,7 +63,7 @@ func (a *app) workerRow(w client.Worker) []string {
 	}
 	cache := "-"
 	if w.CacheUsed > 0 {
-		cache = humanize.IBytes(uint64(w.CacheUsed))
+		cache = kit.ByteSize(w.CacheUsed)
 	}
 	if w.TimeLeft != nil {
 		labels = slices.Insert(labels, 0, "("+console.Duration(w.TimeLeft.Duration())+" left)")
@@ -80,7 +78,7 @@ func (a *app) workerRow(w client.Worker) []string {
 		return []string{w.Name, a.Out.Paint(style, w.State), "-", "-", "-", "-", "-", "-", "-", console.Inert(strings.Join(labels, " "))}
 	}
 	return []string{
-		w.Name, a.Out.Paint(style, w.State), fmt.Sprintf("%d/%d", w.SlotsUsed, w.Slots), humanize.IBytes(uint64(w.Memory)),
+		w.Name, a.Out.Paint(style, w.State), fmt.Sprintf("%d/%d", w.SlotsUsed, w.Slots), kit.ByteSize(w.Memory),
 		kit.UnlessZero(int64(w.GPUs)), fmt.Sprintf("%.0f", w.Benchmark), load, cache, console.Inert(w.OS + "/" + w.Arch), console.Inert(strings.Join(labels, " ")),
 	}
 }
@@ -127,18 +125,15 @@ see also "sheaf token revoke" and "sheaf server start --approve-workers".`,
 }
 
 func (a *app) workerChange(command *cobra.Command, change func(context.Context, *client.Client, string) (*client.Worker, error)) *cobra.Command {
-	command.Args, command.ValidArgsFunction = cobra.MinimumNArgs(1), a.CompleteWorkers
+	command.Args, command.ValidArgsFunction = kit.SomeArgs, a.CompleteWorkers
 	command.Example = "  sheaf worker " + command.Name() + " desk-12"
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, names []string) error {
-		var failures []error
-		for _, name := range names {
+		return kit.EachOf(names, func(name string) error {
 			switch w, err := change(ctx, c, name); {
-			case errors.Is(err, client.ErrUnreachable):
-				return err
 			case err != nil:
-				failures = append(failures, err)
+				return err
 			case a.JSON:
-				failures = append(failures, a.PrintJSON(w))
+				return a.PrintJSON(w)
 			case w.State == "revoked":
 				a.Note("%s: revoked", name)
 			case command.Name() == "approve":
@@ -146,7 +141,7 @@ func (a *app) workerChange(command *cobra.Command, change func(context.Context, 
 			default:
 				a.Note("%s: %s, with %s", name, w.State, console.Count(int64(w.Running), "running task"))
 			}
-		}
-		return errors.Join(failures...)
+			return nil
+		})
 	}))
 }

@@ -18,7 +18,7 @@ import (
 func (a *app) runBrokered(ctx context.Context, o *runOptions, args []string) error {
 	p, err := o.plan(args)
 	if err == nil {
-		err = p.checkDeliveries()
+		err = a.checkShowing(p)
 	}
 	if err != nil {
 		return err

@@ -248,12 +248,12 @@ type brokeredJob struct {
 	Cost     float64 `json:"cost"`
 }
 
-func (a *app) submitBrokered(ctx context.Context, flags *planFlags, f *brokerFlags, args []string) error {
+func (a *app) submitBrokered(ctx context.Context, flags *planFlags, f *brokerFlags, quiet bool, args []string) error {
 	p, err := flags.plan(args)
 	if err != nil {
 		return err
 	}
-	b, err := a.newBrokerage(f, p, false)
+	b, err := a.newBrokerage(f, p, quiet)
 	if err != nil {
 		return err
 	}
@@ -268,6 +268,7 @@ func (a *app) submitBrokered(ctx context.Context, flags *planFlags, f *brokerFla
 	for _, job := range jobs {
 		ids, asJSON = append(ids, job.ID), append(asJSON, brokeredJob{job, s.login.Grid, s.Provider, s.Cost})
 	}
+	// Even under --quiet, since the ids mean nothing without their grid.
 	a.Note("follow it with `sheaf wait %s%s`", joinIDs(ids, " "), a.GridFlag())
-	return printSubmitted(a, p, jobs, asJSON)
+	return printSubmitted(a, p, jobs, asJSON, quiet)
 }

@@ -70,7 +70,7 @@ func (a *app) noteUnfinished(ctx context.Context, p client.Progress, quiet bool)
 }
 
 func (a *app) dataListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List your bundles", Example: "  sheaf data list", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "list", Short: "List your bundles", Example: "  sheaf data list", Args: kit.NoArgs}
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
 		bundles, err := c.Bundles(ctx)
 		if err != nil {
@@ -81,7 +81,7 @@ func (a *app) dataListCommand() *cobra.Command {
 		}
 		table := a.Table("NAME", "SIZE", "FILES", "UPDATED")
 		for _, b := range bundles {
-			table.Row(b.Name, kit.ByteSize(b.Size), humanize.Comma(b.Files), b.Updated.Local().Format("2006-01-02 15:04"))
+			table.Row(b.Name, kit.ByteSize(b.Size), humanize.Comma(b.Files), kit.ShowTime(b.Updated))
 		}
 		if !table.End() {
 			a.Note("no bundles yet; store one with `sheaf data put NAME PATH...`")
@@ -92,27 +92,24 @@ func (a *app) dataListCommand() *cobra.Command {
 
 func (a *app) dataRemoveCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "rm NAME...", Short: "Remove bundles", Example: "  sheaf data rm ref",
+		Use: "remove NAME...", Short: "Remove bundles", Example: "  sheaf data remove ref",
 		Long: "Remove bundles, and free what nothing else needs. Jobs that were submitted with one\nkeep its files until they are forgotten.",
-		Args: cobra.MinimumNArgs(1), ValidArgsFunction: a.completeBundles,
+		Args: kit.SomeArgs, ValidArgsFunction: a.completeBundles,
 	}
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, names []string) error {
-		var failures []error
-		for _, name := range names {
+		return kit.EachOf(names, func(name string) error {
 			switch removed, err := c.RemoveBundle(ctx, name); {
-			case errors.Is(err, client.ErrUnreachable):
-				return err
 			case err != nil:
-				failures = append(failures, err)
+				return err
 			case a.JSON:
-				failures = append(failures, a.PrintJSON(removed))
+				return a.PrintJSON(removed)
 			case removed.Freed == 0:
 				a.Note("removed %s; jobs or other bundles still need its files", name)
 			default:
 				a.Note("removed %s, and freed %s", name, kit.ByteSize(removed.Freed))
 			}
-		}
-		return errors.Join(failures...)
+			return nil
+		})
 	}))
 }
 

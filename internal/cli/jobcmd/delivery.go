@@ -73,7 +73,7 @@ func (d *delivery) fetch(ctx context.Context, c *client.Client, job int64) error
 			_, err := c.Fetch(ctx, job, client.FetchOptions{Tasks: strings.Join(tasks, ","), Into: d.into, Delivered: d.place.delivered})
 			if err == nil {
 				break
-			} else if !errors.Is(err, client.ErrUnreachable) {
+			} else if !isOutage(err) {
 				return err
 			}
 			time.Sleep(time.Second / 2)
@@ -81,6 +81,12 @@ func (d *delivery) fetch(ctx context.Context, c *client.Client, job int64) error
 	}
 	d.due = nil
 	return nil
+}
+
+// isOutage reports whether the server is away, or answers nobody until its disk has space again.
+func isOutage(err error) bool {
+	refusal, _ := errors.AsType[*client.Error](err)
+	return errors.Is(err, client.ErrUnreachable) || refusal != nil && refusal.Code == client.CodeDiskFull
 }
 
 // checkDeliveries decides whose outputs run delivers, and finds out that it can: those that no other job

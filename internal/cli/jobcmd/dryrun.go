@@ -1,11 +1,15 @@
 package jobcmd
 
 import (
+	"sheaf/internal/cli/kit"
 	"sheaf/internal/console"
 	"sheaf/internal/jobgraph"
 )
 
 func (a *app) dryRun(flags *planFlags, args []string) error {
+	if a.JSON {
+		return kit.Usage("--dry-run prints commands, and has no --json")
+	}
 	p, err := flags.plan(args)
 	if err != nil {
 		return err

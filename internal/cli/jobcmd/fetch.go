@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
@@ -21,7 +20,7 @@ func (a *app) fetchCommand() *cobra.Command {
 has a placeholder or the job has one task, and otherwise under INDEX/. Files that are
 already there are replaced.`,
 		Example: "  sheaf wait 12 && sheaf fetch 12 --into results",
-		Args:    needsJob(cobra.ExactArgs(1)), ValidArgsFunction: a.CompleteJobs,
+		Args:    needsJob(kit.OneArg), ValidArgsFunction: a.CompleteJobs,
 	}
 	command.Flags().StringVar(&into, "into", "", "deliver under `DIR` (default .)")
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, args []string) error {
@@ -48,7 +47,7 @@ already there are replaced.`,
 		if a.JSON {
 			return a.PrintJSON(fetched)
 		}
-		a.Note("fetched %s (%s) into %s", console.Count(fetched.Files, "file"), humanize.IBytes(uint64(fetched.Bytes)), cmp.Or(into, "."))
+		a.Note("fetched %s (%s) into %s", console.Count(fetched.Files, "file"), kit.ByteSize(fetched.Size), cmp.Or(into, "."))
 		return nil
 	}))
 }

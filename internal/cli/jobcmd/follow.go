@@ -21,7 +21,7 @@ type follower struct {
 	target  target
 	options client.WatchOptions
 	// printer is nil if no output is wanted.
-	printer *printer
+	printer printer
 	// delivery is nil if no files are.
 	delivery *delivery
 	// receipts is nil unless the run can be resumed.
@@ -90,7 +90,7 @@ func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) 
 				f.Warn("%v; waiting for it to come back", event.Disconnected)
 			}
 			away = true
-		case event.Output != nil && f.printed != nil && f.printed.Contains(uint64(event.Output.Index)):
+		case event.Output != nil && f.repeats(event.Output.Index):
 		case event.Output != nil:
 			f.member.speak()
 			if err = f.printer.output(event.Output); f.options.Output == client.LiveOutput {
@@ -98,7 +98,9 @@ func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) 
 			}
 		case event.Task != nil:
 			f.member.speak()
-			err = f.printer.end(event.Task.Index)
+			if !f.repeats(event.Task.Index) {
+				err = f.printer.end(f.target.job, event.Task)
+			}
 			f.member.pass()
 			f.remarkOnTask(event.Task, *last)
 			if f.printed != nil && event.Task.State == client.Succeeded {
@@ -121,7 +123,18 @@ func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) 
 			return err
 		}
 	}
+	if p, ok := f.printer.(*jsonPrinter); ok && (*last).State != client.Succeeded {
+		f.member.speak()
+		if err := p.endRest(ctx, f.client, f.target.job); err != nil {
+			return err
+		}
+	}
 	return f.receipts.finish(ctx, f.client)
+}
+
+// repeats reports whether a task has already succeeded, and been printed, at another provider.
+func (f *follower) repeats(index int64) bool {
+	return f.printed != nil && f.printed.Contains(uint64(index))
 }
 
 // settle completes the delivery of the tasks that have been printed.

@@ -2,10 +2,8 @@ package jobcmd
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
@@ -30,17 +28,15 @@ What the jobs used stays in "sheaf usage".`,
 		if slices.ContainsFunc(targets, func(t target) bool { return t.tasks != "" }) {
 			return kit.Usage("only whole jobs can be forgotten")
 		}
-		var failures []error
-		for _, t := range targets {
-			switch forgotten, err := c.Forget(ctx, t.job); {
-			case err != nil:
-				failures = append(failures, err)
-			case a.JSON:
-				failures = append(failures, a.PrintJSON(forgotten))
-			default:
-				a.Note("forgot %s, and freed %s of files", t, humanize.IBytes(uint64(forgotten.Freed)))
+		return kit.EachOf(targets, func(t target) error {
+			forgotten, err := c.Forget(ctx, t.job)
+			if err != nil {
+				return err
+			} else if a.JSON {
+				return a.PrintJSON(forgotten)
 			}
-		}
-		return errors.Join(failures...)
+			a.Note("forgot %s, and freed %s of files", t, kit.ByteSize(forgotten.Freed))
+			return nil
+		})
 	}))
 }

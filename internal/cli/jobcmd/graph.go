@@ -24,7 +24,7 @@ func (a *app) graphCommand() *cobra.Command {
 A line runs down from each job to those that wait for it.`,
 		Example: `  sheaf graph 12
   sheaf graph -f workflow.yaml --dot | dot -Tsvg > workflow.svg`,
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.CompleteJobs,
+		Args: kit.OptionalArg, ValidArgsFunction: a.CompleteJobs,
 		RunE: a.Action(func(ctx context.Context, args []string) error {
 			var g jobgraph.Graph
 			var err error

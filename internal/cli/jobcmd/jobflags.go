@@ -32,6 +32,21 @@ none there is one task. In the command:
 
 A value stays inside its one argument. There is no shell unless you add --shell.`
 
+// flagGroups arranges the help of run, submit and shell.
+var flagGroups = []kit.FlagGroup{
+	{Title: "Tasks", Flags: "range each null table param shell batch file dry-run name label"},
+	{Title: "Where to run", Flags: "local slots resume grid queue require prefer"},
+	{Title: "What it prints", Flags: "keep-order line-buffer tag json quiet"},
+	{Title: "What each task needs", Flags: "cpus memory soft-memory gpus resource nodes time-limit env env-all"},
+	{Title: "Files", Flags: "input data output into sandbox scratch spool stdout stderr max-output"},
+	{Title: "Failures", Flags: "retries max-failures requeue-on hold-on on-lost"},
+	{Title: "When to start", Flags: "after after-each after-any after-each-any input-from hold priority deadline max-wait max-running"},
+	{Title: "Copies and snapshots", Flags: "replicate snapshot snapshot-every snapshot-signal snapshot-grace snapshot-save snapshot-restore"},
+	{Title: "Signals", Flags: "stop-signal suspend-signal warn-signal warn-after"},
+	{Title: "Policy", Flags: "policy size power category weight"},
+	{Title: "Through a broker", Flags: "type broker duration max-cost provider-timeout"},
+}
+
 // jobFlags are the flags that run and submit share.
 type jobFlags struct {
 	spec    client.JobSpec

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
+	"sheaf/internal/cli/kit"
 	"sheaf/internal/console"
 )
 
@@ -20,7 +21,7 @@ that is what it has written so far.`,
 		Example: `  sheaf logs 12 > results.txt
   sheaf logs 12.7 --stderr
   sheaf logs 12 --follow`,
-		Args: needsJob(cobra.ExactArgs(1)), ValidArgsFunction: a.CompleteJobs,
+		Args: needsJob(kit.OneArg), ValidArgsFunction: a.CompleteJobs,
 	}
 	command.Flags().BoolVar(&stderr, "stderr", false, "print their stderr instead")
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the tasks have ended")
@@ -35,7 +36,7 @@ that is what it has written so far.`,
 		}
 		if follow {
 			f := &follower{
-				app: a, client: c, target: t, quiet: true, printer: &printer{to: to},
+				app: a, client: c, target: t, quiet: true, printer: &textPrinter{to: to},
 				options: client.WatchOptions{Output: client.LiveOutput, Ordered: true},
 			}
 			_, err := f.follow(ctx)

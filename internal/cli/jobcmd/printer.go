@@ -13,9 +13,16 @@ import (
 // maxLine is how much of an unfinished line is held back.
 const maxLine = 1 << 20
 
-// printer writes tasks' output to the console, byte for byte unless lines are
+// printer shows what a job's tasks have written.
+type printer interface {
+	output(*client.Output) error
+	// end follows all the output of an attempt.
+	end(job int64, task *client.Task) error
+}
+
+// textPrinter writes tasks' output to the console, byte for byte unless lines are
 // tagged.
-type printer struct {
+type textPrinter struct {
 	to [2]io.Writer
 	// tag starts each line with the task's item. With lines, only whole lines are
 	// written, so that tasks that run at the same time do not mix within one.
@@ -35,15 +42,12 @@ type openLine struct {
 	begun bool // its start has been written
 }
 
-func newPrinter(c *console.Console, tag, lines bool) *printer {
-	return &printer{[2]io.Writer{c.Writer(console.Stdout), c.Writer(console.Stderr)}, tag, lines, map[lineKey]*openLine{}}
+func newTextPrinter(c *console.Console, tag, lines bool) *textPrinter {
+	return &textPrinter{[2]io.Writer{c.Writer(console.Stdout), c.Writer(console.Stderr)}, tag, lines, map[lineKey]*openLine{}}
 }
 
-func (p *printer) output(o *client.Output) error {
-	key := lineKey{o.Index, console.Stdout}
-	if o.Stream == client.Stderr {
-		key.stream = console.Stderr
-	}
+func (p *textPrinter) output(o *client.Output) error {
+	key := lineKey{o.Index, streamOf(o)}
 	to := p.to[key.stream]
 	if !p.tag && !p.lines {
 		_, err := to.Write(o.Data)
@@ -82,13 +86,13 @@ func (l *openLine) write(to io.Writer) (err error) {
 }
 
 // end writes what a task left unfinished. A tagged line gets its line feed.
-func (p *printer) end(index int64) (err error) {
+func (p *textPrinter) end(_ int64, task *client.Task) (err error) {
 	for stream, to := range p.to {
-		line := p.open[lineKey{index, stream}]
+		line := p.open[lineKey{task.Index, stream}]
 		if line == nil {
 			continue
 		}
-		delete(p.open, lineKey{index, stream})
+		delete(p.open, lineKey{task.Index, stream})
 		if p.tag && (line.begun || len(line.held) > 0) {
 			line.held = append(line.held, '\n')
 		}
@@ -97,4 +101,12 @@ func (p *printer) end(index int64) (err error) {
 		}
 	}
 	return err
+}
+
+// streamOf is the console's stream for a piece of output.
+func streamOf(o *client.Output) int {
+	if o.Stream == client.Stderr {
+		return console.Stderr
+	}
+	return console.Stdout
 }

@@ -11,6 +11,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/cli/kit"
 	"sheaf/internal/console"
+	"sheaf/internal/display"
 	"sheaf/internal/jobgraph"
 )
 
@@ -101,7 +102,7 @@ func (p *progress) pace(now time.Time) []string {
 	}
 	if p.job.ETA != nil {
 		if left := p.job.ETA.Duration() - now.Sub(p.updated); left > 0 {
-			parts = append(parts, console.Left(left)+" left")
+			parts = append(parts, display.Estimate(left)+" left")
 		}
 	}
 	if p.about != "" {
@@ -144,7 +145,7 @@ func progressLine(job *client.Job, pace []string, width int, palette console.Pal
 		}
 	}
 	if job.Fetching > 0 {
-		moved := humanize.IBytes(uint64(job.Transfer.FromServer + job.Transfer.FromPeers))
+		moved := kit.ByteSize(job.Transfer.FromServer + job.Transfer.FromPeers)
 		parts = append(parts, fmt.Sprintf("%s fetching inputs (%s so far)", humanize.Comma(job.Fetching), moved))
 	}
 	switch {

@@ -182,7 +182,7 @@ func (f *follower) redeliver(ctx context.Context, job int64, tasks string) error
 		if err == nil && event.Output != nil {
 			err = f.printer.output(event.Output)
 		} else if err == nil && event.Task != nil {
-			err = f.printer.end(event.Task.Index)
+			err = f.printer.end(job, event.Task)
 			f.receipts.add(job, event.Task)
 		}
 		if err != nil {

@@ -53,6 +53,9 @@ runs on this machine's cores. With --type, it runs on the grid that a broker cho
 	flags.StringVar(&o.resume, "resume", "", "on this machine: keep state in `DIR`, and skip the items that it shows as done")
 	a.AddGridFlag(command)
 	o.brokerFlags.addTo(command)
+	flags.BoolVar(&a.JSON, "json", false, "print a JSON object for each task as it ends, with its stdout and stderr inside")
+	kit.GroupFlags(command, flagGroups...)
+	command.SetFlagErrorFunc(hintAtFlag)
 	return command
 }
 
@@ -60,7 +63,7 @@ func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 	if err := o.check(a.Grid != "" || o.local || o.slots != 0 || o.resume != ""); err != nil {
 		return err
 	}
-	if o.dryRun {
+	if a.warnOfHabits(&o.planFlags, args); o.dryRun {
 		if o.resume != "" {
 			a.Warn("--dry-run shows every task, also those that --resume would skip")
 		}
@@ -88,7 +91,7 @@ func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 		err = p.checkPrivate(o.resume != "")
 	}
 	if err == nil {
-		err = p.checkDeliveries()
+		err = a.checkShowing(p)
 	}
 	if err != nil {
 		return err
@@ -107,6 +110,16 @@ func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 	return a.attendAll(ctx, c, p, jobs, o)
 }
 
+// checkShowing finds out before any work is done that run can print and deliver the results.
+func (a *app) checkShowing(p *plan) error {
+	for _, d := range p.drafts {
+		if a.JSON && (d.show.tag || d.show.lineBuffer) {
+			return p.fail(d, []string{"tag", "line-buffer"}, kit.Usage("--json prints each task whole and with its item, so it takes neither --tag nor --line-buffer"))
+		}
+	}
+	return p.checkDeliveries()
+}
+
 // attendAll follows the jobs that a plan has made on a shared grid.
 func (a *app) attendAll(ctx context.Context, c *client.Client, p *plan, jobs []client.Job, o *runOptions) error {
 	if len(jobs) > 1 {
@@ -122,12 +135,14 @@ func (a *app) followerOf(c *client.Client, job *client.Job, d *draft, quiet bool
 	show := d.show
 	f := &follower{
 		app: a, client: c, target: target{job: job.ID}, quiet: quiet, obstacle: job.Obstacle != nil, printed: d.printed,
-		printer: newPrinter(a.Console, show.tag, show.lineBuffer), options: client.WatchOptions{Output: client.WholeOutput, Ordered: show.keepOrder},
+		printer: newTextPrinter(a.Console, show.tag, show.lineBuffer), options: client.WatchOptions{Output: client.WholeOutput, Ordered: show.keepOrder},
 	}
 	if job.Outputs {
 		f.delivery = &delivery{into: show.into, place: &place{}}
 	}
-	if job.Tasks.Total == 1 {
+	if a.JSON {
+		f.printer = &jsonPrinter{app: a, name: job.Name, held: map[int64]*[2][]byte{}}
+	} else if job.Tasks.Total == 1 {
 		f.options = client.WatchOptions{Output: client.LiveOutput}
 	} else if show.lineBuffer {
 		f.options.Output = client.LiveOutput

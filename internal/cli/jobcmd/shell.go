@@ -68,7 +68,9 @@ It starts in this directory, on a worker that shares it. If there is none, or wi
 		}
 		return nil
 	}
-	return a.WithClient(command, func(ctx context.Context, c *client.Client, args []string) error { return a.shell(ctx, c, &o, args) })
+	a.WithClient(command, func(ctx context.Context, c *client.Client, args []string) error { return a.shell(ctx, c, &o, args) })
+	kit.GroupFlags(command, flagGroups...)
+	return command
 }
 
 func (a *app) shell(ctx context.Context, c *client.Client, o *shellOptions, args []string) error {

@@ -16,6 +16,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/cli/kit"
 	"sheaf/internal/console"
+	"sheaf/internal/display"
 	"sheaf/internal/jobgraph"
 )
 
@@ -26,7 +27,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "List recent jobs, or show one",
 		Example: `  sheaf status
   sheaf status 12 --json | jq .tasks.failed`,
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.CompleteJobs,
+		Args: kit.OptionalArg, ValidArgsFunction: a.CompleteJobs,
 	}
 	command.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every job, and not only the last %d that have ended", kit.RecentJobs))
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, args []string) error {
@@ -80,7 +81,7 @@ func (a *app) listJobs(ctx context.Context, c *client.Client, all bool) error {
 			name = console.Command(job.Command)
 		}
 		table.Row(row(strconv.FormatInt(job.ID, 10), job.Owner, state, humanize.Comma(t.Succeeded)+"/"+humanize.Comma(t.Total),
-			kit.UnlessZero(t.Failed), kit.UnlessZero(t.Running), cmp.Or(jobgraph.Timing(&job), "-"), name)...)
+			kit.UnlessZero(t.Failed), kit.UnlessZero(t.Running), cmp.Or(display.Timing(&job), "-"), name)...)
 	}
 	if !table.End() {
 		a.Note("no jobs yet; try `sheaf run --range 1-10 -- echo {}`")
@@ -131,7 +132,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.Owner)
 	line("signed", describeSigner(job))
 	if job.ETA == nil || job.State.Ended() {
-		line("time", jobgraph.Timing(job))
+		line("time", display.Timing(job))
 	} else {
 		line("time", describeETA(job, time.Now()))
 	}
@@ -170,7 +171,7 @@ func describeSigner(job *client.Job) string {
 func describeNeeds(job *client.Job) string {
 	parts := []string{console.Count(int64(job.CPUs), "CPU")}
 	if job.Memory > 0 {
-		parts = append(parts, humanize.IBytes(uint64(job.Memory)))
+		parts = append(parts, kit.ByteSize(job.Memory))
 	}
 	if job.GPUs >= 1 {
 		parts = append(parts, console.Count(int64(job.GPUs), "GPU"))
@@ -205,7 +206,7 @@ func describeDeadline(job *client.Job, now time.Time) string {
 	case now.After(job.Deadline):
 		return text + ", which has passed"
 	case job.ETA != nil && now.Add(job.ETA.Duration()).After(job.Deadline):
-		return text + ", likely to be missed by " + console.Left(now.Add(job.ETA.Duration()).Sub(job.Deadline))
+		return text + ", likely to be missed by " + display.Estimate(now.Add(job.ETA.Duration()).Sub(job.Deadline))
 	}
 	return text
 }
@@ -228,9 +229,9 @@ func describeBatches(job *client.Job) string {
 func describeTransfer(job *client.Job) string {
 	var parts []string
 	if t := job.Transfer; t.FromPeers > 0 {
-		parts = append(parts, humanize.IBytes(uint64(t.FromServer))+" from the server and "+humanize.IBytes(uint64(t.FromPeers))+" from other workers")
+		parts = append(parts, kit.ByteSize(t.FromServer)+" from the server and "+kit.ByteSize(t.FromPeers)+" from other workers")
 	} else if t.FromServer > 0 {
-		parts = append(parts, humanize.IBytes(uint64(t.FromServer))+" from the server")
+		parts = append(parts, kit.ByteSize(t.FromServer)+" from the server")
 	}
 	if job.Fetching > 0 {
 		parts = append(parts, console.Count(job.Fetching, "task")+" still fetching")
@@ -248,8 +249,8 @@ func describeInForce(f *client.InForce) string {
 // describeETA gives the time left with its range if that shows, and for a long one when that is.
 func describeETA(job *client.Job, now time.Time) string {
 	left := job.ETA.Duration()
-	text := console.Left(left) + " left"
-	if low, high := console.Left(job.ETALow.Duration()), console.Left(job.ETAHigh.Duration()); low != high {
+	text := display.Estimate(left) + " left"
+	if low, high := display.Estimate(job.ETALow.Duration()), display.Estimate(job.ETAHigh.Duration()); low != high {
 		text += fmt.Sprintf(" (%s to %s)", low, high)
 	}
 	switch end := now.Add(left).Local(); {

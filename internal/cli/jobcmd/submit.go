@@ -20,6 +20,7 @@ import (
 func (a *app) submitCommand() *cobra.Command {
 	var flags planFlags
 	var brokered brokerFlags
+	var quiet bool
 	command := &cobra.Command{
 		Use:   "submit [flags] {-- COMMAND [ARG...] | -f FILE}",
 		Short: "Submit a job to the grid and print its id",
@@ -29,25 +30,25 @@ func (a *app) submitCommand() *cobra.Command {
   sheaf submit --after $job -- ./report
   sheaf wait $job && sheaf logs $job > results.txt
   sheaf wait $(sheaf submit -f workflow.yaml)`,
-		RunE: a.Action(func(ctx context.Context, args []string) error { return a.submit(ctx, &flags, &brokered, args) }),
+		RunE: a.Action(func(ctx context.Context, args []string) error { return a.submit(ctx, &flags, &brokered, quiet, args) }),
 	}
 	flags.addTo(a, command, false)
+	command.Flags().BoolVarP(&quiet, "quiet", "q", false, "show no progress and no notices, only warnings and errors")
 	a.AddGridFlag(command)
 	brokered.addTo(command)
-	return a.Reporting(command)
+	kit.GroupFlags(a.Reporting(command), flagGroups...)
+	return command
 }
 
-func (a *app) submit(ctx context.Context, flags *planFlags, brokered *brokerFlags, args []string) error {
+func (a *app) submit(ctx context.Context, flags *planFlags, brokered *brokerFlags, quiet bool, args []string) error {
 	if err := brokered.check(a.Grid != ""); err != nil {
 		return err
 	}
-	switch {
-	case flags.dryRun && a.JSON:
-		return kit.Usage("--dry-run prints commands, and has no --json")
+	switch a.warnOfHabits(flags, args); {
 	case flags.dryRun:
 		return a.dryRun(flags, args)
 	case brokered.kind != "":
-		return a.submitBrokered(ctx, flags, brokered, args)
+		return a.submitBrokered(ctx, flags, brokered, quiet, args)
 	}
 	c, err := client.Open(a.Grid)
 	if err != nil {
@@ -60,15 +61,15 @@ func (a *app) submit(ctx context.Context, flags *planFlags, brokered *brokerFlag
 	}
 	// There may be a bar to erase.
 	a.Graceful.Store(a.Animated() && slices.ContainsFunc(p.drafts, func(d *draft) bool { return d.spec.Sandboxed() }))
-	jobs, err := a.submitTo(ctx, c, p, false)
+	jobs, err := a.submitTo(ctx, c, p, quiet)
 	if err != nil {
 		return err
 	}
-	return printSubmitted(a, p, jobs, jobs)
+	return printSubmitted(a, p, jobs, jobs, quiet)
 }
 
 // printSubmitted prints the ids of a plan's jobs, or with --json what stands for each.
-func printSubmitted[T any](a *app, p *plan, jobs []client.Job, asJSON []T) error {
+func printSubmitted[T any](a *app, p *plan, jobs []client.Job, asJSON []T, quiet bool) error {
 	if keys := p.showKeys(); keys != nil {
 		a.Warn("%s: only `sheaf run` heeds %s: get the results with `sheaf logs` and `sheaf fetch`", p.file, strings.Join(keys, ", "))
 	}
@@ -80,7 +81,7 @@ func printSubmitted[T any](a *app, p *plan, jobs []client.Job, asJSON []T) error
 		a.Printf("%d\n", job.ID)
 		which = append(which, jobgraph.Label(job.ID, job.Name))
 	}
-	if p.workflow {
+	if p.workflow && !quiet {
 		a.Note("submitted %s: %s", console.Count(int64(len(jobs)), "job"), strings.Join(which, ", "))
 	}
 	return nil

@@ -26,7 +26,7 @@ func (a *app) tasksCommand() *cobra.Command {
 		Long:  "List a job's tasks. The table shows tasks that have had no attempt as ranges.",
 		Example: `  sheaf tasks 12 --state failed
   sheaf tasks 12.1-100 --json`,
-		Args: needsJob(cobra.ExactArgs(1)), ValidArgsFunction: a.CompleteJobs,
+		Args: needsJob(kit.OneArg), ValidArgsFunction: a.CompleteJobs,
 	}
 	command.Flags().StringVar(&state, "state", "", "only tasks in this `STATE`: waiting, held, running, succeeded, failed or cancelled")
 	kit.CompleteWords(command, "state", "waiting", "held", "running", "succeeded", "failed", "cancelled")

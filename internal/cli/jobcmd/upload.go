@@ -9,6 +9,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/cli/kit"
 	"sheaf/internal/console"
+	"sheaf/internal/display"
 )
 
 // largeUpload is the size of inputs from which the user is told how much was sent.
@@ -77,7 +78,7 @@ func uploadLine(p client.Progress, took time.Duration, width int, palette consol
 		parts = append(parts, palette.Paint(console.Yellow, "waiting for the server"))
 	} else if p.Sent > 0 && p.Sent < p.Missing && took > kit.ProgressDelay {
 		rate := float64(p.Sent) / took.Seconds()
-		parts = append(parts, kit.ByteSize(int64(rate))+"/s", console.Left(client.Seconds(float64(total-done)/rate).Duration())+" left")
+		parts = append(parts, kit.ByteSize(int64(rate))+"/s", display.Estimate(client.Seconds(float64(total-done)/rate).Duration())+" left")
 	}
 	text := strings.Join(parts, palette.Paint(console.Dim, " · "))
 	if cells := min(width/3, 30); cells+2+console.Width(text) <= width {

@@ -58,7 +58,7 @@ func (f *follower) wait(ctx context.Context) error {
 		return f.summarize(ctx, job)
 	}
 	for {
-		if err := f.judgeTasks(ctx, job); !errors.Is(err, client.ErrUnreachable) {
+		if err := f.judgeTasks(ctx, job); !isOutage(err) {
 			return err
 		}
 		if _, err := f.follow(ctx); err != nil { // it returns when the server is back

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
+	"sheaf/internal/cli/kit"
 	"sheaf/internal/console"
 )
 
@@ -16,7 +17,7 @@ func (a *app) whyCommand() *cobra.Command {
 		Short: "Say why work waits, or why it runs where it does",
 		Example: `  sheaf why 12
   sheaf why 12.7`,
-		Args: cobra.ExactArgs(1), ValidArgsFunction: a.CompleteJobs,
+		Args: needsJob(kit.OneArg), ValidArgsFunction: a.CompleteJobs,
 	}
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, args []string) error {
 		targets, err := parseTargets(args)

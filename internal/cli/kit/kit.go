@@ -97,16 +97,6 @@ func PrintEach[T any](a *App, values []T) error {
 	return nil
 }
 
-// Parent is a command that only has subcommands.
-func Parent(use, short string, commands ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{
-		Use: use, Short: short, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	command.AddCommand(commands...)
-	return command
-}
-
 // Note says something on stderr.
 func (a *App) Note(format string, args ...any) { a.Say("sheaf: %s", fmt.Sprintf(format, args...)) }
 
@@ -139,7 +129,7 @@ func ReadToken(arg string) (string, error) {
 }
 
 // EachOf acts on every argument, also after a refusal, for as long as the server is there.
-func EachOf(args []string, act func(string) error) error {
+func EachOf[T any](args []T, act func(T) error) error {
 	var failures []error
 	for _, arg := range args {
 		err := act(arg)

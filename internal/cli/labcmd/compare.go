@@ -37,6 +37,9 @@ func (a *app) labCompareCommand() *cobra.Command {
   sheaf lab compare --job 12                               # which policy?
   sheaf lab compare --job 12 --policy auto --slots 16,32,64   # how many slots?`,
 		RunE: a.Action(func(ctx context.Context, args []string) error {
+			if wide && a.JSON {
+				return kit.Usage("--wide is for the table, and --json has every figure: choose one")
+			}
 			study, err := a.study(ctx, &f, args)
 			if err != nil {
 				return err

@@ -19,7 +19,7 @@ import (
 func (a *app) labForecastCommand() *cobra.Command {
 	period, warmup := kit.Duration(forecast.Period*time.Second), kit.Duration(7*24*time.Hour)
 	command := &cobra.Command{
-		Use: "forecast FILE", Short: "Score forecasters on a record of when workers were available", Args: cobra.ExactArgs(1),
+		Use: "forecast FILE", Short: "Score forecasters on a record of when workers were available", Args: kit.OneArg,
 		Long: `Score forecasters of the share of a pool that is available in each period.
 
 FILE is a table with the columns worker, up and down: one spell of availability a row, in

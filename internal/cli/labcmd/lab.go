@@ -70,7 +70,7 @@ func (a *app) addLabFlags(command *cobra.Command, f *labFlags) {
 	a.AddGridFlag(command)
 	a.CompletePolicies(command, "order", kit.IsOrder)
 	kit.CompleteWords(command, "replicate", "auto", "on", "off")
-	command.Args = cobra.MaximumNArgs(1)
+	command.Args = kit.OptionalArg
 }
 
 // study reads everything that the flags and arguments name.

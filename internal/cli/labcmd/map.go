@@ -68,7 +68,7 @@ type mapResult struct {
 func (a *app) labMapCommand() *cobra.Command {
 	options := mapOptions{budget: kit.Duration(10 * time.Second)}
 	command := &cobra.Command{
-		Use: "map FILE", Short: "Map tasks to machines, given a matrix of their run times", Args: cobra.ExactArgs(1),
+		Use: "map FILE", Short: "Map tasks to machines, given a matrix of their run times", Args: kit.OneArg,
 		Long: `Map tasks to machines so that the last ends early, given a matrix of their run times.
 
 FILE begins with a line TASKS MACHINES. Each task's time on each machine follows, task

@@ -49,7 +49,7 @@ type petriFlags struct {
 
 func (a *app) labPetriCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "petri --room K --arrival A --service S", Short: "Solve the Petri-net model of a dispatch policy", Args: cobra.NoArgs,
+		Use: "petri --room K --arrival A --service S", Short: "Solve the Petri-net model of a dispatch policy", Args: kit.NoArgs,
 		Long: fmt.Sprintf(`Find the steady state of resources with bounded queues behind a dispatcher, modelled
 as a stochastic Petri net. Arrivals are Poisson and service is exponential.
 
@@ -69,7 +69,7 @@ exactly. Beyond that it is simulated, and the figures get 95%% confidence interv
 	flags.Var((*petriNumbers)(&f.params.Service), "service", "tasks that a resource serves per unit of time: one rate for all, or one for each")
 	flags.StringVar(&f.params.Policy, "policy", petri.System, "dispatch by `POLICY`: system (shortest queue), application (best match) or reflective")
 	flags.Var((*petriNumbers)(&f.params.Match), "match", "each resource's matching value; higher is better (default: its service rate)")
-	flags.Float64Var(&f.params.BA, "ba", 1, "reflective dispatches as system from `X` tasks per resource, and below that as application")
+	flags.Float64Var(&f.params.BA, "balance", 1, "reflective dispatches as system from `X` tasks per resource, and below that as application")
 	flags.BoolVar(&f.options.Simulate, "simulate", false, "simulate even if the net can be solved exactly")
 	flags.IntVar(&f.options.Events, "events", petri.DefaultEvents, "simulate `N` arrivals and completions, after a warm-up of a quarter as many")
 	flags.Uint64Var(&f.options.Seed, "seed", 1, "seed the simulation with `N`")
@@ -102,8 +102,8 @@ func (f *petriFlags) model() (*petri.Model, error) {
 		return nil, kit.Usage("%w", err)
 	case f.given("match") && p.Policy == petri.System:
 		return nil, kit.Usage("the system policy ignores --match: add --policy application or --policy reflective")
-	case f.given("ba") && p.Policy != petri.Reflective:
-		return nil, kit.Usage("the %s policy ignores --ba: use --policy reflective", p.Policy)
+	case f.given("balance") && p.Policy != petri.Reflective:
+		return nil, kit.Usage("the %s policy ignores --balance: use --policy reflective", p.Policy)
 	case f.options.Events < petri.MinEvents || f.options.Events > petri.MaxEvents:
 		return nil, kit.Usage("--events %d: give %d to %d", f.options.Events, petri.MinEvents, petri.MaxEvents)
 	}

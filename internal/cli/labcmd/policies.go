@@ -12,7 +12,7 @@ import (
 
 func (a *app) policiesCommand() *cobra.Command {
 	return a.Reporting(&cobra.Command{
-		Use: "policies", Short: "List the scheduling policies", Args: cobra.NoArgs,
+		Use: "policies", Short: "List the scheduling policies", Args: kit.NoArgs,
 		Long: `List the scheduling policies. Each can be tried with ` + "`sheaf lab`" + `, and given as --policy to
 a server, whose default it then is. All but the orders can be given to a job.
 

@@ -9,6 +9,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/cli/kit"
 	"sheaf/internal/console"
+	"sheaf/internal/display"
 )
 
 // showRuns keeps the progress of so many simulations in the status line, until stop erases it.
@@ -44,13 +45,13 @@ func (a *app) showRuns(total int) (progress func(done, total int), stop func()) 
 // runsLine counts down from the pace at which the done runs ended, the last of them at doneAt.
 // With no pace yet, or once that has proved too hopeful, it gives the time so far.
 func runsLine(done, total int, doneAt, now time.Duration, width int, palette console.Palette) string {
-	clock := console.Left(now) + " so far"
+	clock := display.Estimate(now) + " so far"
 	if total == 1 {
 		return "simulating · " + clock
 	}
 	if done > 0 {
 		if left := doneAt/time.Duration(done)*time.Duration(total) - now; left > 0 {
-			clock = console.Left(left) + " left"
+			clock = display.Estimate(left) + " left"
 		}
 	}
 	counts := client.Counts{Total: int64(total), Succeeded: int64(done), Waiting: int64(total - done)}

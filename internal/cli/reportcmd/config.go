@@ -19,7 +19,7 @@ func (a *app) configCommand() *cobra.Command {
 
 func (a *app) configCheckCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "check FILE", Short: "Check a configuration file, without a grid", Example: "  sheaf config check grid.yaml", Args: cobra.ExactArgs(1),
+		Use: "check FILE", Short: "Check a configuration file, without a grid", Example: "  sheaf config check grid.yaml", Args: kit.OneArg,
 		RunE: a.Action(func(_ context.Context, args []string) error {
 			if args[0] == "" {
 				return kit.Usage("the file's name is empty")
@@ -38,7 +38,7 @@ func (a *app) configCheckCommand() *cobra.Command {
 
 func (a *app) configShowCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "show", Short: "Print the configuration that is in force", Example: "  sheaf config show", Args: cobra.NoArgs,
+		Use: "show", Short: "Print the configuration that is in force", Example: "  sheaf config show", Args: kit.NoArgs,
 		Long: `Print the configuration that is in force, and say which file the server reads it from. The server
 puts a change in force within a second or two. If the file has become unusable, this says why and exits with 1.
 Only administrators may see it.`,
@@ -49,7 +49,7 @@ Only administrators may see it.`,
 		case err != nil:
 			return err
 		case a.JSON:
-			return a.PrintJSON(inForce)
+			err = a.PrintJSON(inForce)
 		case inForce.Text == "":
 			a.Note("nothing is configured, and the order is %s; the server watches %s", inForce.Order, inForce.File)
 		default:
@@ -59,6 +59,6 @@ Only administrators may see it.`,
 		if inForce.Error != "" {
 			return errors.New("the file has changed, and is not in force: " + inForce.Error)
 		}
-		return nil
+		return err
 	}))
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/client"
+	"sheaf/internal/cli/kit"
 	"sheaf/internal/console"
 )
 
 func (a *app) forecastCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "forecast", Short: "Show how many workers are expected in the coming day", Args: cobra.NoArgs,
+		Use: "forecast", Short: "Show how many workers are expected in the coming day", Args: kit.NoArgs,
 		Long: `Show how many workers and slots are expected to be connected and free of their owners,
 hour by hour for the coming day. The forecast is learned from up to five weeks of this
 grid's past. About 80% of outcomes should lie in the ranges.`,

@@ -17,7 +17,7 @@ import (
 // This file has the commands that show how a grid is divided.
 
 func (a *app) queuesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "queues", Short: "List the queues, with their users and limits", Example: "  sheaf queues", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "queues", Short: "List the queues, with their users and limits", Example: "  sheaf queues", Args: kit.NoArgs}
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
 		queues, err := c.Queues(ctx)
 		if err != nil {
@@ -63,7 +63,7 @@ func (a *app) describeRules(q client.Queue) string {
 }
 
 func (a *app) resourcesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "resources", Short: "List the countable resources, such as licences", Example: "  sheaf resources", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "resources", Short: "List the countable resources, such as licences", Example: "  sheaf resources", Args: kit.NoArgs}
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, _ []string) error {
 		resources, err := c.Resources(ctx)
 		if err != nil {
@@ -84,7 +84,7 @@ func (a *app) resourcesCommand() *cobra.Command {
 
 func (a *app) sharesCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "shares", Short: "Show who holds how much of the grid, and who is due it", Example: "  sheaf shares", Args: cobra.NoArgs,
+		Use: "shares", Short: "Show who holds how much of the grid, and who is due it", Example: "  sheaf shares", Args: kit.NoArgs,
 		Long: `Show who holds how much of the grid. DUE is the CPUs that fair share means a user to have: their
 part by shares, and up to half of that more or less for recent use.`,
 	}

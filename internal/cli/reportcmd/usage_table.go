@@ -11,6 +11,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/cli/kit"
 	"sheaf/internal/console"
+	"sheaf/internal/display"
 )
 
 // usageColumn is a column of figures. Some show a part of the reserved time.
@@ -143,9 +144,4 @@ func describeAttempt(t *client.Attempt) string {
 	return strings.Join(notes, "; ")
 }
 
-func hours(s client.Seconds) string {
-	if s == 0 {
-		return "-"
-	}
-	return console.Hours(float64(s))
-}
+func hours(s client.Seconds) string { return cmp.Or(display.Hours(s), "-") }
