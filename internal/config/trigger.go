@@ -3,17 +3,10 @@ package config
 import (
 	"strings"
 
-	"github.com/expr-lang/expr"
-	"github.com/expr-lang/expr/vm"
 	"go.yaml.in/yaml/v3"
 
+	"sheaf/internal/match"
 	"sheaf/policy"
-)
-
-// Limits that keep a trigger cheap.
-const (
-	maxNodes     = 1000
-	memoryBudget = 10_000
 )
 
 // facts are the names that a trigger can use.
@@ -49,7 +42,7 @@ func factsOf(s *policy.Situation) *facts {
 
 // trigger puts a policy in force when one condition holds, and keeps it there while either does.
 type trigger struct {
-	when, while *vm.Program
+	when, while *match.Expression[facts]
 	use, reason string
 }
 
@@ -58,26 +51,15 @@ func (t trigger) inForce(current string) bool {
 	return current == t.use || t.use == "reflective" && (current == "system" || current == "application")
 }
 
-func (r *reader) condition(n *yaml.Node, what string) *vm.Program {
-	program, err := expr.Compile(r.text(n, what), expr.Env(&facts{}), expr.AsBool(), expr.MaxNodes(maxNodes), expr.DisableAllBuiltins())
+func (r *reader) condition(n *yaml.Node, what string) *match.Expression[facts] {
+	condition, err := match.NewExpression[facts](r.text(n, what))
 	if err != nil {
-		cause, _, _ := strings.Cut(err.Error(), "\n")
-		r.fail(n, "the condition '%s' is wrong: %s; it can compare %s", oneLine(n.Value), cause, names)
+		r.fail(n, "the condition '%s' is wrong: %v; it can compare %s", oneLine(n.Value), err, names)
 	}
-	return program
+	return condition
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
-
-// holds is false for a condition that is nil, or cannot be evaluated.
-func holds(condition *vm.Program, f *facts) bool {
-	if condition == nil {
-		return false
-	}
-	machine := vm.VM{MemoryBudget: memoryBudget}
-	value, err := machine.Run(condition, f)
-	return err == nil && value == true
-}
 
 // triggers chooses by the first that fires.
 type triggers struct {
@@ -88,7 +70,7 @@ type triggers struct {
 func (all triggers) Choose(s policy.Situation) (string, string) {
 	f := factsOf(&s)
 	for _, t := range all.list {
-		if holds(t.when, f) || t.inForce(s.Current) && holds(t.while, f) {
+		if t.when.Holds(f) || t.inForce(s.Current) && t.while.Holds(f) {
 			return t.use, t.reason
 		}
 	}

@@ -1,24 +1,17 @@
-// Package match evaluates --require and --prefer conditions on workers. It is
-// pure.
+// Package match evaluates conditions: those of --require and --prefer on workers, and those of
+// triggers. It is pure.
 package match
 
 import (
 	"fmt"
 	"regexp"
-	"strings"
-
-	"github.com/expr-lang/expr"
-	"github.com/expr-lang/expr/vm"
 
 	"sheaf/internal/wire"
 )
 
-// Limits that keep a condition cheap enough to evaluate at every heartbeat.
 const (
-	MaxConditions = 32
+	maxConditions = 32
 	maxLength     = 4096
-	maxNodes      = 1000
-	memoryBudget  = 10_000
 )
 
 // Facts are the names that a condition can use.
@@ -46,7 +39,8 @@ type Facts struct {
 const names = "name, hostname, os, arch, cpus, cores, gpus, gpu_model, memory, free_memory, free_disk, " +
 	"cache, load, benchmark, latency and labels.NAME"
 
-var vitals = regexp.MustCompile(`\b(free_memory|free_disk|load|latency)\b`)
+// vitals matches the names of the figures that change, and $env, through which any can be read.
+var vitals = regexp.MustCompile(`\b(free_memory|free_disk|load|latency)\b|\$env`)
 
 // FactsOf describes a worker.
 func FactsOf(name string, m *wire.Machine, v wire.Vitals) *Facts {
@@ -59,43 +53,30 @@ func FactsOf(name string, m *wire.Machine, v wire.Vitals) *Facts {
 	}
 }
 
-// Condition is a compiled expression.
+// Condition is an expression about a worker.
 type Condition struct {
 	Text string
 	// Varies is set if the condition reads a figure that changes by itself.
-	Varies  bool
-	program *vm.Program
+	Varies bool
+	*Expression[Facts]
 }
 
 // Compile checks and compiles conditions.
 func Compile(texts []string) ([]Condition, error) {
-	if len(texts) > MaxConditions {
-		return nil, fmt.Errorf("a job can have %d conditions of each kind, and this one has %d", MaxConditions, len(texts))
-	}
-	options := []expr.Option{expr.Env(&Facts{}), expr.AsBool(), expr.MaxNodes(maxNodes), expr.DisableAllBuiltins()}
-	for _, builtin := range []string{"int", "float", "len", "lower", "upper"} {
-		options = append(options, expr.EnableBuiltin(builtin))
+	if len(texts) > maxConditions {
+		return nil, fmt.Errorf("a job can have %d conditions of each kind, and this one has %d", maxConditions, len(texts))
 	}
 	conditions := make([]Condition, len(texts))
 	for i, text := range texts {
 		if len(text) > maxLength {
 			return nil, fmt.Errorf("a condition is longer than the limit of %d bytes", maxLength)
 		}
-		program, err := expr.Compile(text, options...)
+		expression, err := NewExpression[Facts](text, "int", "float", "len", "lower", "upper")
 		if err != nil {
-			cause, _, _ := strings.Cut(err.Error(), "\n")
-			return nil, fmt.Errorf("the condition '%s' is wrong: %s; it can compare %s, as in 'os == \"linux\" && memory >= 8*GiB'",
-				text, cause, names)
+			return nil, fmt.Errorf("the condition '%s' is wrong: %w; it can compare %s, as in 'os == \"linux\" && memory >= 8*GiB'",
+				text, err, names)
 		}
-		conditions[i] = Condition{text, vitals.MatchString(text), program}
+		conditions[i] = Condition{text, vitals.MatchString(text), expression}
 	}
 	return conditions, nil
-}
-
-// Holds reports whether the condition is true of a worker. One that cannot be
-// evaluated, such as int() of a missing label, is false.
-func (c Condition) Holds(facts *Facts) bool {
-	machine := vm.VM{MemoryBudget: memoryBudget}
-	value, err := machine.Run(c.program, facts)
-	return err == nil && value == true
 }

@@ -105,6 +105,9 @@ func (e *expander) expand(n *yaml.Node) (int, error) {
 	if e.tags[position{n.Line, n.Column}] || n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!") {
 		return 0, fmt.Errorf("line %d: a value that begins with ! needs quotes", n.Line)
 	}
+	if n.Tag == "!!null" && n.Kind != yaml.ScalarNode {
+		return 0, fmt.Errorf("line %d: a list or a map cannot be !!null", n.Line)
+	}
 	if n.Anchor != "" {
 		e.sizes[n] = 0
 	}

@@ -131,10 +131,11 @@ func (o *Origin) Getenv(name string) string {
 // New returns a request without options.
 func New(o Origin) *Request { return &Request{Origin: o, prefix: "#$"} }
 
-// Of returns the request behind a job. For one that came another way, it is what its status tells, and own is false.
+// Of returns the request behind a job. For one that came another way, or whose label is not sound, it is what
+// its status tells, and own is false.
 func Of(job *client.Job) (r *Request, own bool) {
 	r = New(Origin{})
-	if own = json.Unmarshal([]byte(job.Labels[label]), r) == nil; !own {
+	if own = json.Unmarshal([]byte(job.Labels[label]), r) == nil && (r.Tasks == nil || r.Tasks.valid()); !own {
 		r = New(Origin{Dir: string(job.Dir)})
 		r.Dir, r.Binary, r.Hard.Queues = string(job.Dir), true, job.Queues
 	}

@@ -21,6 +21,8 @@ type Range struct {
 
 func (r Range) String() string { return fmt.Sprintf("%d-%d:%d", r.First, r.Last, r.Step) }
 
+func (r Range) valid() bool { return spec.Range(r).Validate() == nil }
+
 // Count is the number of its tasks.
 func (r Range) Count() int64 { return (r.Last-r.First)/r.Step + 1 }
 
