@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -80,13 +81,25 @@ func readSegment(store *blob.Store, s Segment) ([]core.Record, error) {
 		return nil, err
 	}
 	defer z.Close()
-	in, version := codec.NewDecoder(z), 0
-	if err = in.Decode(&version); err == nil {
-		err = codec.CheckVersion("the history segment "+s.Blob, version, segmentVersion)
+	return decodeSegment(z, s)
+}
+
+func decodeSegment(expanded io.Reader, s Segment) ([]core.Record, error) {
+	in, version := codec.NewDecoder(expanded), 0
+	err := in.Decode(&version)
+	if err := codec.CheckVersion("the history segment "+s.Blob, version, segmentVersion); err != nil {
+		return nil, err
 	}
-	records := make([]core.Record, s.Count)
-	for i := 0; err == nil && i < len(records); i++ {
-		err = in.Decode(&records[i])
+	var records []core.Record
+	for err == nil && len(records) < max(s.Count, 1) {
+		records = append(records, core.Record{})
+		err = in.Decode(&records[len(records)-1])
 	}
-	return records, err
+	if err == nil && len(records) != s.Count {
+		err = errors.New("it has more")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the history segment %s does not hold its %d records: %w", s.Blob, s.Count, err)
+	}
+	return records, nil
 }

@@ -62,7 +62,10 @@ func parseEntry(raw []byte) entry {
 	if end > headerSize+maxData || end+sha256.Size > int64(len(raw)) || sha256.Sum256(raw[:end]) != hash(raw[end:]) {
 		return nil
 	}
-	return raw[:end+sha256.Size]
+	if e := entry(raw[:end+sha256.Size]); e.version() > version || !e.has(flagCheckpoint) || len(e.data()) >= 8 {
+		return e
+	}
+	return nil
 }
 
 func (e entry) version() int       { return int(e[4]) }

@@ -75,10 +75,10 @@ type damage struct{ error }
 func read(blobs *blob.Store, name string, v any, version *int) error {
 	data, err := blobs.Read(name)
 	if err == nil {
-		err = codec.Unmarshal(data, v)
+		err = codec.UnmarshalVersioned("the ledger of usage", data, v, version, formatVersion)
 	}
-	if tooNew := codec.CheckVersion("the ledger of usage", *version, formatVersion); tooNew != nil || err == nil {
-		return tooNew
+	if err == nil || *version > formatVersion {
+		return err
 	}
 	return damage{err}
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 	"time"
 
 	"sheaf/internal/wire"
@@ -74,6 +75,9 @@ func (p *page) each(visit func(*Entry) error) error {
 
 // eachPlaced also gives the places of an entry's account and worker in the page's lists.
 func (p *page) eachPlaced(visit func(e *Entry, account, worker int) error) error {
+	if slices.Contains(p.Accounts, nil) {
+		return errRows
+	}
 	var r row
 	var e Entry
 	for data := p.Rows; len(data) > 0; {

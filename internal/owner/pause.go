@@ -6,11 +6,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"time"
+
+	"sheaf/internal/probe"
 )
 
 // A pause is an empty file, one for each user, whose modification time is the pause's
@@ -26,34 +27,21 @@ func pauseDir() string {
 	return cmp.Or(os.Getenv("SHEAF_PAUSE_DIR"), shared)
 }
 
-func ownPause() (string, error) {
-	u, err := user.Current()
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(pauseDir(), pausePrefix+u.Uid), nil
-}
+func ownPause() string { return filepath.Join(pauseDir(), pausePrefix+probe.UID()) }
 
 // Pause makes this machine count as in use until a time.
 func Pause(until time.Time) error {
-	path, err := ownPause()
-	if err != nil {
-		return err
-	}
 	f, err := os.CreateTemp(pauseDir(), ".sheaf-*")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(f.Name())
-	return cmp.Or(f.Close(), os.Chtimes(f.Name(), until, until), os.Rename(f.Name(), path))
+	return cmp.Or(f.Close(), os.Chtimes(f.Name(), until, until), os.Rename(f.Name(), ownPause()))
 }
 
 // Unpause ends this user's pause.
 func Unpause() error {
-	path, err := ownPause()
-	if err == nil {
-		err = os.Remove(path)
-	}
+	err := os.Remove(ownPause())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -83,7 +84,7 @@ var shellWords = strings.Split("{}¦{}¦{}¦\"{}\"¦'{}'¦\"¦'¦`¦\\¦$¦$(¦)
 func FuzzShell(f *testing.F) {
 	for _, seed := range []string{
 		`wc -l < {} > "counts/{/.}.txt"`, `echo '<{}>' ${x:-{}} "${x#{}}" # {}`, "cat <<E\n{} $(echo {})\nE\n", "echo \"`echo '{}'`\" $(({#} + 1))",
-		`for f in {}; do case {} in {}) x=({});; esac; done`,
+		`for f in {}; do case {} in {}) x=({});; esac; done`, `echo "${{}}"`, `echo "${x:-'{}'}"`,
 	} {
 		f.Add(seed)
 	}
@@ -98,7 +99,12 @@ func FuzzShell(f *testing.F) {
 		if !ok || len(command) <= 4 || strings.Contains(text, "_sheaf") {
 			return
 		}
-		script := strings.ToValidUTF8(command[2].Expand(0, nil), "x")
+		script := strings.Map(func(r rune) rune {
+			if r >= utf8.RuneSelf {
+				return 'x'
+			}
+			return r
+		}, command[2].Expand(0, nil))
 		file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(script), "")
 		if err != nil {
 			t.Fatalf("%q becomes %q: %v", text, script, err)
@@ -129,6 +135,10 @@ func references(file *syntax.File) map[string]string {
 			unparsed(n.Text)
 		case *syntax.ExtGlob:
 			unparsed(n.Pattern.Value)
+		case *syntax.SglQuoted:
+			if surroundings(n, around) == "quoted" { // so these are no quotes
+				unparsed(n.Value)
+			}
 		case *syntax.ParamExp:
 			if n.Param != nil {
 				uses[n.Param.Value] = surroundings(n, around)

@@ -62,6 +62,10 @@ func (s *scope) compileShell(t Template) (command []Template, risky bool, err er
 		}
 		body.WriteString(reference)
 	}
+	if _, err := parseScript(body.String()); err != nil {
+		return nil, false, errors.New("a placeholder stands where the shell takes no value, as in the name of a variable or a function: " +
+			"move it, or double the braces for literal ones")
+	}
 	script := head.String() + "set --; " + body.String()
 	return append([]Template{Literal(ShellPath), Literal("-c"), Literal(script), Literal("sh")}, values...), risky, nil
 }
@@ -112,21 +116,10 @@ func locate(t Template) ([]place, error) {
 		places = append(places, place{offset: script.Len(), escaped: backslashes%2 == 1})
 		script.WriteString(marker)
 	}
-	// The parser wants UTF-8. Other bytes mean nothing to a shell, so any
-	// letter can stand for them.
-	text := []byte(script.String())
-	openers := 0
-	for i, b := range text {
-		if b >= 0x80 {
-			text[i] = 'x'
-		} else if strings.IndexByte("({[`!", b) >= 0 {
-			openers++
-		}
-	}
-	if openers > maxScriptNesting {
+	if openers := countAny(script.String(), "({[`!"); openers > maxScriptNesting {
 		return nil, fmt.Errorf("the shell command has over %d brackets: put the script in a file", maxScriptNesting)
 	}
-	file, err := syntax.NewParser().Parse(strings.NewReader(string(text)), "")
+	file, err := parseScript(script.String())
 	if err != nil {
 		return nil, fmt.Errorf("the shell command does not parse: %w", err)
 	}
@@ -141,6 +134,25 @@ func locate(t Template) ([]place, error) {
 	return places, nil
 }
 
+func countAny(text, chars string) (n int) {
+	for _, char := range chars {
+		n += strings.Count(text, string(char))
+	}
+	return n
+}
+
+// parseScript keeps the offsets of a script's bytes. The parser wants UTF-8, but other bytes than
+// ASCII mean nothing to a shell, so any letter can stand for them.
+func parseScript(script string) (*syntax.File, error) {
+	text := []byte(script)
+	for i, b := range text {
+		if b >= 0x80 {
+			text[i] = 'x'
+		}
+	}
+	return syntax.NewParser().Parse(strings.NewReader(string(text)), "")
+}
+
 // classify marks the places within a node. Inner nodes come later, so the
 // innermost quoting stands. It returns the depth of the deepest that it marked.
 func classify(node syntax.Node, places []place) (depth int) {
@@ -150,6 +162,9 @@ func classify(node syntax.Node, places []place) (depth int) {
 		for i := range inside {
 			inside[i].depth++
 			depth = max(depth, inside[i].depth)
+			if q == singleQuoted && inside[i].quoting == doubleQuoted {
+				continue // as in "${x:-'{}'}", where single quotes are only text
+			}
 			if inside[i].quoting != arithmetic || substitution {
 				inside[i].quoting = q
 			}

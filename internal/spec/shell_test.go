@@ -31,7 +31,9 @@ var scripts = []string{
 	`printf %s "<${unset:-{}}>"`,
 	`printf %s \<${unset:-{}}\>`,
 	`printf %s "<${unset:-"{}"}>"`,
+	`x="${unset:-'<{}>'}"; x=${x#?}; printf %s "${x%?}"`,
 	`x={}.{}; printf %s "<${x#{}.}>"`,
+	`x={}.{}; printf %s "<${x#'{}'.}>"`,
 	`x={}.{}; printf %s "<${x%%.{}}>"`,
 	"x=$(cat <<END\n<{}>\nEND\n); printf %s \"$x\"",
 	"x=$(cat <<-END\n\t$(printf '<%s>' {})\n\tEND\n); printf %s \"$x\"",
@@ -86,6 +88,7 @@ func TestShellRefusesWhatItCannotQuote(t *testing.T) {
 		"cat <<'END'\n{}\nEND":   "cannot be quoted safely",
 		"cat <<\\END\n{}\nEND\n": "cannot be quoted safely",
 		`echo \{}`:               "backslash",
+		`echo ${{}}`:             "takes no value",
 		`echo "{}`:               "does not parse",
 	} {
 		if _, _, err := Compile([]string{script}, true, list); err == nil || !strings.Contains(err.Error(), want) {
