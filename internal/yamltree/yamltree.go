@@ -63,7 +63,12 @@ func decode(data []byte) (documents []*yaml.Node, _ error) {
 			break
 		} else if err != nil {
 			return nil, err
-		} else if document.Content[0].Tag != "!!null" {
+		}
+		top := &document.Content[0]
+		if (*top).Kind == yaml.AliasNode { // of an earlier document
+			*top = (*top).Alias
+		}
+		if (*top).Kind != yaml.ScalarNode || (*top).Tag != "!!null" {
 			documents = append(documents, document)
 		}
 	}

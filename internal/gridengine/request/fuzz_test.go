@@ -26,6 +26,7 @@ func FuzzDirectives(f *testing.F) {
 	f.Add("#!/bin/bash\n#$ -N a -l h_rt=1:0:0,s_rt=60,h_vmem=2G -t 1-9:2 -tc 2 # x\n#$ -o out/$JOB_ID.{} -j y -i 'in put'\necho 'it'\n")
 	f.Add("#$ -pe mpi 2-6,8 -q short@w*,gpu.q@@g0 -soft -l a=lx-*|!darwin*,h=w[01]\n#$ -v A=1,B=\"x, y\",C-D='e' -S /bin/sh -dl 12312359\n")
 	f.Add("#$ -l mf=$((2 * 1024)) -binding set linear:1 -notify -r n -p -5\n")
+	f.Add("#$" + strings.Repeat(" -h", 40_000))
 	dir, grid := f.TempDir(), fixed(4, 4, 2)
 	f.Fuzz(func(t *testing.T, text string) {
 		r := New(Origin{})

@@ -96,7 +96,7 @@ func splitLine(line string, files *includes) ([]Option, error) {
 	var words []string
 	for {
 		m := word.FindStringSubmatch(rest)
-		if rest = rest[len(m[0]):]; strings.HasPrefix(m[1], "#") || m[1]+rest == "" {
+		if rest = rest[len(m[0]):]; strings.HasPrefix(m[1], "#") || m[1] == "" && rest == "" {
 			break
 		} else if rest != "" && (rest[0] == '"' || rest[0] == '\'') {
 			return nil, misused(statusOption, "unmatched quote in %q", strings.TrimSpace(line))
