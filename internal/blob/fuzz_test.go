@@ -28,6 +28,7 @@ func FuzzList(f *testing.F) {
 	f.Add(listOf(f, []string{"a", "\xff"}, []string{"", "b"}))
 	f.Add(listOf(f, Segment{Name(nil), 0, 5}.Row(), Segment{Name(nil), 5, 1}.Row()))
 	f.Add(listOf(f))
+	f.Add([]byte("\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01sheaflst"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		list, ok := fuzztest.Parse(t, data, func(data []byte) (*List, error) { return ParseList("list", data) })
 		if !ok {

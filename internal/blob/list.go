@@ -88,15 +88,23 @@ func readList(id string, data io.ReaderAt, size int64) (*List, error) {
 	var trailer listTrailer
 	end := size - int64(binary.Size(trailer))
 	err := binary.Read(io.NewSectionReader(data, max(end, 0), size), binary.BigEndian, &trailer)
-	if err != nil || trailer.Magic != listMagic || trailer.Rows < 0 || trailer.Rows > end/8 {
-		return nil, fmt.Errorf("the blob %s is damaged, or is not a list", id)
+	if err == nil && trailer.Magic == listMagic {
+		if err := codec.CheckVersion("the list "+id, int(trailer.Version), listVersion); err != nil {
+			return nil, err
+		}
+		// Each row takes an offset, and each cell at least a byte.
+		if offsets := end - 8*(trailer.Rows+1); trailer.Rows >= 0 && trailer.Rows < end/8 && trailer.Columns >= 0 && trailer.Columns <= offsets {
+			return &List{Rows: trailer.Rows, Columns: int(trailer.Columns), name: id, data: data, offsets: offsets}, nil
+		}
 	}
-	list := &List{Rows: trailer.Rows, Columns: int(trailer.Columns), name: id, data: data, offsets: end - 8*(trailer.Rows+1)}
-	return list, codec.CheckVersion("the list "+id, int(trailer.Version), listVersion)
+	return nil, fmt.Errorf("the blob %s is damaged, or is not a list", id)
 }
 
 // Row reads a row, counted from 0.
 func (l *List) Row(i int64) ([]string, error) {
+	if i < 0 || i >= l.Rows {
+		return nil, fmt.Errorf("the list %s has no row %d", l.name, i+1)
+	}
 	var bounds [16]byte
 	if _, err := l.data.ReadAt(bounds[:], l.offsets+8*i); err != nil {
 		return nil, err

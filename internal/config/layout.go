@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,10 +16,8 @@ import (
 // maxParts bounds the groups, the policy groups and the queues, which are gone through at each heartbeat.
 const maxParts = 256
 
-var partName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
-
 func (r *reader) name(key *yaml.Node, what string, before int) string {
-	if !partName.MatchString(key.Value) {
+	if !spec.IsPlainName(key.Value) {
 		r.fail(key, "%q cannot be the name of a %s: use up to 64 letters, digits, dots, dashes and underscores", key.Value, what)
 	} else if before == maxParts {
 		r.fail(key, "there are more than the limit of %d %ss", maxParts, what)

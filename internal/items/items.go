@@ -16,16 +16,16 @@ import (
 
 // Limits of one file.
 const (
-	MaxBytes = 1 << 30
-	MaxRows  = 100_000_000
+	maxBytes = 1 << 30
+	maxRows  = 100_000_000
 )
 
 // load reads a whole file. A byte-order mark is dropped, and UTF-16 behind one
 // becomes UTF-8. Any other bytes stay as they are.
 func load(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
-	if err == nil && len(data) > MaxBytes {
-		err = fmt.Errorf("it is over the limit of %d GiB: split it", MaxBytes>>30)
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	if err == nil && len(data) > maxBytes {
+		err = fmt.Errorf("it is over the limit of %d GiB: split it", maxBytes>>30)
 	}
 	return data, err
 }
@@ -85,8 +85,8 @@ func (t *Table) check(unit string) error {
 	var bad error
 	count := 0
 	err := t.rows(func(line int, row []string) bool {
-		if count++; count > MaxRows {
-			bad = fmt.Errorf("it has over %d items: split it", MaxRows)
+		if count++; count > maxRows {
+			bad = fmt.Errorf("it has over %d items: split it", maxRows)
 		} else if err := spec.CheckRow(row); err != nil {
 			bad = fmt.Errorf("%s %d: %w", unit, line, err)
 		}

@@ -18,8 +18,7 @@ import (
 
 // Limits of a file.
 const (
-	MaxJobs  = spec.MaxJobs
-	MaxBytes = 4 << 20
+	maxBytes = 4 << 20
 	// maxValues counts each use of an alias, and maxText each job's use of a default as well.
 	maxValues = 500_000
 	maxText   = 32 << 20
@@ -88,7 +87,7 @@ func (j *Job) Gives(key string) bool { return j.own[key] }
 // if it has one.
 func Read(r io.Reader, keys Keys, flags []Setting) (*File, error) {
 	root, err := yamltree.Format{
-		MaxBytes: MaxBytes, MaxValues: maxValues, Holds: "one: put several jobs under the key jobs", Mend: mendBraces, Hint: syntaxHint,
+		MaxBytes: maxBytes, MaxValues: maxValues, Holds: "one: put several jobs under the key jobs", Mend: mendBraces, Hint: syntaxHint,
 	}.Parse(r)
 	switch {
 	case err != nil:
@@ -168,8 +167,8 @@ func (k Keys) workflow(n *yaml.Node, defaults *Job) (jobs []*Job, _ error) {
 	for pair := range slices.Chunk(n.Content, 2) {
 		name, line := pair[0].Value, pair[0].Line
 		switch {
-		case len(jobs) == MaxJobs:
-			return nil, at(line, "it has more than the limit of %d jobs: make one job with many tasks of those that are alike", MaxJobs)
+		case len(jobs) == spec.MaxJobs:
+			return nil, at(line, "it has more than the limit of %d jobs: make one job with many tasks of those that are alike", spec.MaxJobs)
 		case name == "" || IsID(name):
 			return nil, at(line, "a job cannot be called %q, since a number stands for a job's id", name)
 		case pair[1].Kind != yaml.MappingNode:

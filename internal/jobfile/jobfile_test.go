@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"sheaf/internal/spec"
 )
 
 var testKeys = Keys{
@@ -125,7 +127,7 @@ func TestLimits(t *testing.T) {
 		}
 		return "jobs:\n" + text
 	}
-	if _, err := Read(strings.NewReader("command: x\n"+jobs(MaxJobs)), testKeys, nil); err != nil {
+	if _, err := Read(strings.NewReader("command: x\n"+jobs(spec.MaxJobs)), testKeys, nil); err != nil {
 		t.Errorf("as many jobs as the limit: %v", err)
 	}
 	aliases := "a0: &a0 [x, x]\n"
@@ -133,9 +135,9 @@ func TestLimits(t *testing.T) {
 		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for want, text := range map[string]string{
-		"line 1003: it has more than the limit of 1000 jobs": "command: x\n" + jobs(MaxJobs+1),
-		"it is over the limit of 4 MiB":                      strings.Repeat("#\n", MaxBytes/2+1),
-		"the jobs come to more than the limit of 32 MiB":     "command: " + strings.Repeat("x", 40_000) + "\n" + jobs(MaxJobs),
+		"line 1003: it has more than the limit of 1000 jobs": "command: x\n" + jobs(spec.MaxJobs+1),
+		"it is over the limit of 4 MiB":                      strings.Repeat("#\n", maxBytes/2+1),
+		"the jobs come to more than the limit of 32 MiB":     "command: " + strings.Repeat("x", 40_000) + "\n" + jobs(spec.MaxJobs),
 		"counting each use of an alias":                      aliases,
 	} {
 		if got := outline(text); !strings.Contains(got, want) {

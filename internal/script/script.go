@@ -13,8 +13,8 @@ import (
 	"sheaf/internal/spec"
 )
 
-// MaxBytes leaves room within [spec.MaxCommandBytes] for an environment.
-const MaxBytes = 384 << 10
+// maxBytes leaves room within [spec.MaxCommandBytes] for an environment.
+const maxBytes = 384 << 10
 
 // ErrBinary is the error for a file that is no text.
 var ErrBinary = errors.New("it is a binary file, and not a script")
@@ -22,15 +22,15 @@ var ErrBinary = errors.New("it is a binary file, and not a script")
 // Read returns a script as Unix expects it, wherever it was saved: without a byte-order mark, and
 // with lines that end in LF.
 func Read(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
 	text := string(data)
 	switch {
 	case err != nil:
 		return "", err
 	case strings.ContainsRune(text, 0):
 		return "", ErrBinary
-	case len(text) > MaxBytes:
-		return "", fmt.Errorf("a script can have %d KiB: keep the bulk of it in a file that it calls", MaxBytes>>10)
+	case len(text) > maxBytes:
+		return "", fmt.Errorf("a script can have %d KiB: keep the bulk of it in a file that it calls", maxBytes>>10)
 	case !strings.Contains(strings.TrimSuffix(text, "\n"), "\n"):
 		return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), nil
 	}

@@ -8,11 +8,15 @@ import (
 	"strings"
 )
 
-var bundleName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+
+// IsPlainName reports whether a text can name a bundle, a queue or a group: it has up to 64 letters,
+// digits, dots, dashes and underscores, and starts with a letter or digit.
+func IsPlainName(text string) bool { return plainName.MatchString(text) }
 
 // CheckBundleName refuses a name that would not do for a directory and in a URL.
 func CheckBundleName(name string) error {
-	if !bundleName.MatchString(name) {
+	if !IsPlainName(name) {
 		return fmt.Errorf("%q cannot name a bundle: use up to 64 letters, digits, dots, hyphens and underscores, starting with a letter or digit", name)
 	}
 	return nil

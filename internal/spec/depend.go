@@ -6,10 +6,10 @@ import (
 	"slices"
 )
 
-// MaxJobs bounds a workflow, and MaxAfter what one job waits for.
+// MaxJobs bounds a workflow, and maxAfter what one job waits for.
 const (
 	MaxJobs  = 1000
-	MaxAfter = 20_000
+	maxAfter = 20_000
 )
 
 // Awaited is what of an earlier job a task waits for. The words are stored.
@@ -52,7 +52,7 @@ func (d Dependency) Check(job, on *Job, name string) error {
 		return errors.New("a job of calls has no last task, so it cannot wait or be waited for")
 	case on.Parents != nil || job.Parents != nil:
 		return errors.New("a graph of tasks cannot wait for other jobs, or be waited for")
-	case d.For.ByTask() && !theirs.Covers(mine):
+	case d.For.ByTask() && !theirs.covers(mine):
 		return fmt.Errorf("--after-each needs a task of the same index for each of this job's, which are %s, and %s has %s", mine, name, theirs)
 	case !d.Outputs:
 		return nil
@@ -64,16 +64,4 @@ func (d Dependency) Check(job, on *Job, name string) error {
 		return fmt.Errorf("the tasks of a batch would get outputs of the same name from %s: give those a placeholder", name)
 	}
 	return nil
-}
-
-// Position is the inverse of At.
-func (r Range) Position(index int64) (position uint32, ok bool) {
-	return uint32((index - r.First) / r.Step), index >= r.First && index <= r.Last && (index-r.First)%r.Step == 0
-}
-
-// Covers reports whether every number of another range is in this one.
-func (r Range) Covers(other Range) bool {
-	_, first := r.Position(other.First)
-	_, last := r.Position(other.Last)
-	return first && last && (other.Count() == 1 || other.Step%r.Step == 0)
 }

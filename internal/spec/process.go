@@ -17,7 +17,7 @@ import (
 
 // Limits of a job's labels.
 const (
-	MaxLabels     = 64
+	maxLabels     = 64
 	MaxLabelBytes = 64 << 10 // all together
 	maxPathBytes  = 4096
 )
@@ -133,8 +133,8 @@ func validateLabels(labels map[string]string) error {
 	}
 	if !sound {
 		return errors.New("a label is KEY=VALUE, in UTF-8, with a key of one line")
-	} else if len(labels) > MaxLabels || size > MaxLabelBytes {
-		return fmt.Errorf("a job can have %d labels, of %d KiB together", MaxLabels, MaxLabelBytes>>10)
+	} else if len(labels) > maxLabels || size > MaxLabelBytes {
+		return fmt.Errorf("a job can have %d labels, of %d KiB together", maxLabels, MaxLabelBytes>>10)
 	}
 	return nil
 }

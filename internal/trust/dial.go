@@ -19,8 +19,8 @@ const (
 	redialPause = 100 * time.Millisecond
 )
 
-// ErrNoLeader means that servers of a cluster answered, and none of them leads.
-var ErrNoLeader = errors.New("none that answers leads the grid: most of its servers, or of its NATS servers, must be up and reach each other")
+// errNoLeader means that servers of a cluster answered, and none of them leads.
+var errNoLeader = errors.New("none that answers leads the grid: most of its servers, or of its NATS servers, must be up and reach each other")
 
 // Dial connects to the token's grid, speaking the given TLS application protocol.
 func (t Token) Dial(ctx context.Context, protocol string) (net.Conn, error) {
@@ -31,7 +31,7 @@ func (t Token) Dial(ctx context.Context, protocol string) (net.Conn, error) {
 // are tried at once, since most are unreachable from any one place, and the first that proves to
 // lead wins. It waits for an election.
 func (f *Finder) Dial(ctx context.Context, protocol string) (net.Conn, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, electionTimeout, ErrNoLeader)
+	ctx, cancel := context.WithTimeoutCause(ctx, electionTimeout, errNoLeader)
 	defer cancel()
 	s := &search{Finder: f, ctx: ctx, protocol: protocol, busy: map[string]bool{}, outcomes: make(chan outcome)}
 	err := errors.New("the token has no address")

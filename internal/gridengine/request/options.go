@@ -1,7 +1,6 @@
 package request
 
 import (
-	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -68,20 +67,20 @@ var refused = map[string]string{
 var rules = map[string]rule{
 	"-A":           text(func(r *Request) *string { return &r.Account }),
 	"-C":           text(func(r *Request) *string { return &r.prefix }),
-	"-N":           valued((*Request).SetName),
+	"-N":           valued((*Request).setName),
 	"-P":           text(func(r *Request) *string { return &r.Project }),
-	"-S":           valued(func(r *Request, v string) (err error) { r.Shell, err = Path(v); return err }),
+	"-S":           valued(func(r *Request, v string) (err error) { r.Shell, err = parsePath(v); return err }),
 	"-V":           flag(func(r *Request) { r.AllVariables = true }),
 	"-b":           yesNo(func(r *Request, yes bool) { r.Binary = yes }),
 	"-clear":       flag(func(r *Request) { *r = *New(r.Origin) }),
 	"-cwd":         flag(func(r *Request) { r.Dir = r.Origin.Dir }),
 	"-dl":          valued((*Request).setDeadline),
-	"-e":           valued(func(r *Request, v string) (err error) { r.Stderr, err = Path(v); return err }),
+	"-e":           valued(func(r *Request, v string) (err error) { r.Stderr, err = parsePath(v); return err }),
 	"-h":           flag(func(r *Request) { r.Hold = true }),
 	"-hard":        flag(func(r *Request) { r.soft = false }),
 	"-hold_jid":    valued(func(r *Request, v string) error { r.After = append(r.After, List(v)...); return nil }),
 	"-hold_jid_ad": valued(func(r *Request, v string) error { r.AfterEach = append(r.AfterEach, List(v)...); return nil }),
-	"-i":           valued(func(r *Request, v string) (err error) { r.Stdin, err = Path(v); return err }),
+	"-i":           valued(func(r *Request, v string) (err error) { r.Stdin, err = parsePath(v); return err }),
 	"-inherit":     flag(func(r *Request) { r.Inherit = true }),
 	"-j":           yesNo(func(r *Request, yes bool) { r.Join = yes }),
 	"-l":           valued(func(r *Request, v string) error { r.wishes().add(v); return nil }),
@@ -89,7 +88,7 @@ var rules = map[string]rule{
 	"-nostdin":     flag(func(r *Request) { r.Stdin = "/dev/null" }),
 	"-notify":      flag(func(r *Request) { r.Notify = true }),
 	"-now":         yesNo(func(r *Request, yes bool) { r.Now = letter(yes) }),
-	"-o":           valued(func(r *Request, v string) (err error) { r.Stdout, err = Path(v); return err }),
+	"-o":           valued(func(r *Request, v string) (err error) { r.Stdout, err = parsePath(v); return err }),
 	"-p":           valued((*Request).setPriority),
 	"-pe":          {2, (*Request).setPE},
 	"-pty":         yesNo(func(r *Request, yes bool) { r.Terminal = letter(yes) }),
@@ -107,7 +106,7 @@ var rules = map[string]rule{
 	"-v":      valued((*Request).addVariables),
 	"-verify": flag(func(r *Request) { r.Verify = true }),
 	"-w":      valued((*Request).setValidation),
-	"-wd":     valued((*Request).SetDir),
+	"-wd":     valued((*Request).setDir),
 
 	// These change nothing of what a job does.
 	"-ac": ignored(1), "-dc": ignored(1), "-sc": ignored(1), "-binding": ignored(1), "-bamount": ignored(1), "-bunit": ignored(1),
@@ -178,8 +177,8 @@ const maxName = spec.MaxNameBytes
 
 func blank(c rune) bool { return unicode.IsSpace(c) || unicode.IsControl(c) }
 
-// SetName is -N.
-func (r *Request) SetName(name string) error {
+// setName is -N.
+func (r *Request) setName(name string) error {
 	if i := strings.IndexAny(name, `/:@\*?`); i >= 0 {
 		return misused(statusOption, "argument to -N option must not contain %c ", name[i])
 	} else if name == "" || name != Printable(name) {
@@ -191,8 +190,8 @@ func (r *Request) SetName(name string) error {
 	return nil
 }
 
-// SetDir is -wd.
-func (r *Request) SetDir(dir string) error {
+// setDir is -wd.
+func (r *Request) setDir(dir string) error {
 	if dir = r.expandKnown(dir); !filepath.IsAbs(dir) {
 		dir = filepath.Join(r.Origin.Dir, dir)
 	}
@@ -205,8 +204,8 @@ var (
 	hostList   = regexp.MustCompile(`,[\w.-]*:[/~$]|^[\w.-]*:[^,]*,[\w.-]*:`)
 )
 
-// Path reads [HOST:]PATH. The host means nothing, since a job's paths are the same on all its workers.
-func Path(text string) (string, error) {
+// parsePath reads [HOST:]PATH. The host means nothing, since a job's paths are the same on all its workers.
+func parsePath(text string) (string, error) {
 	if hostList.MatchString(text) {
 		return "", misused(statusArgument, "a path for each host is not supported: give one, which may have $HOSTNAME, in place of %q", text)
 	}
@@ -243,19 +242,6 @@ func (r *Request) setPE(args []string) error {
 func (r *Request) setDeadline(text string) (err error) {
 	r.Deadline, err = ParseDate(text, time.Now())
 	return err
-}
-
-// ParseDate reads [[CC]YY]MMDDhhmm[.SS], in local time.
-func ParseDate(text string, now time.Time) (time.Time, error) {
-	digits, seconds, _ := strings.Cut(text, ".")
-	if len(digits) == 8 || len(digits) == 10 {
-		digits = now.Format("2006")[:12-len(digits)] + digits
-	}
-	date, err := time.ParseInLocation("20060102150405", digits+cmp.Or(seconds, "00"), time.Local)
-	if err != nil {
-		return date, misused(statusArgument, "invalid format of date/hour-minute field %q: write [[CC]YY]MMDDhhmm[.SS]", text)
-	}
-	return date, nil
 }
 
 // assignment is one entry of -v. A value in quotes may have commas.

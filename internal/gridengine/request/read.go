@@ -131,13 +131,6 @@ func (o *Origin) defaults() (sources [][]Option, err error) {
 	return sources, nil
 }
 
-func (o *Origin) cell() string {
-	if cell := o.Getenv("SGE_CELL"); cell != "" {
-		return cell
-	}
-	return "default"
-}
-
 // Load makes a request of its sources, of which each overrides those before it: the assumed options, the
 // files of defaults, the script's directives, and the given options. Without a command, or
 // with "-", the script is stdin's.

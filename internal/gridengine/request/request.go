@@ -6,11 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/user"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -81,53 +77,6 @@ type Wishes struct {
 	Queues    []string   `json:"queues,omitempty"`
 }
 
-// Origin is who submits, and from where.
-type Origin struct {
-	User  string `json:"user,omitempty"`
-	UID   string `json:"uid,omitempty"`
-	Group string `json:"group,omitempty"`
-	GID   string `json:"gid,omitempty"`
-	Host  string `json:"host,omitempty"`
-	Home  string `json:"home,omitempty"`
-	Dir   string `json:"dir,omitempty"`
-	Path  string `json:"path,omitempty"`
-	Shell string `json:"shell,omitempty"`
-	// Root is $SGE_ROOT.
-	Root string   `json:"-"`
-	Env  []string `json:"-"`
-}
-
-// Here describes this process, which has some environment.
-func Here(env []string) (Origin, error) {
-	o := Origin{Env: env, UID: strconv.Itoa(os.Getuid()), GID: strconv.Itoa(os.Getgid())}
-	account, err := user.Current()
-	if err != nil { // without cgo, only the accounts in /etc/passwd are known
-		account = &user.User{Username: o.UID}
-	}
-	if o.Group = o.GID; err == nil {
-		if group, err := user.LookupGroupId(o.GID); err == nil {
-			o.Group = group.Name
-		}
-	}
-	o.User, o.Home = cmp.Or(o.Getenv("USER"), o.Getenv("LOGNAME"), account.Username), cmp.Or(o.Getenv("HOME"), account.HomeDir)
-	o.Path, o.Shell, o.Root = o.Getenv("PATH"), o.Getenv("SHELL"), o.Getenv("SGE_ROOT")
-	o.Host, _ = os.Hostname() // it is only shown
-	if o.Dir, err = os.Getwd(); err != nil {
-		return o, fmt.Errorf("cannot find the working directory: %w", err)
-	}
-	return o, nil
-}
-
-// Getenv is empty for a variable that is not set.
-func (o *Origin) Getenv(name string) string {
-	for _, pair := range slices.Backward(o.Env) {
-		if value, found := strings.CutPrefix(pair, name+"="); found {
-			return value
-		}
-	}
-	return ""
-}
-
 // New returns a request without options.
 func New(o Origin) *Request { return &Request{Origin: o, prefix: "#$"} }
 
@@ -186,32 +135,4 @@ func (r *Request) defaultName() string {
 func Printable(name string) string {
 	name = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(name, "_"), blank), "_")
 	return cmp.Or(strings.ToValidUTF8(name[:min(len(name), maxName)], ""), "job")
-}
-
-// Error is a refusal in Grid Engine's words, with the exit status that it has there.
-type Error struct {
-	Status int
-	Text   string
-	// Usage is set if the text is to follow the command's name.
-	Usage bool
-}
-
-func (e *Error) Error() string { return e.Text }
-
-// The exit statuses of qsub.
-const (
-	statusRejected = 1
-	statusOption   = 2
-	statusNoInput  = 4
-	statusArgument = 7
-	statusNoScript = 14
-)
-
-func misused(status int, format string, args ...any) error {
-	return &Error{status, fmt.Sprintf(format, args...), true}
-}
-
-// Rejected is the refusal of a request that is well formed.
-func Rejected(format string, args ...any) error {
-	return &Error{Status: statusRejected, Text: fmt.Sprintf(format, args...)}
 }

@@ -1,16 +1,18 @@
 package request
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"sheaf/internal/spec"
 )
 
-// This file reads Grid Engine's ranges, times and sizes.
+// This file reads Grid Engine's ranges, times, dates and sizes.
 
 // Range is the tasks of an array. Last need not be one of them.
 type Range struct {
@@ -24,11 +26,12 @@ func (r Range) String() string { return fmt.Sprintf("%d-%d:%d", r.First, r.Last,
 func (r Range) valid() bool { return spec.Range(r).Validate() == nil }
 
 // Count is the number of its tasks.
-func (r Range) Count() int64 { return (r.Last-r.First)/r.Step + 1 }
+func (r Range) Count() int64 { return spec.Range(r).Count() }
 
 // Has reports whether an index is one of its tasks.
 func (r Range) Has(index int64) bool {
-	return index >= r.First && index <= r.Last && (index-r.First)%r.Step == 0
+	_, has := spec.Range(r).Position(index)
+	return has
 }
 
 var rangeForm = regexp.MustCompile(`^(\d{1,15})(?:[-:](\d{1,15})(?::(\d{1,15}))?)?$`)
@@ -136,4 +139,17 @@ func saturate(n float64) int64 {
 		return unlimited
 	}
 	return int64(math.Ceil(n))
+}
+
+// ParseDate reads [[CC]YY]MMDDhhmm[.SS], in local time.
+func ParseDate(text string, now time.Time) (time.Time, error) {
+	digits, seconds, _ := strings.Cut(text, ".")
+	if len(digits) == 8 || len(digits) == 10 {
+		digits = now.Format("2006")[:12-len(digits)] + digits
+	}
+	date, err := time.ParseInLocation("20060102150405", digits+cmp.Or(seconds, "00"), time.Local)
+	if err != nil {
+		return date, misused(statusArgument, "invalid format of date/hour-minute field %q: write [[CC]YY]MMDDhhmm[.SS]", text)
+	}
+	return date, nil
 }

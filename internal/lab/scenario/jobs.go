@@ -7,9 +7,8 @@ import (
 
 	"sheaf/internal/lab/model"
 	"sheaf/internal/lab/traces"
+	"sheaf/internal/spec"
 )
-
-const maxPriority = 1_000_000
 
 // jobs is a group of jobs in a workload. What it leaves at zero stays as its source gives it.
 type jobs struct {
@@ -56,7 +55,7 @@ func readJobs(v value, name string, inputs inputs) *jobs {
 		at:    v.get("at").in(seconds), every: v.get("every").distribution(seconds),
 		power: v.get("power").distribution(plain), cpus: v.get("cpus").distribution(wholes(1, traces.MaxCPUs)),
 		limit: v.get("time-limit").distribution(seconds), memory: int64(v.get("memory").in(size)),
-		priority: v.get("priority").whole(-maxPriority, maxPriority), running: v.get("max-running").whole(1, traces.MaxTasks),
+		priority: v.get("priority").whole(-spec.MaxPriority, spec.MaxPriority), running: v.get("max-running").whole(1, traces.MaxTasks),
 		startup: v.get("startup").in(seconds),
 		input:   inputs.read(v.get("input")), each: inputs.read(v.get("task-input")), output: v.get("output").in(size),
 	}

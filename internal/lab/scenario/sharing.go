@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -83,11 +82,9 @@ func (s *sharing) draws(from source) func(*model.Job) {
 	}
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
-
 // name reads that of a user or a queue.
 func (v value) name() string {
-	if v.given() && (!v.scalar() || !plainName.MatchString(v.node.Value)) {
+	if v.given() && (!v.scalar() || !spec.IsPlainName(v.node.Value)) {
 		v.must("one name, of up to 64 letters, digits, dots, dashes and underscores")
 	}
 	return v.text()

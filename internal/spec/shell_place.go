@@ -1,0 +1,195 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// This file finds the quoting around each placeholder of a shell script.
+
+// maxScriptNesting bounds the brackets and quotes that the parser recurses on.
+const maxScriptNesting = 20_000
+
+// maxQuoteDepth bounds the quotes and substitutions around one placeholder. Each
+// visits all the placeholders inside it, so this keeps the work linear.
+const maxQuoteDepth = 64
+
+// marker stands in for a placeholder while the script is parsed.
+const marker = "sheaf_value"
+
+// quoting is the kind of shell text that surrounds a placeholder.
+type quoting int
+
+const (
+	unquoted quoting = iota
+	doubleQuoted
+	singleQuoted
+	arithmetic
+	verbatim // a quoted here-document, or $'...'
+)
+
+// place is where a placeholder stands in a script.
+type place struct {
+	offset   int
+	depth    int
+	quoting  quoting
+	escaped  bool
+	inScript bool // inside the script of an inner shell
+}
+
+// locate parses the script and finds the place of each placeholder.
+func locate(t Template) ([]place, error) {
+	var script strings.Builder
+	var places []place
+	for _, part := range t {
+		if part.literal() {
+			script.WriteString(part.Text)
+			continue
+		}
+		before := script.String()
+		backslashes := len(before) - len(strings.TrimRight(before, `\`))
+		places = append(places, place{offset: script.Len(), escaped: backslashes%2 == 1})
+		script.WriteString(marker)
+	}
+	if openers := countAny(script.String(), "({[`!"); openers > maxScriptNesting {
+		return nil, fmt.Errorf("the shell command has over %d brackets: put the script in a file", maxScriptNesting)
+	}
+	file, err := parseScript(script.String())
+	if err != nil {
+		return nil, fmt.Errorf("the shell command does not parse: %w", err)
+	}
+	tooDeep := false
+	syntax.Walk(file, func(node syntax.Node) bool {
+		tooDeep = tooDeep || classify(node, places) > maxQuoteDepth
+		return !tooDeep
+	})
+	if tooDeep {
+		return nil, fmt.Errorf("a placeholder stands inside over %d levels of quoting: put the script in a file", maxQuoteDepth)
+	}
+	return places, nil
+}
+
+func countAny(text, chars string) (n int) {
+	for _, char := range chars {
+		n += strings.Count(text, string(char))
+	}
+	return n
+}
+
+// parseScript keeps the offsets of a script's bytes. The parser wants UTF-8, but other bytes than
+// ASCII mean nothing to a shell, so any letter can stand for them.
+func parseScript(script string) (*syntax.File, error) {
+	text := []byte(script)
+	for i, b := range text {
+		if b >= 0x80 {
+			text[i] = 'x'
+		}
+	}
+	return syntax.NewParser().Parse(strings.NewReader(string(text)), "")
+}
+
+// classify marks the places within a node. Inner nodes come later, so the
+// innermost quoting stands. It returns the depth of the deepest that it marked.
+func classify(node syntax.Node, places []place) (depth int) {
+	_, substitution := node.(*syntax.CmdSubst)
+	mark := func(node syntax.Node, q quoting) {
+		inside := within(node, places)
+		for i := range inside {
+			inside[i].depth++
+			depth = max(depth, inside[i].depth)
+			if q == singleQuoted && inside[i].quoting == doubleQuoted {
+				continue // as in "${x:-'{}'}", where single quotes are only text
+			}
+			if inside[i].quoting != arithmetic || substitution {
+				inside[i].quoting = q
+			}
+			inside[i].escaped = inside[i].escaped && q != singleQuoted
+		}
+	}
+	for _, operand := range numericOperands(node) {
+		if operand != nil {
+			mark(operand, arithmetic)
+		}
+	}
+	switch n := node.(type) {
+	case *syntax.ParamExp:
+		// Quotes around the whole expansion do not reach its pattern.
+		if n.Exp != nil && n.Exp.Word != nil && slices.Contains(patternOperators, n.Exp.Op) {
+			mark(n.Exp.Word, unquoted)
+		}
+		if n.Repl != nil {
+			for _, word := range []*syntax.Word{n.Repl.Orig, n.Repl.With} {
+				if word != nil {
+					mark(word, unquoted)
+				}
+			}
+		}
+	case *syntax.CmdSubst:
+		mark(n, unquoted)
+	case *syntax.DblQuoted:
+		mark(n, doubleQuoted)
+	case *syntax.SglQuoted:
+		if n.Dollar {
+			mark(n, verbatim)
+		} else {
+			mark(n, singleQuoted)
+		}
+	case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop:
+		mark(n, arithmetic)
+	case *syntax.Redirect:
+		if n.Hdoc != nil && n.Word.Lit() != "" && !strings.Contains(n.Word.Lit(), `\`) {
+			mark(n.Hdoc, doubleQuoted)
+		} else if n.Hdoc != nil {
+			mark(n.Hdoc, verbatim)
+		}
+	case *syntax.CallExpr:
+		words := make([]string, len(n.Args))
+		for i, word := range n.Args {
+			words[i] = word.Lit()
+		}
+		if script := scriptArgument(words); script > 0 && script < len(words) {
+			inside := within(n.Args[script], places)
+			for i := range inside {
+				inside[i].inScript = true
+			}
+		}
+	}
+	return depth
+}
+
+var (
+	patternOperators = []syntax.ParExpOperator{syntax.RemSmallPrefix, syntax.RemLargePrefix, syntax.RemSmallSuffix, syntax.RemLargeSuffix}
+	numericTests     = []syntax.BinTestOperator{syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr}
+)
+
+// numericOperands lists the parts of a node that bash, which is /bin/sh on many
+// machines, evaluates as arithmetic although no (( )) surrounds them. Some may be nil.
+func numericOperands(node syntax.Node) []syntax.Node {
+	switch n := node.(type) {
+	case *syntax.ParamExp:
+		if n.Slice != nil {
+			return []syntax.Node{n.Index, n.Slice.Offset, n.Slice.Length}
+		}
+		return []syntax.Node{n.Index}
+	case *syntax.Assign:
+		return []syntax.Node{n.Index}
+	case *syntax.ArrayElem:
+		return []syntax.Node{n.Index}
+	case *syntax.BinaryTest:
+		if slices.Contains(numericTests, n.Op) {
+			return []syntax.Node{n.X, n.Y}
+		}
+	}
+	return nil
+}
+
+func within(node syntax.Node, places []place) []place {
+	find := func(pos syntax.Pos) int {
+		i, _ := slices.BinarySearchFunc(places, int(pos.Offset()), func(p place, offset int) int { return p.offset - offset })
+		return i
+	}
+	return places[find(node.Pos()):find(node.End())]
+}
