@@ -142,7 +142,12 @@ func (c *Core) leaveQueue(j *job) {
 	if i == len(c.queue) || c.queue[i] != j { // the order has ties, or has changed its mind
 		i = slices.Index(c.queue, j)
 	}
-	c.queue = slices.Delete(c.queue, i, i+1)
+	if i < len(c.queue)/2 { // as most are, so those that wait behind it need not move
+		copy(c.queue[1:], c.queue[:i])
+		c.queue[0], c.queue = nil, c.queue[1:]
+	} else {
+		c.queue = slices.Delete(c.queue, i, i+1)
+	}
 	c.enlist(j, -1)
 	c.leaveClass(j)
 }
