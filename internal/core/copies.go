@@ -33,7 +33,7 @@ func (c *Core) replicate() {
 			c.wake = min(c.wake, c.now.Mono+time.Duration(looked)*restPerItem)
 			break
 		}
-		if j.running == 0 || !j.Spec.Repeatable || j.Stopped || !j.Ready.IsEmpty() || j.prefetched() > 0 || j.allowance() == 0 {
+		if j.running == 0 || j.prefetched() > 0 || !j.mayCopy() {
 			continue
 		}
 		if c.stirred || j.changed == c.round {
@@ -50,6 +50,11 @@ func (c *Core) replicate() {
 	if looked > restAbove {
 		c.restUntil = c.now.Mono + time.Duration(looked)*restPerItem
 	}
+}
+
+// mayCopy reports whether a job has nothing left to start, and could have another attempt.
+func (j *job) mayCopy() bool {
+	return j.Spec.Repeatable && !j.Stopped && j.Ready.IsEmpty() && j.allowance() > 0
 }
 
 // allReserved reports whether no worker is idle that is not reserved.

@@ -140,6 +140,7 @@ type Core struct {
 	copies    int       // attempts beyond the first of each task
 	benched   []*worker // in quarantine
 	reserved  []*worker
+	asked     []*worker // those that may have an answerBy
 	// earmarks is what earlier jobs keep of each account, and reservers the jobs that keep any room.
 	earmarks  map[account]int
 	reservers []*job

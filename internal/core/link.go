@@ -40,7 +40,7 @@ func (c *Core) Report(name string, r *wire.Report) {
 		c.ordersFor(w)
 	}
 	w.received, w.expiry, w.leaving, w.owner = r.Seq, c.now.Mono+wire.Lease, r.Leaving, r.Owner
-	c.nextExpiry = min(c.nextExpiry, w.expiry)
+	w.answerBy, c.nextExpiry = 0, min(c.nextExpiry, w.expiry)
 	if c.noteTerm(w, r); r.Vitals != nil {
 		w.vitals, w.skew = *r.Vitals, time.Duration(r.Vitals.Clock-c.now.Wall)*time.Microsecond
 		w.stamp++

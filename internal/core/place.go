@@ -31,6 +31,7 @@ func (c *Core) schedule() {
 	c.prefetchHigh(high)
 	c.prefetch()
 	c.giveWay()
+	c.bypass()
 	c.replicate()
 }
 

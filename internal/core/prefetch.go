@@ -165,7 +165,9 @@ func (c *Core) recallLast(j *job, n int) {
 		return cmp.Or(cmp.Compare(b.ahead, a.ahead), cmp.Compare(b.Attempt, a.Attempt))
 	})
 	for _, candidate := range candidates[:min(n, len(candidates))] {
-		c.recall(candidate.attempt)
+		if c.recall(candidate.attempt); j.Spec.Repeatable {
+			c.expectAnswer(candidate.worker)
+		}
 	}
 }
 

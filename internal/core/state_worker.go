@@ -59,6 +59,7 @@ type worker struct {
 
 	received, sent uint64
 	echo, expiry   time.Duration
+	answerBy       time.Duration // when it is late with a recall, or 0 if it has spoken since
 	ends           time.Duration // when its time runs out, or 0 if it never does
 	orders         *wire.Orders  // to send at the end of the round
 	reserved       reservation
