@@ -1,8 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -136,6 +139,24 @@ var routeAnswers = map[string]answers{
 	"POST /v1/attempts/{attempt}/members/{member}":    ofAttempt,
 }
 
+// route is one of the API's, with the kind of token that it needs.
+type route struct {
+	pattern string
+	kind    trust.Kind
+}
+
+func readRoutes(t *testing.T) (routes []route) {
+	table, err := os.ReadFile("api/routes.go")
+	check(t, err)
+	kinds := map[string]trust.Kind{
+		"applicants": trust.JoinToken, "members": trust.MachineToken, "workers": trust.MachineToken, "recruits": trust.ServerToken, "servers": trust.ClusterToken,
+	}
+	for _, row := range regexp.MustCompile(`\{"([A-Z]+ /\S*)", (\w+),`).FindAllStringSubmatch(string(table), -1) {
+		routes = append(routes, route{row[1], cmp.Or(kinds[row[2]], trust.UserToken)})
+	}
+	return routes
+}
+
 // TestEveryRouteAsEverybody has its counterpart for the bus in TestEverySubjectAsEverybody.
 func TestEveryRouteAsEverybody(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
@@ -156,15 +177,15 @@ func TestEveryRouteAsEverybody(t *testing.T) {
 	check(t, err)
 	gone := f.newPerson("gone", client.RoleAdmin)
 	check(t, gone.Logout(ctx))
-	owner := f.parse(f.owner)
-	for _, r := range api {
+	owner, routes := f.parse(f.owner), readRoutes(t)
+	for _, r := range routes {
 		want, known := routeAnswers[r.pattern]
 		if !known {
 			t.Errorf("this test does not know the route %s: add it to routeAnswers", r.pattern)
 			continue
 		}
 		line := fill(r.pattern)
-		for _, nobody := range []string{"", "nonsense", gone.login.Token, trust.NewToken(r.audience.kind(), owner.Pin, nil).Encode()} {
+		for _, nobody := range []string{"", "nonsense", gone.login.Token, trust.NewToken(r.kind, owner.Pin, nil).Encode()} {
 			f.wantStatus(line, nobody, "", http.StatusUnauthorized)
 		}
 		// New tokens, since one of the routes ends them.
@@ -178,12 +199,12 @@ func TestEveryRouteAsEverybody(t *testing.T) {
 			f.wantStatus(line, barred, "", http.StatusForbidden)
 		}
 		if relabelled := f.parse(f.join); r.pattern != "POST /v1/workers" {
-			relabelled.Kind = r.audience.kind()
+			relabelled.Kind = r.kind
 			f.wantStatus(line, relabelled.Encode(), "", http.StatusForbidden)
 		}
 	}
 	for pattern := range routeAnswers {
-		if !slices.ContainsFunc(api, func(r route) bool { return r.pattern == pattern }) {
+		if !slices.ContainsFunc(routes, func(r route) bool { return r.pattern == pattern }) {
 			t.Errorf("there is no route %s", pattern)
 		}
 	}
@@ -221,9 +242,9 @@ func TestKnowingAHashIsNotEnough(t *testing.T) {
 	segment := fmt.Sprintf(`{"blob": %q, "size": 4}`, name)
 	segments, items := listIn(f.wantStatus("POST /v1/segments", alice, segment, 200)), listIn(f.wantStatus("POST /v1/lists", alice, `["item"]`, 200))
 	// A list that bob has written himself, and that names what he does not have.
-	g, err := f.server.current()
+	g, err := f.server.Grid()
 	check(t, err)
-	forged, err := g.blobs.Read(inputs)
+	forged, err := g.Blobs.Read(inputs)
 	check(t, err)
 	forge := func() { f.wantStatus("PUT /v1/blobs/"+inputs, bob.login.Token, string(forged), 200) }
 

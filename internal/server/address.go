@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"sync"
 
 	"sheaf/internal/cluster"
+	"sheaf/internal/probe"
 	"sheaf/internal/reach"
+	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 )
 
@@ -39,7 +42,7 @@ func (s *Server) bind(ctx context.Context) (net.Listener, error) {
 	_, port, _ = net.SplitHostPort(listener.Addr().String())
 	next.Listen = net.JoinHostPort(host, port)
 	s.bound, s.addresses = next.Listen, reach.Advertised(next.Advertise, host, port)
-	if err := s.settings.save(s.config.Dir); err != nil {
+	if err := s.settings.Save(s.config.Dir); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil
@@ -56,8 +59,8 @@ func (s *Server) Addresses() []string {
 	return s.addresses
 }
 
-// tokenAddresses are those for a token whose request may have given others.
-func (s *Server) tokenAddresses(given []string) []string {
+// TokenAddresses are those for a token whose request may have given others.
+func (s *Server) TokenAddresses(given []string) []string {
 	if len(given) == 0 {
 		return s.Addresses()
 	}
@@ -120,4 +123,20 @@ func withHost(route, address string) string {
 		return net.JoinHostPort(host, port)
 	}
 	return route
+}
+
+// here is where this server runs, and as whom.
+var here = sync.OnceValue(func() spec.ServerAccount { return spec.ServerAccount{Host: probe.Host(), UID: probe.UID()} })
+
+// accounts are those of all the grid's servers.
+func (s *Server) accounts() spec.ServerAccounts {
+	accounts := spec.ServerAccounts{here()}
+	if m := s.member.Load(); m != nil {
+		for _, other := range m.charter().Servers {
+			if other.ID != m.id {
+				accounts = append(accounts, spec.ServerAccount{Host: other.Host, UID: other.UID})
+			}
+		}
+	}
+	return accounts
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/server/grid"
 	"sheaf/internal/spec"
 )
 
@@ -81,8 +82,8 @@ func TestBundlesOutlastRestartsAndCheckpoints(t *testing.T) {
 		s.stop()
 		s.start("")
 		s.client.Close()
-		later := time.Now().Add(2 * DefaultKeep)
-		check(t, s.grid().collect(t.Context(), later, later))
+		later := time.Now().Add(2 * grid.DefaultKeep)
+		check(t, s.grid().Collect(t.Context(), later, later))
 		listed, err := s.client.Bundles(t.Context())
 		if err != nil || len(listed) != 1 || listed[0] != want || want.Size != 6e6+5 || want.Files != 2 {
 			t.Fatalf("got %+v, %v, want %+v", listed, err, want)
@@ -112,8 +113,8 @@ func TestFilesGoWithTheirLastUser(t *testing.T) {
 	}
 	s.wantBundle("db", s.files)
 	s.remove("db")
-	later := time.Now().Add(2 * DefaultKeep)
-	check(t, s.grid().collect(t.Context(), later, later))
+	later := time.Now().Add(2 * grid.DefaultKeep)
+	check(t, s.grid().Collect(t.Context(), later, later))
 	wantEqual(s.fixture, "the job's files", len(s.wantStored(job.Run.Bundles[0].List, 0, first)), 2)
 	s.forget(id)
 	wantEqual(s.fixture, "the bytes left after the job", s.storedBytes(), 0)
@@ -132,13 +133,13 @@ func TestInputThatEqualsAListDoesNotHideItsBlobs(t *testing.T) {
 	job, id := s.submit(withBundles("db"))
 	list := job.Run.Bundles[0].List
 	for name, blob := range map[string]string{"inputs": list, "segments": s.wantStored(list, 0, s.files)[0].Content.Blob} {
-		data, err := s.grid().blobs.Read(blob)
+		data, err := s.grid().Blobs.Read(blob)
 		check(t, err)
 		s.write(name, data)
 	}
 	s.forget(id)
 	s.send("inputs", "segments")
-	check(t, s.grid().collect(t.Context(), time.Time{}, time.Now().Add(time.Hour)))
+	check(t, s.grid().Collect(t.Context(), time.Time{}, time.Now().Add(time.Hour)))
 	s.wantStored(list, 0, s.files)
 }
 

@@ -14,17 +14,18 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/cut"
+	"sheaf/internal/server/grid"
 )
 
-func (f *fixture) grid() *grid {
-	g, err := f.server.current()
+func (f *fixture) grid() *grid.Grid {
+	g, err := f.server.Grid()
 	check(f, err)
 	return g
 }
 
 func (f *fixture) checkpoint() {
 	g := f.grid()
-	check(f, g.read(func() error { return g.writeCheckpoint(f.Context()) }))
+	check(f, g.Read(func() error { return g.WriteCheckpoint(f.Context()) }))
 }
 
 // submitInput submits a task for each of some contents, which is its only input, and
@@ -48,7 +49,7 @@ func (f *fixture) submitInput(require []string, contents ...string) (job int64, 
 func (f *fixture) wantBlobs(there bool, ids ...string) {
 	f.Helper()
 	for i, id := range ids {
-		if _, err := f.grid().blobs.Stat(id); errors.Is(err, fs.ErrNotExist) == there {
+		if _, err := f.grid().Blobs.Stat(id); errors.Is(err, fs.ErrNotExist) == there {
 			f.Errorf("blob %d of %d: got %v, want it there: %v", i+1, len(ids), err, there)
 		}
 	}
@@ -68,8 +69,8 @@ func TestForgettingLeavesTheRestOfTheHistoryAcrossCheckpoints(t *testing.T) {
 		_, err := f.client.Forget(t.Context(), job)
 		check(t, err)
 	}
-	for id := range f.grid().blobs.All() {
-		if data, err := f.grid().blobs.Read(id); err != nil || bytes.Contains(data, []byte("777000")) {
+	for id := range f.grid().Blobs.All() {
+		if data, err := f.grid().Blobs.Read(id); err != nil || bytes.Contains(data, []byte("777000")) {
 			t.Errorf("the blob %s keeps a forgotten log (%v)", id, err)
 		}
 	}
@@ -81,7 +82,7 @@ func TestForgettingLeavesTheRestOfTheHistoryAcrossCheckpoints(t *testing.T) {
 			_, err := f.client.Job(t.Context(), job)
 			wantRefusal(t, err, client.CodeNotFound, "job")
 		}
-		if jobs, err := f.grid().history.Jobs(); err != nil || !slices.Equal(jobs, []int64{2, 4, 6}) {
+		if jobs, err := f.grid().History.Jobs(); err != nil || !slices.Equal(jobs, []int64{2, 4, 6}) {
 			t.Errorf("before the %s, the index has the jobs %v (%v)", then, jobs, err)
 		}
 		if f.stop(); then == "rebuild" {
@@ -107,15 +108,15 @@ func TestCollectionForgetsOnlyJobsThatEndedLongAgo(t *testing.T) {
 	job, err := f.client.Wait(t.Context(), recent)
 	check(t, err)
 
-	check(t, f.grid().collect(t.Context(), job.Ended, time.Time{}))
+	check(t, f.grid().Collect(t.Context(), job.Ended, time.Time{}))
 	_, err = f.client.Job(t.Context(), old)
 	wantRefusal(t, err, client.CodeNotFound, "job")
 	f.wantBlobs(false, olds[0])
 	f.wantBlobs(true, recents...)
 	f.wantLogs(recent, "", "1\n2\n")
 
-	later := time.Now().Add(2 * DefaultKeep)
-	check(t, f.grid().collect(t.Context(), later, later))
+	later := time.Now().Add(2 * grid.DefaultKeep)
+	check(t, f.grid().Collect(t.Context(), later, later))
 	f.wantBlobs(false, recents...)
 	f.wantBlobs(true, waiting...)
 }
@@ -128,18 +129,18 @@ func TestCollectionRemovesOnlyOldOrphans(t *testing.T) {
 	check(t, err)
 	f.checkpoint()
 	g := f.grid()
-	old, err := g.blobs.PutBytes([]byte("old"))
+	old, err := g.Blobs.PutBytes([]byte("old"))
 	check(t, err)
-	claimed, err := g.blobs.PutBytes([]byte("about to be named"))
+	claimed, err := g.Blobs.PutBytes([]byte("about to be named"))
 	check(t, err)
-	for id := range g.blobs.All() {
-		check(t, g.blobs.Touch(id, time.Now().Add(-2*orphanLife)))
+	for id := range g.Blobs.All() {
+		check(t, g.Blobs.Touch(id, time.Now().Add(-2*grid.OrphanLife)))
 	}
-	fresh, err := g.blobs.PutBytes([]byte("fresh"))
+	fresh, err := g.Blobs.PutBytes([]byte("fresh"))
 	check(t, err)
 	f.request("POST /v1/blobs/missing", f.owner, "", `["`+claimed+`"]`)
 
-	check(t, g.collect(t.Context(), time.Time{}, time.Now().Add(-orphanLife)))
+	check(t, g.Collect(t.Context(), time.Time{}, time.Now().Add(-grid.OrphanLife)))
 	f.wantBlobs(false, old)
 	f.wantBlobs(true, fresh, claimed, inputs[0])
 	// That needs the checkpoint and the segment, which are as old as the orphan.

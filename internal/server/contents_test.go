@@ -43,7 +43,7 @@ func TestServerCutsAWholeFileAsTheClientDoes(t *testing.T) {
 func TestListsThatDoNotAddUpAreRefused(t *testing.T) {
 	f := newFixture(t)
 	forge := func(files ...spec.File) string {
-		id, err := f.grid().blobs.PutList(func(yield func([]string, error) bool) { yield(spec.EncodeFiles(files), nil) })
+		id, err := f.grid().Blobs.PutList(func(yield func([]string, error) bool) { yield(spec.EncodeFiles(files), nil) })
 		check(t, err)
 		return id
 	}

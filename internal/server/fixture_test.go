@@ -30,13 +30,6 @@ func TestMain(m *testing.M) {
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantRefusal(t testing.TB, err error, code client.Code, text string) {
 	t.Helper()
 	if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Code != code || !strings.Contains(refusal.Message, text) {
@@ -179,5 +172,12 @@ func (f *fixture) wantLogs(job int64, tasks, want string) {
 	got, err := io.ReadAll(logs)
 	if err = errors.Join(err, logs.Close()); err != nil || string(got) != want {
 		f.Errorf("the logs of %d.%s are %q, %v, want %q", job, tasks, got, err, want)
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

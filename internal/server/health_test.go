@@ -11,11 +11,11 @@ import (
 // A server that stands by, and one with a full disk, are in cmd/sheaf.
 func TestHealthIsOneWordForAnybody(t *testing.T) {
 	f := newFixture(t)
-	if answer := f.wantStatus(healthRoute, "", "", http.StatusOK); answer != "ok\n" {
+	if answer := f.wantStatus("GET /healthz", "", "", http.StatusOK); answer != "ok\n" {
 		t.Errorf("a server that serves says %q", answer)
 	}
 	f.server.set(nil, refusal.New(client.CodeUnavailable, "the store in %s failed", f.dir))
-	if answer := f.wantStatus(healthRoute, "", "", http.StatusServiceUnavailable); answer != "unavailable\n" {
+	if answer := f.wantStatus("GET /healthz", "", "", http.StatusServiceUnavailable); answer != "unavailable\n" {
 		t.Errorf("a server without its store says %q", answer)
 	}
 }

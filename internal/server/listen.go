@@ -13,6 +13,8 @@ import (
 
 	"sheaf/internal/bus"
 	"sheaf/internal/disk"
+	"sheaf/internal/server/api"
+	"sheaf/internal/server/grid"
 	"sheaf/internal/server/listen"
 	"sheaf/internal/trust"
 )
@@ -28,7 +30,7 @@ const (
 // carries both the API and the bus.
 func (s *Server) listen(outside net.Listener) error {
 	s.http = &http.Server{
-		Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: api.New(s, s.config.Private, s.config.Log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog:     slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
 		TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){bus.Protocol: s.relay, trust.StandbyProtocol: s.hold},
 	}
@@ -84,7 +86,7 @@ func (s *Server) hold(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 		return
 	}
 	news, patience := m.news(), longHold
-	if g, _ := s.current(); g != nil {
+	if g, _ := s.Grid(); g != nil {
 		patience = briefHold
 	}
 	_ = conn.SetReadDeadline(time.Now().Add(patience))
@@ -107,11 +109,11 @@ func (s *Server) DialBus(ctx context.Context) (net.Conn, error) {
 }
 
 func (s *Server) dialOwnBus() (net.Conn, error) {
-	g, err := s.current()
+	g, err := s.Grid()
 	if err != nil {
 		return nil, err
 	}
-	return g.bus.Dial()
+	return g.Bus.Dial()
 }
 
 // DialAPI is DialBus for the HTTP API.
@@ -121,7 +123,7 @@ func (s *Server) DialAPI(ctx context.Context) (net.Conn, error) {
 	}
 	conn, err := s.inside.Dial(ctx)
 	if errors.Is(err, net.ErrClosed) {
-		err = errStopped
+		err = grid.ErrStopped
 	}
 	return conn, err
 }

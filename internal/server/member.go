@@ -14,8 +14,8 @@ import (
 	"sheaf/internal/journal"
 	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
+	"sheaf/internal/server/grid"
 	"sheaf/internal/trust"
-	"sheaf/internal/wire"
 )
 
 // retryPause comes before another try at what needs the rest of a cluster.
@@ -108,33 +108,12 @@ func (m *member) update(change func(*cluster.Seat) error) error {
 	m.seat.Store(&next)
 	if addresses := next.Charter.Addresses(); !slices.Equal(addresses, old.Charter.Addresses()) {
 		m.api.Finder().Learn(addresses)
-		if g, _ := m.current(); g != nil {
-			go g.introduceServers(addresses)
+		if g, _ := m.Grid(); g != nil {
+			go g.IntroduceServers(addresses)
 		}
 		return m.certify()
 	}
 	return nil
-}
-
-// introduceServers tells the workers that are connected of a change that the others learn when they
-// connect. One that now has a server's account connects again, and is then confined.
-func (g *grid) introduceServers(addresses []string) {
-	var exposed []string
-	_ = g.read(func() error { // a grid that has stopped has no workers
-		servers := g.servers()
-		for _, w := range g.core.Workers() {
-			if m := &w.Machine; w.Connected && !m.OwnerOnly && servers.Exposed(m.Host, m.UID) {
-				exposed = append(exposed, w.Name)
-			} else if w.Connected {
-				g.bus.Send(w.Name, &wire.Down{Servers: addresses})
-			}
-		}
-		return nil
-	})
-	for _, name := range exposed {
-		g.log.Warn("a worker has the account of the new server, whose keys its running tasks can read; from now on it takes only the owner's", "name", name)
-		g.bus.Disconnect(name)
-	}
 }
 
 func (m *member) errRemoved() error {
@@ -146,7 +125,7 @@ func (m *member) amend(change func(cluster.Charter) (cluster.Charter, error)) er
 	t, published := m.term.Load(), false
 	err := m.update(func(seat *cluster.Seat) error {
 		if t == nil && seat.Stage != cluster.Alone {
-			return errStopped
+			return grid.ErrStopped
 		}
 		next, err := change(seat.Charter)
 		if err != nil || reflect.DeepEqual(next, seat.Charter) {
@@ -157,7 +136,7 @@ func (m *member) amend(change func(cluster.Charter) (cluster.Charter, error)) er
 		if err != nil {
 			return refusal.Invalid(err)
 		} else if published = t != nil; published && t.lease.SetCharter(data) != nil {
-			return errStopped
+			return grid.ErrStopped
 		}
 		seat.Charter = next
 		return nil

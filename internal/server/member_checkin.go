@@ -2,7 +2,6 @@ package server
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,52 +28,11 @@ const (
 	lostAfter = 5 * time.Second
 )
 
-type checkIn struct {
-	Server cluster.Server `json:"server"`
-	// Run differs for each run of its process.
-	Run string `json:"run"`
-	// Revision is that of the server's charter. The answer has the leader's only if that is another.
-	Revision int64 `json:"revision"`
-	// Change has what the server's flags and file say that is new.
-	Change setupChange `json:"change,omitzero"`
-	// Fault is why its file cannot be used.
-	Fault string `json:"fault,omitempty"`
-}
-
-type checkedIn struct {
-	Charter *cluster.Charter `json:"charter,omitempty"`
-	// Taken is set if the change is in force. It must wait until the cluster has the grid's state.
-	Taken bool `json:"taken,omitempty"`
-}
-
-type setupChange struct {
-	Keep           time.Duration `json:"keep,omitempty"`
-	Policy         string        `json:"policy,omitempty"`
-	Order          string        `json:"order,omitempty"`
-	ApproveWorkers *bool         `json:"approve_workers,omitempty"`
-	// Text counts only with a File.
-	File string `json:"file,omitempty"`
-	Text []byte `json:"text,omitempty"`
-}
-
-func (c setupChange) to(s cluster.Setup) cluster.Setup {
-	if c.Policy != "" { // which may bring its own order
-		s.Policy, s.Order = c.Policy, ""
-	}
-	if s.Keep, s.Order = cmp.Or(c.Keep, s.Keep), cmp.Or(c.Order, s.Order); c.ApproveWorkers != nil {
-		s.ApproveWorkers = *c.ApproveWorkers
-	}
-	if c.File != "" {
-		s.File, s.Text = c.File, c.Text
-	}
-	return s
-}
-
 // visitor is the state of the routine that checks in.
 type visitor struct {
 	*member
 	// flags are those of this start, until the cluster has taken them.
-	flags setupChange
+	flags cluster.SetupChange
 	run   string
 	// lastText is the file's at the last look.
 	lastText          []byte
@@ -84,8 +42,8 @@ type visitor struct {
 func (m *member) checkInRegularly() {
 	log := m.config.Log
 	v := &visitor{member: m, run: cluster.NewID(), absence: complaints{warn: log.Warn, after: lostAfter}, fileLost: complaints{warn: log.Error}}
-	if c := &m.config; m.seat.Load().Stage != cluster.Alone { // which has put them in force itself
-		v.flags = setupChange{Keep: c.Keep, Policy: c.Policy, Order: c.Order, ApproveWorkers: c.ApproveWorkers}
+	if m.seat.Load().Stage != cluster.Alone { // which has put them in force itself
+		v.flags = m.config.setupChange()
 	}
 	for ok := true; ok; ok = wait.For(m.life, checkInEvery) {
 		if err := v.checkIn(); m.life.Err() == nil {
@@ -97,14 +55,14 @@ func (m *member) checkInRegularly() {
 
 func (v *visitor) checkIn() error {
 	seat := v.seat.Load()
-	report := checkIn{Server: v.introduce(*seat), Run: v.run, Revision: seat.Charter.Revision, Change: v.flags}
+	report := cluster.CheckIn{Server: v.introduce(*seat), Run: v.run, Revision: seat.Charter.Revision, Change: v.flags}
 	if seat.Stage == cluster.Joined {
 		err := v.addFile(seat, &report.Change)
 		if v.fileLost.about("the configuration stays as it was, because the file cannot be used", err); err != nil {
 			report.Fault = err.Error()
 		}
 	}
-	answer, err := rest.Call[checkedIn](v.life, v.api, rest.Request{Method: http.MethodPut, Path: v.path(), JSON: report})
+	answer, err := rest.Call[cluster.CheckedIn](v.life, v.api, rest.Request{Method: http.MethodPut, Path: v.path(), JSON: report})
 	switch code := refusal.Code(err); {
 	case code == client.CodeNotFound:
 		v.stop(v.errRemoved())
@@ -126,7 +84,7 @@ func (v *visitor) checkIn() error {
 			seat.Learn(*answer.Charter)
 		}
 		if answer.Taken {
-			if v.flags = (setupChange{}); report.Change.File != "" {
+			if v.flags = (cluster.SetupChange{}); report.Change.File != "" {
 				seat.Config = blob.Name(report.Change.Text)
 			}
 		}
@@ -136,7 +94,7 @@ func (v *visitor) checkIn() error {
 
 // addFile adds the configuration file to a change if it differs from when the cluster last took it,
 // and has been the same at two looks. A server need not have one.
-func (v *visitor) addFile(seat *cluster.Seat, change *setupChange) error {
+func (v *visitor) addFile(seat *cluster.Seat, change *cluster.SetupChange) error {
 	text, err := config.Read(v.configPath())
 	settled := bytes.Equal(text, v.lastText)
 	if v.lastText = text; errors.Is(err, fs.ErrNotExist) && v.settings.Config == "" {
@@ -147,7 +105,7 @@ func (v *visitor) addFile(seat *cluster.Seat, change *setupChange) error {
 	next := *change
 	next.File, next.Text = placeOf(v.configPath(), seat.Self()), text
 	charter := seat.Charter
-	charter.Setup = next.to(charter.Setup)
+	charter.Setup = next.To(charter.Setup)
 	if _, err := charter.Encode(); err != nil {
 		return err
 	} else if _, err := v.parseRules(charter.Setup, next.Order); err != nil {
@@ -170,7 +128,7 @@ type heard struct {
 }
 
 // hear notes a check-in. It refuses the later of two processes that take turns under one id.
-func (m *member) hear(report checkIn) (reached bool, err error) {
+func (m *member) hear(report cluster.CheckIn) (reached bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	h := m.heard[report.Server.ID]

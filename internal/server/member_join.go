@@ -13,25 +13,13 @@ import (
 	"sheaf/internal/cluster"
 	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
+	"sheaf/internal/server/grid"
+	"sheaf/internal/server/settings"
+	"sheaf/internal/server/store"
 	"sheaf/internal/trust"
 )
 
 // This file gives a server its seat in a cluster.
-
-// enlistment asks for a seat, and welcome answers.
-type enlistment struct {
-	Server cluster.Server `json:"server"`
-	// Format is that of the commits that the server reads and writes.
-	Format int `json:"format"`
-	// External is set if the server was told of a NATS cluster.
-	External bool `json:"external,omitempty"`
-}
-
-type welcome struct {
-	Authority *trust.Authority  `json:"authority"`
-	Charter   cluster.Charter   `json:"charter"`
-	NATS      *cluster.External `json:"nats,omitempty"`
-}
 
 var errOwnNATS = errors.New("this grid's servers keep its state among themselves: leave out --nats, or restore a backup to move it")
 
@@ -54,7 +42,7 @@ func (s *Server) takeSeat(ctx context.Context, seat *cluster.Seat) (err error) {
 	switch {
 	case seat == nil && c.Join != "":
 		if seat, err = s.join(ctx, join); err != nil {
-			os.Remove(s.settingsPath()) // or else a start without flags would found a grid at the same address
+			os.Remove(filepath.Join(s.config.Dir, settings.File)) // or else a start without flags would found a grid at the same address
 		}
 	case c.NATS != nil && (seat == nil || seat.Stage == cluster.Alone && len(seat.Charter.Servers) == 1):
 		if seat, err = s.foundingSeat(ctx); err == nil {
@@ -117,7 +105,7 @@ func (s *Server) found(ctx context.Context) (*member, error) {
 	if m := s.member.Load(); m != nil {
 		return m, nil
 	} else if s.life.Err() != nil {
-		return nil, errStopped
+		return nil, grid.ErrStopped
 	}
 	seat, err := s.foundingSeat(ctx)
 	if err != nil {
@@ -131,7 +119,7 @@ func (s *Server) found(ctx context.Context) (*member, error) {
 }
 
 func (s *Server) join(ctx context.Context, token trust.Token) (seat *cluster.Seat, err error) {
-	if holdsState(s.config.Dir) {
+	if store.Exists(s.config.Dir) {
 		return nil, SetupError{fmt.Errorf("%s has a grid's state, and only a blank server can join: move it aside, or use another SHEAF_HOME", s.config.Dir)}
 	}
 	seat = newSeat()
@@ -140,8 +128,8 @@ func (s *Server) join(ctx context.Context, token trust.Token) (seat *cluster.Sea
 	}
 	api := rest.NewClient(token, nil, refusal.Received)
 	defer api.Close()
-	w, err := rest.Call[welcome](ctx, api, rest.Request{
-		Method: http.MethodPost, Path: "/v1/servers", JSON: enlistment{s.introduce(*seat), formatVersion, s.config.NATS != nil},
+	w, err := rest.Call[cluster.Welcome](ctx, api, rest.Request{
+		Method: http.MethodPost, Path: "/v1/servers", JSON: cluster.Enlistment{Server: s.introduce(*seat), Format: store.FormatVersion, External: s.config.NATS != nil},
 	})
 	if err != nil {
 		return nil, err
@@ -153,14 +141,4 @@ func (s *Server) join(ctx context.Context, token trust.Token) (seat *cluster.Sea
 		seat.RouteListen = ""
 	}
 	return seat, nil
-}
-
-// holdsState reports whether a directory has anything of a grid's that is not also a blob.
-func holdsState(dir string) bool {
-	for _, name := range []string{journalDir, historyFile, replicaDir, cluster.SeatFile} {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return true
-		}
-	}
-	return false
 }

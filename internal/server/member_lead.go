@@ -12,9 +12,10 @@ import (
 	"sheaf/internal/blob"
 	"sheaf/internal/bus"
 	"sheaf/internal/cluster"
-	"sheaf/internal/history"
 	"sheaf/internal/journal"
 	"sheaf/internal/replica"
+	"sheaf/internal/server/grid"
+	"sheaf/internal/server/store"
 	"sheaf/internal/wait"
 )
 
@@ -52,13 +53,13 @@ func (m *member) keepReplica() {
 }
 
 func (m *member) runNode() error {
-	if full := m.checkSpace(noSpace); full != nil {
+	if full := store.CheckSpace(m.config.Dir, store.NoSpace); full != nil {
 		return full
 	}
 	if err := m.secureRoute(); err != nil {
 		return err
 	}
-	node, err := cluster.Start(m.life, *m.seat.Load(), filepath.Join(m.config.Dir, replicaDir), m.charter, m.config.Log)
+	node, err := cluster.Start(m.life, *m.seat.Load(), filepath.Join(m.config.Dir, store.ReplicaDir), m.charter, m.config.Log)
 	if err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (m *member) runNode() error {
 
 // secureRoute chooses another port if the one that a server chose has been taken before its first use.
 func (m *member) secureRoute() error {
-	if _, err := os.Stat(filepath.Join(m.config.Dir, replicaDir)); err == nil {
+	if _, err := os.Stat(filepath.Join(m.config.Dir, store.ReplicaDir)); err == nil {
 		return nil
 	}
 	return m.update(func(seat *cluster.Seat) (err error) {
@@ -139,9 +140,9 @@ func (m *member) readCharter(ctx context.Context, node *cluster.Node) {
 
 // warm brings the history's index up to a checkpoint, so that taking the lead does not take longer
 // as a grid ages. What it leaves undone is done then.
-func (m *member) warm(ctx context.Context, node *cluster.Node, name string) (err error) {
+func (m *member) warm(ctx context.Context, node *cluster.Node, name string) error {
 	// The copies that it kept while it led are of little use, and some may have been forgotten since.
-	cache := filepath.Join(m.config.Dir, blobsDir)
+	cache := filepath.Join(m.config.Dir, store.BlobsDir)
 	defer os.RemoveAll(cache) //nolint:errcheck // the next opening drops what is stale
 	if err := os.RemoveAll(cache); err != nil {
 		return err
@@ -150,33 +151,14 @@ func (m *member) warm(ctx context.Context, node *cluster.Node, name string) (err
 	if err != nil {
 		return err
 	}
-	c, _, err := readCheckpoint(blobs, name)
-	if err != nil {
-		return err
-	}
-	index, err := history.Open(ctx, filepath.Join(m.config.Dir, historyFile))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, index.Close()) }()
-	kept := map[int64]bool{}
-	for _, job := range c.Core.Jobs {
-		kept[job.ID] = true
-	}
-	indexed, err := index.Jobs()
-	for _, job := range indexed {
-		if err == nil && !kept[job] && job <= c.Core.LastJob {
-			err = index.Forget(ctx, job)
-		}
-	}
-	return cmp.Or(err, index.Restore(blobs, c.Segments))
+	return store.Index(ctx, m.config.Dir, blobs, name)
 }
 
 // lead claims the lease, and serves until it ends. Its error is why it could not begin to.
 func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
 	if _, err := m.parseRules(m.charter().Setup, ""); err != nil {
 		return err
-	} else if full := m.checkSpace(noSpace); full != nil {
+	} else if full := store.CheckSpace(m.config.Dir, store.NoSpace); full != nil {
 		return full
 	}
 	if m.seat.Load().Self().Unreachable {
@@ -192,7 +174,7 @@ func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
 	defer stop(nil)
 	defer context.AfterFunc(node.Life, func() {
 		stop(context.Cause(node.Life))
-		time.AfterFunc(windUp, func() { lease.Abandon(errStopped) })
+		time.AfterFunc(windUp, func() { lease.Abandon(grid.ErrStopped) })
 	})()
 	g, err := m.assume(serving, term{node, lease}, content)
 	if err != nil {
@@ -202,26 +184,24 @@ func (m *member) lead(node *cluster.Node, holder journal.Holder) error {
 	clear(m.heard)
 	m.listening = time.Now()
 	m.mu.Unlock()
-	g.servers = m.accounts
 	m.set(g, nil)
 	m.term.Store(&term{node, lease})
 	m.http.SetKeepAlivesEnabled(true)
 	m.announce(m.id)
 	m.config.Log.Info("leading the grid", "term", lease.Term())
-	go g.collectRegularly()
-	g.thinkers.Go(g.sampleActivity)
-	err = cmp.Or(g.run(serving), context.Cause(serving))
+	g.StartChores()
+	err = cmp.Or(g.Run(serving), context.Cause(serving))
 	m.term.Store(nil)
 	m.standAside("")
 	m.announce("")
-	if err = errors.Join(err, g.close()); m.life.Err() == nil {
+	if err = errors.Join(err, g.Close()); m.life.Err() == nil {
 		m.config.Log.Warn("no longer leading the grid", "error", err)
 	}
 	return nil
 }
 
 // assume opens the grid from the cluster's journal and blobs.
-func (m *member) assume(ctx context.Context, t term, content *journal.Content) (*grid, error) {
+func (m *member) assume(ctx context.Context, t term, content *journal.Content) (*grid.Grid, error) {
 	charter, err := cluster.DecodeCharter(t.lease.Charter())
 	if err != nil {
 		return nil, err
@@ -237,11 +217,12 @@ func (m *member) assume(ctx context.Context, t term, content *journal.Content) (
 	if err != nil {
 		return nil, err
 	}
-	return openGrid(ctx, m.config.Dir, func(s *store, engine *bus.Server) (_ *journal.Content, err error) {
-		s.journal = t.lease
-		if s.blobs, err = blob.OpenCache(filepath.Join(m.config.Dir, blobsDir), remote); err == nil {
+	source := func(engine *bus.Server) (parts store.Parts, err error) {
+		parts.Journal, parts.Content = t.lease, content
+		if parts.Blobs, err = blob.OpenCache(filepath.Join(m.config.Dir, store.BlobsDir), remote); err == nil {
 			_, err = engine.Start("")
 		}
-		return content, err
-	}, &m.rules, false, m.config.Log)
+		return parts, err
+	}
+	return grid.Open(ctx, store.Options{Dir: m.config.Dir, Source: source, Log: m.config.Log}, &m.rules, m.accounts)
 }

@@ -12,6 +12,8 @@ import (
 
 	"sheaf/internal/blob"
 	"sheaf/internal/cluster"
+	"sheaf/internal/server/grid"
+	"sheaf/internal/server/store"
 )
 
 // copyAtOnce is how many blobs move into a cluster at a time.
@@ -31,7 +33,7 @@ func (m *member) move(node *cluster.Node) error {
 			return fmt.Errorf("moving the grid into the cluster: %w", err)
 		}
 	}
-	if err := os.RemoveAll(filepath.Join(m.config.Dir, journalDir)); err != nil {
+	if err := os.RemoveAll(filepath.Join(m.config.Dir, store.JournalDir)); err != nil {
 		return err
 	}
 	return m.update(func(seat *cluster.Seat) error { seat.Stage = cluster.Joined; return nil })
@@ -45,8 +47,8 @@ func (m *member) hand(node *cluster.Node) error {
 		return err
 	}
 	m.config.Log.Info("moving the grid into the cluster")
-	if g, _ := m.current(); g != nil {
-		if err := copyBlobs(g.blobs, remote); err != nil {
+	if g, _ := m.Grid(); g != nil {
+		if err := copyBlobs(g.Blobs, remote); err != nil {
 			return err
 		}
 	}
@@ -55,16 +57,16 @@ func (m *member) hand(node *cluster.Node) error {
 	}
 	m.stopAlone()
 	m.standAside("")
-	return withOwnGrid(ctx, m.config.Dir, false, m.config.Log, func(g *grid) error {
+	return grid.WithOwn(ctx, m.config.Dir, false, m.config.Log, func(g *grid.Grid) error {
 		charter, err := m.charter().Encode()
 		if err != nil {
 			return err
-		} else if err := g.writeCheckpoint(ctx); err != nil {
+		} else if err := g.WriteCheckpoint(ctx); err != nil {
 			return err
-		} else if err := copyBlobs(g.blobs, remote); err != nil {
+		} else if err := copyBlobs(g.Blobs, remote); err != nil {
 			return err
 		}
-		return node.Journal.Found(ctx, m.id, g.checkpoint, charter)
+		return node.Journal.Found(ctx, m.id, g.LastCheckpoint(), charter)
 	})
 }
 
@@ -73,7 +75,7 @@ func (m *member) giveUpAlone(seat *cluster.Seat) error {
 	if seat.Stage != cluster.Alone {
 		return nil
 	}
-	setup := m.rules.Load().setup
+	setup := m.rules.Load().Setup
 	setup.File = placeOf(setup.File, seat.Self())
 	seat.Stage, seat.Config, seat.Charter.Setup = cluster.Moving, blob.Name(setup.Text), setup
 	seat.Charter.Revision++

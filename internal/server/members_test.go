@@ -70,7 +70,7 @@ func (f *fixture) asWorker(name string, key nkeys.KeyPair) []nats.Option {
 func TestEverySubjectAsEverybody(t *testing.T) {
 	f := newFixture(t)
 	approving := *f.server.rules.Load()
-	approving.setup.ApproveWorkers = true // the fixture's own token for workers needs no approval
+	approving.Setup.ApproveWorkers = true // the fixture's own token for workers needs no approval
 	f.server.rules.Store(&approving)
 	revoked, _ := f.enrol("w2")
 	_, err := f.client.Revoke(t.Context(), "w2")
@@ -99,9 +99,9 @@ func TestEverySubjectAsEverybody(t *testing.T) {
 		check(t, errors.Join(err, conn.Flush()))
 		return errors.Is(conn.LastError(), nats.ErrPermissionViolation) && strings.Contains(conn.LastError().Error(), `"`+subject+`"`)
 	}
-	g, err := f.server.current()
+	g, err := f.server.Grid()
 	check(t, err)
-	listened, err := g.bus.Subjects()
+	listened, err := g.Bus.Subjects()
 	check(t, err)
 	self, other := hex.EncodeToString([]byte("w1")), hex.EncodeToString([]byte("w2"))
 	subjects := []string{"up." + self, "up." + other, "down." + other, "down." + self, "journal", "$JS.API.STREAM.INFO.JOURNAL", "$SYS.REQ.USER.INFO"}

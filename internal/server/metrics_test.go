@@ -89,19 +89,19 @@ func BenchmarkScrape(b *testing.B) {
 		_, err := f.client.SubmitWorkflow(b.Context(), specs)
 		check(b, err)
 	}
-	g, err := f.server.current()
+	g, err := f.server.Grid()
 	check(b, err)
-	check(b, g.do(func() (err error) {
+	check(b, g.Do(func() (err error) {
 		for i := 0; i < workers && err == nil; i++ {
 			name := fmt.Sprint("w", i)
-			err = g.identify(trust.Fact{Joined: &trust.Member{Name: name, Key: name, Standing: trust.Approved}})
-			g.core.Report(name, &wire.Report{Link: 1, Seq: 1, Hello: &wire.Hello{Machine: wire.Machine{Capacity: policy.Resources{CPUs: 8}}}})
+			err = g.Identify(trust.Fact{Joined: &trust.Member{Name: name, Key: name, Standing: trust.Approved}})
+			g.Core.Report(name, &wire.Report{Link: 1, Seq: 1, Hello: &wire.Hello{Machine: wire.Machine{Capacity: policy.Resources{CPUs: 8}}}})
 		}
 		return err
 	}))
 	f.wantMetrics(f.owner, fmt.Sprint(`sheaf_workers{state="ready"} `, workers), fmt.Sprint(`sheaf_jobs{state="held"} `, jobs))
 	for b.Loop() {
-		_, err := g.measure()
+		_, err := g.Measure(1, 0)
 		check(b, err)
 	}
 }

@@ -49,10 +49,10 @@ func TestRemovedPilotsLeaveNothing(t *testing.T) {
 	job, err := f.client.Submit(ctx, client.JobSpec{Command: client.Texts("true"), Sandbox: true, OnLost: "wait"})
 	check(t, err)
 	size := func() (grants, members, places int) {
-		g, err := f.server.current()
+		g, err := f.server.Grid()
 		check(t, err)
-		check(t, g.read(func() error {
-			grants, members, places = len(g.registry.Grants), len(g.registry.Members), len(g.core.State().Workers)
+		check(t, g.Read(func() error {
+			grants, members, places = len(g.Registry.Grants), len(g.Registry.Members), len(g.Core.State().Workers)
 			return nil
 		}))
 		return grants, members, places

@@ -1,5 +1,5 @@
-// Package server is the shell around the core: it keeps the journal, talks to
-// workers over the bus, and serves the HTTP API.
+// Package server has a server's life: it starts from its flags and directory, listens, and keeps a grid
+// open, alone or in turn with the others of a cluster. Package grid runs that, and package api serves it.
 package server
 
 import (
@@ -13,31 +13,25 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"sheaf/client"
 	"sheaf/internal/cluster"
 	"sheaf/internal/disk"
+	"sheaf/internal/server/api"
+	"sheaf/internal/server/backup"
+	"sheaf/internal/server/grid"
 	"sheaf/internal/server/listen"
+	"sheaf/internal/server/settings"
+	"sheaf/internal/server/store"
 	"sheaf/internal/trust"
 	"sheaf/policy"
 )
 
-// Free space on the server's disk.
-const (
-	// Below lowSpace, new jobs are refused, which keeps room for the results of
-	// those that were accepted.
-	lowSpace = 64 << 20
-	// Below noSpace, a store that has failed is not opened again.
-	noSpace = 32 << 20
-	// reopenPause is the time between attempts to open it.
-	reopenPause = 500 * time.Millisecond
-)
+// reopenPause is the time between attempts to open a store that has failed.
+const reopenPause = 500 * time.Millisecond
 
 // Config is what a server is started with.
 type Config struct {
@@ -72,8 +66,8 @@ type Config struct {
 // Server is a running server.
 type Server struct {
 	config      Config
-	settings    settings
-	rules       atomic.Pointer[rules]
+	settings    settings.Settings
+	rules       atomic.Pointer[grid.Rules]
 	lock        io.Closer
 	http        *http.Server
 	inside      *listen.Pipe
@@ -97,7 +91,7 @@ type Server struct {
 	stopAlone func()
 
 	mu     sync.Mutex
-	grid   *grid // nil during an outage
+	grid   *grid.Grid // nil during an outage
 	outage error
 }
 
@@ -107,15 +101,14 @@ var ErrInUse = disk.ErrLocked
 // Start opens a server's directory and starts serving. On a full disk it waits
 // for space until ctx ends. Once started, the server runs until Close.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
-	s := &Server{config: config, stopAlone: func() {}}
+	s := &Server{config: config, stopAlone: func() {}, outage: grid.ErrStopped}
 	if s.lock, err = disk.Lock(config.Dir); err != nil {
 		return nil, err
 	}
 	s.life, s.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := s.begin(ctx); err != nil {
 		if s.stop(err); s.grid != nil {
-			close(s.grid.stopped)
-			err = errors.Join(err, s.grid.close())
+			err = errors.Join(err, s.grid.Close())
 		}
 		return nil, errors.Join(err, s.lock.Close())
 	}
@@ -124,10 +117,9 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 
 func (s *Server) begin(ctx context.Context) (err error) {
 	seat, err := cluster.ReadSeat(s.config.Dir)
-	if err = cmp.Or(checkRestored(s.config.Dir), err, s.recall()); err != nil {
+	if err = cmp.Or(backup.Tidy(s.config.Dir), err, s.recall()); err != nil {
 		return err
 	}
-	_ = os.RemoveAll(filepath.Join(s.config.Dir, stagingDir)) // it is only litter, of a restore that was killed
 	alone := seat == nil && s.config.Join == "" || seat != nil && seat.Stage == cluster.Alone
 	if alone {
 		if s.grid, err = s.open(ctx); err != nil {
@@ -135,7 +127,7 @@ func (s *Server) begin(ctx context.Context) (err error) {
 		} else if err := s.auditSettings(s.grid); err != nil {
 			return err
 		}
-		s.authority = s.grid.registry.Authority
+		s.authority = s.grid.Registry.Authority
 	}
 	var outside net.Listener
 	if !s.config.Private {
@@ -181,7 +173,7 @@ func Repair(ctx context.Context, dir string, log *slog.Logger) error {
 		return fmt.Errorf("this server is one of a cluster, and needs no repair: while the other two are up, move %s aside and start it with --join; "+
 			"if they are lost for good, restore a backup", dir)
 	}
-	return withOwnGrid(ctx, dir, true, log, func(*grid) error { return nil })
+	return grid.WithOwn(ctx, dir, true, log, func(*grid.Grid) error { return nil })
 }
 
 // Clustered reports whether the server has a part in a cluster.
@@ -193,22 +185,21 @@ func (s *Server) Life() context.Context { return s.life }
 // Close stops the server. Its workers keep running their tasks.
 func (s *Server) Close() error {
 	s.enlisting.Lock()
-	s.stop(errStopped)
+	s.stop(grid.ErrStopped)
 	s.enlisting.Unlock()
 	s.routines.Wait()
 	return errors.Join(s.http.Close(), s.lock.Close())
 }
 
 // open opens the grid, waiting while the disk is full.
-func (s *Server) open(ctx context.Context) (*grid, error) {
+func (s *Server) open(ctx context.Context) (*grid.Grid, error) {
 	for warned := false; ; warned = true {
-		full := s.checkSpace(noSpace)
+		full := store.CheckSpace(s.config.Dir, store.NoSpace)
 		if full == nil {
-			g, err := openGrid(ctx, s.config.Dir, ownSource(ctx, s.config.Dir, false), &s.rules, false, s.config.Log)
+			g, err := grid.Open(ctx, store.Options{Dir: s.config.Dir, Source: store.Own(ctx, s.config.Dir, false), Log: s.config.Log}, &s.rules, s.accounts)
 			if err == nil {
-				g.servers = s.accounts
 				return g, nil
-			} else if full = s.checkSpace(noSpace); full == nil {
+			} else if full = store.CheckSpace(s.config.Dir, store.NoSpace); full == nil {
 				return nil, err
 			}
 		}
@@ -223,29 +214,17 @@ func (s *Server) open(ctx context.Context) (*grid, error) {
 	}
 }
 
-// checkSpace returns the refusal for a disk with less than need free.
-func (s *Server) checkSpace(need int64) error {
-	free := disk.Free(s.config.Dir)
-	if free >= need {
-		return nil
-	}
-	return &client.Error{Code: client.CodeDiskFull, Message: fmt.Sprintf(
-		"the server's disk is full: %s has %s free and needs %s; it goes on by itself once there is space",
-		s.config.Dir, humanize.IBytes(uint64(free)), humanize.IBytes(uint64(max(need, lowSpace))))}
-}
-
 // supervise runs a lone server's grid, and opens it again whenever its store fails.
-func (s *Server) supervise(ctx context.Context, g *grid) {
+func (s *Server) supervise(ctx context.Context, g *grid.Grid) {
 	log := s.config.Log
 	for {
 		if !s.config.Private {
-			go g.collectRegularly()
-			g.thinkers.Go(g.sampleActivity)
-			g.thinkers.Go(func() { s.watchConfig(g.life, g) })
+			g.StartChores()
+			g.Go(func() { s.watchConfig(g) })
 		}
-		err := g.run(ctx)
-		s.set(nil, errStopped)
-		if closeErr := g.close(); err == nil {
+		err := g.Run(ctx)
+		s.set(nil, grid.ErrStopped)
+		if closeErr := g.Close(); err == nil {
 			if closeErr != nil {
 				log.Warn("closing the store", "error", closeErr)
 			}
@@ -266,18 +245,33 @@ func (s *Server) supervise(ctx context.Context, g *grid) {
 	}
 }
 
-func (s *Server) set(g *grid, outage error) {
+func (s *Server) set(g *grid.Grid, outage error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.grid, s.outage = g, outage
 }
 
-// current returns the grid, or why there is none.
-func (s *Server) current() (*grid, error) {
+// Grid returns the grid, or why there is none.
+func (s *Server) Grid() (*grid.Grid, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.grid == nil {
 		return nil, s.outage
 	}
 	return s.grid, nil
+}
+
+// Health is one word for whether to send requests here. It does not wait for a round, so a busy
+// server is still a healthy one.
+func (s *Server) Health() string {
+	_, outage := s.Grid()
+	switch {
+	case store.CheckSpace(s.config.Dir, store.LowSpace) != nil:
+		return "disk_full"
+	case !s.leads():
+		return "standby"
+	case outage != nil:
+		return "unavailable"
+	}
+	return api.Healthy
 }

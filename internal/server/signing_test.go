@@ -14,7 +14,7 @@ func TestWorkerRunsOnlyWhatWasSigned(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
 	bare, err := f.client.CreateToken(ctx, client.TokenSpec{Kind: "owner"})
 	check(t, err)
-	g, err := f.server.current()
+	g, err := f.server.Grid()
 	check(t, err)
 	changes := map[string]func(*spec.Job){
 		"":            func(*spec.Job) {},
@@ -34,7 +34,7 @@ func TestWorkerRunsOnlyWhatWasSigned(t *testing.T) {
 				t.Errorf("job %d is signed by %s", job.ID, job.SignedBy)
 			}
 			changed[job.ID] = what
-			check(t, g.read(func() error { change(g.core.Spec(job.ID)); return nil }))
+			check(t, g.Read(func() error { change(g.Core.Spec(job.ID)); return nil }))
 		}
 	}
 	w, err := f.startWorker(t.TempDir(), f.join)

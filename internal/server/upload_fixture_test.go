@@ -127,14 +127,14 @@ func (s *submitter) wantWritten(what string, most int64) {
 
 func (f *fixture) specOf(id int64) (job *spec.Job) {
 	g := f.grid()
-	check(f, g.read(func() error { job = g.core.Spec(id); return nil }))
+	check(f, g.Read(func() error { job = g.Core.Spec(id); return nil }))
 	return job
 }
 
 // bytesOf puts a content together as a worker would.
 func (f *fixture) bytesOf(c spec.Content) (data []byte) {
 	f.Helper()
-	blobs, segments := f.grid().blobs, []blob.Segment{{Blob: c.Blob, Size: c.Size}}
+	blobs, segments := f.grid().Blobs, []blob.Segment{{Blob: c.Blob, Size: c.Size}}
 	if c.Segments > 0 {
 		list, err := blobs.OpenList(c.Blob)
 		check(f, err)
@@ -159,7 +159,7 @@ func (f *fixture) bytesOf(c spec.Content) (data []byte) {
 // wantStored checks each file in a row of a list against its content by path, and returns the files.
 func (f *fixture) wantStored(list string, row int64, want map[string][]byte) (found []spec.File) {
 	f.Helper()
-	cells, err := f.grid().contents.Row(list, row)
+	cells, err := f.grid().Contents.Row(list, row)
 	check(f, err)
 	files, err := spec.DecodeFiles(cells)
 	check(f, err)
@@ -180,9 +180,9 @@ func (f *fixture) wantStored(list string, row int64, want map[string][]byte) (fo
 // storedBytes is the size of all blobs but the checkpoint.
 func (f *fixture) storedBytes() (size int64) {
 	g := f.grid()
-	check(f, g.read(func() error {
-		for id := range g.blobs.All() {
-			if info, err := g.blobs.Stat(id); err == nil && id != g.checkpoint && !slices.Contains(g.ledger.Blobs(), id) {
+	check(f, g.Read(func() error {
+		for id := range g.Blobs.All() {
+			if info, err := g.Blobs.Stat(id); err == nil && id != g.LastCheckpoint() && !slices.Contains(g.Ledger.Blobs(), id) {
 				size += info.Size()
 			}
 		}

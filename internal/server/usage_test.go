@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/server/grid"
 	"sheaf/internal/trust"
 )
 
@@ -33,15 +34,15 @@ func TestUsageIsCountedOnceAndOutlivesJobs(t *testing.T) {
 	f.start("")
 	f.wantAttempts("after a replay", 8)
 
-	later := time.Now().Add(2 * DefaultKeep)
-	check(t, f.grid().collect(t.Context(), later, later))
-	check(t, f.grid().expireUsage(later.Add(-client.UsageRetention)))
+	later := time.Now().Add(2 * grid.DefaultKeep)
+	check(t, f.grid().Collect(t.Context(), later, later))
+	check(t, f.grid().ExpireUsage(later.Add(-client.UsageRetention)))
 	f.stop()
 	check(t, os.Remove(filepath.Join(f.dir, "history.db")))
 	f.start("")
 	f.wantAttempts("with the jobs forgotten", 8)
 
-	check(t, f.grid().expireUsage(time.Now()))
+	check(t, f.grid().ExpireUsage(time.Now()))
 	f.stop()
 	f.start("")
 	f.wantAttempts("after the retention", 0)
@@ -55,7 +56,7 @@ func TestRepairGivesUpDamagedUsage(t *testing.T) {
 	f.run("1-3", "echo", "{}")
 	g := f.grid()
 	f.stop()
-	check(t, g.blobs.Remove(g.ledger.Blobs()[0]))
+	check(t, g.Blobs.Remove(g.Ledger.Blobs()[0]))
 	check(t, Repair(t.Context(), f.dir, quiet))
 	f.start("")
 	f.wantAttempts("after the repair", 3)

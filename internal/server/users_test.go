@@ -68,21 +68,23 @@ func TestALoginEndsWhenItsTokenSaid(t *testing.T) {
 		t.Errorf("the login ends at %v, and its token at %v", guest.login.Expires, token.Expires)
 	}
 	// The stream must be open before the login ends, however slow the machine is.
-	end, digest := f.watch(guest), f.parse(guest.login.Token).Digest()
-	g, err := f.server.current()
+	job, err := guest.Submit(t.Context(), idle)
 	check(t, err)
-	check(t, g.read(func() error {
-		grant := g.registry.Grants[digest]
-		grant.Expires = time.Now().Unix()
-		g.registry.Grants[digest] = grant
-		for c := range g.calls.Range {
-			if timer := c.(*call).expiry; timer != nil {
-				timer.Reset(0)
-			}
+	g, digest := f.grid(), f.parse(guest.login.Token).Digest()
+	for life, opened := int64(1), false; !opened; life *= 2 {
+		check(t, g.Read(func() error {
+			grant := g.Registry.Grants[digest]
+			grant.Expires = time.Now().Unix() + life
+			g.Registry.Grants[digest] = grant
+			return nil
+		}))
+		for _, err = range guest.Watch(t.Context(), job.ID, client.WatchOptions{}) {
+			opened = opened || err == nil
 		}
-		return nil
-	}))
-	wantRefusal(t, end(), client.CodeUnauthorized, "the login expired")
+		if wantRefusal(t, err, client.CodeUnauthorized, "the login expired"); t.Failed() {
+			return
+		}
+	}
 }
 
 func TestOnlyTheOwnerManagesAdministrators(t *testing.T) {
@@ -178,29 +180,29 @@ func TestAdministrativeActsAreOnRecord(t *testing.T) {
 
 func TestAuditLogLeavesMemoryAndInTimeTheDisk(t *testing.T) {
 	f := newFixture(t)
-	g, err := f.server.current()
+	g, err := f.server.Grid()
 	check(t, err)
 	for _, count := range []int{audit.PageSize, audit.PageSize, 3} {
-		check(t, g.do(func() error {
+		check(t, g.Do(func() error {
 			for i := range count {
-				g.audit(audit.Server, "test.act", fmt.Sprint(i), "")
+				g.Audit(audit.Server, "test.act", fmt.Sprint(i), "")
 			}
 			return nil
 		}))
 		f.checkpoint()
 	}
 	f.restart()
-	g, err = f.server.current()
+	g, err = f.server.Grid()
 	check(t, err)
 	future := time.Now().Add(time.Hour)
-	check(t, g.collect(t.Context(), future, future))
+	check(t, g.Collect(t.Context(), future, future))
 	_, all := f.audited(0)
 	_, last := f.audited(5)
-	if len(all) != 2*audit.PageSize+5 || !slices.Equal(last, all[len(all)-5:]) || len(g.auditLog.Recent) != 3 {
-		t.Errorf("%d entries, of which %d in memory; the last are %+v", len(all), len(g.auditLog.Recent), last)
+	if len(all) != 2*audit.PageSize+5 || !slices.Equal(last, all[len(all)-5:]) || len(g.AuditLog.Recent) != 3 {
+		t.Errorf("%d entries, of which %d in memory; the last are %+v", len(all), len(g.AuditLog.Recent), last)
 	}
-	check(t, g.expireAudit(future))
-	check(t, g.collect(t.Context(), future, future))
+	check(t, g.ExpireAudit(future))
+	check(t, g.Collect(t.Context(), future, future))
 	f.restart()
 	if _, left := f.audited(0); !slices.Equal(left, all[len(all)-3:]) {
 		t.Errorf("%d entries are left", len(left))
