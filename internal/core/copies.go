@@ -25,7 +25,7 @@ func (c *Core) replicate() {
 	if c.allReserved() {
 		return
 	}
-	looked, craved := 0, slices.ContainsFunc(c.queue, c.craves)
+	looked, craved := 0, c.anyCraves()
 	for _, j := range c.queue {
 		if c.idle.None() {
 			break

@@ -77,6 +77,16 @@ func (c *Core) craves(j *job) bool {
 	return j.class.counted && j.waits() && slices.ContainsFunc(c.workers, func(w *worker) bool { return w.takesWork() && c.suits(j, w) })
 }
 
+// anyCraves spares a grid that counts nothing a walk through its queue.
+func (c *Core) anyCraves() bool {
+	for _, k := range c.classes {
+		if k.counted {
+			return slices.ContainsFunc(c.queue, c.craves)
+		}
+	}
+	return false
+}
+
 // freeCounted drops the copies that hold something counted of which a waiting job is short.
 func (c *Core) freeCounted(j *job, holders []*worker) {
 	defer c.withoutEarmarks()()

@@ -185,7 +185,7 @@ func (c *Core) rescue() {
 		if c.idle.None() {
 			return
 		}
-		if j.mindsData() && j.Ready.IsEmpty() && j.recalls == 0 && j.prefetched() == 0 {
+		if j.running > 0 && j.mindsData() && j.Ready.IsEmpty() && j.recalls == 0 && j.prefetched() == 0 {
 			c.rescueFrom(j)
 		}
 	}
