@@ -96,11 +96,19 @@ func (g *gridEngine) submit(ctx context.Context, r *request, script string) (str
 	return numberOf("qsub", out)
 }
 
-func (g *gridEngine) list(ctx context.Context) (jobs []fleet.Job, err error) {
+func (g *gridEngine) list(ctx context.Context) ([]fleet.Job, error) {
 	out, err := g.run(ctx, "", "qstat", "-xml", "-u", "$user", "-s", "prs")
 	if err != nil {
 		return nil, err
 	}
+	return gridEngineJobs(out, func(id string) string {
+		details, _ := g.run(ctx, "", "qstat", "-j", id) // without which there is still its state
+		return details
+	})
+}
+
+// gridEngineJobs reads a listing, and asks for the details of the jobs that are in error.
+func gridEngineJobs(out string, details func(id string) string) (jobs []fleet.Job, _ error) {
 	type entry struct {
 		ID    string `xml:"JB_job_number"`
 		Name  string `xml:"JB_name"`
@@ -116,7 +124,7 @@ func (g *gridEngine) list(ctx context.Context) (jobs []fleet.Job, err error) {
 	}
 	for i, e := range append(listing.Started, listing.Waiting...) {
 		name, ok := pilotOf(e.Name)
-		if !ok {
+		if !ok || !isNumber(e.ID) {
 			continue
 		}
 		job := fleet.Job{ID: e.ID, Name: name, Started: i < len(listing.Started), Broken: strings.Contains(e.State, "E")}
@@ -124,9 +132,9 @@ func (g *gridEngine) list(ctx context.Context) (jobs []fleet.Job, err error) {
 		case strings.Contains(e.State, "d"):
 			job.Ended, job.Reason = true, "deleted"
 		case job.Broken:
-			details, _ := g.run(ctx, "", "qstat", "-j", e.ID) // without which there is still its state
-			if job.Reason = "state " + e.State; errorReason.MatchString(details) {
-				job.Reason = excerpt(errorReason.FindStringSubmatch(details)[1])
+			job.Reason = "state " + e.State
+			if found := errorReason.FindStringSubmatch(details(e.ID)); found != nil {
+				job.Reason = excerpt(found[1])
 			}
 		case strings.Contains(e.State, "h"):
 			job.Reason = "held"

@@ -100,8 +100,12 @@ func (s *slurm) gpus(n int) []string {
 var gpuResource = regexp.MustCompile(`\bgpu[:,]`)
 
 // list asks for all of the account's jobs, since squeue fails if it is asked for one that it has forgotten.
-func (*slurm) list(ctx context.Context) (jobs []fleet.Job, err error) {
+func (*slurm) list(ctx context.Context) ([]fleet.Job, error) {
 	out, err := invocation{args: []string{"squeue", "--me", "--all", "--noheader", "--states=all", "--format=%i|%T|%j|%r"}, hide: "SQUEUE_"}.run(ctx)
+	return slurmJobs(out), err
+}
+
+func slurmJobs(out string) (jobs []fleet.Job) {
 	for line := range strings.Lines(out) {
 		fields := strings.SplitN(strings.TrimSpace(line), "|", 4)
 		if len(fields) < 4 {
@@ -123,7 +127,7 @@ func (*slurm) list(ctx context.Context) (jobs []fleet.Job, err error) {
 		}
 		jobs = append(jobs, job)
 	}
-	return jobs, err
+	return jobs
 }
 
 // cancel goes by the name, which is known even if the id is not, and which no other job will ever have.

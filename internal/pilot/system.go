@@ -115,10 +115,12 @@ func lastLine(output string) string {
 	return strings.TrimSpace(output[strings.LastIndexByte(output, '\n')+1:])
 }
 
+func isNumber(id string) bool { return id != "" && strings.Trim(id, "0123456789") == "" }
+
 // numberOf reads the id that a submission has printed.
 func numberOf(program, output string) (string, error) {
 	id := lastLine(output)
-	if id == "" || strings.Trim(id, "0123456789") != "" {
+	if !isNumber(id) {
 		return "", fmt.Errorf("%s printed %q, which is no job's id", filepath.Base(program), excerpt(output))
 	}
 	return id, nil
