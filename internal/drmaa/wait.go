@@ -2,7 +2,6 @@ package drmaa
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -121,7 +120,8 @@ func (s *Session) waitForAny(ctx context.Context) (*End, error) {
 				pause = min(2*pause, longestPause)
 			}
 		}
-		if err := s.findEnded(ctx); err != nil && !errors.Is(err, client.ErrUnreachable) {
+		// An outage is outlasted, and so is a grid that is busy or has a full disk.
+		if err := s.findEnded(ctx); err != nil && CodeOf(err) != CommunicationFailure && CodeOf(err) != TryLater {
 			return nil, err
 		}
 	}
