@@ -2,12 +2,14 @@
 package settings
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"path/filepath"
 
 	"sheaf/client"
 	"sheaf/internal/cluster"
+	"sheaf/internal/codec"
 	"sheaf/internal/disk"
 )
 
@@ -47,7 +49,11 @@ func Read(dir string) (s Settings, err error) {
 // Save writes the file.
 func (s Settings) Save(dir string) error {
 	s.Version = version
-	return disk.WriteJSON(filepath.Join(dir, File), s)
+	data, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(filepath.Join(dir, File), append(data, '\n'))
 }
 
 // Portable is what a backup keeps: where the server listens, and the setup that is in force.
@@ -66,3 +72,6 @@ func (s Settings) Setup() cluster.Setup {
 func (s *Settings) SetSetup(setup cluster.Setup) {
 	s.Keep, s.Policy, s.Order, s.ApproveWorkers = client.Seconds(setup.Keep.Seconds()), setup.Policy, setup.Order, setup.ApproveWorkers
 }
+
+// CheckVersion refuses settings that are newer than this program, and have not come through Read.
+func (s Settings) CheckVersion() error { return codec.CheckVersion("its "+File, s.Version, version) }
