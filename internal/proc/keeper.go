@@ -5,11 +5,15 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
 	"sheaf/internal/codec"
 )
+
+// shortCommand is how long a keeper watches only a command's pipes, and not yet its processes.
+const shortCommand = 10 * time.Millisecond
 
 // KeepIfAsked turns the process into a keeper, and never returns, if it was
 // started as one. A program that uses a Pool calls it first of all.
@@ -42,7 +46,7 @@ type keeping struct {
 // listen reads requests. When they end the worker is gone, and so its task must go.
 func (k *keeping) listen(runs chan<- *run) {
 	defer close(runs)
-	requests := codec.NewDecoder(os.Stdin)
+	requests := codec.NewDecoder(polledStdin())
 	var current *run
 	for {
 		var r request
@@ -90,21 +94,18 @@ func (k *keeping) run(r *run) Exit {
 	if failure != nil {
 		return *failure
 	}
-	drained := make(chan struct{}, len(readers))
-	for _, o := range r.outlets {
-		go func() {
-			o.relay()
-			drained <- struct{}{}
-		}()
+	drained := relayBoth(r.outlets)
+	// A short command's pipes close as it ends, so that the wait for it need not block: see polledStdin.
+	select {
+	case <-drained:
+	case <-time.After(shortCommand):
 	}
 	exit := t.wait(func() { r.end(0, linger) })
 	r.finish(&exit)
 	for _, o := range r.outlets {
 		o.interrupt()
 	}
-	for range readers {
-		<-drained
-	}
+	<-drained
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.output > r.MaxOutput && exit.Cause != Asked {
@@ -120,6 +121,19 @@ type outlet struct {
 	mu      sync.Mutex
 	buffer  []byte
 	deliver func([]byte)
+}
+
+// relayBoth returns a channel that is closed once both outlets have ended.
+func relayBoth(outlets [2]*outlet) <-chan struct{} {
+	drained := make(chan struct{})
+	var stderr sync.WaitGroup
+	stderr.Go(outlets[1].relay)
+	go func() {
+		outlets[0].relay()
+		stderr.Wait()
+		close(drained)
+	}()
+	return drained
 }
 
 // deliver sends output to the worker, up to the cap.

@@ -4,6 +4,7 @@ package proc
 
 import (
 	"errors"
+	"os"
 	"syscall"
 	"time"
 )
@@ -48,3 +49,10 @@ func (o *outlet) flush() {
 // interrupt makes relay stop at what the pipe already holds. A process outside the
 // tree, such as an ssh master that was handed the pipe, may never close it.
 func (o *outlet) interrupt() { _ = o.pipe.SetReadDeadline(time.Unix(0, 1)) }
+
+// polledStdin is read without a thread that blocks in the system. The runtime would watch that
+// thread and hand its work to another, at a tenth of all that a short task costs.
+func polledStdin() *os.File {
+	_ = syscall.SetNonblock(0, true) // or else it blocks after all
+	return os.NewFile(0, "stdin")
+}

@@ -1,6 +1,11 @@
 package proc
 
-import "time"
+import (
+	"os"
+	"time"
+)
+
+func polledStdin() *os.File { return os.Stdin }
 
 func (o *outlet) relay() {
 	for {
