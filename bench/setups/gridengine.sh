@@ -15,9 +15,9 @@ with() {
 	sed "$script"
 }
 with admin_user none spooling_params "$PWD/database" qmaster_spool_dir "$PWD/master" <$share/default-bootstrap >default/common/bootstrap
-# Take root's jobs and large arrays, and run a host's jobs again once it has been silent for 10 s.
+# Take root's jobs and large arrays, and give a host up after 10 s, not 300.
 with execd_spool_dir "$PWD/nodes" mailer /bin/true min_uid 0 min_gid 0 max_aj_tasks 0 \
-	load_report_time 0:0:3 max_unheard 0:0:10 reschedule_unknown 0:0:1 <$share/default-configuration >configuration
+	load_report_time 0:0:3 max_unheard 0:0:10 <$share/default-configuration >configuration
 $tools/spoolinit berkeleydb libspoolb "$PWD/database" init
 $tools/spooldefaults configuration configuration
 $tools/spooldefaults complexes $share/util/resources/centry
@@ -30,6 +30,9 @@ nodes=$(seq -s , -f node%g "$1")
 qconf -ah "$nodes"
 qconf -sq | with qname all.q hostlist "$nodes" slots "$2" pe_list NONE load_thresholds NONE shell /bin/sh >queue
 qconf -Aq queue
+# Run its jobs again. Set before the hosts exist, this holds only for the first that is lost.
+qconf -sconf | sed 1d | with reschedule_unknown 0:0:1 >global
+qconf -Mconf global
 # Schedule as often as it can.
 qconf -ssconf | with schedule_interval 0:0:1 flush_submit_sec 1 flush_finish_sec 1 job_load_adjustments NONE >scheduler
 qconf -Msconf scheduler
