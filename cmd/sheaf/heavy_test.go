@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,9 +32,16 @@ func (g *grid) smallDisk(dir, size string) {
 	})
 }
 
-// fill takes the last byte of a smallDisk, and returns what gives the space back.
+// fill takes the last byte of a smallDisk, and returns what gives the space back. It first shrinks the
+// disk, which is quicker than writing to all of it.
 func (g *grid) fill(disk string) (free func()) {
 	g.t.Helper()
+	resize := func(blocks uint64) error {
+		return syscall.Mount("", disk, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", blocks))
+	}
+	var was syscall.Statfs_t
+	g.must(syscall.Statfs(disk, &was))
+	_ = resize(min(was.Blocks, was.Blocks-was.Bfree+1024)) // it is refused if more than that has come meanwhile
 	file, err := os.Create(filepath.Join(disk, "ballast"))
 	g.must(err)
 	for block := make([]byte, 1<<20); err == nil; {
@@ -43,7 +51,7 @@ func (g *grid) fill(disk string) (free func()) {
 		g.t.Fatal(err)
 	}
 	g.must(file.Close())
-	return func() { g.must(os.Remove(file.Name())) }
+	return func() { g.must(errors.Join(os.Remove(file.Name()), resize(was.Blocks))) }
 }
 
 func TestServerDiskFull(t *testing.T) {
@@ -108,6 +116,64 @@ func TestWorkerDiskFull(t *testing.T) {
 	g.ok("retry", job)
 	g.ok("wait", job)
 	equal(t, "the log", g.ok("logs", job), long)
+}
+
+func TestWorkerStartsOnAFullDisk(t *testing.T) {
+	g := startGrid(t)
+	g.smallDisk(g.workerDir("w"), "32m")
+	w := g.startWorker("w", 1)
+	job := g.submit(sh("echo $$ >>ran; " + gate("go") + "; seq 50000")...)
+	g.untilWords("ran", 1)
+	g.stopServer(syscall.SIGKILL)
+	g.open("go")
+	g.untilSpooled("w", 1)
+	w.kill()
+
+	free := g.fill(g.workerDir("w"))
+	g.startServer()
+	w = g.startWorker("w", 1, "--join", g.token("worker")) // as a service does
+	g.ok("wait", job)
+	equal(t, "the log that waited on the full disk", g.ok("logs", job), numbers(50_000))
+	equal(t, "the runs", len(g.words("ran")), 1)
+	w.stop()
+
+	g.startWorker("w", 1)
+	free()
+	g.write("input", "cached")
+	equal(t, "an input once there is space", g.ok("run", "--input", "input", "--", "cat", "input"), "cached")
+}
+
+func TestResultsAfterAFullDiskOutliveTheirWorker(t *testing.T) {
+	g := startGrid(t)
+	g.smallDisk(g.workerDir("w"), "8m")
+	w := g.startWorker("w", 2)
+	filler := strings.Repeat("x", 20_000) + "\n" // more than fits in the file's last page
+	g.write("filler", filler)
+	job := g.submit(sh("echo {} >>ran; "+gate("go{}")+"; cat filler", "--range", "1-2")...)
+	g.untilWords("ran", 2)
+	g.stopServer(syscall.SIGKILL)
+
+	free := g.fill(g.workerDir("w"))
+	g.open("go1")
+	w.says("cannot keep a result on disk")
+	free()
+	g.open("go2")
+	g.untilSpooled("w", 2*len(filler))
+	w.kill()
+	g.startServer()
+	g.startWorker("w", 2)
+	g.ok("wait", job)
+	equal(t, "the logs", g.ok("logs", job), filler+filler)
+	g.ranOnce(2)
+}
+
+// untilSpooled waits until a worker's file of results has at least so many bytes after its version.
+func (g *grid) untilSpooled(worker string, bytes int) {
+	g.t.Helper()
+	g.until("a result on the worker's disk", func() bool {
+		files, _ := filepath.Glob(filepath.Join(g.workerDir(worker), "results-*", "results"))
+		return len(files) == 1 && len(contentOf(files[0])) > bytes
+	})
 }
 
 // startRemoteWorker starts a worker that has a hostname and mounts of its own,

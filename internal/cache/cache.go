@@ -45,8 +45,9 @@ const Endless = math.MaxInt64 >> 2
 
 // Cache is a directory of content. It is safe for concurrent use.
 type Cache struct {
-	dir   string
-	limit int64
+	dir string
+	// elastic is set if the limit was left to the cache.
+	elastic bool
 	// tell is called, without any lock held, once News has something.
 	tell func()
 	// turn is held by the claim that waits for space, so that smaller ones do not starve it.
@@ -55,6 +56,7 @@ type Cache struct {
 	preparing *semaphore.Weighted
 
 	mu      sync.Mutex
+	limit   int64
 	entries map[string]*Entry
 	recent  list.List // of entries, the most recently used first
 	// used is the entries' full size. Pending is what the claims that are being filled have yet to write.
@@ -80,10 +82,11 @@ type saved struct {
 	Whole   bool         `cbor:"3,keyasint,omitempty"`
 }
 
-// Open opens or creates a cache. A limit of 0 stands for half of the space that it could use.
+// Open opens or creates a cache. A limit of 0 stands for half of the space that it could use, and rises
+// with that, so that a start on a full disk does not leave it without any.
 func Open(dir string, limit int64, tell func()) (*Cache, error) {
 	c := &Cache{
-		dir: dir, limit: limit, tell: tell, turn: make(chan struct{}, 1), preparing: semaphore.NewWeighted(preparingAtOnce),
+		dir: dir, limit: limit, elastic: limit == 0, tell: tell, turn: make(chan struct{}, 1), preparing: semaphore.NewWeighted(preparingAtOnce),
 		entries: map[string]*Entry{}, released: make(chan struct{}), news: map[spec.Key]bool{},
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -117,9 +120,7 @@ func Open(dir string, limit int64, tell func()) (*Cache, error) {
 			c.add(spec.Content{Blob: name, Size: info.Size()})
 		}
 	}
-	if limit == 0 {
-		c.limit = c.diskRoom() / 2
-	}
+	c.stretch()
 	c.evict(func() bool { return c.used <= c.limit }, true)
 	return c, nil
 }
@@ -169,10 +170,18 @@ func (c *Cache) free() int64 { return min(disk.Free(c.dir), Endless) - reserve }
 
 func (c *Cache) diskRoom() int64 { return max(c.free()+c.used, 0) }
 
+// stretch raises an elastic limit. While a claim is being filled, what it has yet to write would count as space.
+func (c *Cache) stretch() {
+	if c.elastic && c.filling == 0 {
+		c.limit = max(c.limit, c.diskRoom()/2)
+	}
+}
+
 // Room is the space that one task's inputs could have, and the size of what is there now.
 func (c *Cache) Room() (room spec.Bulk, used int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.stretch()
 	return spec.Bulk{Cache: c.limit, Disk: c.diskRoom()}, c.used
 }
 

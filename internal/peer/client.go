@@ -67,7 +67,7 @@ func (c *Client) Note(took time.Duration) {
 }
 
 // Fetch is [Receive] for one of a grant's pieces. It returns [fs.ErrNotExist] if the source does not have it.
-func (c *Client) Fetch(ctx context.Context, grant *wire.Grant, piece int, size int64, keep Keeper) error {
+func (c *Client) Fetch(ctx context.Context, grant *wire.Grant, piece int, size int64, keep Sink) error {
 	c.mu.Lock()
 	patience := max(stallFactor*c.usual, leastStall)
 	c.mu.Unlock()

@@ -52,12 +52,12 @@ func leavesMachine(r *http.Request) bool {
 	return err == nil && squeeze.Remote(local, remote)
 }
 
-// Keeper is lent a piece, and told how many bytes crossed the network for it.
-type Keeper func(piece []byte, crossed int64) error
+// Sink is lent a piece, and told how many bytes crossed the network for it.
+type Sink func(piece []byte, crossed int64) error
 
 // Receive reads what Send wrote for a piece of some size. It returns [blob.ErrMismatch] if that
 // cannot be the piece.
-func Receive(body io.Reader, size int64, keep Keeper) error {
+func Receive(body io.Reader, size int64, keep Sink) error {
 	received := buffer(size)
 	defer buffers.Put(received)
 	n, err := received.ReadFrom(io.LimitReader(body, size+1))

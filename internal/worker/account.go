@@ -61,7 +61,7 @@ func (w *Worker) verify(a *attempt) error {
 	if err := w.gate.verify(w.identity.verifier, a.Run); err != nil {
 		return err
 	}
-	for place := range max(len(a.Batch), 1) {
+	for place := range a.count() {
 		_, values := a.item(place)
 		if err := trust.VerifyTask(a.Run.Signature.Leeway, values, len(a.Inputs) > 0); err != nil {
 			return err
@@ -119,21 +119,21 @@ func (w *Worker) accountUnderRoot(user string, facts spec.Accounts) *proc.Accoun
 	} else if name == "" && owns {
 		name = servers
 	}
-	switch account := w.lookUp(name); {
+	switch account := w.findAccount(name); {
 	case account == nil:
 	case account.UID != 0:
 		return account
 	case mayBeRoot:
 		return nil
 	}
-	if account := w.lookUp(unprivileged); account != nil && account.UID != 0 {
+	if account := w.findAccount(unprivileged); account != nil && account.UID != 0 {
 		return account
 	}
 	return &proc.Account{Name: unprivileged, UID: unprivilegedID, GID: unprivilegedID}
 }
 
-// lookUp returns nil if this machine has no such account.
-func (w *Worker) lookUp(name string) *proc.Account {
+// findAccount returns nil if this machine has no such account.
+func (w *Worker) findAccount(name string) *proc.Account {
 	if name == "" {
 		return nil
 	}

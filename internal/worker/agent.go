@@ -12,6 +12,7 @@ import (
 	"sheaf/client"
 	"sheaf/internal/agent"
 	"sheaf/internal/proc"
+	"sheaf/internal/refusal"
 	"sheaf/internal/relay"
 	"sheaf/internal/spec"
 	"sheaf/internal/wait"
@@ -31,7 +32,7 @@ func (w *Worker) runAgent(a *attempt, command proc.Command) wire.Result {
 	}
 	if plan.Place > 0 { // it has no command, and the leader keeps the time
 		command.Args, command.TimeLimit, command.Streams, command.Script, command.Signals = nil, 0, [2]string{}, "", spec.Signals{}
-	} else if err := w.awaitMembers(a); a.ordered().stop.Outcome != 0 {
+	} else if err := w.awaitMembers(a); a.stopped() {
 		return wire.Result{Outcome: wire.Returned}
 	} else if err != nil {
 		return wire.Result{Outcome: wire.WorkerError, Error: err.Error()}
@@ -98,7 +99,7 @@ func (w *Worker) reach(ctx context.Context, a *attempt, peer agent.Peer) (io.Rea
 	}
 	for {
 		conn, err := w.api.Upgrade(ctx, path, relay.Protocol, 2*relay.Hold)
-		if refusal, _ := errors.AsType[*client.Error](err); refusal != nil && refusal.Code == client.CodeBusy {
+		if refusal.Code(err) == client.CodeBusy {
 			continue
 		} else if !passing(err) {
 			return conn, err

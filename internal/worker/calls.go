@@ -31,8 +31,8 @@ func (w *Worker) call(a *attempt) wire.Result {
 		}
 	} else {
 		a.endEarly()
-		if w.update(func(now time.Duration) { w.state.Staged(now, a.id(), true) }); a.ordered().stop.Outcome != 0 {
-			w.rest(p)
+		if w.update(func(now time.Duration) { w.state.Staged(now, a.id(), true) }); a.stopped() {
+			w.park(p)
 			return wire.Result{Outcome: wire.Returned}
 		}
 	}
@@ -40,7 +40,7 @@ func (w *Worker) call(a *attempt) wire.Result {
 	s := &supervisor{attempt: a, process: p.process}
 	result, sound := s.exchange(p, request)
 	if p.attend(nil); sound && s.done == (orders{}) {
-		w.rest(p)
+		w.park(p)
 	} else {
 		w.dismiss(p)
 	}
@@ -88,7 +88,7 @@ func (p *program) ask(request resident.Request, values io.Writer) (got answers) 
 // exchange attends to a program while it answers a request, and reports whether it can take another.
 func (s *supervisor) exchange(p *program, request resident.Request) (result wire.Result, sound bool) {
 	answered := make(chan answers, 1)
-	go func() { answered <- p.ask(request, &s.streams[2]) }()
+	go func() { answered <- p.ask(request, &s.streams[outputs]) }()
 	got, ran, timedOut := s.awaitAnswers(p, answered)
 	switch {
 	case got.unkept != nil:

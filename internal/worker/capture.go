@@ -111,3 +111,10 @@ func (c *capture) peek(offset int64, limit int) ([]byte, int64) {
 	read, _ := file.ReadAt(data, offset)
 	return data[:read], c.size
 }
+
+// prefix is a view of a stream's first bytes, for reading.
+func (c *capture) prefix(size int64) *capture {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return &capture{path: c.path, data: c.data, file: c.file, size: size}
+}

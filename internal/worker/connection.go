@@ -5,20 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"sheaf/client"
 	"sheaf/internal/bus"
-	"sheaf/internal/proc"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
-	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 	"sheaf/internal/wait"
 	"sheaf/internal/wire"
@@ -29,10 +24,6 @@ const (
 	// stays well under the lease that a restarted server gives.
 	shortestRedial = 50 * time.Millisecond
 	longestRedial  = 2 * time.Second
-
-	// How much output one answer carries, for each stream and in all.
-	maxPeek   = 1 << 20
-	maxAnswer = 4 << 20
 )
 
 // stayConnected keeps a connection to the server until ctx ends.
@@ -98,9 +89,8 @@ var errPending = errors.New("this worker waits for approval")
 func (w *Worker) standing(ctx context.Context) error {
 	anew := "to join as a new worker, remove " + w.identity.path + " and start it with --join TOKEN"
 	membership, err := rest.Call[trust.Membership](ctx, w.api, rest.Request{Method: http.MethodGet, Path: "/v1/membership"})
-	refusal, _ := errors.AsType[*client.Error](err)
 	switch {
-	case refusal != nil && refusal.Code == client.CodeUnauthorized:
+	case refusal.Code(err) == client.CodeUnauthorized:
 		return fmt.Errorf("%w: the server does not know its key, as after another has taken its name; %s", ErrShutOut, anew)
 	case err != nil:
 	case membership.Standing == trust.Pending:
@@ -156,39 +146,4 @@ func (w *Worker) receive(down *wire.Down) {
 	if down.Question != nil {
 		go w.answer(down.Question) // a network file system may hang
 	}
-}
-
-func (w *Worker) answer(q *wire.Question) {
-	answer := &wire.Answer{ID: q.ID}
-	if strings.HasPrefix(filepath.Base(q.Proof), wire.ProofPrefix) {
-		answer.Seen = w.sees(q)
-	}
-	budget := maxAnswer
-	for _, peek := range q.Peek {
-		w.mu.Lock()
-		a := w.attempts[peek.Attempt]
-		w.mu.Unlock()
-		if a != nil && peek.Offset >= 0 {
-			peek.Data, peek.Size = a.streams[peek.Stream&1].peek(peek.Offset, min(budget, maxPeek))
-			budget -= len(peek.Data)
-			answer.Peek = append(answer.Peek, peek)
-		}
-	}
-	w.send(&wire.Up{Answer: answer})
-}
-
-// sees reports whether a user's tasks would find a proof. Root may see more than they, or on a
-// network file system less, so a process of their account looks.
-func (w *Worker) sees(q *wire.Question) bool {
-	account, err := w.accountFor(q.User, q.Accounts)
-	if err != nil {
-		return false
-	} else if account == nil {
-		_, err := os.Stat(q.Proof)
-		return err == nil
-	}
-	exit, err := w.pool.Run(w.alive, proc.Command{
-		Args: []string{spec.ShellPath, "-c", `test -e "$0"`, q.Proof}, Dir: "/", Account: account, TimeLimit: wire.Lease, MaxOutput: maxPeek,
-	}, [2]io.Writer{io.Discard, io.Discard})
-	return err == nil && exit.Code == 0 && exit.Cause == 0
 }

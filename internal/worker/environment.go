@@ -81,8 +81,8 @@ func (w *Worker) environment(a *attempt, dir string) []string {
 	return merged
 }
 
-// lookUp finds a variable's last value.
-func lookUp(env []string, name string) string {
+// variableValue finds a variable's last value.
+func variableValue(env []string, name string) string {
 	for _, pair := range slices.Backward(env) {
 		if variableName(pair) == variableName(name) {
 			return pair[len(name)+1:]
@@ -96,7 +96,7 @@ func (w *Worker) personalise(a *attempt, command *proc.Command) {
 	run := a.Run
 	if command.Signals, command.Script = run.Signals, run.Script; run.Scratch || run.Script != "" {
 		// The job's own TMPDIR may be the submitting machine's, and root's may be closed to an account.
-		if command.ScratchIn = cmp.Or(lookUp(w.config.Env, "TMPDIR"), os.TempDir()); a.account != nil && !reachable(command.ScratchIn) {
+		if command.ScratchIn = cmp.Or(variableValue(w.config.Env, "TMPDIR"), os.TempDir()); a.account != nil && !reachable(command.ScratchIn) {
 			command.ScratchIn = "/tmp"
 		}
 	}
@@ -105,7 +105,7 @@ func (w *Worker) personalise(a *attempt, command *proc.Command) {
 		if run.Streams[i] == nil {
 			continue
 		}
-		path := run.Streams[i].ExpandPath(a.Index, a.Values, func(name string) string { return lookUp(command.Env, name) })
+		path := run.Streams[i].ExpandPath(a.Index, a.Values, func(name string) string { return variableValue(command.Env, name) })
 		if !filepath.IsAbs(path) {
 			path = strings.TrimSuffix(command.Dir, "/") + "/" + path
 		}

@@ -4,19 +4,17 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
-	"os"
 	"path/filepath"
 
 	"github.com/nats-io/nkeys"
 
 	"sheaf/client"
-	"sheaf/internal/codec"
 	"sheaf/internal/disk"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/trust"
 	"sheaf/internal/wire"
@@ -57,21 +55,21 @@ func enrol(ctx context.Context, config *Config) (*identity, error) {
 	}
 	join, err := trust.ParseToken(config.Join)
 	if err != nil {
-		return nil, &client.Error{Code: client.CodeUnauthorized, Message: err.Error()}
+		return nil, refusal.New(client.CodeUnauthorized, "%v", err)
 	}
-	// The key is on disk before the server binds the name to it.
-	if !id.restarted {
-		if err := id.save(); err != nil {
-			return nil, err
-		}
+	// The key is on disk before the server binds the name to it. Saving also shows that there is room
+	// for the new credential, which replaces a member's old one.
+	member := id.Token != "" && id.token.Pin == join.Pin
+	if err = id.save(); err == nil {
+		err = id.join(ctx, join, config)
 	}
-	err = id.join(ctx, join, config)
-	if err != nil && id.Token != "" && id.token.Pin == join.Pin {
+	if err != nil && member {
 		// A member needs no token, so a service that always passes its first one
-		// goes on after that has expired, and starts while the server is down.
-		id.token.Addresses, err = trust.MergeAddresses(join.Addresses, id.token.Addresses), nil
-	}
-	if err != nil {
+		// goes on after that has expired, and starts while the server is down or its disk is full.
+		id.token.Addresses = trust.MergeAddresses(join.Addresses, id.token.Addresses)
+		_ = id.readdress(id.token.Addresses) // or else the next start merges them again
+		return id, nil
+	} else if err != nil {
 		return nil, err
 	}
 	id.Token = id.token.Encode()
@@ -80,7 +78,8 @@ func enrol(ctx context.Context, config *Config) (*identity, error) {
 
 func loadIdentity(path, name string) (*identity, error) {
 	id := &identity{Version: identityVersion, Name: name, path: path}
-	data, err := os.ReadFile(path)
+	const remedy = "remove it, and join again under another --name"
+	err := disk.ReadJSON(path, identityVersion, id, remedy)
 	if errors.Is(err, fs.ErrNotExist) {
 		if id.key, err = nkeys.CreateUser(); err != nil {
 			return nil, err
@@ -92,18 +91,12 @@ func loadIdentity(path, name string) (*identity, error) {
 		return nil, err
 	}
 	id.restarted = true
-	err = json.Unmarshal(data, id)
-	if tooNew := codec.CheckVersion(path, id.Version, identityVersion); tooNew != nil {
-		return nil, tooNew
-	}
-	if err == nil {
-		id.key, err = nkeys.FromSeed([]byte(id.Seed))
-	}
+	id.key, err = nkeys.FromSeed([]byte(id.Seed))
 	if err == nil && id.Token != "" {
 		err = id.accept(trust.Admission{Token: id.Token, Authority: id.Authority})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: remove it, and join again under another --name", path)
+		return nil, disk.Damaged(path, err, remedy)
 	}
 	if id.Token != "" && id.Name != name {
 		return nil, fmt.Errorf("%s belongs to the worker %q: use that --name, or another --dir", filepath.Dir(path), id.Name)
@@ -112,13 +105,7 @@ func loadIdentity(path, name string) (*identity, error) {
 	return id, nil
 }
 
-func (id *identity) save() error {
-	data, err := json.MarshalIndent(id, "", "  ")
-	if err != nil {
-		return err
-	}
-	return disk.WriteFile(id.path, append(data, '\n'))
-}
+func (id *identity) save() error { return disk.WriteJSON(id.path, id) }
 
 // readdress changes where the worker's next run looks for its grid.
 func (id *identity) readdress(addresses []string) error {
@@ -133,7 +120,7 @@ func (id *identity) join(ctx context.Context, join trust.Token, config *Config) 
 	if err != nil {
 		return err
 	}
-	api := newAPI(join, config)
+	api := rest.NewClient(join, config.DialAPI, refusal.Received)
 	defer api.Close()
 	admission, err := rest.Call[trust.Admission](ctx, api, rest.Request{Method: http.MethodPost, Path: "/v1/workers", JSON: application})
 	if err != nil {
@@ -166,10 +153,4 @@ func (id *identity) fingerprint() string {
 func (id *identity) mark() string {
 	sum := sha256.Sum256([]byte("sheaf mark\x00" + id.Seed + id.path))
 	return hex.EncodeToString(sum[:8])
-}
-
-func newAPI(token trust.Token, config *Config) *rest.Client {
-	return rest.NewClient(token, config.DialAPI, func(r rest.Refusal) error {
-		return &client.Error{Code: client.Code(r.Code), Message: r.Message}
-	})
 }

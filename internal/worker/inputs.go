@@ -5,21 +5,16 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"net/http"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"sheaf/client"
 	"sheaf/internal/blob"
 	"sheaf/internal/cache"
 	"sheaf/internal/peer"
-	"sheaf/internal/rest"
 	"sheaf/internal/spec"
-	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 )
 
@@ -163,49 +158,6 @@ func (w *Worker) examine(ctx context.Context, a *attempt, e *cache.Entry) error 
 		})
 		return data, err
 	})
-}
-
-func (w *Worker) fetchBlob(ctx context.Context, a *attempt, name string) (data []byte, err error) {
-	err = w.download(ctx, rest.Request{Method: http.MethodGet, Path: attemptPath(a.id()) + "/blobs/" + name}, func(body io.Reader) error {
-		data, err = io.ReadAll(body)
-		return err
-	})
-	return data, err
-}
-
-func attemptPath(id wire.AttemptID) string {
-	return "/v1/attempts/" + strconv.FormatUint(uint64(id), 10)
-}
-
-func pieceRequest(id wire.AttemptID, name string, piece int) rest.Request {
-	return rest.Request{Method: http.MethodGet, Path: attemptPath(id) + "/blobs/" + name + "/" + strconv.Itoa(piece)}
-}
-
-func (w *Worker) request(ctx context.Context, r rest.Request, read func(io.Reader) error) error {
-	body, err := w.api.Open(ctx, r)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	return read(body)
-}
-
-// download is request, but outlasts the server's absence.
-func (w *Worker) download(ctx context.Context, r rest.Request, read func(io.Reader) error) error {
-	for {
-		if err := w.request(ctx, r, read); !passing(err) {
-			return err
-		} else if !wait.For(ctx, uploadPause) {
-			return ctx.Err()
-		}
-	}
-}
-
-// passing reports whether a request about an attempt should be made again. If the server does not
-// know the attempt, it will either take it up again or stop it.
-func passing(err error) bool {
-	refusal, _ := errors.AsType[*client.Error](err)
-	return errors.Is(err, rest.ErrUnreachable) || refusal != nil && (refusal.Code == client.CodeNotFound || refusal.Code == client.CodeDiskFull)
 }
 
 // fetchAhead brings a queued attempt's inputs into the cache, and keeps them there until it has

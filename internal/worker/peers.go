@@ -106,7 +106,7 @@ func (w *Worker) follow(grant wire.Grant) {
 			e.Release()
 		}
 		if report.Pieces < len(grant.Pieces) && report.Fault == 0 { // or it would be granted again at once
-			wait.For(w.alive, uploadPause)
+			wait.For(w.alive, retryPause)
 		}
 		w.update(func(time.Duration) {
 			if w.relinked == link {

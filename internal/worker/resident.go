@@ -99,7 +99,7 @@ func programKey(a *attempt) string {
 // wake takes an idle program that can serve an attempt, if there is one.
 func (w *Worker) wake(key string) *program {
 	for {
-		found := w.evictPrograms(1, func(p *program) bool { return p.key == key })
+		found := w.takePrograms(1, func(p *program) bool { return p.key == key })
 		if len(found) == 0 {
 			return nil
 		}
@@ -112,8 +112,8 @@ func (w *Worker) wake(key string) *program {
 	}
 }
 
-// evictPrograms takes up to so many of the idle programs that meet a condition, the latest first.
-func (w *Worker) evictPrograms(most int, meets func(*program) bool) (taken []*program) {
+// takePrograms takes up to so many of the idle programs that meet a condition, the latest first.
+func (w *Worker) takePrograms(most int, meets func(*program) bool) (taken []*program) {
 	ps := &w.programs
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -129,7 +129,7 @@ func (w *Worker) evictPrograms(most int, meets func(*program) bool) (taken []*pr
 // dismissPrograms ends the idle programs that meet a condition.
 func (w *Worker) dismissPrograms(meets func(*program) bool) {
 	var all sync.WaitGroup
-	for _, p := range w.evictPrograms(math.MaxInt, meets) {
+	for _, p := range w.takePrograms(math.MaxInt, meets) {
 		all.Go(func() { w.dismiss(p) })
 	}
 	all.Wait()
@@ -137,8 +137,8 @@ func (w *Worker) dismissPrograms(meets func(*program) bool) {
 
 func everyProgram(*program) bool { return true }
 
-// rest keeps a program for later calls. No more wait than the worker has slots.
-func (w *Worker) rest(p *program) {
+// park keeps a program for later calls. No more wait than the worker has slots.
+func (w *Worker) park(p *program) {
 	ps := &w.programs
 	ps.mu.Lock()
 	p.expiry = time.AfterFunc(residentLife, func() { w.dismissPrograms(func(other *program) bool { return other == p }) })
@@ -156,7 +156,7 @@ func (w *Worker) launch(a *attempt) (p *program, failure wire.Result) {
 	if p.box, err = w.openSandbox(a); err == nil {
 		err = p.box.lend()
 	}
-	if err != nil || a.ordered().stop.Outcome != 0 {
+	if err != nil || a.stopped() {
 		w.dismiss(p)
 		return nil, w.unprepared(a, err)
 	}
@@ -166,10 +166,10 @@ func (w *Worker) launch(a *attempt) (p *program, failure wire.Result) {
 		return p, failure
 	}
 	w.dismiss(p)
-	if a.ordered().stop.Outcome != 0 {
+	if a.stopped() {
 		return nil, wire.Result{Outcome: wire.Returned}
 	}
-	return nil, wire.Result{Outcome: wire.NotStarted, ExitCode: 126, Error: err.Error()}
+	return nil, notStarted(err.Error())
 }
 
 // greet runs a program, and waits until it is ready.

@@ -22,6 +22,7 @@ import (
 	"sheaf/internal/disk"
 	"sheaf/internal/files"
 	"sheaf/internal/proc"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/wait"
 )
@@ -116,13 +117,6 @@ func (s *saver) mark(fingerprint [sha256.Size]byte) {
 	}
 }
 
-// prefix is a view of a stream's first bytes, for reading.
-func (c *capture) prefix(size int64) *capture {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return &capture{path: c.path, data: c.data, file: c.file, size: size}
-}
-
 // save takes a snapshot if the files have changed. The task must be frozen or gone.
 // It returns false, and takes none, if a file is open for writing.
 func (s *saver) save(cpu time.Duration) bool {
@@ -141,18 +135,11 @@ func (s *saver) save(cpu time.Duration) bool {
 		err = s.write(entries)
 	}
 	if s.saved = current; err != nil {
-		_, _ = fmt.Fprintf(&s.a.streams[1], "sheaf: no snapshot was taken: %v\n", err)
+		_, _ = fmt.Fprintf(&s.a.streams[stderr], "sheaf: no snapshot was taken: %v\n", err)
 		return true
 	}
-	s.announce()
+	signal(s.pending)
 	return true
-}
-
-func (s *saver) announce() {
-	select {
-	case s.pending <- struct{}{}:
-	default:
-	}
 }
 
 func (s *saver) open(e files.Entry) bool {
@@ -221,7 +208,7 @@ func (s *saver) restore(box *sandbox) (bool, error) {
 	defer func() { s.saved = s.fingerprint() }()
 	_, err := os.Stat(s.path())
 	if own := err == nil; own {
-		s.announce()
+		signal(s.pending)
 	} else if !s.a.Resume {
 		return false, nil
 	} else if err := s.download(); err != nil {
@@ -270,12 +257,11 @@ func (s *saver) upload(ctx context.Context) bool {
 			return false
 		}
 		err := s.send(ctx)
-		refusal, _ := errors.AsType[*client.Error](err)
 		_, local := errors.AsType[*fs.PathError](err)
-		if err == nil || local || refusal != nil && refusal.Code == client.CodeNotFound {
+		if err == nil || local || refusal.Code(err) == client.CodeNotFound {
 			return true
 		}
-		if !wait.For(ctx, uploadPause) {
+		if !wait.For(ctx, retryPause) {
 			return false
 		}
 	}

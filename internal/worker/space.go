@@ -25,8 +25,8 @@ const (
 	tidyEvery    = 10 * time.Second
 )
 
-// refusal is a bound on the space that the worker claims to have.
-type refusal struct {
+// shortage is a bound on the space that the worker claims to have.
+type shortage struct {
 	disk    int64
 	crowded []spec.Bulk
 	until   time.Duration
@@ -46,7 +46,7 @@ func (w *Worker) vitals() wire.Vitals {
 func (w *Worker) reportVitals(urgent bool) {
 	v := w.vitals()
 	w.update(func(now time.Duration) {
-		if r := w.refusal; now < r.until {
+		if r := w.shortage; now < r.until {
 			v.Room.Disk, v.Crowded = min(v.Room.Disk, r.disk), r.crowded
 		}
 		w.state.SetVitals(v, urgent)
@@ -56,7 +56,7 @@ func (w *Worker) reportVitals(urgent bool) {
 // refuse reports whether an error in preparing an attempt is a lack of space, for which it is given
 // back. The server hears of that first, so that it sends the task elsewhere.
 func (w *Worker) refuse(a *attempt, err error) bool {
-	need, r := a.bulk(), refusal{disk: math.MaxInt64, until: refusalTime}
+	need, r := a.bulk(), shortage{disk: math.MaxInt64, until: refusalTime}
 	switch {
 	case errors.Is(err, cache.ErrCacheFull):
 		r.crowded = []spec.Bulk{a.Run.Bulk}
@@ -71,12 +71,12 @@ func (w *Worker) refuse(a *attempt, err error) bool {
 		w.config.Log.Warn("giving a task back, for lack of space for its inputs", "job", a.Job, "task", a.Index, "error", rootCause(err))
 	}
 	w.update(func(now time.Duration) {
-		if old := w.refusal; now < old.until {
+		if old := w.shortage; now < old.until {
 			r.disk, r.firm = min(r.disk, old.disk), r.firm || old.firm
 			r.crowded = append(r.crowded, slices.DeleteFunc(slices.Clone(old.crowded), func(b spec.Bulk) bool { return slices.Contains(r.crowded, b) })...)
 		}
-		r.until = max(now+r.until, w.refusal.until)
-		w.refusal = r
+		r.until = max(now+r.until, w.shortage.until)
+		w.shortage = r
 	})
 	w.reportVitals(true)
 	return true
@@ -85,9 +85,9 @@ func (w *Worker) refuse(a *attempt, err error) bool {
 // vacate says that a sandbox is gone, if a lack of space may have kept tasks away.
 func (w *Worker) vacate(a *attempt) {
 	w.mu.Lock()
-	lifted := w.refusal.until > 0 && !w.refusal.firm
+	lifted := w.shortage.until > 0 && !w.shortage.firm
 	if lifted {
-		w.refusal = refusal{}
+		w.shortage = shortage{}
 	}
 	w.mu.Unlock()
 	if lifted || a.bulk().Disk >= spec.Notable {

@@ -56,7 +56,8 @@ type frame struct {
 type spool struct {
 	dir string
 
-	mu         sync.Mutex
+	mu sync.Mutex
+	// file is nil after a failed write, when it may lack results or end in half a frame.
 	file       *os.File
 	entries    map[wire.AttemptID]*entry
 	size, live int
@@ -77,7 +78,14 @@ func openSpool(dir string) (*spool, error) {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, file.Name())))
 		}
 	}
-	return s, errors.Join(err, s.rewrite())
+	if err != nil {
+		return nil, err
+	}
+	// On a full disk the old file stays, and the results in it can still be delivered.
+	if err := s.rewrite(); err != nil && !disk.Full(err) {
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *spool) read() error {
@@ -109,17 +117,18 @@ func (s *spool) rewrite() error {
 		data = append(data, e.frame...)
 	}
 	if s.file != nil {
-		_ = s.file.Close() // Windows replaces no open file
+		s.file, _ = nil, s.file.Close() // Windows replaces no open file
 	}
-	writeErr := disk.WriteFile(path, data)
-	var err error
-	s.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	s.size = len(data)
-	return errors.Join(writeErr, err)
+	err := disk.WriteFile(path, data)
+	if err == nil {
+		s.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		s.size = len(data)
+	}
+	return err
 }
 
 func (s *spool) logPath(id wire.AttemptID, stream int) string {
-	return filepath.Join(s.dir, strconv.FormatUint(uint64(id), 10)+[3]string{".out", ".err", ".tar"}[stream])
+	return filepath.Join(s.dir, strconv.FormatUint(uint64(id), 10)+[streams]string{".out", ".err", ".tar"}[stream])
 }
 
 // errSpoiled means that a log's file is not what was written.
@@ -154,14 +163,14 @@ func (s *spool) recovered() []*entry {
 	return slices.Collect(maps.Values(s.entries))
 }
 
-// add keeps an entry. After an error it is kept in memory only.
+// add keeps an entry. After an error it is kept in memory only, until a later one can be written.
 func (s *spool) add(e *entry) error {
 	data := codec.Marshal(e)
 	e.frame = codec.Marshal(frame{Entry: data, Sum: crc32.ChecksumIEEE(data)})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.entries[e.Result.Attempt], s.live, s.size = e, s.live+len(e.frame), s.size+len(e.frame)
-	if s.size <= 2*s.live+spoolSlack {
+	if s.file != nil && s.size <= 2*s.live+spoolSlack {
 		if _, err := s.file.Write(e.frame); err == nil {
 			return nil
 		}
@@ -189,5 +198,11 @@ func (s *spool) forget(id wire.AttemptID) {
 func (s *spool) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return errors.Join(s.rewrite(), s.file.Close())
+	err := s.rewrite()
+	if err == nil {
+		return s.file.Close()
+	} else if len(s.entries) == 0 { // the old file has only what was delivered
+		return nil
+	}
+	return fmt.Errorf("cannot keep the results that the server lacks, so their tasks may run again: %w", err)
 }

@@ -129,7 +129,7 @@ func (s *supervisor) periodic() {
 	case snapshot.Signal != "" && snapshot.Signal != "TERM" && snapshot.Signal != "INT":
 		s.saveBySignal(snapshot.Signal, true)
 	default:
-		s.capture(closePatience)
+		s.freezeAndSave(closePatience)
 		s.thaw()
 	}
 }
@@ -145,7 +145,7 @@ func (s *supervisor) evict() {
 		s.saveByCommand()
 	} else {
 		// What the task has saved already stands, should the save that follows fail.
-		s.capture(closePatience)
+		s.freezeAndSave(closePatience)
 		signal := snapshot.Signal
 		if signal == "" {
 			signal = "TERM"
@@ -155,9 +155,9 @@ func (s *supervisor) evict() {
 	s.process.Do(proc.Kill)
 }
 
-// capture freezes the task and saves its files, as soon as none is open for writing.
+// freezeAndSave freezes the task and saves its files, as soon as none is open for writing.
 // The task is left frozen.
-func (s *supervisor) capture(patience time.Duration) bool {
+func (s *supervisor) freezeAndSave(patience time.Duration) bool {
 	for deadline := time.Now().Add(patience); ; time.Sleep(snapshotPoll / 4) {
 		s.process.Do(proc.Freeze)
 		status := s.process.Do(proc.Inspect) // which the last output precedes
@@ -196,7 +196,7 @@ func (s *supervisor) saveBySignal(signal string, goesOn bool) {
 			s.saver.mark(last)
 		}
 		if goesOn && last != before && now.Sub(since) >= snapshotQuiet {
-			if s.capture(0) && s.evicting() {
+			if s.freezeAndSave(0) && s.evicting() {
 				s.process.Do(proc.Kill)
 				<-s.process.Done()
 				return
@@ -236,10 +236,10 @@ func (s *supervisor) saveByCommand() {
 	command.Args, command.TimeLimit, command.MaxMemory = s.expand(s.Run.Snapshot.Save), s.Run.Snapshot.Grace, 0
 	command.Streams, command.ScratchIn, command.Script, command.Signals = [2]string{}, "", "", spec.Signals{}
 	command.Env = append(command.Env[:len(command.Env):len(command.Env)], "SHEAF_PID="+strconv.Itoa(status.PID))
-	stderr := &s.streams[1]
-	tool, err := s.pool.Start(command, [2]io.Writer{io.Discard, stderr})
+	log := &s.streams[stderr]
+	tool, err := s.pool.Start(command, [2]io.Writer{io.Discard, log})
 	if err != nil {
-		_, _ = fmt.Fprintf(stderr, "sheaf: cannot run the save command: %v\n", err)
+		_, _ = fmt.Fprintf(log, "sheaf: cannot run the save command: %v\n", err)
 		return
 	}
 	for running := true; running; {
@@ -255,12 +255,12 @@ func (s *supervisor) saveByCommand() {
 	// Whatever the tool does to a task that is being evicted, the task has not failed.
 	s.interrupted = s.evicting()
 	if exit, err := tool.Wait(); err != nil || exit.Code != 0 || exit.Cause != 0 {
-		_, _ = fmt.Fprintf(stderr, "sheaf: the save command failed (exit code %d), so no snapshot was taken\n", exit.Code)
+		_, _ = fmt.Fprintf(log, "sheaf: the save command failed (exit code %d), so no snapshot was taken\n", exit.Code)
 		return
 	}
 	s.process.Do(proc.Inspect) // for the output so far
 	if !s.saver.save(status.CPU) {
-		_, _ = fmt.Fprintln(stderr, "sheaf: no snapshot was taken: a file was still open for writing after the save command")
+		_, _ = fmt.Fprintln(log, "sheaf: no snapshot was taken: a file was still open for writing after the save command")
 	}
 	if s.wait(10*snapshotPoll, false) && s.process.Do(proc.Inspect).PID != 0 {
 		s.survives = true

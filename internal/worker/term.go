@@ -2,7 +2,6 @@ package worker
 
 import (
 	"errors"
-	"os"
 	"time"
 
 	"sheaf/internal/wait"
@@ -38,18 +37,6 @@ func (w *Worker) expire(why state.Expiry) {
 		w.config.Log.Info("leaving: there has been no task to run", "for", w.config.IdleTimeout)
 	}
 	close(w.expired)
-}
-
-// makeDir gives an ephemeral worker a directory of its own.
-func (c *Config) makeDir() (err error) {
-	if !c.Ephemeral {
-		return nil
-	}
-	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
-		return err
-	}
-	c.Dir, err = os.MkdirTemp(c.Dir, "sheaf-"+c.Name+"-")
-	return err
 }
 
 // release gives up the worker's directory, which goes with an ephemeral one.

@@ -17,11 +17,8 @@ import (
 	"sheaf/internal/wire"
 )
 
-const (
-	// packSize is the size at which a pack of logs takes no more.
-	packSize    = 16 << 20
-	uploadPause = 500 * time.Millisecond
-)
+// packSize is the size at which a pack of logs takes no more.
+const packSize = 16 << 20
 
 // deliver hands a result to the state, at once or when its long logs have been
 // uploaded. The caller holds mu.
@@ -30,7 +27,7 @@ func (w *Worker) deliver(now time.Duration, e *entry) {
 		w.state.Finished(now, e.Result)
 		return
 	}
-	w.unpacked = append(w.unpacked, e)
+	w.toUpload = append(w.toUpload, e)
 	signal(w.uploads)
 }
 
@@ -55,11 +52,11 @@ func (w *Worker) upload(ctx context.Context) {
 				w.config.Log.Warn("cannot deliver a task's output; still trying", "error", err)
 			}
 			w.update(func(time.Duration) { // so that one that is refused holds up no other
-				if len(w.unpacked) > 0 {
-					w.unpacked = append(w.unpacked[1:], w.unpacked[0])
+				if len(w.toUpload) > 0 {
+					w.toUpload = append(w.toUpload[1:], w.toUpload[0])
 				}
 			})
-			wait.For(ctx, uploadPause)
+			wait.For(ctx, retryPause)
 			continue
 		}
 		complaint = ""
@@ -73,8 +70,8 @@ func (w *Worker) upload(ctx context.Context) {
 
 // packed finishes an attempt, if it is still waiting for its upload. The caller holds mu.
 func (w *Worker) packed(now time.Duration, result wire.Result) {
-	if i := slices.IndexFunc(w.unpacked, func(e *entry) bool { return e.Result.Attempt == result.Attempt }); i >= 0 {
-		w.unpacked = slices.Delete(w.unpacked, i, i+1)
+	if i := slices.IndexFunc(w.toUpload, func(e *entry) bool { return e.Result.Attempt == result.Attempt }); i >= 0 {
+		w.toUpload = slices.Delete(w.toUpload, i, i+1)
 		w.state.Finished(now, result)
 	}
 }
@@ -91,8 +88,8 @@ func (w *Worker) abandon(now time.Duration, id wire.AttemptID) {
 func (w *Worker) nextPack() (pack []*entry, size int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, e := range w.unpacked {
-		if size < packSize && e.Job == w.unpacked[0].Job && !w.closed {
+	for _, e := range w.toUpload {
+		if size < packSize && e.Job == w.toUpload[0].Job && !w.closed {
 			pack, size = append(pack, e), size+e.filed()
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"math/rand/v2"
 	"net"
 	"path/filepath"
@@ -23,9 +22,9 @@ import (
 
 	"sheaf/internal/cache"
 	"sheaf/internal/disk"
-	"sheaf/internal/owner"
 	"sheaf/internal/peer"
 	"sheaf/internal/proc"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/wire"
 	"sheaf/internal/worker/state"
@@ -37,54 +36,6 @@ const (
 	farewell         = 5 * time.Second
 	snapshotFarewell = 2 * time.Minute
 )
-
-// Config is what a worker is started with.
-type Config struct {
-	// Dir holds the worker's identity and the results that it has yet to deliver.
-	Dir  string
-	Name string
-	// Join is a token for workers. It may be empty if Dir has joined before.
-	Join string
-
-	// Slots, Memory and GPUs are what the worker offers. What is zero, or nil, is
-	// probed.
-	Slots     int
-	Memory    int64
-	GPUs      *int
-	Labels    map[string]string
-	Resources map[string]int
-	Shared    []string
-	// Env holds NAME=VALUE pairs for every task.
-	Env []string
-	// Cache bounds the inputs that it keeps. At 0, it is half of the disk's free space.
-	Cache int64
-	// Listen is the HOST:PORT at which it serves other workers, or NoListen. By default it is any
-	// port at the address from which it reaches the server.
-	Listen string
-	// AllowRoot has a worker that is root run as root the tasks of users who have no other account.
-	AllowRoot bool
-	// OwnerOnly has it refuse the tasks of all but the grid's owner.
-	OwnerOnly bool
-	// Private makes tasks inherit the whole environment of this process.
-	Private bool
-	Version string
-
-	// TimeLimit is when it must be gone, and IdleTimeout how long it stays without a task. Either may be 0.
-	TimeLimit, IdleTimeout time.Duration
-	// Ephemeral makes it a worker for one run. Its directory is a new one under Dir, which it removes.
-	Ephemeral bool
-
-	// Harvest, if it has a reaction, makes the worker yield to its machine's owner,
-	// whom OwnerCheck senses if it is set, and otherwise input and load within Idle.
-	Harvest    state.Harvest
-	OwnerCheck string
-	Idle       time.Duration
-	OwnerHours []owner.Hours
-
-	// DialAPI and DialBus, if set, replace connections over the network.
-	DialAPI, DialBus rest.Dialer
-	Log              *slog.Logger
-}
 
 // Worker is a running worker.
 type Worker struct {
@@ -118,7 +69,7 @@ type Worker struct {
 	stop      context.CancelFunc
 	routines  sync.WaitGroup
 	outbox    chan *wire.Up
-	uploads   chan struct{} // signals that unpacked has grown
+	uploads   chan struct{} // signals that toUpload has grown
 	cacheNews chan struct{}
 	failed    chan error
 	expired   chan struct{}
@@ -129,14 +80,14 @@ type Worker struct {
 	state     *state.Worker
 	timer     *time.Timer
 	attempts  map[wire.AttemptID]*attempt
-	unpacked  []*entry // results whose long logs are not yet at the server
+	toUpload  []*entry // results whose long logs are not yet at the server
 	connected bool
 	closed    bool
 	drift     time.Duration // of the wall clock against the monotonic one
 	changed   chan struct{} // closed at the next update, if anybody waits
 	warned    bool          // of skew
 	relinked  chan struct{} // closed when the current link ends
-	refusal   refusal
+	shortage  shortage
 }
 
 // Start joins the grid if need be, and starts working. The context bounds only
@@ -164,7 +115,7 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 	w.alive = ctx
 	w.timer = time.AfterFunc(time.Hour, func() { w.update(func(time.Duration) {}) })
 	w.watchOwner(ctx)
-	w.recover()
+	w.takeUp()
 	w.routines.Go(func() { w.watchCache(ctx) })
 	w.routines.Go(func() { w.stayConnected(ctx) })
 	w.routines.Go(func() { w.upload(ctx) })
@@ -176,7 +127,7 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	if w.identity, err = enrol(ctx, &w.config); err != nil {
 		return err
 	}
-	w.api = newAPI(w.identity.token, &w.config)
+	w.api = rest.NewClient(w.identity.token, w.config.DialAPI, refusal.Received)
 	w.pool = proc.NewPool(w.identity.mark())
 	if w.identity.restarted {
 		w.pool.KillLeftovers()
@@ -206,9 +157,9 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
-// recover takes up the results that an earlier run did not deliver, and the attempts
+// takeUp takes up the results that an earlier run did not deliver, and the attempts
 // that it did not finish.
-func (w *Worker) recover() {
+func (w *Worker) takeUp() {
 	w.update(func(now time.Duration) {
 		for _, entry := range w.spool.recovered() {
 			w.state.Recovered(now, entry.Result.Attempt)

@@ -49,9 +49,8 @@ func (w *Worker) Fetched(f wire.Fetched) {
 
 // FetchedAhead says that an attempt which may still be queued has its inputs, of which some are notable.
 func (w *Worker) FetchedAhead(now time.Duration, id wire.AttemptID) {
-	if w.data.Staged = append(w.data.Staged, id); w.news() == 1 {
-		w.newsSince = now
-	}
+	w.data.Staged = append(w.data.Staged, id)
+	w.noteNews(now)
 }
 
 // Staged says that a running attempt has its inputs. It can no longer be recalled, and its command may
