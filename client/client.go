@@ -3,6 +3,9 @@
 //
 // Functions that take tasks take a selection by index, such as "5", "5-9" or
 // "1,4-20:2". The empty selection is all of a job's tasks.
+//
+// A refusal is an [*Error]. Sizes are in bytes. Structs may gain fields, so write
+// their literals with keys.
 package client
 
 import (

@@ -248,8 +248,8 @@ type Failure struct {
 // Worker is a worker's status. Sizes are in bytes.
 type Worker struct {
 	Name string `json:"name"`
-	// State is "ready", "owner", "draining", "quarantined", "lost", "pending" or "revoked". Reason
-	// says why it counts as in use by its owner or is in quarantine, or who asks for approval.
+	// State is "ready", "owner", "draining", "quarantined", "lost", "pending" or "revoked", and more
+	// may be added. Reason says why it counts as in use by its owner or is in quarantine, or who asks for approval.
 	State  string `json:"state"`
 	Reason string `json:"reason,omitempty"`
 	// Since is when it last connected, was lost, or had a drain or quarantine changed.

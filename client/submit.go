@@ -18,6 +18,7 @@ import (
 	"sheaf/internal/probe"
 	"sheaf/internal/rest"
 	"sheaf/internal/squeeze"
+	"sheaf/internal/wait"
 	"sheaf/internal/wire"
 )
 
@@ -88,12 +89,7 @@ func (c *Client) share(ctx context.Context, job *Job) {
 	}
 }
 
-func pause(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(retryPause):
-	}
-}
+func pause(ctx context.Context) { wait.For(ctx, retryPause) }
 
 // prove has a job's unshared workers look for a new file in its directory, unless
 // all have been asked before. It returns the job's status afterwards, or nil if

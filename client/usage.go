@@ -133,7 +133,7 @@ func (c *Client) Usage(ctx context.Context, o UsageOptions) ([]Usage, error) {
 // Fate is what an attempt's time went to: a field of [Spent].
 type Fate string
 
-// The fates.
+// The fates. More may be added.
 const (
 	FateUseful     Fate = "useful"
 	FateFailed     Fate = "failed"

@@ -16,7 +16,7 @@ import (
 // Role says what a user may do.
 type Role string
 
-// The roles.
+// The roles. More may be added.
 const (
 	// RoleOwner is that of the user "owner", who alone appoints and manages administrators.
 	RoleOwner Role = "owner"

@@ -11,7 +11,7 @@ import (
 // Wait says what of an earlier job a task waits for.
 type Wait string
 
-// The waits.
+// The waits. More may be added.
 const (
 	// WaitSuccess is for the whole job to succeed. It is the default.
 	WaitSuccess Wait = "success"

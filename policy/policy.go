@@ -5,6 +5,10 @@
 // scheduler checks each proposal before acting on it, so a wrong policy can
 // make a grid slow but not incorrect. A policy must be deterministic and quick:
 // it reads no clock, starts no goroutine and does no I/O.
+//
+// A time that is a float64 is in seconds. Structs may gain fields, so write their
+// literals with keys. No interface gains a method: a new ability is a new interface,
+// which extends one as [Searcher] does [Planner].
 package policy
 
 // Policy is a name for some of the scheduler's choices. Those that it leaves nil are

@@ -11,6 +11,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/codec"
+	"sheaf/internal/wait"
 )
 
 const (
@@ -145,11 +146,8 @@ func (j *job) persist(ctx context.Context, request func() error) error {
 		if !passing(err) {
 			return err
 		}
-		j.grid.noteDelay(err)
-		select {
-		case <-ctx.Done():
+		if j.grid.noteDelay(err); !wait.For(ctx, retryPause) {
 			return err
-		case <-time.After(retryPause):
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/cli/kit"
+	"sheaf/internal/wait"
 )
 
 // checkInto finds out before any work is done that outputs can be delivered.
@@ -76,7 +77,7 @@ func (d *delivery) fetch(ctx context.Context, c *client.Client, job int64) error
 			} else if !isOutage(err) {
 				return err
 			}
-			time.Sleep(time.Second / 2)
+			wait.For(ctx, time.Second/2)
 		}
 	}
 	d.due = nil
