@@ -17,7 +17,7 @@ import (
 	"sheaf/internal/console"
 	"sheaf/internal/disk"
 	"sheaf/internal/home"
-	"sheaf/internal/server"
+	"sheaf/internal/server/backup"
 )
 
 func (a *app) serverBackupCommand() *cobra.Command {
@@ -45,7 +45,7 @@ func (a *app) backUp(ctx context.Context, c *client.Client, path string) error {
 	}
 	if old, err := os.Open(path); err == nil {
 		defer old.Close()
-		if size, _ := old.Seek(0, io.SeekEnd); size > 0 && !server.IsBackup(io.NewSectionReader(old, 0, size)) {
+		if size, _ := old.Seek(0, io.SeekEnd); size > 0 && !backup.Is(io.NewSectionReader(old, 0, size)) {
 			return kit.Usage("%s is not an earlier backup: remove it, or choose another name", path)
 		}
 		_ = old.Close() // Windows replaces no open file
@@ -68,7 +68,7 @@ func (a *app) backUp(ctx context.Context, c *client.Client, path string) error {
 }
 
 func (a *app) serverRestoreCommand() *cobra.Command {
-	var options server.RestoreOptions
+	var options backup.Options
 	command := &cobra.Command{
 		Use: "restore FILE", Short: "Make this home's server from a backup", Args: kit.OneArg,
 		Long: `Make this home's server from a backup, or with - from stdin. It is a lone server, which others
@@ -88,10 +88,10 @@ are used again, tokens that were revoked hold again, and newer workers must join
 				return kit.Usage("a backup does not come from a terminal: give a file, or a pipe")
 			}
 			a.Graceful.Store(true)
-			r, err := server.Restore(ctx, dir, in, options, slog.Default())
-			if _, bad := errors.AsType[server.BadBackup](err); bad {
+			r, err := backup.Restore(ctx, dir, in, options, slog.Default())
+			if _, bad := errors.AsType[backup.BadError](err); bad {
 				return kit.Usage("%s: %w", in.Name(), err)
-			} else if errors.Is(err, server.ErrOccupied) {
+			} else if errors.Is(err, backup.ErrOccupied) {
 				return fmt.Errorf("%s has a grid already: give --replace to have it moved aside, or use another SHEAF_HOME", dir)
 			} else if err != nil {
 				return explainInUse(err, dir)
