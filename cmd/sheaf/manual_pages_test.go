@@ -188,7 +188,7 @@ func TestManualNamesOnlyRealCommandsAndFlags(t *testing.T) {
 	g, flags := newGrid(t), map[string]bool{}
 	root := readHelp(g, nil, flags)
 	equal(t, "what is wrong with a bad example", strings.Join(root.unknownIn(
-		`x=$(sheaf worker strat) && ssh -x h sheaf run [--rnage 1] --tag \`+"\n"+`--require '--a' -z -- ls --all # --b`), " "), "strat --rnage -z")
+		`x=$(sheaf worker begin) && ssh -x h sheaf run [--many 1] --tag \`+"\n"+`--require '--a' -z -- ls --all # --b`), " "), "begin --many -z")
 	for _, page := range manualPages(t) {
 		check := func(line int, unknown []string) {
 			if len(unknown) > 0 {
