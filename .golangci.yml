@@ -39,7 +39,7 @@ linters:
           list-mode: strict
           files:
             - "**/policy/*.go"
-            - "**/internal/{core,spec,wire,match,layout,mapping,units,forecast,swarm}/*.go"
+            - "**/internal/{core,spec,wire,match,layout,mapping,units,forecast,swarm,tuning}/*.go"
             - "**/internal/{worker/state,broker/market,pilot/fleet}/*.go"
             - "!$test"
           allow:
@@ -69,6 +69,7 @@ linters:
             - sheaf/internal/units$
             - sheaf/internal/spec$
             - sheaf/internal/swarm$
+            - sheaf/internal/tuning$
             - sheaf/internal/wire$
             - github.com/RoaringBitmap/roaring/v2$
             - github.com/bits-and-blooms/bitset$
@@ -80,13 +81,30 @@ linters:
         outside:
           files:
             - "**/{client,skeleton}/*.go"
-            - "**/internal/{broker,pilot,web,cli,private,worker,drmaa,gridengine,gridengine/request}/*.go"
+            - "**/internal/{broker,pilot,web,cli,cli/*,clientx,display,private,worker,drmaa,gridengine,gridengine/request}/*.go"
             - "!$test"
           deny:
             - { pkg: sheaf/internal/core, desc: use the client }
             - { pkg: sheaf/internal/journal, desc: use the client }
             - { pkg: sheaf/internal/history, desc: use the client }
             - { pkg: sheaf/internal/ledger, desc: use the client }
+            - { pkg: sheaf/internal/server/api, desc: use the client }
+            - { pkg: sheaf/internal/server/grid, desc: use the client }
+            - { pkg: sheaf/internal/server/store, desc: use the client }
+        # The server's layers: its life, then api, grid and store. The compiler keeps the rest from importing those above.
+        parts:
+          files:
+            - "**/internal/server/{activity,audit,build,contents,listen,metrics,present,results,settings,shield}/*.go"
+            - "!$test"
+          deny:
+            - { pkg: sheaf/internal/server/grid, desc: the parts take what they need as arguments }
+            - { pkg: sheaf/internal/server/store, desc: the parts take what they need as arguments }
+        shell:
+          files:
+            - "**/internal/server/{grid,store,build,present,results,contents}/*.go"
+            - "!$test"
+          deny:
+            - { pkg: net/http, desc: requests belong to package api }
         stores:
           files:
             - "**/internal/{blob,bus,cluster,history,journal,ledger,proc,replica,trust}/*.go"
@@ -108,7 +126,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(policy|internal/(core|spec|wire|match|mapping|units|forecast|swarm|worker/state|broker/market|pilot/fleet))/
+        path-except: ^(policy|internal/(core|spec|wire|match|layout|mapping|units|forecast|swarm|tuning|worker/state|broker/market|pilot/fleet))/
       - linters: [revive]
         path: ^cmd/libdrmaa/
         text: underscores # the names are the standard's

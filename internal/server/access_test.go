@@ -12,6 +12,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/blob"
+	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 )
 
@@ -292,4 +293,34 @@ func TestOtherUsersJobsCannotBeNamed(t *testing.T) {
 	wantRefusal(t, err, client.CodeInvalid, "there is no job 1")
 	_, err = bob.Submit(ctx, client.JobSpec{Command: client.Texts("true"), Sandbox: true, Resume: 1})
 	wantRefusal(t, err, client.CodeNotFound, "there is no job 1")
+}
+
+func TestStatusNamesNoOtherUsersJob(t *testing.T) {
+	f, ctx := newFixture(t), t.Context()
+	alice, after := f.newPerson("alice", ""), idle
+	after.After = []client.Dependency{{Job: 1, For: client.Wait(spec.ForEnd)}}
+	for i, c := range []*client.Client{alice.Client, f.client, alice.Client} {
+		job := after
+		if job.Name = fmt.Sprint("name", i+1); i == 0 {
+			job.After = nil
+		}
+		_, err := c.Submit(ctx, job)
+		check(t, err)
+	}
+	for c, want := range map[*client.Client][]int64{alice.Client: {3}, f.client: {2, 3}} {
+		job, err := c.Job(ctx, 1)
+		check(t, err)
+		listed, err := c.Jobs(ctx, client.JobsOptions{})
+		if check(t, err); !slices.Equal(job.Dependents, want) || !slices.Equal(listed[0].Dependents, want) {
+			t.Errorf("the dependents are %v, and listed as %v, want %v", job.Dependents, listed[0].Dependents, want)
+		}
+	}
+	f.wantStatus("POST /v1/jobs/3/alter", f.owner, `{"after": [{"job": 2}]}`, 200)
+	if answer := f.wantStatus("GET /v1/jobs/3", alice.login.Token, "", 200); strings.Contains(answer, "name2") {
+		t.Errorf("her job names another's: %s", answer)
+	}
+	f.wantStatus("POST /v1/jobs/1/cancel", alice.login.Token, "", 200)
+	if answer := f.wantStatus("DELETE /v1/jobs/1", alice.login.Token, "", 409); !strings.Contains(answer, "another user's job") {
+		t.Errorf("forgetting it is refused with %s", answer)
+	}
 }

@@ -37,13 +37,17 @@ func (s *Server) ownSetup(text []byte) cluster.Setup {
 // parseRules goes by the file's order before one that is remembered, and refuses one that differs
 // from an order that was given.
 func (s *Server) parseRules(setup cluster.Setup, given string) (*grid.Rules, error) {
-	file, err := config.Parse(setup.File, setup.Text, slices.Concat(policy.Builtin(), s.config.Extra))
+	policies := policy.Builtin()
+	for _, p := range s.config.Extra {
+		policies = append(slices.Clip(policies), s.shield.Wrap(p))
+	}
+	file, err := config.Parse(setup.File, setup.Text, policies)
 	if err != nil {
 		return nil, err
 	} else if given != "" && file.Order != "" && given != file.Order {
 		return nil, fmt.Errorf("%s has the order %s, and the server was started with --order %s: leave out one of them", setup.File, file.Order, given)
 	}
-	r := &grid.Rules{Setup: setup, Since: time.Now()}
+	r := &grid.Rules{Setup: setup, Since: time.Now(), Shield: s.shield}
 	r.Config, err = core.Configure(file.Policies, r.DefaultPolicy(), cmp.Or(file.Order, setup.Order))
 	r.Layout = file.Layout
 	return r, err

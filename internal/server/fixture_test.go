@@ -43,10 +43,11 @@ type fixture struct {
 	dir, owner, join string
 	server           *Server
 	client           *client.Client
+	extra            []policy.Policy
 }
 
-func newFixture(t testing.TB) *fixture {
-	f := &fixture{TB: t, dir: t.TempDir()}
+func newFixture(t testing.TB, extra ...policy.Policy) *fixture {
+	f := &fixture{TB: t, dir: t.TempDir(), extra: extra}
 	f.start("127.0.0.1:0")
 	t.Cleanup(f.stop)
 	var err error
@@ -62,7 +63,7 @@ func newFixture(t testing.TB) *fixture {
 // start listens where the server last did, if the address is empty.
 func (f *fixture) start(address string) {
 	var err error
-	f.server, err = Start(f.Context(), Config{Dir: f.dir, Listen: address, Log: quiet})
+	f.server, err = Start(f.Context(), Config{Dir: f.dir, Listen: address, Extra: f.extra, Log: quiet})
 	check(f, err)
 }
 

@@ -131,3 +131,11 @@ func (s *Server) DialAPI(ctx context.Context) (net.Conn, error) {
 func (s *Server) relay(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 	listen.Relay(conn, s.dialOwnBus, s.config.Log)
 }
+
+// NoteVisitors is for pages that make a connection by [Server.DialAPI] for each request. The audit log then has
+// the address of their visitor, unless the request is passed on to another server.
+func NoteVisitors(pages http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		pages.ServeHTTP(w, r.WithContext(listen.ForVisitor(r.Context(), r.RemoteAddr)))
+	})
+}

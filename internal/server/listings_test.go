@@ -177,3 +177,22 @@ func TestTailOfLogs(t *testing.T) {
 	check(t, err)
 	wantTails("once it has ended")
 }
+
+func TestTaskThatItsExitCodeHeldShowsItsLog(t *testing.T) {
+	f := newFixture(t)
+	w := f.scriptedWorker(1)
+	job := f.submitRange("1-1", func(s *client.JobSpec) { s.HoldOn = []int{3} })
+	end := func(outcome wire.Outcome, code int, log string, state client.State) {
+		w.report(wire.Report{Results: []wire.Result{{Attempt: w.next().Attempt, Outcome: outcome, ExitCode: code, Stdout: wire.Log{Data: []byte(log)}}}})
+		f.until("the result", func() bool {
+			status, err := f.client.Job(t.Context(), job)
+			check(t, err)
+			return status.State == state
+		})
+		f.wantLogs(job, "", log)
+	}
+	end(wire.Failed, 3, "why\n", client.Held)
+	_, err := f.client.Release(t.Context(), job, "")
+	check(t, err)
+	end(wire.Succeeded, 0, "done\n", client.Succeeded)
+}

@@ -3,6 +3,7 @@ package server
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nkeys"
@@ -78,4 +79,17 @@ func TestRemovedPilotsLeaveNothing(t *testing.T) {
 	}
 	_, err = f.client.Demand(ctx, client.Prospect{Most: 1})
 	wantRefusal(t, err, client.CodeInvalid, "slots")
+}
+
+func TestNobodyIsToldToStartAWorkerWhilePilotsDo(t *testing.T) {
+	f := newFixture(t)
+	f.submitRange("1-1", nil)
+	for _, want := range []string{"sheaf worker start", "sheaf pilot status"} {
+		for _, line := range []string{"GET /v1/jobs/1", "GET /v1/jobs/1/why"} {
+			if answer := f.wantStatus(line, f.owner, "", 200); !strings.Contains(answer, want) || strings.Count(answer, "`sheaf ") != 1 {
+				t.Errorf("%s says %s, want only %q", line, answer, want)
+			}
+		}
+		f.wantStatus("POST /v1/demand", f.owner, `{"worker": {"slots": 1}, "most": 1}`, 200)
+	}
 }

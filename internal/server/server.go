@@ -25,6 +25,7 @@ import (
 	"sheaf/internal/server/grid"
 	"sheaf/internal/server/listen"
 	"sheaf/internal/server/settings"
+	"sheaf/internal/server/shield"
 	"sheaf/internal/server/store"
 	"sheaf/internal/trust"
 	"sheaf/policy"
@@ -68,6 +69,7 @@ type Server struct {
 	config      Config
 	settings    settings.Settings
 	rules       atomic.Pointer[grid.Rules]
+	shield      *shield.Shield
 	lock        io.Closer
 	http        *http.Server
 	inside      *listen.Pipe
@@ -101,7 +103,7 @@ var ErrInUse = disk.ErrLocked
 // Start opens a server's directory and starts serving. On a full disk it waits
 // for space until ctx ends. Once started, the server runs until Close.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
-	s := &Server{config: config, stopAlone: func() {}, outage: grid.ErrStopped}
+	s := &Server{config: config, shield: shield.New(config.Log), stopAlone: func() {}, outage: grid.ErrStopped}
 	if s.lock, err = disk.Lock(config.Dir); err != nil {
 		return nil, err
 	}

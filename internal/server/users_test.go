@@ -3,6 +3,8 @@ package server
 import (
 	"fmt"
 	"iter"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/server/audit"
+	"sheaf/internal/web"
 )
 
 var idle = client.JobSpec{Command: client.Texts("true"), Sandbox: true}
@@ -93,14 +96,15 @@ func TestOnlyTheOwnerManagesAdministrators(t *testing.T) {
 	bob := f.newPerson("bob", "")
 	for line, body := range map[string]string{
 		"POST /v1/tokens":                    `{"kind": "owner"}`,
-		"POST /v1/tokens?self":               `{"kind": "user", "user": "ada"}`,
-		"POST /v1/tokens?demote":             `{"kind": "user", "user": "peer", "role": "user"}`,
-		"POST /v1/tokens?new":                `{"kind": "user", "user": "new", "role": "admin"}`,
+		"POST /v1/tokens#self":               `{"kind": "user", "user": "ada"}`,
+		"POST /v1/tokens#demote":             `{"kind": "user", "user": "peer", "role": "user"}`,
+		"POST /v1/tokens#new":                `{"kind": "user", "user": "new", "role": "admin"}`,
 		"PATCH /v1/users/bob":                `{"role": "admin"}`,
 		"PATCH /v1/users/owner":              `{"account": "daemon"}`,
 		"DELETE /v1/users/peer":              "",
 		"DELETE /v1/tokens/" + peer.login.ID: "",
 	} {
+		line, _, _ = strings.Cut(line, "#")
 		f.wantStatus(line, admin.login.Token, body, 403)
 	}
 	for _, body := range []string{`"user": "owner"`, `"user": "server"`, `"user": "a b"`, `"user": ""`, `"user": "x", "role": "owner"`, `"user": "x", "account": "-u"`} {
@@ -206,5 +210,18 @@ func TestAuditLogLeavesMemoryAndInTimeTheDisk(t *testing.T) {
 	f.restart()
 	if _, left := f.audited(0); !slices.Equal(left, all[len(all)-3:]) {
 		t.Errorf("%d entries are left", len(left))
+	}
+}
+
+func TestActsThroughHostedPagesHaveTheVisitorsAddress(t *testing.T) {
+	f := newFixture(t)
+	pages := NoteVisitors(web.Hosted(f.server.DialAPI, quiet))
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "https://sheaf/login", strings.NewReader("token="+f.newPerson("alice", "").token.Token))
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.RemoteAddr = "192.0.2.7:4000"
+	answer := httptest.NewRecorder()
+	pages.ServeHTTP(answer, request)
+	if _, last := f.audited(1); answer.Code != http.StatusSeeOther || last[0].User != "alice" || last[0].Address != "192.0.2.7" {
+		t.Errorf("the login is answered with %d, and on record as %+v", answer.Code, last)
 	}
 }

@@ -79,7 +79,10 @@ func (r route) serve(c *call) {
 	err := c.authenticate()
 	if err == nil {
 		defer c.leave()
-		if err = r.handle(c); err == nil && c.intrusion != nil {
+		if err = c.checkQuery(queries[r.pattern]); err == nil {
+			err = r.handle(c)
+		}
+		if err == nil && c.intrusion != nil {
 			err = c.Do(func() error { return nil })
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"sheaf/client"
@@ -38,10 +39,11 @@ type Host interface {
 type handler struct {
 	host Host
 	// private is set for a grid that lives for one command.
-	private  bool
-	hostLog  *slog.Logger
-	requests metrics.Requests
-	meetings meetings
+	private     bool
+	hostLog     *slog.Logger
+	requests    metrics.Requests
+	meetings    meetings
+	demandAsked atomic.Pointer[time.Time]
 }
 
 // New returns the handler of all routes. A private grid keeps no bundles.

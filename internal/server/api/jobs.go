@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,77 +13,11 @@ import (
 	"sheaf/internal/core"
 	"sheaf/internal/refusal"
 	"sheaf/internal/server/build"
-	"sheaf/internal/server/present"
 	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 )
 
-const (
-	// defaultEnded is how many ended jobs a listing has, unless asked.
-	defaultEnded = 20
-	// maxExplained is how many jobs of a listing are examined for obstacles and their ends.
-	maxExplained = 100
-)
-
-// describe gives a job's whole status. The caller holds the lock.
-func (c *call) describe(id int64) (*client.Job, error) {
-	view, err := c.Core.Job(id)
-	if err != nil {
-		return nil, err
-	}
-	return present.Job(view, c.Core.Outlook(id)), nil
-}
-
-func (c *call) status(id int64) (job *client.Job, err error) {
-	err = c.Read(func() (err error) {
-		job, err = c.describe(id)
-		return err
-	})
-	return job, err
-}
-
-func (c *call) showJob() error {
-	id, _, err := c.job()
-	if err != nil {
-		return err
-	}
-	job, err := c.status(id)
-	if err != nil {
-		return err
-	}
-	return c.reply(job)
-}
-
-func (c *call) listJobs() error {
-	ended, err := c.number("ended", defaultEnded)
-	unfinished, otherErr := c.limit("unfinished")
-	if err = cmp.Or(err, otherErr); err != nil {
-		return err
-	}
-	var jobs []*client.Job
-	err = c.Read(func() error {
-		ids := c.Core.FirstUnfinished(unfinished, c.mayAccess)
-		if unfinished == noLimit { // of a whole listing, the newest are examined
-			slices.SortFunc(ids, func(a, b int64) int { return cmp.Compare(b, a) })
-		}
-		for i, id := range ids {
-			if i >= maxExplained {
-				jobs = append(jobs, present.Job(c.Core.Brief(id), core.Outlook{}))
-			} else if job, err := c.describe(id); err == nil {
-				jobs = append(jobs, job)
-			}
-		}
-		for view := range c.Core.JobsWhere(func(job *spec.Job, over bool) bool { return over && ended != 0 && c.mayAccess(job) }) {
-			jobs, ended = append(jobs, present.Job(view, core.Outlook{})), ended-1
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(jobs, func(a, b *client.Job) int { return cmp.Compare(a.ID, b.ID) })
-	return replyLines(c, jobs)
-}
+// This file changes jobs.
 
 func change(action core.Action) func(*call) error {
 	return func(c *call) error {
@@ -131,6 +64,9 @@ func (c *call) applyChange(job *spec.Job, change core.Change) (changed int64, er
 	err = c.Do(func() (err error) {
 		before, _ := c.Core.Job(change.Job)
 		ended := before.Status.Final()
+		if change.Action == core.Release || change.Action == core.Retry {
+			c.Pardon(change.Job)
+		}
 		if changed, err = c.Core.Change(change); err == nil && ended && profile != nil {
 			c.Core.Inform(change.Job, profile)
 		} else if errors.Is(err, core.ErrResident) {
@@ -139,28 +75,6 @@ func (c *call) applyChange(job *spec.Job, change core.Change) (changed int64, er
 		return err
 	})
 	return changed, err
-}
-
-func (c *call) why() error {
-	id, job, err := c.job()
-	if err != nil {
-		return err
-	}
-	explain := func() (*core.Explanation, error) { return c.Core.Why(id) }
-	if index := c.r.URL.Query().Get("task"); index != "" {
-		tasks, err := selectTasks(job, index)
-		if err != nil {
-			return err
-		} else if tasks.GetCardinality() != 1 {
-			return refusal.New(client.CodeInvalid, "why explains a job or one task, and %s is %d tasks", index, tasks.GetCardinality())
-		}
-		explain = func() (*core.Explanation, error) { return c.Core.WhyTask(id, tasks.Minimum()) }
-	}
-	var e *core.Explanation
-	if err := c.Read(func() (err error) { e, err = explain(); return err }); err != nil {
-		return err
-	}
-	return c.reply(present.Explanation(e))
 }
 
 func (c *call) alterJob() error {
@@ -232,7 +146,11 @@ func (c *call) forgetJob() error {
 			return c.reply(client.Forgotten{Job: id, Freed: freed})
 		}
 		var needer int64
-		if err := c.Read(func() error { needer = c.Core.Needer(id); return nil }); err == nil && needer != 0 {
+		var hidden bool
+		_ = c.Read(func() error { needer = c.Core.Needer(id); hidden = c.hidden(needer); return nil }) // or else the next try fails
+		if hidden {
+			return refusal.New(client.CodeConflict, "another user's job waits for job %d, and could still run or be retried: ask an administrator", id)
+		} else if needer != 0 {
 			return refusal.New(client.CodeConflict, "job %d waits for job %d, and could still run or be retried: forget that one first", needer, id)
 		}
 		if job, err := c.status(id); err != nil || !job.State.Ended() || time.Now().After(deadline) {

@@ -81,6 +81,9 @@ func TestDescriptionHasTheParametersThatHandlersRead(t *testing.T) {
 		if read = slices.Compact(read); isDescribed && !slices.Equal(read, listed) {
 			t.Errorf("%s reads %q, and is described with %q: %s", r.pattern, read, listed, describeIt)
 		}
+		if taken := slices.Sorted(slices.Values(queries[r.pattern])); !slices.Equal(read, taken) {
+			t.Errorf("%s reads %q, and the table of queries has %q", r.pattern, read, taken)
+		}
 	}
 	for name, functions := range code.functions {
 		for _, f := range functions {
@@ -112,7 +115,7 @@ func readHandlers(t *testing.T) *handlers {
 			case *ast.FuncDecl:
 				h.functions[n.Name.Name] = append(h.functions[n.Name.Name], n)
 			case *ast.CompositeLit:
-				if path == "routes.go" && n.Type == nil {
+				if path == "routes.go" && n.Type == nil && len(n.Elts) == 3 && literal(n.Elts[1]) == "" {
 					h.table[literal(n.Elts[0])] = n.Elts[2]
 				}
 			}

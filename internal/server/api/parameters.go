@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"math"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +18,22 @@ import (
 	"sheaf/internal/calendar"
 	"sheaf/internal/refusal"
 )
+
+// checkQuery refuses a query that cannot be read, or has a parameter that the route does not take. Only "by" is a list.
+func (c *call) checkQuery(taken []string) error {
+	given, err := url.ParseQuery(c.r.URL.RawQuery)
+	if err != nil {
+		return refusal.New(client.CodeInvalid, "the query is not valid: %v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains(taken, name) {
+			return refusal.New(client.CodeInvalid, "%s has no query parameter %.100q: it takes %s", c.r.Pattern, name, cmp.Or(strings.Join(taken, ", "), "none"))
+		} else if len(given[name]) > 1 && name != "by" {
+			return refusal.New(client.CodeInvalid, "the query has %s more than once", name)
+		}
+	}
+	return nil
+}
 
 // between reads a query parameter that is a whole number from least to most.
 func (c *call) between(name string, absent, least, most int64) (int64, error) {

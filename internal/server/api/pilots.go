@@ -17,6 +17,20 @@ import (
 
 // This file has the routes for whoever starts workers on demand, and forgets the workers that never come back.
 
+// A fleet of pilots asks for the demand at least every 30 s, so one is taken to be there for fleetMemory after it has.
+const fleetMemory = 90 * time.Second
+
+// noWorker is how the core's words for that obstacle begin, and pilotsStart replaces its advice to start one by hand.
+const (
+	noWorker    = "no worker is connected"
+	pilotsStart = "pilots start when tasks wait (see `sheaf pilot status` where they are started)"
+)
+
+func (h *handler) pilotsCome() bool {
+	asked := h.demandAsked.Load()
+	return asked != nil && time.Since(*asked) < fleetMemory
+}
+
 func (c *call) showDemand() error {
 	var p client.Prospect
 	if err := c.decode(&p); err != nil {
@@ -39,6 +53,7 @@ func (c *call) showDemand() error {
 	if w.CacheLimit > 0 && w.FreeDisk > 0 {
 		prospect.Vitals.Room = &spec.Bulk{Cache: w.CacheLimit, Disk: w.FreeDisk + w.CacheUsed}
 	}
+	c.demandAsked.Store(new(time.Now()))
 	var d core.Demand
 	if err := c.Read(func() error { d = c.Core.Demand(prospect); return nil }); err != nil {
 		return err

@@ -89,3 +89,27 @@ var routes = []route{
 	{"POST /v1/attempts/{attempt}/leader", workers, (*call).awaitLeader},
 	{"POST /v1/attempts/{attempt}/members/{member}", workers, (*call).reachMember},
 }
+
+// queries has the query parameters of the routes that take any. Others are refused, since a request
+// that is understood in part may do more than was meant.
+var queries = map[string][]string{
+	"GET /v1/jobs":                {"ended", "unfinished"},
+	"GET /v1/jobs/{job}/tasks":    {"tasks", "state", "unfinished", "from", "limit"},
+	"GET /v1/jobs/{job}/why":      {"task"},
+	"GET /v1/jobs/{job}/timeline": {"spans"},
+	"GET /v1/jobs/{job}/failures": {"tasks", "quick"},
+	"GET /v1/jobs/{job}/logs":     {"tasks", "stream", "tail"},
+	"GET /v1/jobs/{job}/events":   {"tasks", "output", "ordered", "cursor"},
+	"GET /v1/jobs/{job}/outputs":  {"tasks"},
+	"GET /v1/jobs/{job}/returns":  {"cursor"},
+	"PUT /v1/blobs/{blob}":        {"size"},
+	"GET /v1/usage":               {"since", "until", "user", "queue", "worker", "job", "zone", "by"},
+	"GET /v1/usage/attempts":      {"since", "until", "user", "queue", "worker", "job"},
+	"GET /v1/activity":            {"last"},
+	"GET /v1/availability":        {"worker", "zone"},
+	"GET /v1/audit":               {"last"},
+
+	"POST /v1/blobs":                       {"size"},
+	"GET /v1/attempts/{attempt}/argument":  {"place"},
+	"POST /v1/attempts/{attempt}/snapshot": {"size", "work"},
+}

@@ -112,7 +112,7 @@ func (c *call) removeServer() error {
 func (c *call) backUp() error {
 	if c.grant.Name != trust.Owner {
 		return errHasTheKeys
-	} else if err := c.Do(func() error { c.Audit(c.actor(), "backup", "", ""); return nil }); err != nil {
+	} else if err := c.Do(func() error { c.Audit(c.actor(), "backup.create", "", ""); return nil }); err != nil {
 		return err
 	}
 	if err := c.Blobs.Settle(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"sheaf/client"
+	"sheaf/internal/blob"
 	"sheaf/internal/core"
 	"sheaf/internal/refusal"
 	"sheaf/internal/server/build"
@@ -98,7 +99,7 @@ func keyOf(key string, place int) string {
 
 // blame makes an error a refusal of one job of a request.
 func blame(d *build.Draft, err error) error {
-	if errors.Is(err, grid.ErrStopped) || errors.Is(err, context.Canceled) {
+	if errors.Is(err, grid.ErrStopped) || errors.Is(err, context.Canceled) || errors.Is(err, blob.ErrUnavailable) {
 		return err
 	}
 	return &client.Error{Code: cmp.Or(refusal.Code(err), client.CodeInvalid), Message: err.Error(), Job: d.Request.Name}
@@ -133,7 +134,7 @@ func (c *call) prepare(d *build.Draft, key string) (err error) {
 	if d.Hints, err = build.Hints(c.ctx, c.Contents, d.Job); err != nil {
 		return err
 	}
-	return b.Rules.Check(d.Job)
+	return b.Rules.Check(d.Job) // as Submit will, when it is too late to refuse a workflow whole
 }
 
 // earlier returns a job that the caller may access, or else nil.
@@ -154,6 +155,11 @@ func (c *call) enter(drafts, line []*build.Draft, key string) error {
 	if err := c.CheckSpace(0); err != nil && !repeated {
 		return err
 	}
+	for _, d := range line { // of all that Submit checks, only this can have changed since the job was built
+		if _, err := c.Rules().Policy(d.Job.Policy); err != nil && !repeated {
+			return blame(d, err)
+		}
+	}
 	for _, d := range line {
 		for i, parent := range d.Parents {
 			if parent != nil {
@@ -168,7 +174,7 @@ func (c *call) enter(drafts, line []*build.Draft, key string) error {
 			continue
 		}
 		var err error
-		if d.ID, err = c.Core.Submit(d.Job, key, d.Done); err != nil { // all that it checks has been
+		if d.ID, err = c.Core.Submit(d.Job, key, d.Done); err != nil {
 			return err
 		}
 		c.Core.Inform(d.ID, d.Profile)

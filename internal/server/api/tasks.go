@@ -58,8 +58,8 @@ func (c *call) logs() error {
 	stream := max(slices.Index(streams[:], name), 0)
 	out, silent := c.stream("application/octet-stream"), map[string]bool{}
 	return c.Results.Walk(s, s.Tasks, func(st results.Stretch) (err error) {
-		if r := st.Accepted(); r != nil {
-			log := *r.Result.Logs()[stream]
+		if st.Accepted() != nil || st.Record != nil && s.Halted.Contains(st.First) { // which is why it was held
+			log := *st.Record.Result.Logs()[stream]
 			return cmp.Or(c.Contents.CopyLog(out, log, tailOffset(log.Len(), tail)), c.ctx.Err())
 		}
 		if st.Status == core.IsRunning && !st.Live.Follows && !silent[st.Live.Worker] {

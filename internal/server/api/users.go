@@ -14,6 +14,7 @@ import (
 	"sheaf/internal/refusal"
 	"sheaf/internal/server/audit"
 	"sheaf/internal/server/present"
+	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 )
 
@@ -49,10 +50,8 @@ func (c *call) enrol(name string, change client.UserChange) (warnings []string, 
 // jobsOf has each of a user's jobs, and whether it has ended. The caller holds the lock.
 func (c *call) jobsOf(user string) map[int64]bool {
 	jobs := map[int64]bool{}
-	for view := range c.Core.Jobs() {
-		if view.Spec.Owner == user {
-			jobs[view.ID] = view.Status.Final()
-		}
+	for view := range c.Core.JobsWhere(func(job *spec.Job, _ bool) bool { return job.Owner == user }) {
+		jobs[view.ID] = view.Status.Final()
 	}
 	return jobs
 }
@@ -65,10 +64,8 @@ func (c *call) users() map[string]client.User {
 			logins[grant.Name]++
 		}
 	}
-	for view := range c.Core.Jobs() {
-		if !view.Status.Final() {
-			jobs[view.Spec.Owner]++
-		}
+	for view := range c.Core.JobsWhere(func(_ *spec.Job, ended bool) bool { return !ended }) {
+		jobs[view.Spec.Owner]++
 	}
 	users := map[string]client.User{}
 	for _, name := range append(slices.Collect(maps.Keys(c.Registry.Users)), trust.Owner) {

@@ -103,7 +103,7 @@ func unpack(ctx context.Context, archive *tar.Reader, blobs *blob.Store) (m Mani
 		return m, BadError{errors.New("it is not a backup from `sheaf server backup`; if it was compressed, expand it first")}
 	}
 	err = json.NewDecoder(io.LimitReader(archive, maxManifest)).Decode(&m)
-	if err = cmp.Or(codec.CheckVersion("it", m.Version, version), err); err != nil {
+	if err = cmp.Or(codec.CheckVersion("it", m.Version, version), m.Settings.CheckVersion(), err); err != nil {
 		return m, BadError{err}
 	}
 	for count := 0; ctx.Err() == nil; count++ {

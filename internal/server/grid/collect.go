@@ -38,6 +38,9 @@ func (g *Grid) Forget(ctx context.Context, ids []int64) (forgotten []int64, free
 			jobs[id] = g.Core.Spec(id)
 		}
 		forgotten = g.Core.Forget(ids)
+		for _, id := range forgotten {
+			g.Pardon(id)
+		}
 		return nil
 	})
 	if err != nil || len(forgotten) == 0 {

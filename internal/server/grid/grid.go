@@ -64,6 +64,9 @@ type Grid struct {
 	watchers  map[int64]chan struct{}
 	lastRound time.Duration
 	deadline  time.Duration // when the core wants its next round
+	// faults are by job, and faulty has the jobs that are yet to be held for theirs.
+	faults map[int64]string
+	faulty []int64
 }
 
 // event changes the state inside a round. Its error goes to done, if that is set,
@@ -82,7 +85,7 @@ var ErrStopped = errors.New("the server is stopping, handing over, or opening it
 func Open(ctx context.Context, o store.Options, inForce *atomic.Pointer[Rules], servers func() spec.ServerAccounts) (*Grid, error) {
 	g := &Grid{
 		Log: o.Log, Meters: metrics.NewRounds(), Servers: servers, dir: o.Dir, rules: inForce,
-		inbox: make(chan event, maxRound), stopped: make(chan struct{}), epoch: time.Now(), watchers: map[int64]chan struct{}{},
+		inbox: make(chan event, maxRound), stopped: make(chan struct{}), epoch: time.Now(), watchers: map[int64]chan struct{}{}, faults: map[int64]string{},
 	}
 	g.stop = sync.OnceFunc(func() { close(g.stopped) })
 	g.Life, g.end = context.WithCancel(context.Background())

@@ -66,11 +66,13 @@ func (g *Grid) round(events []event) error {
 		g.Core.RenewLeases()
 	}
 	g.lastRound = now.Mono
+	g.holdFaulty()
 	for i := range events {
 		events[i].err = events[i].apply()
 	}
 	effects := g.Core.Flush()
 	g.deadline = g.Core.Deadline()
+	g.noteFaults()
 	ctx := context.Background() // a round that has begun is finished
 	if took, err := g.Commit(ctx, effects); err != nil {
 		g.broken = true

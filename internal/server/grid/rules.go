@@ -10,6 +10,7 @@ import (
 	"sheaf/internal/cluster"
 	"sheaf/internal/core"
 	"sheaf/internal/server/audit"
+	"sheaf/internal/server/shield"
 	"sheaf/policy"
 )
 
@@ -18,6 +19,8 @@ type Rules struct {
 	core.Config
 	Setup cluster.Setup
 	Since time.Time
+	// Shield is around the policies that the program has added.
+	Shield *shield.Shield
 	// Fault is why the file, as it is now, is not in force.
 	Fault error
 }

@@ -19,6 +19,9 @@ func NewPipe() *Pipe { return &Pipe{conns: make(chan net.Conn), closed: make(cha
 // Dial returns once the connection has been accepted. Its error is [net.ErrClosed] if that never will be.
 func (l *Pipe) Dial(ctx context.Context) (net.Conn, error) {
 	near, far := net.Pipe()
+	if address, ok := ctx.Value(visitorKey{}).(string); ok {
+		far = visiting{far, pipeAddr(address)}
+	}
 	select {
 	case l.conns <- far:
 		return near, nil
@@ -46,4 +49,24 @@ func (l *Pipe) Close() error {
 }
 
 // Addr implements [net.Listener].
-func (*Pipe) Addr() net.Addr { return &net.UnixAddr{Name: "inside", Net: "pipe"} }
+func (*Pipe) Addr() net.Addr { return pipeAddr("inside") }
+
+type pipeAddr string
+
+func (pipeAddr) Network() string  { return "pipe" }
+func (a pipeAddr) String() string { return string(a) }
+
+type visitorKey struct{}
+
+// ForVisitor marks the context of a request that has come from some address. A connection that
+// [Pipe.Dial] makes with it seems to come from there too.
+func ForVisitor(ctx context.Context, address string) context.Context {
+	return context.WithValue(ctx, visitorKey{}, address)
+}
+
+type visiting struct {
+	net.Conn
+	from net.Addr
+}
+
+func (v visiting) RemoteAddr() net.Addr { return v.from }
