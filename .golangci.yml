@@ -39,7 +39,7 @@ linters:
           list-mode: strict
           files:
             - "**/policy/*.go"
-            - "**/internal/{core,spec,wire,match,layout,mapping,units,forecast,swarm,tuning}/*.go"
+            - "**/internal/{core,spec,wire,match,layout,mapping,units,forecast,swarm}/*.go"
             - "**/internal/{worker/state,broker/market,pilot/fleet}/*.go"
             - "!$test"
           allow:
@@ -69,7 +69,6 @@ linters:
             - sheaf/internal/units$
             - sheaf/internal/spec$
             - sheaf/internal/swarm$
-            - sheaf/internal/tuning$
             - sheaf/internal/wire$
             - github.com/RoaringBitmap/roaring/v2$
             - github.com/bits-and-blooms/bitset$
@@ -126,7 +125,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(policy|internal/(core|spec|wire|match|layout|mapping|units|forecast|swarm|tuning|worker/state|broker/market|pilot/fleet))/
+        path-except: ^(policy|internal/(core|spec|wire|match|layout|mapping|units|forecast|swarm|worker/state|broker/market|pilot/fleet))/
       - linters: [revive]
         path: ^cmd/libdrmaa/
         text: underscores # the names are the standard's

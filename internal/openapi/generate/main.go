@@ -32,7 +32,7 @@ const introduction = "Sheaf runs batches of command-line tasks on a grid of work
 	"An operation's `x-roles` are the roles that may call it. To a `user`, another user's job does not exist.\n\n" +
 	"A body of the type `application/jsonl` is described as an array, and has one of its items on each line. " +
 	"An answer that fails part-way carries a `Refusal` in the trailer `" + rest.ErrorTrailer + "`.\n\n" +
-	"Answers may gain properties, and an `x-extensible-enum` may gain values. A JSON request with an unknown property is refused. " +
+	"Answers may gain properties, and an `x-extensible-enum` may gain values. A request with an unknown property or query parameter is refused. " +
 	"Sizes are in bytes. An empty query parameter counts as absent. Routes that are not described here are between Sheaf's own processes, and may change."
 
 const refusals = "The request was refused. The status follows from the code: `invalid` 400, `unauthorized` 401, `forbidden` 403, `not_found` 404, " +

@@ -96,7 +96,7 @@ var readingJobs = []operation{
 			query("quick", flag, "For a caller that asks again and again. Each request looks at up to 5,000 tasks that none before it has, so the groups may have fewer than have failed."),
 		}},
 	{route: "GET /v1/jobs/{job}/logs", id: "getLogs", roles: submitters, summary: "Read what tasks wrote, in task order",
-		about: "That is the accepted output of tasks that have ended, and what running ones have written so far.", gives: octets,
+		about: "That is the accepted output of tasks that have ended, the last of those that `hold_on` has held, and what running ones have written so far.", gives: octets,
 		parameters: []parameter{
 			tasks,
 			query("stream", reference("Stream"), "The default is `stdout`."),
