@@ -83,15 +83,12 @@ func Create(root *os.Root, name string, mode fs.FileMode, content io.Reader) err
 	return errors.Join(err, file.Chmod(mode.Perm()), file.Close())
 }
 
-// Unpack creates an archive's current entry under the given name.
+// Unpack creates the entry that [Each] is at, under the given name.
 func Unpack(root *os.Root, name string, h *tar.Header, archive *tar.Reader) error {
-	if h.Typeflag != tar.TypeReg && h.Typeflag != tar.TypeDir {
-		return fmt.Errorf("%s is neither a file nor a directory", h.Name)
-	}
 	return Create(root, name, h.FileInfo().Mode(), archive)
 }
 
-// Each calls visit with the header of each entry of an archive.
+// Each calls visit with the header of each entry of an archive. It refuses any that Pack would not write.
 func Each(archive *tar.Reader, visit func(*tar.Header) error) error {
 	for {
 		h, err := archive.Next()
@@ -100,7 +97,9 @@ func Each(archive *tar.Reader, visit func(*tar.Header) error) error {
 		} else if err != nil {
 			return err
 		}
-		if err := visit(h); err != nil {
+		if h.Typeflag != tar.TypeReg && (h.Typeflag != tar.TypeDir || h.Size != 0) {
+			return fmt.Errorf("%s is neither a file nor a directory", h.Name)
+		} else if err := visit(h); err != nil {
 			return err
 		}
 	}

@@ -84,6 +84,9 @@ func ParsePaths(patterns []string, sources Sources) ([]Template, error) {
 	}
 	s, templates := newScope(sources), make([]Template, len(patterns))
 	for i, pattern := range patterns {
+		if len(pattern) > maxPathBytes {
+			return nil, fmt.Errorf("the path %.60q is longer than the limit of %d bytes", pattern, maxPathBytes)
+		}
 		err := CheckPath(pattern)
 		if err == nil {
 			templates[i], err = s.parse(pattern)

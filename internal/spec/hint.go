@@ -17,6 +17,8 @@ const largestHint = 1e18
 func ParseHint(text string, sources Sources) (Template, error) {
 	if text == "" {
 		return nil, nil
+	} else if len(text) > MaxNameBytes { // the server fills it in for every task
+		return nil, fmt.Errorf("it is longer than the limit of %d bytes", MaxNameBytes)
 	}
 	s := newScope(sources)
 	t, err := s.parse(text)

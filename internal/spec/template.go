@@ -108,6 +108,8 @@ type scope struct {
 	folded  map[string][]int // by lower-case name
 	numeric []bool           // by column: it comes from a range
 	listed  []bool           // by column: it comes from a file
+	// uses counts the columns of all the placeholders so far, each of which is stored.
+	uses int
 }
 
 func newScope(sources Sources) *scope {
@@ -177,6 +179,9 @@ func (s *scope) parse(text string) (Template, error) {
 		case at[4] >= 0:
 			inner := text[at[4]:at[5]]
 			if part, ok := s.resolve(inner); ok {
+				if s.uses += len(part.Columns); s.uses > MaxCommandBytes {
+					return nil, fmt.Errorf("the placeholders stand for over %d values in all: name the columns that are needed", MaxCommandBytes)
+				}
 				if literal.Len() > 0 {
 					t = append(t, Part{Text: literal.String()})
 					literal.Reset()

@@ -120,3 +120,16 @@ func TestSelectNamesTasksByIndexAndFormatInvertsIt(t *testing.T) {
 		t.Errorf("a long selection is shown as %q", got)
 	}
 }
+
+// Placeholders multiply what they stand for, so a short request could otherwise fill the server's memory.
+func TestPlaceholdersAreBounded(t *testing.T) {
+	many := strings.Repeat("{}", 3000)
+	_, hint := ParseHint(many, list)
+	_, paths := ParsePaths([]string{many}, list)
+	_, _, wide := Compile([]string{many}, false, Sources{{Names: make([]string, 1000), List: "table", Rows: 1}})
+	for want, err := range map[string]error{"limit of 256 bytes": hint, "limit of 4096 bytes": paths, "over 524288 values": wide} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

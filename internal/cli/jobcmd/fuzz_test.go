@@ -1,0 +1,63 @@
+package jobcmd
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"sheaf/internal/fuzztest"
+	"sheaf/internal/jobfile"
+)
+
+// FuzzPlan gives a job file's values to the real flags, and checks the jobs as before a submission.
+func FuzzPlan(f *testing.F) {
+	f.Add("command: echo {} {x}\nrange: 1-9\nparam: {x: [1, 2]}\nmemory: 1G\ngpus: 1/2\nweight: {memory: 3}\nhold-on: 75,99\nlabel: a=b\nstdout: o/{#}\ndeadline: 4h\n")
+	f.Add("jobs:\n  a: {command: [x, {}], range: 1-4, batch: 2, output: 'o{}'}\n  b: {command: y, after-each: a, input-from: a, require: cpus > 1, resource: {r: 1}}\n")
+	keys, words := fileKeys(), slices.Clone(fuzztest.YAML)
+	for _, key := range []string{"each", "table", "spool", "input"} { // these name files to read
+		keys[key] = jobfile.FlagOnly
+	}
+	for key, kind := range keys {
+		if kind != jobfile.FlagOnly {
+			words = append(words, "\n"+key+": ")
+		}
+	}
+	slices.Sort(words)
+	f.Fuzz(func(t *testing.T, text string) {
+		fuzztest.Parse(t, fuzztest.Words(text, words), func(text string) (any, error) {
+			file, err := jobfile.Read(strings.NewReader(text), keys, nil)
+			if err != nil {
+				return nil, err
+			}
+			p, drafts := &plan{file: "job.yaml", workflow: file.Workflow}, map[*jobfile.Job]*draft{}
+			for _, job := range file.Order {
+				if drafts[job], err = p.prepare(job, tables{}, drafts[job.SourcesOf]); err != nil {
+					return nil, err
+				} else if _, err := json.Marshal(drafts[job].spec); err != nil {
+					t.Fatalf("%s cannot be sent: %v", job, err)
+				}
+				p.order = append(p.order, drafts[job])
+			}
+			previews, _, err := p.previews()
+			for i := 0; i < len(previews) && err == nil; i++ {
+				err = p.rehearse(p.order[i], previews[i])
+			}
+			return nil, err
+		})
+	})
+}
+
+func FuzzTarget(f *testing.F) {
+	f.Add("12")
+	f.Add("12.1,4-20:2")
+	f.Fuzz(func(t *testing.T, text string) {
+		targets, ok := fuzztest.Parse(t, text, func(text string) ([]target, error) { return parseTargets([]string{text}) })
+		if !ok {
+			return
+		}
+		if again, err := parseTargets([]string{strings.TrimPrefix(targets[0].String(), "job ")}); err != nil || !slices.Equal(again, targets) {
+			t.Fatalf("%q is %v, which is read as %v, %v", text, targets, again, err)
+		}
+	})
+}
