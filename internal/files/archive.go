@@ -83,8 +83,18 @@ func Create(root *os.Root, name string, mode fs.FileMode, content io.Reader) err
 	return errors.Join(err, file.Chmod(mode.Perm()), file.Close())
 }
 
-// Unpack creates the entry that [Each] is at, under the given name.
+func checkKind(h *tar.Header) error {
+	if h.Typeflag != tar.TypeReg && (h.Typeflag != tar.TypeDir || h.Size != 0) {
+		return fmt.Errorf("%s is neither a file nor a directory", h.Name)
+	}
+	return nil
+}
+
+// Unpack creates an archive's current entry under the given name.
 func Unpack(root *os.Root, name string, h *tar.Header, archive *tar.Reader) error {
+	if err := checkKind(h); err != nil {
+		return err
+	}
 	return Create(root, name, h.FileInfo().Mode(), archive)
 }
 
@@ -97,8 +107,8 @@ func Each(archive *tar.Reader, visit func(*tar.Header) error) error {
 		} else if err != nil {
 			return err
 		}
-		if h.Typeflag != tar.TypeReg && (h.Typeflag != tar.TypeDir || h.Size != 0) {
-			return fmt.Errorf("%s is neither a file nor a directory", h.Name)
+		if err := checkKind(h); err != nil {
+			return err
 		} else if err := visit(h); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@
 package items
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -63,6 +64,14 @@ func Lines(r io.Reader, null bool) (*Table, error) {
 	return t, err
 }
 
+// ScanLines is a [bufio.SplitFunc] that ends a line at LF, CRLF or CR.
+func ScanLines(data []byte, atEOF bool) (int, []byte, error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
 // Table is the rows of a file, which have all been checked.
 type Table struct {
 	// Names are the columns' names. A list has none.
@@ -83,8 +92,10 @@ func (t *Table) Numbered(yield func(line int, row []string) bool) {
 
 func (t *Table) check(unit string) error {
 	var bad error
-	count := 0
+	var last []string
+	count, lastLine := 0, 0
 	err := t.rows(func(line int, row []string) bool {
+		last, lastLine = row, line
 		if count++; count > maxRows {
 			bad = fmt.Errorf("it has over %d items: split it", maxRows)
 		} else if err := spec.CheckRow(row); err != nil {
@@ -94,6 +105,8 @@ func (t *Table) check(unit string) error {
 	})
 	if err = errors.Join(err, bad); err == nil && count == 0 {
 		return ErrEmpty
+	} else if err == nil && t.Names != nil {
+		return t.checkTotals(lastLine, last)
 	}
 	return err
 }

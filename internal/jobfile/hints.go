@@ -72,7 +72,6 @@ var syntaxHints = []struct {
 	line *regexp.Regexp
 	hint string
 }{
-	{regexp.MustCompile("^\\s*```"), "remove the lines of ``` around it"},
 	{regexp.MustCompile(`(:|^\s*-)\s+(\{[^:]*$|\[.*\{)`), `a placeholder at the start of a value, or between [ and ], needs quotes around its whole text, as in "{.}.txt"`},
 	{regexp.MustCompile("(:|^\\s*-|[\\[,])\\s*[*@`%&]"), "a value that begins with *, &, @, % or ` needs quotes"},
 	{regexp.MustCompile(`:\s+".*\\`), "a backslash is special between double quotes, so use single ones"},

@@ -32,6 +32,8 @@ func (f Format) explain(data []byte, err error) error {
 		hint = ", which is indented with spaces and not tabs"
 	case strings.Contains(line, "\u00a0") || at > 0 && bytes.Contains(lines[at-1], []byte(":\u00a0")):
 		hint = ": this line or the one above has a no-break space, as text copied from a page may: type a plain one"
+	case strings.HasPrefix(line[len(indent):], "```"):
+		hint = ": remove the lines of ``` around it"
 	case f.Hint != nil:
 		if hint = f.Hint(line); hint != "" {
 			hint = ": " + hint

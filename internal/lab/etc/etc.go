@@ -3,7 +3,6 @@ package etc
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"sheaf/internal/items"
 	"sheaf/internal/mapping"
 )
 
@@ -31,7 +31,7 @@ const (
 func Read(r io.Reader) (*mapping.Problem, error) {
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
-	lines.Split(splitLines)
+	lines.Split(items.ScanLines)
 	var m matrix
 	number, last := 0, 0
 	for lines.Scan() {
@@ -57,14 +57,6 @@ func Read(r io.Reader) (*mapping.Problem, error) {
 			m.Machines, m.Tasks, m.Tasks, m.Machines)
 	}
 	return &m.Problem, nil
-}
-
-// splitLines ends a line at LF, CRLF or CR.
-func splitLines(data []byte, atEOF bool) (int, []byte, error) {
-	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
-		return i + 1, data[:i], nil
-	}
-	return bufio.ScanLines(data, atEOF)
 }
 
 // matrix is a problem being read.

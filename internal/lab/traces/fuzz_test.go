@@ -24,6 +24,9 @@ func FuzzSWF(f *testing.F) {
 		if !ok {
 			return
 		}
+		if again, err := parseSWF(strings.NewReader(strings.NewReplacer("\r\n", "\r", "\n", "\r").Replace(text)), "log"); err != nil || len(again.Jobs) != len(log.Jobs) {
+			t.Fatalf("with lines that end in CR, it lacks some of its %d jobs: %v", len(log.Jobs), err)
+		}
 		for i, job := range log.Jobs {
 			if !inRange(job.At, job.Work[0], job.Requested) || job.CPUs < 1 || job.CPUs > MaxCPUs || log.Jobs[0].At != 0 || job.At < log.Jobs[max(i-1, 0)].At {
 				t.Fatalf("job %d is %+v", i, job)

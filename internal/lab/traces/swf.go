@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"sheaf/internal/items"
 	"sheaf/internal/lab/model"
 )
 
@@ -51,6 +52,7 @@ func parseSWF(r io.Reader, path string) (*Log, error) {
 	var records []record
 	var skipped, firstSkipped, line int
 	scanner := bufio.NewScanner(r)
+	scanner.Split(items.ScanLines)
 	for scanner.Scan() {
 		line++
 		text, _, _ := bytes.Cut(scanner.Bytes(), []byte{';'})
