@@ -163,7 +163,7 @@ func (o options) has(name string) bool { _, given := o[name]; return given }
 // parse reads a command line that has only options. Each of the bare ones has no argument, each of the valued
 // ones has one, and each of the others may.
 func (c *call) parse(args []string, bare, valued, either string) (options, error) {
-	o := options{}
+	given := map[string][]string{}
 	for len(args) > 0 {
 		name, value := args[0], ""
 		among := func(list string) bool { return slices.Contains(strings.Fields(list), name) }
@@ -175,7 +175,11 @@ func (c *call) parse(args []string, bare, valued, either string) (options, error
 		case !among(bare) && !among(either):
 			return nil, c.misuse("invalid option argument %q", name)
 		}
-		o[name] = strings.TrimPrefix(o[name]+","+value, ",")
+		given[name] = append(given[name], value)
+	}
+	o := options{}
+	for name, values := range given {
+		o[name] = strings.TrimLeft(strings.Join(values, ","), ",")
 	}
 	return o, nil
 }
