@@ -42,6 +42,8 @@ func TestBadRequestsAreNamed(t *testing.T) {
 		want       string
 	}{
 		{submit, "{", 400, "not valid"},
+		{submit, oneTask + "\n" + oneTask, 400, "more than one JSON value"},
+		{submit, oneTask + "}", 400, "not valid"},
 		{submit, job(`"cpu": 1`), 400, "unknown field"},
 		{submit, `{"sandbox": true}`, 400, "command is empty"},
 		{submit, `{"command": ["true"], "dir": "here"}`, 400, "absolute"},

@@ -15,6 +15,7 @@ import (
 	"sheaf/internal/core"
 	"sheaf/internal/server/grid"
 	"sheaf/internal/server/settings"
+	"sheaf/internal/wait"
 	"sheaf/policy"
 )
 
@@ -67,12 +68,7 @@ func (s *Server) loadRules() error {
 // gone changes nothing.
 func (s *Server) watchConfig(g *grid.Grid) {
 	var last []byte
-	for {
-		select {
-		case <-g.Life.Done():
-			return
-		case <-time.After(lookEvery):
-		}
+	for wait.For(g.Life, lookEvery) {
 		old := s.rules.Load()
 		text, err := config.Read(s.configPath())
 		if errors.Is(err, fs.ErrNotExist) && len(old.Setup.Text) == 0 {

@@ -7,17 +7,14 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"sheaf/client"
 	"sheaf/internal/cluster"
 	"sheaf/internal/disk"
 	"sheaf/internal/server/api"
@@ -30,9 +27,6 @@ import (
 	"sheaf/internal/trust"
 	"sheaf/policy"
 )
-
-// reopenPause is the time between attempts to open a store that has failed.
-const reopenPause = 500 * time.Millisecond
 
 // Config is what a server is started with.
 type Config struct {
@@ -158,26 +152,6 @@ func (s *Server) begin(ctx context.Context) (err error) {
 	return nil
 }
 
-// Repair opens a server's directory, giving up whatever follows damage in its
-// journal. It reports what it did to the log.
-func Repair(ctx context.Context, dir string, log *slog.Logger) error {
-	if _, err := os.Stat(dir); err != nil {
-		return fmt.Errorf("there is no server's state to repair: %w", err)
-	}
-	lock, err := disk.Lock(dir)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if seat, err := cluster.ReadSeat(dir); err != nil {
-		return err
-	} else if seat != nil && seat.Stage == cluster.Joined {
-		return fmt.Errorf("this server is one of a cluster, and needs no repair: while the other two are up, move %s aside and start it with --join; "+
-			"if they are lost for good, restore a backup", dir)
-	}
-	return grid.WithOwn(ctx, dir, true, log, func(*grid.Grid) error { return nil })
-}
-
 // Clustered reports whether the server has a part in a cluster.
 func (s *Server) Clustered() bool { return s.member.Load() != nil }
 
@@ -191,60 +165,6 @@ func (s *Server) Close() error {
 	s.enlisting.Unlock()
 	s.routines.Wait()
 	return errors.Join(s.http.Close(), s.lock.Close())
-}
-
-// open opens the grid, waiting while the disk is full.
-func (s *Server) open(ctx context.Context) (*grid.Grid, error) {
-	for warned := false; ; warned = true {
-		full := store.CheckSpace(s.config.Dir, store.NoSpace)
-		if full == nil {
-			g, err := grid.Open(ctx, store.Options{Dir: s.config.Dir, Source: store.Own(ctx, s.config.Dir, false), Log: s.config.Log}, &s.rules, s.accounts)
-			if err == nil {
-				return g, nil
-			} else if full = store.CheckSpace(s.config.Dir, store.NoSpace); full == nil {
-				return nil, err
-			}
-		}
-		if s.set(nil, full); !warned {
-			s.config.Log.Warn(full.Error())
-		}
-		select {
-		case <-ctx.Done():
-			return nil, full
-		case <-time.After(reopenPause):
-		}
-	}
-}
-
-// supervise runs a lone server's grid, and opens it again whenever its store fails.
-func (s *Server) supervise(ctx context.Context, g *grid.Grid) {
-	log := s.config.Log
-	for {
-		if !s.config.Private {
-			g.StartChores()
-			g.Go(func() { s.watchConfig(g) })
-		}
-		err := g.Run(ctx)
-		s.set(nil, grid.ErrStopped)
-		if closeErr := g.Close(); err == nil {
-			if closeErr != nil {
-				log.Warn("closing the store", "error", closeErr)
-			}
-			return
-		}
-		for g = nil; g == nil; {
-			log.Error("the store failed; opening it again", "error", err)
-			s.set(nil, &client.Error{Code: client.CodeUnavailable, Message: "the server's store failed, and is being opened again: " + err.Error()})
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(reopenPause):
-				g, err = s.open(ctx)
-			}
-		}
-		log.Info("the store is open again")
-		s.set(g, nil)
-	}
 }
 
 func (s *Server) set(g *grid.Grid, outage error) {

@@ -116,6 +116,11 @@ func (c *call) decodeUpTo(limit int64, v any) error {
 	decoder := json.NewDecoder(http.MaxBytesReader(c.w, c.r.Body, limit))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(v)
+	if err == nil {
+		if _, err = decoder.Token(); err == nil {
+			err = errors.New("it has more than one JSON value")
+		}
+	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return refusal.New(client.CodeInvalid, "the request is over the limit of %d MiB: upload many values as a list", limit>>20)
 	} else if err != nil && !errors.Is(err, io.EOF) {

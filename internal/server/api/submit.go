@@ -221,7 +221,7 @@ func (c *call) warnOfNobody(job *spec.Job) (warnings []string) {
 	}
 	demotes := func(w core.WorkerView) bool {
 		m := &w.Machine
-		return w.Connected && m.UID == "0" && !m.AllowRoot && (job.Owner != trust.Owner || c.Servers().On(m.Host) == "")
+		return w.Connected && m.UID == "0" && !m.AllowRoot && (job.Owner != trust.Owner || c.ServerAccounts().On(m.Host) == "")
 	}
 	_ = c.Read(func() error { // a grid that has stopped refuses the job
 		if c.AccountsOf(job.Owner).Mapped == "" && slices.ContainsFunc(c.Core.Workers(), demotes) {

@@ -9,12 +9,12 @@ import (
 
 // confine keeps other users' tasks off a worker that would run them under a server's account.
 func (g *Grid) confine(m *wire.Machine) {
-	m.OwnerOnly = m.OwnerOnly || g.Servers().Exposed(m.Host, m.UID)
+	m.OwnerOnly = m.OwnerOnly || g.ServerAccounts().Exposed(m.Host, m.UID)
 }
 
 // AccountsOf is what a worker must know to choose the account for a user's task. The caller holds the lock.
 func (g *Grid) AccountsOf(user string) spec.Accounts {
-	return spec.Accounts{Mapped: g.Registry.Users[user].Account, Servers: g.Servers()}
+	return spec.Accounts{Mapped: g.Registry.Users[user].Account, Servers: g.ServerAccounts()}
 }
 
 // template is a job's as a worker gets it. The caller holds the lock.
@@ -29,7 +29,7 @@ func (g *Grid) template(job *spec.Job) *spec.Run {
 func (g *Grid) IntroduceServers(addresses []string) {
 	var exposed []string
 	_ = g.Read(func() error { // a grid that has stopped has no workers
-		servers := g.Servers()
+		servers := g.ServerAccounts()
 		for _, w := range g.Core.Workers() {
 			if m := &w.Machine; w.Connected && !m.OwnerOnly && servers.Exposed(m.Host, m.UID) {
 				exposed = append(exposed, w.Name)

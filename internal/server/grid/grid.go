@@ -36,8 +36,8 @@ type Grid struct {
 	Results  *results.Reader
 	Meters   *metrics.Rounds
 	Activity activity.Log
-	// Servers gives the accounts of all the grid's servers.
-	Servers func() spec.ServerAccounts
+	// ServerAccounts gives those of all the grid's servers.
+	ServerAccounts func() spec.ServerAccounts
 	// Collecting keeps blobs from being removed while a job that names them is checked.
 	Collecting sync.RWMutex
 	// Life ends when the grid closes, which waits for its thinkers.
@@ -84,7 +84,7 @@ var ErrStopped = errors.New("the server is stopping, handing over, or opening it
 // Open reads a store. The grid keeps the rules that are in force where its server, which outlasts it, finds them.
 func Open(ctx context.Context, o store.Options, inForce *atomic.Pointer[Rules], servers func() spec.ServerAccounts) (*Grid, error) {
 	g := &Grid{
-		Log: o.Log, Meters: metrics.NewRounds(), Servers: servers, dir: o.Dir, rules: inForce,
+		Log: o.Log, Meters: metrics.NewRounds(), ServerAccounts: servers, dir: o.Dir, rules: inForce,
 		inbox: make(chan event, maxRound), stopped: make(chan struct{}), epoch: time.Now(), watchers: map[int64]chan struct{}{}, faults: map[int64]string{},
 	}
 	g.stop = sync.OnceFunc(func() { close(g.stopped) })
@@ -110,7 +110,7 @@ func WithOwn(ctx context.Context, dir string, repair bool, log *slog.Logger, use
 }
 
 func (g *Grid) begin(ctx context.Context, o store.Options) error {
-	if err := g.Store.Open(ctx, o, g.Bus, g.Rules().Config); err != nil {
+	if err := g.Load(ctx, o, g.Bus, g.Rules().Config); err != nil {
 		return err
 	}
 	g.Contents = contents.New(g.Blobs, g.dir, store.LowSpace)

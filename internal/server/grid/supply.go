@@ -12,6 +12,7 @@ import (
 	"sheaf/internal/server/contents"
 	"sheaf/internal/server/results"
 	"sheaf/internal/spec"
+	"sheaf/internal/wait"
 )
 
 // This file makes the outputs of jobs the inputs of those that wait for them. A whole job's become a
@@ -24,21 +25,19 @@ const supplyPause = 5 * time.Second
 // supply gathers the outputs of the whole jobs that one has waited for, and lets it go on.
 func (g *Grid) supply(id int64, job *spec.Job) {
 	for {
-		err := g.trySupply(id, job)
-		if refusal.Code(err) == client.CodeMissing {
-			continue // a blob that was there already has been removed
-		} else if err == nil || errors.Is(err, ErrStopped) || g.Life.Err() != nil {
+		switch err := g.trySupply(id, job); {
+		case refusal.Code(err) == client.CodeMissing: // a blob that was there already has been removed
+		case err == nil || errors.Is(err, ErrStopped) || g.Life.Err() != nil:
 			return
-		} else if !errors.Is(err, contents.ErrNoSpace) && !disk.Full(err) && !errors.Is(err, blob.ErrUnavailable) && g.History.Flush() == nil {
+		case !errors.Is(err, contents.ErrNoSpace) && !disk.Full(err) && !errors.Is(err, blob.ErrUnavailable) && g.History.Flush() == nil:
 			fault := "the outputs that it takes cannot be had: " + err.Error()
 			_ = g.Do(func() error { g.Core.Supply(core.Supplied{Job: id, Bulk: job.Run.Bulk, Fault: fault}); return nil }) // or else it is asked again
 			return
-		}
-		g.Log.Warn("a job waits for the outputs that it takes", "job", id, "error", err)
-		select {
-		case <-g.Life.Done():
-			return
-		case <-time.After(supplyPause):
+		default:
+			g.Log.Warn("a job waits for the outputs that it takes", "job", id, "error", err)
+			if !wait.For(g.Life, supplyPause) {
+				return
+			}
 		}
 	}
 }

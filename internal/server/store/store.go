@@ -107,12 +107,12 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// Open makes the image of a zero store. After an error the caller still stops the bus, and closes the store.
-func (s *Store) Open(ctx context.Context, o Options, engine *bus.Server, config core.Config) error {
+// Load makes the image of a zero store. After an error the caller still stops the bus, and closes the store.
+func (s *Store) Load(ctx context.Context, o Options, engine *bus.Server, config core.Config) error {
 	parts, err := o.Source(engine)
 	if s.journal, s.Blobs = parts.Journal, parts.Blobs; err != nil {
 		return err
-	} else if err := s.load(ctx, o, parts.Content, config); err != nil {
+	} else if err := s.recall(ctx, o, parts.Content, config); err != nil {
 		return err
 	}
 	if lost := s.Ledger.GivenUp(); len(lost) > 0 {
@@ -122,8 +122,8 @@ func (s *Store) Open(ctx context.Context, o Options, engine *bus.Server, config 
 	return nil
 }
 
-// load makes the image from what the journal holds.
-func (s *Store) load(ctx context.Context, o Options, content *journal.Content, config core.Config) (err error) {
+// recall makes the image from what the journal holds.
+func (s *Store) recall(ctx context.Context, o Options, content *journal.Content, config core.Config) (err error) {
 	dir, repair, log := o.Dir, o.Repair, o.Log
 	if content.Notice != "" {
 		log.Warn(content.Notice)
@@ -223,7 +223,7 @@ func (s *Store) Recent(job int64, after uint64) (records []core.Record, complete
 	return slices.Clip(records), true
 }
 
-// Close also takes a store that has failed to open.
+// Close also takes a store that has failed to load.
 func (s *Store) Close() (err error) {
 	if s.History != nil {
 		err = s.History.Close()
