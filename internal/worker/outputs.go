@@ -34,7 +34,9 @@ func (box *sandbox) packOutputs(a *attempt) (parts []wire.Part, err error) {
 		}
 		if err != nil {
 			return nil, fmt.Errorf("bad output: %w", err)
-		} else if err := archive.Close(); err != nil {
+		}
+		// An archive's end mark is left out: its 1 KiB would double what the server stores for a small output.
+		if err := archive.Flush(); err != nil {
 			return nil, err
 		}
 		parts = append(parts, sum.Part)
