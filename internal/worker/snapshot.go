@@ -242,10 +242,12 @@ func readAbout(archive *tar.Reader) (head about, err error) {
 	if _, err = archive.Next(); err == nil {
 		err = codec.NewDecoder(io.LimitReader(archive, 1<<16)).Decode(&head)
 	}
-	if err != nil {
+	if tooNew := codec.CheckVersion("the snapshot", head.Version, snapshotVersion); tooNew != nil {
+		return head, tooNew // whether or not its other fields fit
+	} else if err != nil {
 		return head, fmt.Errorf("the snapshot is damaged: %w", err)
 	}
-	return head, codec.CheckVersion("the snapshot", head.Version, snapshotVersion)
+	return head, nil
 }
 
 // upload sends the latest snapshot until the server has it or does not want it, and
