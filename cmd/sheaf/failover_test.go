@@ -3,7 +3,6 @@
 package main
 
 import (
-	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,8 +16,8 @@ import (
 	"sheaf/client"
 )
 
-// campaign has three servers on hosts of their own, 10.9.0.1 to 3, and its users and workers on a fourth.
-type campaign struct {
+// trio has three servers on hosts of their own, 10.9.0.1 to 3, and its users and workers on a fourth.
+type trio struct {
 	*sites
 	net   *network
 	hosts [][]string
@@ -26,11 +25,9 @@ type campaign struct {
 	nats []*process
 }
 
-func newCampaign(t *testing.T) *campaign {
+func newTrio(t *testing.T) *trio {
 	g := newGrid(t)
-	c := &campaign{sites: &sites{grid: g}, net: &network{grid: g, prefix: "sheaf-" + rand.Text()[:8] + "-"}}
-	c.net.addNamespace("switch")
-	c.net.in("switch", "ip link add hub type bridge && ip link set hub up")
+	c := &trio{sites: &sites{grid: g}, net: newSwitch(g)}
 	for i := range 3 {
 		c.hosts = append(c.hosts, c.net.addHost(hostName(i)))
 	}
@@ -38,22 +35,21 @@ func newCampaign(t *testing.T) *campaign {
 	return c
 }
 
-func hostName(i int) string    { return fmt.Sprint("s", i+1) }
-func hostAddress(i int) string { return fmt.Sprint("10.9.0.", i+1) }
+func hostName(i int) string { return fmt.Sprint("s", i+1) }
 
 // startOn runs any program on the host of a launcher.
-func (c *campaign) startOn(launcher []string, args ...string) *process {
+func (c *trio) startOn(launcher []string, args ...string) *process {
 	cmd, args := c.command(), slices.Concat(launcher, args)
 	cmd.Args = args
 	return c.launch(cmd)
 }
 
-// faults each befall the leader's host, and return what heals it.
-var faults = []struct {
+// leaderFaults each befall the leader's host, and return what heals it.
+var leaderFaults = []struct {
 	name   string
-	befall func(c *campaign, i int) (heal func())
+	befall func(c *trio, i int) (heal func())
 }{
-	{"killed", func(c *campaign, i int) func() {
+	{"killed", func(c *trio, i int) func() {
 		if c.all[i].server.kill(); c.nats != nil {
 			c.nats[i].kill()
 		}
@@ -64,24 +60,13 @@ var faults = []struct {
 			c.all[i].restart()
 		}
 	}},
-	{"frozen", func(c *campaign, i int) func() {
+	{"frozen", func(c *trio, i int) func() {
 		c.all[i].server.signal(syscall.SIGSTOP)
 		return func() { c.all[i].server.signal(syscall.SIGCONT) }
 	}},
-	{"cut off", func(c *campaign, i int) func() {
-		c.net.in("switch", fmt.Sprintf("ip link set port%d nomaster", i+1))
-		return func() { c.net.in("switch", fmt.Sprintf("ip link set port%d master hub", i+1)) }
-	}},
+	{"cut off", func(c *trio, i int) func() { return c.net.unplug(i) }},
 	// Users and workers still reach it, and must not be served by it.
-	{"cut off from the other servers", func(c *campaign, i int) func() {
-		others := func(command string) {
-			for _, other := range []int{(i + 1) % 3, (i + 2) % 3} {
-				c.net.in(hostName(i), fmt.Sprintf(command, hostAddress(other)))
-			}
-		}
-		others("ip neighbour replace %s lladdr 02:00:00:00:00:01 dev eth0")
-		return func() { others("ip neighbour delete %s dev eth0") }
-	}},
+	{"cut off from the other servers", func(c *trio, i int) func() { return c.net.part(i, (i+1)%3, (i+2)%3) }},
 }
 
 // load submits until it is told to stop. Each attempt's output is its own, so a result that was
@@ -94,7 +79,7 @@ const load = `while [ ! -e stop ]; do
 	sleep 0.3
 done`
 
-func (c *campaign) fight(rounds int) {
+func (c *trio) fight(rounds int) {
 	t := c.t
 	c.settled(2)
 	c.startWorker("w1", 3, "--allow-root")
@@ -107,7 +92,7 @@ func (c *campaign) fight(rounds int) {
 	c.untilWords("acknowledged", 1)
 
 	for round := range rounds {
-		fault, leader := faults[round%len(faults)], c.settled(2)
+		fault, leader := leaderFaults[round%len(leaderFaults)], c.settled(2)
 		began := time.Now()
 		heal := fault.befall(c, slices.Index(c.all, leader))
 		equal(t, "the output", c.ok("run", "--priority", "1", "--", "echo", "resumed"), "resumed\n")
@@ -127,7 +112,7 @@ func (c *campaign) fight(rounds int) {
 }
 
 // checkResults compares what the grid has now with what it told its users on the way.
-func (c *campaign) checkResults(watched string) {
+func (c *trio) checkResults(watched string) {
 	t := c.t
 	accepted, tasks := map[[2]int64]int{}, int64(0)
 	for _, a := range report[client.Attempt](c.grid, "usage", "--attempts") {
@@ -168,11 +153,11 @@ func rounds(usual int) int {
 }
 
 func TestFailoverOnEmbeddedNATS(t *testing.T) {
-	c := newCampaign(t)
+	c := newTrio(t)
 	for i, host := range c.hosts {
 		c.addSite(hostName(i)+":7433", host, "--listen", ":7433")
 	}
-	c.fight(rounds(len(faults)))
+	c.fight(rounds(len(leaderFaults)))
 }
 
 const natsConfig = `server_name: %[1]s
@@ -184,7 +169,7 @@ cluster { name: c, listen: %[2]s:6222, routes: [nats://10.9.0.1:6222, nats://10.
 `
 
 func TestFailoverOnSeparateNATS(t *testing.T) {
-	c := newCampaign(t)
+	c := newTrio(t)
 	program := filepath.Join(c.root, "nats-server")
 	if out, err := exec.Command("go", "build", "-o", program, "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
 		t.Fatalf("building nats-server: %v: %s", err, out)

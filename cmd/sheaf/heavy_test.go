@@ -86,6 +86,27 @@ func TestServerDiskFull(t *testing.T) {
 	equal(t, "the logs", g.ok("logs", job), strings.ReplaceAll(numbers(20), "\n", "\n"+filler))
 }
 
+func TestDeliveryOutlastsAFullDisk(t *testing.T) {
+	g := newGrid(t)
+	g.smallDisk(g.home, "96m")
+	g.startServer()
+	g.startWorker("w", 2)
+	run := g.start(runOf(g.reaching(`echo {} >>"$D/ran"; `+gate(`"$D/go{}"`)+"; seq 5000 | tee out{}", "--range", "1-2", "--output", "out{}", "--replicate", "off"))...)
+	g.untilWords("ran", 2)
+	// It hears of the first success only once the second has failed to be stored.
+	run.signal(syscall.SIGSTOP)
+	g.open("go1")
+	g.ok("wait", "1.1")
+	free := g.fill(g.home)
+	g.open("go2")
+	g.server.says("disk is full")
+	run.signal(syscall.SIGCONT)
+	g.run("status").exits(1, "disk is full")
+	free()
+	run.exits(0)
+	equal(t, "the outputs", g.read("out1")+g.read("out2"), numbers(5000)+numbers(5000))
+}
+
 func TestServerStartedOnFullDiskWaitsForSpace(t *testing.T) {
 	g := newGrid(t)
 	g.smallDisk(g.home, "96m")

@@ -16,14 +16,23 @@ import (
 type network struct {
 	*grid
 	prefix string
-	hosts  int
+	// hosts has their names. Methods take a host by its place here.
+	hosts []string
+}
+
+func hostAddress(host int) string { return fmt.Sprint("10.9.0.", host+1) }
+
+// newSwitch returns a network without hosts.
+func newSwitch(g *grid) *network {
+	n := &network{grid: g, prefix: "sheaf-" + rand.Text()[:8] + "-"}
+	n.addNamespace("switch")
+	n.in("switch", "ip link add hub type bridge && ip link set hub up")
+	return n
 }
 
 // newNetwork moves a grid's server and commands onto the first host, whose link sends at some rate.
 func newNetwork(g *grid, rate string) *network {
-	n := &network{grid: g, prefix: "sheaf-" + rand.Text()[:8] + "-"}
-	n.addNamespace("switch")
-	n.in("switch", "ip link add hub type bridge && ip link set hub up")
+	n := newSwitch(g)
 	g.launcher = n.addHost("server")
 	n.in("server", "tc qdisc add dev eth0 root tbf burst 256kb latency 50ms rate "+rate)
 	g.startServer("--listen", "10.9.0.1:0")
@@ -46,11 +55,29 @@ func (n *network) addNamespace(name string) {
 
 // addHost returns what runs a command there.
 func (n *network) addHost(name string) []string {
-	n.hosts++
+	host := len(n.hosts)
+	n.hosts = append(n.hosts, name)
 	n.addNamespace(name)
-	n.in("switch", fmt.Sprintf("ip link add port%d type veth peer name eth0 netns %s && ip link set port%[1]d master hub up", n.hosts, n.prefix+name))
-	n.in(name, fmt.Sprintf("ip address add 10.9.0.%d/24 dev eth0 && ip link set eth0 up && ip link set lo up", n.hosts))
+	n.in("switch", fmt.Sprintf("ip link add port%d type veth peer name eth0 netns %s && ip link set port%[1]d master hub up", host, n.prefix+name))
+	n.in(name, fmt.Sprintf("ip address add %s/24 dev eth0 && ip link set eth0 up && ip link set lo up", hostAddress(host)))
 	return []string{"ip", "netns", "exec", n.prefix + name, "unshare", "--uts", "sh", "-c", `hostname "$0" && exec "$@"`, name}
+}
+
+// unplug takes a host off the switch, unknown to it.
+func (n *network) unplug(host int) (heal func()) {
+	n.in("switch", fmt.Sprintf("ip link set port%d nomaster", host))
+	return func() { n.in("switch", fmt.Sprintf("ip link set port%d master hub", host)) }
+}
+
+// part makes a host's packets to some others vanish, as at a firewall.
+func (n *network) part(host int, others ...int) (heal func()) {
+	forEach := func(command string) {
+		for _, other := range others {
+			n.in(n.hosts[host], fmt.Sprintf(command, hostAddress(other)))
+		}
+	}
+	forEach("ip neighbour replace %s lladdr 02:00:00:00:00:01 dev eth0")
+	return func() { forEach("ip neighbour delete %s dev eth0") }
 }
 
 func (n *network) addWorker(name string, flags ...string) *process {
@@ -78,9 +105,8 @@ func TestPeersAcrossANetwork(t *testing.T) {
 	}
 	moved(t, n.summed("table", "b"), 0, first.FromServer)
 
-	// Its packets to the others vanish, as at a firewall.
 	walled := n.addWorker("walled")
-	n.in("walled", "ip neighbour replace 10.9.0.2 lladdr 02:00:00:00:00:01 dev eth0 && ip neighbour replace 10.9.0.3 lladdr 02:00:00:00:00:01 dev eth0")
+	n.part(3, 1, 2)
 	moved(t, n.summed("table", "walled"), first.FromServer, 0)
 	walled.says("cannot fetch from another worker")
 }
