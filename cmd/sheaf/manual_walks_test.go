@@ -32,6 +32,7 @@ var manualWalks = map[string]func(*manualReader){
 	"docs/petri.md":        (*manualReader).walkPetri,
 	"docs/pilots.md":       (*manualReader).walkPilots,
 	"docs/policies.md":     (*manualReader).walkPolicies,
+	"docs/reference.md":    (*manualReader).walkReference,
 	"docs/running.md":      (*manualReader).walkRunning,
 	"docs/sandboxes.md":    (*manualReader).walkSandboxes,
 	"docs/scenarios.md":    (*manualReader).walkScenarios,
@@ -84,6 +85,10 @@ func (r *manualReader) walkRunning() {
 	contains(r.t, "the output", r.doUntil(""), "classified cat.png\n", "classified dog.png\n")
 	equal(r.t, "the count", strings.TrimSpace(r.read("counts/b c.txt")), "1")
 	equal(r.t, "the compressed file", r.read("b c.wav.gz"), "second\n")
+}
+
+func (r *manualReader) walkReference() {
+	contains(r.t, "what jq is given", r.doUntil(""), `"index":11`, `"exit_code":0`, `"duration":`, `"stdout":"11: 11\n"`)
 }
 
 func (r *manualReader) walkSandboxes() {
