@@ -103,3 +103,15 @@ func TestSubmitWarnsWhenNothingFits(t *testing.T) {
 	g.startWorker("big", 4, "--memory", "4G", "--gpus", "1")
 	g.ok(jobs...)
 }
+
+func TestRunSaysThatATaskIsHeld(t *testing.T) {
+	g := startGrid(t)
+	g.startWorker("w1", 1)
+	run := g.start(append([]string{"run"}, sh("test -e mended || exit 3", "--hold-on", "3")...)...)
+	g.until("run to speak of the hold", func() bool { return strings.Contains(run.stderr(), "sheaf release 1") })
+	g.write("mended", "")
+	g.ok("release", "1")
+	if run.exits(0); strings.Contains(run.stderr(), "trying again") {
+		t.Errorf("it claimed to try a held task again:\n%s", run.stderr())
+	}
+}

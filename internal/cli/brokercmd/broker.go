@@ -147,7 +147,7 @@ That admits nobody. Users still need a token from "sheaf token user" at the grid
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.Var(&price, "price", "what one CPU costs for an hour, in the unit that the broker's members agree on (default 0)")
-	flags.Var((*kit.Size)(&terms.Bandwidth), "bandwidth", "what the grid's link carries in a second (default: the rate at which its workers get inputs)")
+	flags.Var((*kit.Size)(&terms.Bandwidth), "bandwidth", "what the grid's link carries in a second (default the rate at which its workers get inputs)")
 	flags.StringVar(&terms.Contact, "contact", "", "tell users who have no login here to ask `WHOM`")
 	AddFlag(command, &name)
 	a.AddGridFlag(command)

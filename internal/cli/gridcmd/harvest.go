@@ -34,7 +34,7 @@ func (h *harvestFlags) addTo(command *cobra.Command) {
 	flags.StringVar(&h.check, "owner-check", "", "sense the owner by a shell `COMMAND`, run every second: exit 0 means in use")
 	flags.StringArrayVar(&h.hours, "owner-hours", nil, "count the machine as in use in these `HOURS`, such as 'Mon-Fri 8-18' (repeatable)")
 	flags.Var(&h.idle, "owner-idle", "how long the owner must have been away (default 5m)")
-	flags.StringVar(&h.reaction, "on-owner", "", "`ACTION` for tasks when the owner returns: migrate, suspend or background (default: as its policy group says, or migrate)")
+	flags.StringVar(&h.reaction, "on-owner", "", "`ACTION` for tasks when the owner returns: migrate, suspend or background (default as its policy group says, or migrate)")
 	flags.Var(&h.patience, "suspend-for", "how long tasks stay suspended before they migrate (default 10m)")
 	kit.CompleteWords(command, "on-owner", string(state.Migrate), string(state.Suspend), string(state.Background))
 }

@@ -28,7 +28,7 @@ type clusterFlags struct {
 
 func (f *clusterFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar(&f.join, "join", "", "become another server of a grid, with a `TOKEN` from \"sheaf token server\" (default $"+home.ServerJoinVariable+")")
-	flags.StringVar(&f.listen, "cluster-listen", "", "listen for a cluster's other servers on `HOST:PORT` (default: --listen's port plus 1000, or as last time)")
+	flags.StringVar(&f.listen, "cluster-listen", "", "listen for a cluster's other servers on `HOST:PORT` (default --listen's port plus 1000, or as last time)")
 	flags.StringVar(&f.nats, "nats", "", "keep the grid's state in the NATS cluster at `URL,...` (default $"+home.NATSVariable+", or as last time)")
 	flags.StringVar(&f.credentials, "nats-creds", "", "log in to that cluster with the credentials in `FILE`")
 	flags.StringVar(&f.roots, "nats-ca", "", "trust that cluster's certificates by the PEM `FILE`")

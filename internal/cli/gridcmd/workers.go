@@ -105,9 +105,9 @@ func (a *app) workerResumeCommand() *cobra.Command {
 func (a *app) workerApproveCommand() *cobra.Command {
 	return a.workerChange(&cobra.Command{
 		Use: "approve NAME...", Short: "Let a pending or revoked worker take tasks",
-		Long: `Let a worker take tasks that waits for approval, as new ones do after "sheaf server start
---approve-workers", or that was revoked. "sheaf worker list" shows where it joined from,
-and the key that it also prints itself.`,
+		Long: `Let a worker take tasks if it was revoked, or waits for approval as new ones do after
+"sheaf server start --approve-workers". "sheaf worker list" shows where it joined
+from, and the key that it also prints itself.`,
 	}, func(ctx context.Context, c *client.Client, name string) (*client.Worker, error) {
 		return c.Approve(ctx, name)
 	})

@@ -22,7 +22,7 @@ already there are replaced.`,
 		Example: "  sheaf wait 12 && sheaf fetch 12 --into results",
 		Args:    needsJob(kit.OneArg), ValidArgsFunction: a.CompleteJobs,
 	}
-	command.Flags().StringVar(&into, "into", "", "deliver under `DIR` (default .)")
+	command.Flags().StringVar(&into, "into", "", "deliver outputs under `DIR` (default .)")
 	return a.Reporting(a.WithClient(command, func(ctx context.Context, c *client.Client, args []string) error {
 		targets, err := parseTargets(args)
 		if err != nil {

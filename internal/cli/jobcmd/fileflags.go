@@ -18,7 +18,7 @@ func (f *fileFlags) addTo(flags *pflag.FlagSet, s *client.JobSpec) {
 	flags.StringArrayVar(&s.Bundles, "data", nil, "put the bundle `NAME`, from sheaf data put, into each task's sandbox, read-only (repeatable)")
 	flags.StringArrayVar(&f.outputs, "output", nil, "deliver `PATH` from each task's sandbox (repeatable)")
 	flags.BoolVar(&s.Sandbox, "sandbox", false, "run each attempt in a private directory, as --input and --output do")
-	flags.StringVar(&s.Replicate, "replicate", "", "`WHEN` slow tasks may be copied: on, off or auto (default: with --output, --snapshot or --sandbox)")
+	flags.StringVar(&s.Replicate, "replicate", "", "`WHEN` slow tasks may be copied: on, off or auto (default with --output, --snapshot or --sandbox)")
 	flags.StringArrayVar(&f.snapshots, "snapshot", nil, "`PATH` holds a task's progress, from which it can go on elsewhere (repeatable)")
 	flags.Var(kit.Seconds(&f.snapshot.Every), "snapshot-every", "how often to take a snapshot (default 10m)")
 	flags.StringVar(&f.snapshot.Signal, "snapshot-signal", "", "ask the task to save with the signal `NAME`, such as USR1")

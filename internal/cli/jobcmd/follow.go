@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,13 +29,16 @@ type follower struct {
 	receipts *receipts
 	// printed is the draft's.
 	printed *roaring64.Bitmap
-	quiet   bool
+	// holdOn is the job's --hold-on, if this command submitted it.
+	holdOn []int
+	quiet  bool
 	// private is set if the job's id will mean nothing once this command ends.
 	private bool
 	// member is nil unless the job is followed beside others.
 	member *member
 
 	obstacle     bool // it has been reported
+	halted       bool // tasks that --hold-on holds have been reported
 	disconnected atomic.Bool
 	unstartable  bool // a command that cannot start has been reported
 	stuck        atomic.Bool
@@ -157,7 +161,10 @@ func (f *follower) remarkOnJob(job *client.Job) {
 	if job.Obstacle != nil && !f.obstacle && f.member.isNews(job.Obstacle) {
 		f.warnOfObstacle(job)
 	}
-	f.obstacle = job.Obstacle != nil
+	if job.Halted > 0 && !f.halted && f.holdOn != nil {
+		f.Warn("job %d waits, because --hold-on holds a task: see `sheaf tasks %[1]d --state held%s`, and go on with `sheaf release %[1]d%[2]s`", job.ID, f.GridFlag())
+	}
+	f.obstacle, f.halted = job.Obstacle != nil, job.Halted > 0
 }
 
 // remarkOnTask says at once what would otherwise be puzzling until the summary.
@@ -169,6 +176,8 @@ func (f *follower) remarkOnTask(task *client.Task, job *client.Job) {
 	}
 	switch {
 	case f.quiet:
+	case f.holdOn != nil && (task.Outcome == client.OutcomeNotStarted || task.ExitCode != nil && slices.Contains(f.holdOn, *task.ExitCode)):
+		// It is held, and not tried again, which remarkOnJob says.
 	case task.State == client.Waiting && task.Outcome == client.OutcomeEvicted && f.options.Output == client.LiveOutput:
 		f.Note("%s %d is moving from %s: %s", which, task.Index, task.Worker, console.Inert(task.Error))
 	case task.State == client.Waiting && f.options.Output == client.LiveOutput:

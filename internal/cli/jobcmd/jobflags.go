@@ -91,7 +91,7 @@ func (f *jobFlags) addTo(flags *pflag.FlagSet) {
 	flags.Var((*kit.GPUs)(&s.GPUs), "gpus", "give each task `N` GPUs, or a part of one such as 0.5, in CUDA_VISIBLE_DEVICES")
 	flags.Var((*kit.Counts)(&s.Resources), "resource", "each task needs `NAME=N` of a countable resource, such as a licence (repeatable)")
 	flags.Var((*kit.Positive)(&s.Nodes), "nodes", "each task spans N workers, and has what it needs on each")
-	flags.StringSliceVar(&s.Queues, "queue", nil, "run only in the queue `NAME` (repeatable; default: all that admit the job)")
+	flags.StringSliceVar(&s.Queues, "queue", nil, "run only in the queue `NAME` (repeatable; default all that admit the job)")
 	flags.Var((*kit.Deadline)(&s.Deadline), "deadline", "go ahead in order to end by `TIME`, such as 18:00, '2030-01-31 09:00' or 4h from now")
 	flags.Var(kit.Seconds(&s.TimeLimit), "time-limit", "fail a task that runs longer, such as 90s or 2h")
 	s.MaxOutput = spec.DefaultMaxOutput
@@ -104,7 +104,7 @@ func (f *jobFlags) addTo(flags *pflag.FlagSet) {
 	flags.IntVar(&s.Priority, "priority", 0, "of your jobs, those with a higher `N` go first")
 	flags.StringVar(&s.Name, "name", "", "call the job `NAME`")
 	flags.Var((*labels)(&s.Labels), "label", "note `KEY=VALUE` on the job (repeatable)")
-	flags.StringVar(&s.Policy, "policy", "", "place tasks by the policy `NAME`, from sheaf policies (default: the grid's, or "+policy.Default+")")
+	flags.StringVar(&s.Policy, "policy", "", "place tasks by the policy `NAME`, from sheaf policies (default the grid's, or "+policy.Default+")")
 	flags.StringVar((*string)(&s.Size), "size", "", "each task's work, so that long ones start first: a `NUMBER`, a duration, a column or a placeholder")
 	flags.StringVar((*string)(&s.Power), "power", "", "the speed that each task asks for, under pf, midsfn and application: a `LEVEL` (low, medium, high) or a column")
 	flags.StringVar(&s.Category, "category", "", "use workers that are best at `KIND` first: compute, memory, storage or gpu")

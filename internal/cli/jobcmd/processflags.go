@@ -19,7 +19,7 @@ type processFlags struct{ spool bool }
 
 func (f *processFlags) addTo(flags *pflag.FlagSet, s *client.JobSpec) {
 	flags.StringVar((*string)(&s.Stdout), "stdout", "", "append stdout to `PATH`, which may have placeholders and ${VARIABLES}, instead of to the log")
-	flags.StringVar((*string)(&s.Stderr), "stderr", "", "append stderr to `PATH`, likewise")
+	flags.StringVar((*string)(&s.Stderr), "stderr", "", "append stderr to `PATH`, as --stdout does")
 	flags.BoolVar(&f.spool, "spool", false, "store the command's script with the job, so that it can be changed or removed meanwhile")
 	flags.BoolVar(&s.Scratch, "scratch", false, "give each attempt a TMPDIR of its own, which is removed when it ends")
 	flags.StringVar(&s.Signals.Stop, "stop-signal", "", "stop a task with the signal `NAME`, and KILL 5 s later (default TERM)")

@@ -134,7 +134,7 @@ func (a *app) attendAll(ctx context.Context, c *client.Client, p *plan, jobs []c
 func (a *app) followerOf(c *client.Client, job *client.Job, d *draft, quiet bool) *follower {
 	show := d.show
 	f := &follower{
-		app: a, client: c, target: target{job: job.ID}, quiet: quiet, obstacle: job.Obstacle != nil, printed: d.printed,
+		app: a, client: c, target: target{job: job.ID}, quiet: quiet, obstacle: job.Obstacle != nil, printed: d.printed, holdOn: d.spec.HoldOn,
 		printer: newTextPrinter(a.Console, show.tag, show.lineBuffer), options: client.WatchOptions{Output: client.WholeOutput, Ordered: show.keepOrder},
 	}
 	if job.Outputs {

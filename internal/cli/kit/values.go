@@ -55,7 +55,7 @@ func (d *Duration) String() string {
 	if *d == 0 {
 		return ""
 	}
-	return time.Duration(*d).String()
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(*d).String())
 }
 
 // Type implements [pflag.Value].

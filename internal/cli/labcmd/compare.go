@@ -69,8 +69,8 @@ func (a *app) labCompareCommand() *cobra.Command {
 		}),
 	}
 	flags := command.Flags()
-	flags.StringSliceVar(&names, "policy", nil, "compare the policies `A,B,...`, or all (default: the scenario's, or one of each family)")
-	flags.Var(&seeds, "seeds", "run N seeds, from --seed on (default: the scenario's, or 20)")
+	flags.StringSliceVar(&names, "policy", nil, "compare the policies `A,B,...`, or all (default the scenario's, or one of each family)")
+	flags.Var(&seeds, "seeds", "run N seeds, from --seed on (default the scenario's, or 20)")
 	flags.BoolVar(&wide, "wide", false, "show every figure")
 	a.CompletePolicies(command, "policy", nil)
 	a.addLabFlags(command, &f)

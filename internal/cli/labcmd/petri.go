@@ -63,12 +63,12 @@ exactly. Beyond that it is simulated, and the figures get 95%% confidence interv
 	flags := command.Flags()
 	f := petriFlags{given: flags.Changed}
 	flags.SortFlags = false
-	flags.Var(&f.resources, "resources", fmt.Sprintf("how many resources, up to %d (default: one for each service rate)", petri.MaxResources))
+	flags.Var(&f.resources, "resources", fmt.Sprintf("how many resources, up to %d (default one for each service rate)", petri.MaxResources))
 	flags.Var(&f.room, "room", fmt.Sprintf("tasks of each class that a resource holds, the running one included; up to %d", petri.MaxRoom))
 	flags.Var((*petriNumbers)(&f.params.Arrival), "arrival", "tasks arriving per unit of time: one rate, or HIGH,LOW for two priority classes")
 	flags.Var((*petriNumbers)(&f.params.Service), "service", "tasks that a resource serves per unit of time: one rate for all, or one for each")
-	flags.StringVar(&f.params.Policy, "policy", petri.System, "dispatch by `POLICY`: system (shortest queue), application (best match) or reflective")
-	flags.Var((*petriNumbers)(&f.params.Match), "match", "each resource's matching value; higher is better (default: its service rate)")
+	flags.StringVar(&f.params.Policy, "policy", petri.System, "dispatch by the policy `NAME`: system (shortest queue), application (best match) or reflective")
+	flags.Var((*petriNumbers)(&f.params.Match), "match", "each resource's matching value; higher is better (default its service rate)")
 	flags.Float64Var(&f.params.BA, "balance", 1, "reflective dispatches as system from `X` tasks per resource, and below that as application")
 	flags.BoolVar(&f.options.Simulate, "simulate", false, "simulate even if the net can be solved exactly")
 	flags.IntVar(&f.options.Events, "events", petri.DefaultEvents, "simulate `N` arrivals and completions, after a warm-up of a quarter as many")

@@ -34,7 +34,7 @@ func (a *app) labSimulateCommand() *cobra.Command {
 			return a.simulate(ctx, &f, study, name, caseName)
 		}),
 	}
-	command.Flags().StringVar(&name, "policy", "", "schedule by the policy `NAME` (default: the scenario's, the job's, or auto)")
+	command.Flags().StringVar(&name, "policy", "", "schedule by the policy `NAME` (default the scenario's, the job's, or auto)")
 	command.Flags().StringVar(&caseName, "case", "", "run the scenario's case `NAME`")
 	a.CompletePolicies(command, "policy", nil)
 	a.addLabFlags(command, &f)
