@@ -4,7 +4,8 @@
 // A policy only proposes. It is given copies of the scheduler's state, and the
 // scheduler checks each proposal before acting on it, so a wrong policy can
 // make a grid slow but not incorrect. A policy must be deterministic and quick:
-// it reads no clock, starts no goroutine and does no I/O.
+// it reads no clock, starts no goroutine and does no I/O. A panic is logged, and
+// counts as no proposal, but one in an [Order] stops the server.
 //
 // A time that is a float64 is in seconds. Structs may gain fields, so write their
 // literals with keys. No interface gains a method: a new ability is a new interface,

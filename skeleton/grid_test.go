@@ -36,6 +36,7 @@ func untilSaid(t *testing.T, phrase string) {
 var (
 	pid   = Define("pid", func(context.Context, int) (int, error) { return os.Getpid(), nil })
 	picky = Define("picky", double, Require("cores >"))
+	roomy = Define("roomy", double, Memory(256<<20))
 	// fragile has a panic that nothing can recover, for a negative argument.
 	fragile = Define("fragile", func(_ context.Context, n int) (int, error) {
 		if n < 0 {
@@ -109,6 +110,18 @@ func TestOneSlot(t *testing.T) {
 			must(t, err)
 			equal(t, bytes.Equal(got, value), true)
 		})
+	})
+	t.Run("memory", func(t *testing.T) {
+		run(t, func(ctx context.Context) {
+			_, err := roomy(ctx, 1)
+			must(t, err)
+		})
+		c, err := client.Open("")
+		must(t, err)
+		defer c.Close()
+		jobs, err := c.Jobs(t.Context(), client.JobsOptions{Ended: 1})
+		must(t, err)
+		equal(t, jobs[len(jobs)-1].Memory, 256<<20)
 	})
 	t.Run("mistakes", func(t *testing.T) {
 		run(t, func(ctx context.Context) {

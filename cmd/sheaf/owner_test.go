@@ -193,11 +193,11 @@ func TestOwnerHours(t *testing.T) {
 func TestBadOwnerFlags(t *testing.T) {
 	g := newGrid(t)
 	for flags, phrase := range map[string]string{
-		"--on-owner suspend":           "need --harvest or --owner-check",
-		"--harvest --on-owner flee":    "migrate",
-		"--harvest --suspend-for 1m":   "needs --on-owner suspend",
+		"--on-owner suspend":                 "need --harvest or --owner-check",
+		"--harvest --on-owner flee":          "migrate",
+		"--harvest --suspend-for 1m":         "needs --on-owner suspend",
 		"--owner-check true --owner-idle 1m": "--owner-idle is for the built-in sensing",
-		"--harvest --owner-hours 9-25": "is not a span of hours",
+		"--harvest --owner-hours 9-25":       "is not a span of hours",
 	} {
 		g.withPauses(strings.Fields("worker start "+flags)...).exits(2, phrase)
 	}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"os"
 	"slices"
 	"strings"
@@ -15,8 +16,12 @@ import (
 // configure changes the file that the server watches, and waits until that is in force.
 func (g *grid) configure(text string) {
 	g.t.Helper()
-	g.must(os.WriteFile(report[client.Config](g, "config", "show")[0].File, []byte(text), 0o600))
-	g.until("the configuration to be in force", func() bool { return string(report[client.Config](g, "config", "show")[0].Text) == text })
+	show := func() (c client.Config) { // which exits with 1 while the file is unusable
+		g.must(json.Unmarshal([]byte(g.run("config", "show", "--json").stdout()), &c))
+		return c
+	}
+	g.must(os.WriteFile(show().File, []byte(text), 0o600))
+	g.until("the configuration to be in force", func() bool { c := show(); return string(c.Text) == text && c.Error == "" })
 }
 
 func (g *grid) untilRunning(job string, tasks int64) {
@@ -45,6 +50,7 @@ func TestQueuesFollowTheFileLive(t *testing.T) {
 	g.must(os.WriteFile(file, []byte(groups+"queues:\n  main: {groups: clutser}\n"), 0o600))
 	g.server.says("there is no group named clutser")
 	g.run("config", "show").exits(1, "line 6: there is no group named clutser")
+	contains(t, "the JSON", g.run("config", "show", "--json").exits(1).stdout(), `"error":`)
 	g.run("config", "check", file).exits(2, "line 6")
 	equal(t, "the queues that stay", len(report[client.Queue](g, "queues")), 2)
 

@@ -55,7 +55,7 @@ func (f *webFlags) serve(ctx context.Context, s *server.Server) {
 	}
 	slog.Info("serving the dashboard", "url", "https://"+f.listener.Addr().String())
 	go func() {
-		if err := servePages(ctx, f.listener, web.Hosted(s.DialAPI, slog.Default())); err != nil {
+		if err := servePages(ctx, f.listener, server.NoteVisitors(web.Hosted(s.DialAPI, slog.Default()))); err != nil {
 			slog.Error("no longer serving the dashboard", "error", err)
 		}
 	}()
