@@ -82,6 +82,11 @@ type saved struct {
 	Whole   bool         `cbor:"3,keyasint,omitempty"`
 }
 
+// plausible bounds what damage to the index can do. The rest is put right when the content is next claimed.
+func (r saved) plausible() bool {
+	return blob.IsName(r.Content.Blob) && r.Content.Size >= 0 && r.Content.Size <= 1<<50
+}
+
 // Open opens or creates a cache. A limit of 0 stands for half of the space that it could use, and rises
 // with that, so that a start on a full disk does not leave it without any.
 func Open(dir string, limit int64, tell func()) (*Cache, error) {
@@ -105,7 +110,7 @@ func Open(dir string, limit int64, tell func()) (*Cache, error) {
 		present[f.Name()] = true
 	}
 	for _, r := range slices.Backward(old.Records) {
-		if present[r.Content.Blob] && c.entries[r.Content.Blob] == nil {
+		if r.plausible() && present[r.Content.Blob] && c.entries[r.Content.Blob] == nil {
 			e := c.add(r.Content)
 			e.used, e.whole = time.Unix(r.Used, 0), r.Whole
 		}
