@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"strings"
 
@@ -33,7 +34,10 @@ const (
 )
 
 // tokenPrefix carries the format's version, and lets secret scanners spot tokens.
-const tokenPrefix = "sheaf1_"
+const (
+	tokenPrefix  = "sheaf1_"
+	tokenVersion = 1
+)
 
 // Token is a secret, with all that is needed to reach and recognise its grid.
 type Token struct {
@@ -75,8 +79,13 @@ func (t Token) Bearer() string {
 
 // ParseToken reads a token. White space, as from a wrapped line, is ignored.
 func ParseToken(text string) (Token, error) {
-	body, ok := strings.CutPrefix(strings.Join(strings.Fields(text), ""), tokenPrefix)
+	text = strings.Join(strings.Fields(text), "")
+	body, ok := strings.CutPrefix(text, tokenPrefix)
 	if !ok {
+		var version int
+		if _, err := fmt.Sscanf(text, "sheaf%3d_", &version); err == nil && version > tokenVersion {
+			return Token{}, codec.CheckVersion("the token", version, tokenVersion)
+		}
 		return Token{}, errors.New("that is not a Sheaf token, which starts with " + tokenPrefix + ": make one with `sheaf token` beside the server")
 	}
 	var t Token

@@ -75,3 +75,11 @@ func TestExpiredTokenIsNamedAndThenForgotten(t *testing.T) {
 		}
 	}
 }
+
+func TestANewerTokenIsRefusedByName(t *testing.T) {
+	for text, want := range map[string]string{"sheaf2_abc": "format version 2", "sheaf12_": "format version 12", "sheaf0_abc": "not a Sheaf token", "sheaf2": "not a Sheaf token"} {
+		if _, err := ParseToken(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}

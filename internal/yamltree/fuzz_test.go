@@ -16,7 +16,7 @@ var numbered = regexp.MustCompile(`^line [1-9]\d*: \S`)
 // FuzzTree holds a tree to what its readers rely on.
 func FuzzTree(f *testing.F) {
 	for _, seed := range []string{
-		"a: &x {b: 1, c: [2, ~]}\nd:\n  <<: [*x, {e: f}]\n  b: |\n    text\n", "&a [*a]", "a: ! b\n---\nc", "a: [\n\tb: 'c\n", "a: !!null [b]\n", "&a\n---\n*a", "\xff\xfea\x00:\x00",
+		"a: &x {b: 1, c: [2, ~]}\nd:\n  <<: [*x, {e: f}]\n  b: |\n    text\n", "&a [*a]", "a: ! b\n---\nc", "a: [\n\tb: 'c\n", "a: !!null [b]\n", "&a\n---\n*a", "?\n?\n", "\xff\xfea\x00:\x00",
 	} {
 		f.Add(seed)
 	}

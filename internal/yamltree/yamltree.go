@@ -4,6 +4,7 @@ package yamltree
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -150,7 +151,7 @@ func resolveKeys(n *yaml.Node) error {
 		if key.Kind != yaml.ScalarNode {
 			return fmt.Errorf("line %d: a key must be a word", key.Line)
 		} else if first, twice := lines[key.Value]; twice {
-			return fmt.Errorf("line %d: %s was already given on line %d", key.Line, key.Value, first)
+			return fmt.Errorf("line %d: %s was already given on line %d", key.Line, cmp.Or(strings.TrimSpace(key.Value), "an empty key"), first)
 		}
 		switch lines[key.Value] = key.Line; {
 		case key.Tag != "!!merge":

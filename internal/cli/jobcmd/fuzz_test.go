@@ -2,6 +2,9 @@ package jobcmd
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -58,6 +61,29 @@ func FuzzTarget(f *testing.F) {
 		}
 		if again, err := parseTargets([]string{strings.TrimPrefix(targets[0].String(), "job ")}); err != nil || !slices.Equal(again, targets) {
 			t.Fatalf("%q is %v, which is read as %v, %v", text, targets, again, err)
+		}
+	})
+}
+
+// FuzzReceipts reads a file that a crash may have cut anywhere. A receipt that is then added must count,
+// and must not be joined to a part of a line.
+func FuzzReceipts(f *testing.F) {
+	for _, seed := range []string{"", "1\n3 5\n2 -1\n", "1\n3 5\n7", "2\n"} {
+		f.Add(seed)
+	}
+	r := &receipts{path: filepath.Join(f.TempDir(), "delivered")}
+	f.Fuzz(func(t *testing.T, text string) {
+		if err := os.WriteFile(r.path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		} else if _, _, err := r.read(); fuzztest.Refused(t, text, err) {
+			return
+		}
+		left, err := os.ReadFile(r.path)
+		if err = errors.Join(err, os.WriteFile(r.path, append(left, "7 8\n"...), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		if signed, _, err := r.read(); err != nil || signed[7] == nil || !signed[7].Contains(8) {
+			t.Fatalf("after %q the receipt is lost: %v", left, err)
 		}
 	})
 }
