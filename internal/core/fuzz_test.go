@@ -54,6 +54,9 @@ func FuzzReports(f *testing.F) {
 			} else {
 				r.Link, r.Seq = w.Link+1, 1
 			}
+			for i := 0; r.Data != nil && i < len(r.Data.Wants); i++ {
+				r.Data.Wants[i].Content = content // the shell lets through only the attempt's own
+			}
 			p.SetTime(Time{p.now.Mono + time.Second, p.now.Wall + 1e6})
 			p.Report("w0", &r)
 			if p.Flush(); p.checkUnder(true) != nil {
