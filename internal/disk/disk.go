@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"os"
@@ -23,6 +24,14 @@ func WriteFile(path string, data []byte) error {
 		return err
 	}
 	return Commit(f, path)
+}
+
+// Ensure is WriteFile, unless the file has that content already. A start that changes nothing then needs no space.
+func Ensure(path string, data []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return SyncDir(filepath.Dir(path)) // an earlier write may have stopped short of that
+	}
+	return WriteFile(path, data)
 }
 
 // Commit syncs and closes a temporary file, and gives it its name. If that fails

@@ -32,11 +32,11 @@ func Damaged(path string, cause error, remedy string) error {
 	return fmt.Errorf("%s is damaged (%w): %s", path, cause, remedy)
 }
 
-// WriteJSON is [WriteFile] for a value, which people can then read too.
+// WriteJSON is [Ensure] for a value, which people can then read too.
 func WriteJSON(path string, v any) error {
 	data, err := json.MarshalIndent(v, "", "  ")
 	if err != nil {
 		return err
 	}
-	return WriteFile(path, append(data, '\n'))
+	return Ensure(path, append(data, '\n'))
 }

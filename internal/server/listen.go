@@ -37,7 +37,7 @@ func (s *Server) listen(outside net.Listener) error {
 	if outside != nil {
 		// For programs such as curl, which cannot use the pin in a token.
 		authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.authority.Certificate})
-		if err := errors.Join(disk.WriteFile(filepath.Join(s.config.Dir, "authority.pem"), authority), s.certify()); err != nil {
+		if err := errors.Join(disk.Ensure(filepath.Join(s.config.Dir, "authority.pem"), authority), s.certify()); err != nil {
 			return err
 		}
 		go s.serve(listen.TLS(outside, &tls.Config{GetConfigForClient: s.greet}))

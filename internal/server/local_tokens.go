@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"sheaf/client"
+	"sheaf/internal/refusal"
 	"sheaf/internal/rest"
 	"sheaf/internal/server/grid"
 	"sheaf/internal/trust"
@@ -26,7 +27,7 @@ func (s *Server) localToken(ctx context.Context, r grid.LocalRequest) (*client.T
 	}
 	for {
 		issued, err := rest.Call[client.Token](ctx, m.api, rest.Request{Method: http.MethodPost, Path: m.path() + "/tokens", JSON: r})
-		if !errors.Is(err, client.ErrUnreachable) || !wait.For(ctx, retryPause) {
+		if !errors.Is(err, client.ErrUnreachable) && refusal.Code(err) != client.CodeDiskFull || !wait.For(ctx, retryPause) {
 			return issued, err
 		}
 	}

@@ -53,7 +53,7 @@ func (s Settings) Save(dir string) error {
 	if err != nil {
 		return err
 	}
-	return disk.WriteFile(filepath.Join(dir, File), append(data, '\n'))
+	return disk.Ensure(filepath.Join(dir, File), append(data, '\n'))
 }
 
 // Portable is what a backup keeps: where the server listens, and the setup that is in force.
