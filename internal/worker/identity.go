@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -105,7 +106,14 @@ func loadIdentity(path, name string) (*identity, error) {
 	return id, nil
 }
 
-func (id *identity) save() error { return disk.WriteJSON(id.path, id) }
+// save writes the file even if it has not changed, by which enrol finds out that there is room.
+func (id *identity) save() error {
+	data, err := json.MarshalIndent(id, "", "  ")
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(id.path, append(data, '\n'))
+}
 
 // readdress changes where the worker's next run looks for its grid.
 func (id *identity) readdress(addresses []string) error {
