@@ -140,11 +140,12 @@ func (a *app) followerOf(c *client.Client, job *client.Job, d *draft, quiet bool
 	if job.Outputs {
 		f.delivery = &delivery{into: show.into, place: &place{}}
 	}
-	if a.JSON {
+	switch {
+	case a.JSON:
 		f.printer = &jsonPrinter{app: a, name: job.Name, held: map[int64]*[2][]byte{}}
-	} else if job.Tasks.Total == 1 {
+	case job.Tasks.Total == 1:
 		f.options = client.WatchOptions{Output: client.LiveOutput}
-	} else if show.lineBuffer {
+	case show.lineBuffer:
 		f.options.Output = client.LiveOutput
 	}
 	return f
