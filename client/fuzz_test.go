@@ -47,7 +47,7 @@ func FuzzDelivery(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer root.Close()
+		defer func() { _ = root.Close() }()
 		var archive bytes.Buffer
 		w := tar.NewWriter(&archive)
 		for i, name := range []string{first, second} {

@@ -13,7 +13,8 @@ func listOf(f *testing.F, rows ...[]string) []byte {
 		f.Fatal(err)
 	}
 	name, err := store.PutList(func(yield func([]string, error) bool) {
-		for i := 0; i < len(rows) && yield(rows[i], nil); i++ {
+		for i := 0; i < len(rows) && yield(rows[i], nil); {
+			i++
 		}
 	})
 	data, readErr := store.Read(name)

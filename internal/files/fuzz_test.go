@@ -33,10 +33,10 @@ func FuzzArchive(f *testing.F) {
 		outer := tree(t, "above/box/up>..")
 		box, err := outer.OpenRoot("above/box")
 		check(t, err)
-		defer box.Close()
+		defer func() { check(t, box.Close()) }()
 		r := tar.NewReader(&archive)
 		fuzztest.Refused(t, first+second, Each(r, func(h *tar.Header) error { return Unpack(box, h.Name, h, r) }))
-		check(t, fs.WalkDir(outer.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		check(t, fs.WalkDir(outer.FS(), ".", func(name string, _ fs.DirEntry, err error) error {
 			info, statErr := outer.Lstat(name)
 			if err != nil || statErr != nil || name == "." || name == "above" || name == "above/box" || name == "above/box/up" {
 				return nil //nolint:nilerr // a name that is not UTF-8 cannot be walked
@@ -70,7 +70,7 @@ func FuzzGlob(f *testing.F) {
 	f.Fuzz(func(t *testing.T, pattern string) {
 		root, err := os.OpenRoot(box)
 		check(t, err)
-		defer root.Close()
+		defer func() { check(t, root.Close()) }()
 		entries, _ := fuzztest.Parse(t, pattern, func(pattern string) ([]Entry, error) {
 			finder := Finder{Root: root}
 			err := finder.Add(pattern)
