@@ -102,7 +102,7 @@ func (r *receipts) read() (signed map[int64]*roaring64.Bitmap, whole map[int64]b
 			signed[job].Add(uint64(index))
 		}
 	}
-	if len(text) != len(data) {
+	if text != string(data) {
 		return signed, whole, disk.WriteFile(r.path, []byte(text))
 	}
 	return signed, whole, nil
