@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -82,28 +83,27 @@ func (p *page) commands(commands []*cobra.Command) {
 	}
 }
 
-// options has the headings of --help.
+// options has the headings of --help, in their order.
 func (p *page) options(flags *pflag.FlagSet) {
-	var headings []string
-	groups := map[string][]*pflag.Flag{}
+	type group struct{ title, place string }
+	groups := map[group][]*pflag.Flag{}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Hidden {
-			return
+		g := group{"Other flags", "~"}
+		if given := flag.Annotations["group"]; given != nil {
+			g = group{given[0], given[1]}
 		}
-		heading := cmp.Or(strings.Join(flag.Annotations["group"], ""), "Others")
-		if groups[heading] == nil {
-			headings = append(headings, heading)
+		if !flag.Hidden {
+			groups[g] = append(groups[g], flag)
 		}
-		groups[heading] = append(groups[heading], flag)
 	})
-	if len(headings) > 0 {
+	if len(groups) > 0 {
 		p.WriteString(".SH OPTIONS\n")
 	}
-	for _, heading := range headings {
-		if len(headings) > 1 {
-			p.subsection(heading)
+	for _, g := range slices.SortedFunc(maps.Keys(groups), func(a, b group) int { return cmp.Compare(a.place, b.place) }) {
+		if len(groups) > 1 {
+			p.subsection(g.title)
 		}
-		for _, flag := range groups[heading] {
+		for _, flag := range groups[g] {
 			p.option(flag)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sheaf/internal/cli"
+	"sheaf/internal/cli/kit"
 )
 
 // The tests that build and install packages are in cmd/sheaf.
@@ -59,6 +61,19 @@ write to FILE (default \(dqhere\(dq)
 `
 	if len(pages) != 2 || pages[1].name != "sheaf-sum.1" || string(pages[1].data) != want {
 		t.Errorf("got %d pages, the last of which is:\n%s", len(pages), pages[len(pages)-1].data)
+	}
+}
+
+func TestManualGroupsFlagsAsHelpDoes(t *testing.T) {
+	command := &cobra.Command{Use: "sheaf"}
+	for _, name := range []string{"a", "b", "c"} {
+		command.Flags().Bool(name, false, "use "+name)
+	}
+	kit.GroupFlags(command, kit.FlagGroup{Title: "Where", Flags: "c"}, kit.FlagGroup{Title: "How", Flags: "b"})
+	text := string(manualPages(command, time.Time{})[0].data)
+	got := regexp.MustCompile(`(?m)^(\.SS|use) .*`).FindAllString(text, -1)
+	if want := []string{".SS Where", "use c", ".SS How", "use b", ".SS Other flags", "use a"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -178,7 +178,7 @@ type system struct {
 const enterCopy = `
 	mount -t tmpfs tmpfs .; cd "$PWD"; mkdir changes work root
 	mount -t overlay -o lowerdir=/,upperdir=changes,workdir=work overlay root; cd root
-	cp "$0" sheaf.deb
+	cp "$0" sheaf.deb; rm -f var/lib/man-db/auto-update # or dpkg would wait for an index of all manual pages
 	for dir in dev run tmp; do mount -t tmpfs -o mode=755 tmpfs $dir; done; chmod 1777 tmp
 	for device in null zero random urandom tty; do cp -a /dev/$device dev; done
 	mkdir tmp/changes; mount --bind -o ro ../changes tmp/changes
@@ -191,6 +191,7 @@ const enterCopy = `
 func startSystem(t *testing.T, deb, init string, launcher ...string) *system {
 	t.Helper()
 	g := newGrid(t)
+	g.patience = 5 * time.Minute
 	first := g.launch(g.systemCommand(slices.Concat(launcher,
 		strings.Fields("unshare --mount --pid --net --uts --ipc --cgroup --kill-child sh -ec"), []string{enterCopy + init, deb})...))
 	first.says("entered")

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"sheaf/internal/cli/kit"
 )
 
 // Release is the version of this source, and of the packages that are made from it.
@@ -49,11 +51,11 @@ func recordedCommit(info *debug.BuildInfo) string {
 func version() string { return strings.TrimSuffix(Release+"+"+commit(), "+") }
 
 func (a *app) versionCommand() *cobra.Command {
-	return a.reporting(&cobra.Command{
-		Use: "version", Short: "Print the version, and the commit that it was built from", Args: cobra.NoArgs,
-		RunE: a.action(func(context.Context, []string) error {
-			if a.json {
-				return a.printJSON(map[string]string{
+	return a.Reporting(&cobra.Command{
+		Use: "version", Short: "Print the version, and the commit that it was built from", Args: kit.NoArgs,
+		RunE: a.Action(func(context.Context, []string) error {
+			if a.JSON {
+				return a.PrintJSON(map[string]string{
 					"version": Release, "commit": commit(), "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH,
 				})
 			}
