@@ -54,8 +54,7 @@ func deb(c *contents, quick bool) (file, error) {
 	if quick {
 		compression = "-Znone"
 	}
-	// Later times are clamped to this one, and the number of threads would change what xz writes.
-	env := []string{fmt.Sprint("SOURCE_DATE_EPOCH=", c.time.Unix()), "DPKG_DEB_THREADS_MAX=1"}
+	env := []string{fmt.Sprint("SOURCE_DATE_EPOCH=", c.time.Unix())} // to which it clamps the files' times
 	if _, err := c.output(env, "dpkg-deb", "--build", "--root-owner-group", compression, root, out); err != nil {
 		return packed, err
 	}

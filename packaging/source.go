@@ -71,7 +71,7 @@ func goEnvironment(p platform, quick bool) []string {
 	if quick {
 		return env
 	}
-	return append(env, "CGO_ENABLED=0", "GOFLAGS=-trimpath", "GOAMD64=v1", "GOARM64=v8.0", "GOFIPS140=off", "GOWORK=off")
+	return append(env, "CGO_ENABLED=0", "GOFLAGS=-trimpath", "GOAMD64=v1", "GOARM64=v8.0", "GOEXPERIMENT=", "GOFIPS140=off", "GOWORK=off")
 }
 
 // compile stamps the commit itself, since Go finds none in a linked work tree.

@@ -180,7 +180,8 @@ const enterCopy = `
 	mount -t overlay -o lowerdir=/,upperdir=changes,workdir=work overlay root; cd root
 	cp "$0" sheaf.deb; rm -f var/lib/man-db/auto-update # or dpkg would wait for an index of all manual pages
 	for dir in dev run tmp; do mount -t tmpfs -o mode=755 tmpfs $dir; done; chmod 1777 tmp
-	for device in null zero random urandom tty; do cp -a /dev/$device dev; done
+	for device in null zero full random urandom tty; do cp -a /dev/$device dev; done
+	mkdir dev/shm dev/pts; mount -t devpts -o newinstance,ptmxmode=666 devpts dev/pts; ln -s pts/ptmx dev/ptmx
 	mkdir tmp/changes; mount --bind -o ro ../changes tmp/changes
 	mount -t proc proc proc; mount --bind -o ro proc/sys proc/sys; mount -t sysfs -o ro sysfs sys
 	mkdir old; pivot_root . old; cd /; umount -l old; ip link set lo up

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,11 +28,8 @@ func cgroupForSystemd(t *testing.T) string {
 	if mount == nil || own == nil {
 		t.Fatal("this machine has no cgroups of version 2")
 	}
-	top, err := os.MkdirTemp(filepath.Join(mount[1], own[1]), "sheaf-test-")
-	if err != nil {
-		t.Fatal(err)
-	}
-	g := makeGrid(t)
+	g, top := makeGrid(t), filepath.Join(mount[1], own[1], "sheaf-test-"+rand.Text())
+	g.must(os.Mkdir(top, 0o755))
 	t.Cleanup(func() {
 		g.until("the end of systemd", func() bool { return strings.Contains(contentOf(top+"/cgroup.events"), "populated 0") })
 		var dirs []string
@@ -81,14 +79,14 @@ func testUnits(t *testing.T, deb string) {
 	m.try(owner+"run --memory 64M -- tail /dev/zero").exits(1, "memory")
 
 	job := strings.TrimSpace(m.do(owner + `submit --snapshot state -- sh -c '
-		if [ -e state ]; then exec cat state; fi
-		trap "sleep 1; echo saved >state; exit" TERM; touch /tmp/running; while :; do sleep 0.1; done'`))
+		if [ -e /tmp/running ]; then exec cat state; fi
+		trap "sleep 1; echo saved >state; exit 0" TERM; touch /tmp/running; while :; do sleep 0.1; done'`))
 	eventually("test -e /tmp/running")
 	const pids = "systemctl show --value -p MainPID sheaf-server sheaf-worker"
 	before := strings.Fields(m.do(pids))
 	after := strings.Fields(m.do("dpkg --install /sheaf.deb >&2; " + pids))
 	equal(t, "whether an upgrade restarts the server and the worker", [2]bool{before[0] != after[0], before[1] != after[1]}, [2]bool{true, false})
-	eventually(owner + "worker list | grep ready")
+	eventually("journalctl -u sheaf-server | grep -c 'worker connected' | grep -x 2")
 	equal(t, "the log of a task that was stopped", m.do("systemctl restart sheaf-worker; "+owner+"wait "+job+"; "+owner+"logs "+job), "saved\n")
 
 	m.do(`mkdir /etc/systemd/system/sheaf-worker.service.d; cd /etc/systemd/system/sheaf-worker.service.d
