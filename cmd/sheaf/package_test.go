@@ -67,8 +67,8 @@ func TestPackages(t *testing.T) {
 	t.Run("reproducible", func(t *testing.T) {
 		g := newGrid(t)
 		g.patience = dist.patience
-		g.script(fmt.Sprintf(`cp -r %q copy; cd copy; umask 077
-			TZ=Asia/Tokyo GOFLAGS=-tags=other GOAMD64=v2 go run ./packaging -out ../again -platforms linux/%s`, checkout, runtime.GOARCH))
+		g.script(fmt.Sprintf(`go -C %q build -o "$PWD/packager" ./packaging; cp -r %[1]q copy; cd copy; umask 077
+			TZ=Asia/Tokyo GOFLAGS=-tags=other GOAMD64=v2 ../packager -out ../again -platforms linux/%[2]s`, checkout, runtime.GOARCH))
 		contains(t, "the checksums of the first build", dist.read("SHA256SUMS"), g.read("again/SHA256SUMS"))
 	})
 }
