@@ -217,6 +217,8 @@ func TestFailoverFromAFullDisk(t *testing.T) {
 	equal(t, "the logs", c.ok("logs", job), strings.Repeat(numbers(30000), 6))
 	c.ranOnce(6)
 	leader.server.says("disk is full")
+	leader.server.kill()
+	leader.restart().says("disk is full") // and waits for space
 	free()
 	if next := c.settled(2); next != leader {
 		next.server.kill()
