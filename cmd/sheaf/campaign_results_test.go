@@ -5,11 +5,15 @@ package main
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"sheaf/client"
 )
+
+// remarks are the watcher's own lines, which can come in the middle of a task's, and so also the ends of lines.
+var remarks = regexp.MustCompile(`(sheaf: .*)?\n`)
 
 // checkResults holds all that the user was given to the attempts that the grid's ledger has accepted.
 func (c *campaign) checkResults(job int64) {
@@ -18,7 +22,8 @@ func (c *campaign) checkResults(job int64) {
 	c.checkLines("what the watcher printed", c.watcher.stdout(), stamps)
 	c.checkLines("the stored logs", c.ok("logs", id), stamps)
 	longLog := "long-" + strings.ReplaceAll(strings.TrimSpace(numbers(longLines)), "\n", "\nlong-") + "\n"
-	equal(c.t, "the long logs that the watcher printed", strings.Count(c.watcher.stderr(), longLog), c.tasks/longEvery)
+	equal(c.t, "the long logs that the watcher printed", remarks.ReplaceAllString(c.watcher.stderr(), ""),
+		strings.Repeat(strings.ReplaceAll(longLog, "\n", ""), c.tasks/longEvery))
 	equal(c.t, "the long logs that are stored", c.ok("logs", "--stderr", id), strings.Repeat(longLog, c.tasks/longEvery))
 	c.checkFiles("delivered", stamps)
 	c.ok("fetch", id, "--into", "fetched")

@@ -99,11 +99,11 @@ func (w *Worker) reach(ctx context.Context, a *attempt, peer agent.Peer) (io.Rea
 	}
 	for {
 		conn, err := w.api.Upgrade(ctx, path, relay.Protocol, 2*relay.Hold)
-		if refusal.Code(err) == client.CodeBusy {
-			continue
-		} else if !passing(err) {
+		switch {
+		case refusal.Code(err) == client.CodeBusy: // the peer has yet to come
+		case !passing(err):
 			return conn, err
-		} else if !wait.For(ctx, relay.Pause) {
+		case !wait.For(ctx, relay.Pause):
 			return nil, ctx.Err()
 		}
 	}
