@@ -147,3 +147,26 @@ func damageRound(t *testing.T, seed int) {
 	check(t, err)
 	expect(t, dir, checkpoint, append(commits[:kept:kept], after))
 }
+
+// On a full disk JetStream can count a message in its index that it has failed to write.
+func TestFailedWriteThatJetStreamCountedIsNoDamage(t *testing.T) {
+	for name, left := range map[string]int{"nothing": 0, "a part": 2 * emptyRecord} {
+		t.Run(name, func(t *testing.T) {
+			commits := numbered(5)
+			dir := written(t, appendAll(t, commits...))
+			blocks, _ := filepath.Glob(filepath.Join(dir, streamDir, blockPattern))
+			before, err := os.ReadFile(blocks[0])
+			check(t, err)
+			_, err = visit(t, dir, false, func(j *Journal) {
+				check(t, j.publish(t.Context(), newEntry(flagFirst|flagLast, j.seq+1, j.hash, []byte("never acknowledged"))))
+			})
+			check(t, err)
+			edit(t, blocks[0], func(raw []byte) []byte { return raw[:len(before)+left] })
+
+			after := []byte("after")
+			_, err = visit(t, dir, false, appendAll(t, after))
+			check(t, err)
+			expect(t, dir, "", append(commits, after))
+		})
+	}
+}

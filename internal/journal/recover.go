@@ -145,7 +145,11 @@ func (r *recovery) readStream(ctx context.Context) error {
 		return err
 	}
 	state := r.stream.CachedInfo().State
-	r.streamLast, r.last = state.LastSeq, max(r.last, state.LastSeq)
+	// On a full disk JetStream can count the one write that was in flight without having stored it. Beside a
+	// sound copy, that too is a write that never finished.
+	if r.streamLast = state.LastSeq; r.original != "" || state.LastSeq != r.last+1 {
+		r.last = max(r.last, state.LastSeq)
+	}
 	for seq := state.FirstSeq; state.Msgs > 0 && seq <= state.LastSeq; seq++ {
 		message, err := r.stream.GetMsg(ctx, seq)
 		if ctx.Err() != nil {
