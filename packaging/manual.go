@@ -19,7 +19,7 @@ import (
 // as Markdown, which loses its columns and asterisks, and it shows a flag's zero value in place of its argument.
 func manualPages(command *cobra.Command, date time.Time) []file {
 	var p page
-	fmt.Fprintf(&p, ".TH %s 1 %s \"Sheaf %s\" \"Sheaf Manual\"\n.nh\n.ad l\n", strings.ToUpper(pageName(command)), date.Format(time.DateOnly), cli.Release)
+	p.add(".TH %s 1 %s \"Sheaf %s\" \"Sheaf Manual\"\n.nh\n.ad l\n", strings.ToUpper(pageName(command)), date.Format(time.DateOnly), cli.Release)
 	p.describe(command)
 	pages := []file{{pageName(command) + ".1", plain, p.Bytes()}}
 	for _, child := range children(command) {
@@ -39,13 +39,15 @@ func children(command *cobra.Command) []*cobra.Command {
 // page is roff, with the macros of man(7).
 type page struct{ bytes.Buffer }
 
+func (p *page) add(format string, args ...any) { fmt.Fprintf(&p.Buffer, format, args...) }
+
 func (p *page) describe(command *cobra.Command) {
-	fmt.Fprintf(p, ".SH NAME\n%s \\- %s\n", escape(pageName(command)), escape(command.Short))
+	p.add(".SH NAME\n%s \\- %s\n", escape(pageName(command)), escape(command.Short))
 	arguments := strings.TrimPrefix(command.UseLine(), command.CommandPath())
 	if command.HasAvailableSubCommands() {
 		arguments = " COMMAND"
 	}
-	fmt.Fprintf(p, ".SH SYNOPSIS\n\\fB%s\\fR%s\n", escape(command.CommandPath()), escape(arguments))
+	p.add(".SH SYNOPSIS\n\\fB%s\\fR%s\n", escape(command.CommandPath()), escape(arguments))
 	p.WriteString(".SH DESCRIPTION\n")
 	p.text(cmp.Or(command.Long, command.Short+"."))
 	p.commands(children(command))
@@ -61,7 +63,7 @@ func (p *page) describe(command *cobra.Command) {
 	var above []string
 	command.VisitParents(func(c *cobra.Command) { above = append(above, reference(c)) })
 	if above != nil {
-		fmt.Fprintln(p, strings.Join(above, ", "))
+		p.add("%s\n", strings.Join(above, ", "))
 	}
 }
 
@@ -79,7 +81,7 @@ func (p *page) commands(commands []*cobra.Command) {
 			group = command.GroupID
 			p.subsection(cmp.Or(group, "Others"))
 		}
-		fmt.Fprintf(p, ".TP\n%s\n%s\n", reference(command), escape(command.Short))
+		p.add(".TP\n%s\n%s\n", reference(command), escape(command.Short))
 	}
 }
 
@@ -110,7 +112,7 @@ func (p *page) options(flags *pflag.FlagSet) {
 }
 
 func (p *page) subsection(heading string) {
-	fmt.Fprintf(p, ".SS %s\n", escape(strings.TrimSuffix(heading, ":")))
+	p.add(".SS %s\n", escape(strings.TrimSuffix(heading, ":")))
 }
 
 func (p *page) option(flag *pflag.Flag) {
@@ -119,7 +121,7 @@ func (p *page) option(flag *pflag.Flag) {
 	alone.AddFlag(flag)
 	head, usage, _ := strings.Cut(strings.TrimSpace(alone.FlagUsages()), "  ")
 	names, argument, _ := strings.Cut(head, "--"+flag.Name)
-	fmt.Fprintf(p, ".TP\n\\fB%s\\fI%s\\fR\n%s\n", escape(names+"--"+flag.Name), escape(argument), escape(strings.TrimSpace(usage)))
+	p.add(".TP\n\\fB%s\\fI%s\\fR\n%s\n", escape(names+"--"+flag.Name), escape(argument), escape(strings.TrimSpace(usage)))
 }
 
 // text fills paragraphs, except for those that have an indented line.
@@ -131,13 +133,13 @@ func (p *page) text(help string) {
 		if lines := "\n" + paragraph; strings.Contains(lines, "\n ") || strings.Contains(lines, "\n\t") {
 			p.verbatim(paragraph)
 		} else {
-			fmt.Fprintln(p, escape(paragraph))
+			p.add("%s\n", escape(paragraph))
 		}
 	}
 }
 
 func (p *page) verbatim(lines string) {
-	fmt.Fprintf(p, ".EX\n%s\n.EE\n.nh\n", escape(strings.ReplaceAll(lines, "\t", "  "))) // .EE turns hyphenation on again
+	p.add(".EX\n%s\n.EE\n.nh\n", escape(strings.ReplaceAll(lines, "\t", "  "))) // .EE turns hyphenation on again
 }
 
 // special are the characters that roff would act on, or print as ones that a shell does not take.
