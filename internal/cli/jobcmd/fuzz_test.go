@@ -68,7 +68,7 @@ func FuzzTarget(f *testing.F) {
 // FuzzReceipts reads a file that a crash may have cut anywhere. A receipt that is then added must count,
 // and must not be joined to a part of a line.
 func FuzzReceipts(f *testing.F) {
-	for _, seed := range []string{"", "1\n3 5\n2 -1\n", "1\n3 5\n7", "2\n"} {
+	for _, seed := range []string{"", "1\n3 5\n2 -1\n", "1\n3 5\n7", "2\n", "00"} {
 		f.Add(seed)
 	}
 	r := &receipts{path: filepath.Join(f.TempDir(), "delivered")}
