@@ -39,7 +39,7 @@ linters:
           list-mode: strict
           files:
             - "**/policy/*.go"
-            - "**/internal/{core,spec,wire,match,layout,mapping,units,forecast,swarm}/*.go"
+            - "**/internal/{core,spec,wire,match,layout,mapping,units,tuning,forecast,swarm}/*.go"
             - "**/internal/{worker/state,broker/market,pilot/fleet}/*.go"
             - "!$test"
           allow:
@@ -66,6 +66,7 @@ linters:
             - sheaf/internal/mapping$
             - sheaf/internal/layout$
             - sheaf/internal/match$
+            - sheaf/internal/tuning$
             - sheaf/internal/units$
             - sheaf/internal/spec$
             - sheaf/internal/swarm$
@@ -125,7 +126,7 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path-except: ^(policy|internal/(core|spec|wire|match|layout|mapping|units|forecast|swarm|worker/state|broker/market|pilot/fleet))/
+        path-except: ^(policy|internal/(core|spec|wire|match|layout|mapping|units|tuning|forecast|swarm|worker/state|broker/market|pilot/fleet))/
       - linters: [revive]
         path: ^cmd/libdrmaa/
         text: underscores # the names are the standard's

@@ -34,7 +34,7 @@ type Alteration struct {
 	GPUs      *float64       `json:"gpus,omitempty"`
 	Resources map[string]int `json:"resources,omitzero"`
 
-	// Only the job's owner can change these, and the server then signs the job on their behalf. Env is
+	// Only the job's own user can change these, and the server then signs the job on their behalf. Env is
 	// added to the job's.
 	Env    []Text `json:"env,omitempty"`
 	Stdout *Text  `json:"stdout,omitempty"`

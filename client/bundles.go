@@ -44,7 +44,7 @@ type RemovedBundle struct {
 
 // Bundles lists the user's bundles by name.
 func (c *Client) Bundles(ctx context.Context) ([]Bundle, error) {
-	return collect(lines[Bundle](ctx, c, get("/v1/bundles", nil)))
+	return rest.Collect(lines[Bundle](ctx, c, get("/v1/bundles", nil)))
 }
 
 // RemoveBundle removes a bundle. Jobs that were submitted with it keep its files.

@@ -23,6 +23,8 @@ type Client struct {
 	token trust.Token
 }
 
+func init() { rest.Behind = func(c any) *rest.Client { return c.(*Client).api } }
+
 // Option changes how a client connects.
 type Option func(*options)
 

@@ -9,7 +9,7 @@ import (
 
 // Workers lists the workers, in the order in which they joined.
 func (c *Client) Workers(ctx context.Context) ([]Worker, error) {
-	return collect(lines[Worker](ctx, c, get("/v1/workers", nil)))
+	return rest.Collect(lines[Worker](ctx, c, get("/v1/workers", nil)))
 }
 
 // DrainOptions say how a worker is emptied.
@@ -18,24 +18,24 @@ type DrainOptions struct {
 	Now bool `json:"now,omitempty"`
 }
 
-// Drain keeps a worker from taking work, and moves the tasks that take snapshots. It
+// DrainWorker keeps a worker from taking work, and moves the tasks that take snapshots. It
 // stays connected until it is resumed. Only administrators may.
-func (c *Client) Drain(ctx context.Context, worker string, o DrainOptions) (*Worker, error) {
+func (c *Client) DrainWorker(ctx context.Context, worker string, o DrainOptions) (*Worker, error) {
 	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/drain", JSON: o})
 }
 
-// Resume ends a worker's drain and its quarantine.
-func (c *Client) Resume(ctx context.Context, worker string) (*Worker, error) {
+// ResumeWorker ends a worker's drain and its quarantine.
+func (c *Client) ResumeWorker(ctx context.Context, worker string) (*Worker, error) {
 	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/resume"})
 }
 
-// Approve lets a worker that is pending, or was revoked, take work.
-func (c *Client) Approve(ctx context.Context, worker string) (*Worker, error) {
+// ApproveWorker lets a worker that is pending, or was revoked, take work.
+func (c *Client) ApproveWorker(ctx context.Context, worker string) (*Worker, error) {
 	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/approve"})
 }
 
-// Revoke disconnects a worker and bars its key. Its tasks run elsewhere, and its name is free
+// RevokeWorker disconnects a worker and bars its key. Its tasks run elsewhere, and its name is free
 // for another.
-func (c *Client) Revoke(ctx context.Context, worker string) (*Worker, error) {
+func (c *Client) RevokeWorker(ctx context.Context, worker string) (*Worker, error) {
 	return rest.Call[Worker](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/workers/" + worker + "/revoke"})
 }

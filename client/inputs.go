@@ -14,22 +14,6 @@ import (
 	"sheaf/internal/spec"
 )
 
-// File is a file or directory that is put into a sandbox.
-type File struct {
-	// Path is relative, with forward slashes.
-	Path Text `json:"path"`
-	// Mode holds the permission bits.
-	Mode uint32 `json:"mode"`
-	// Blob is the content's SHA-256 in hexadecimal. List instead names a list of
-	// segments. A directory has neither.
-	Blob string `json:"blob,omitempty"`
-	List string `json:"list,omitempty"`
-	// With an Offset, the file is Size bytes of its blob from there on. Otherwise it
-	// is all of its content, and Size may be left out.
-	Offset *int64 `json:"offset,omitempty"`
-	Size   int64  `json:"size,omitempty"`
-}
-
 // Sandboxed reports whether the job asks for a sandbox, or implies one.
 func (s *JobSpec) Sandboxed() bool {
 	return s.Sandbox || len(s.Inputs)+len(s.Bundles)+len(s.Outputs) > 0 || s.Snapshot != nil || s.InputList+s.TaskInputList != "" ||

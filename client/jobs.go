@@ -1,12 +1,10 @@
 package client
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"io"
 	"iter"
 	"net/http"
@@ -22,29 +20,8 @@ func get(path string, query url.Values) rest.Request {
 	return rest.Request{Method: http.MethodGet, Path: path, Query: query}
 }
 
-// lines makes a request whose answer is a JSON value on each line.
 func lines[T any](ctx context.Context, c *Client, request rest.Request) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		var zero T
-		body, err := c.api.Open(ctx, request)
-		if err != nil {
-			yield(zero, err)
-			return
-		}
-		defer body.Close()
-		for in := bufio.NewReaderSize(body, 64<<10); ; {
-			var value T
-			line, err := in.ReadBytes('\n')
-			if errors.Is(err, io.EOF) && len(line) == 0 {
-				return
-			} else if err == nil {
-				err = decodeLine(line, &value)
-			}
-			if !yield(value, err) || err != nil {
-				return
-			}
-		}
-	}
+	return rest.Lines[T](ctx, c.api, request, decodeLine)
 }
 
 // decodeLine takes the data out of an output event before it reads the rest as JSON,
@@ -62,17 +39,6 @@ func decodeLine(line []byte, value any) error {
 	return json.Unmarshal(line, value)
 }
 
-func collect[T any](values iter.Seq2[T, error]) ([]T, error) {
-	var all []T
-	for value, err := range values {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, value)
-	}
-	return all, nil
-}
-
 // Job returns a job's status.
 func (c *Client) Job(ctx context.Context, id int64) (*Job, error) {
 	return rest.Call[Job](ctx, c.api, get(jobPath(id, ""), nil))
@@ -83,13 +49,13 @@ type JobsOptions struct {
 	// Ended is how many of the newest ended jobs to include. If it is negative,
 	// all are.
 	Ended int
-	// Unfinished, if it is not 0, is the most of the others to include: first those that run, and then the oldest.
-	Unfinished int
+	// MaxUnfinished, if it is not 0, is the most of the others to include: first those that run, and then the oldest.
+	MaxUnfinished int
 }
 
 // Jobs lists every job that has not ended, and some that have, oldest first.
 func (c *Client) Jobs(ctx context.Context, o JobsOptions) ([]Job, error) {
-	return collect(lines[Job](ctx, c, get("/v1/jobs", url.Values{"ended": {strconv.Itoa(o.Ended)}, "unfinished": {strconv.Itoa(o.Unfinished)}})))
+	return rest.Collect(lines[Job](ctx, c, get("/v1/jobs", url.Values{"ended": {strconv.Itoa(o.Ended)}, "max_unfinished": {strconv.Itoa(o.MaxUnfinished)}})))
 }
 
 // TasksOptions choose which tasks to list.
@@ -116,13 +82,7 @@ func (c *Client) Tasks(ctx context.Context, job int64, o TasksOptions) iter.Seq2
 // Failures groups a job's failed tasks by their error and the last line of their
 // stderr, the largest group first. It looks at the first 100,000.
 func (c *Client) Failures(ctx context.Context, job int64, tasks string) ([]Failure, error) {
-	return collect(lines[Failure](ctx, c, get(jobPath(job, "/failures"), url.Values{"tasks": {tasks}})))
-}
-
-// FailuresSoFar is [Client.Failures] for a caller that asks again and again, and cannot wait. Each call
-// looks at up to 5,000 tasks that none before it has, so the groups may have fewer than have failed.
-func (c *Client) FailuresSoFar(ctx context.Context, job int64) ([]Failure, error) {
-	return collect(lines[Failure](ctx, c, get(jobPath(job, "/failures"), url.Values{"quick": {"true"}})))
+	return rest.Collect(lines[Failure](ctx, c, get(jobPath(job, "/failures"), url.Values{"tasks": {tasks}})))
 }
 
 // Stream is one of a task's two streams of output.

@@ -37,9 +37,19 @@ func newLocal(path, source string, info fs.FileInfo) *local {
 	return f
 }
 
+// listedFile is what a list of inputs has for a file, as [sheaf/internal/clientx.File] describes it.
+type listedFile struct {
+	Path   Text   `json:"path"`
+	Mode   uint32 `json:"mode"`
+	Blob   string `json:"blob,omitempty"`
+	List   string `json:"list,omitempty"`
+	Offset *int64 `json:"offset,omitempty"`
+	Size   int64  `json:"size,omitempty"`
+}
+
 // listed describes a file whose blobs have been sent.
-func (f *local) listed() File {
-	file := File{Path: Text(f.path), Mode: uint32(f.mode.Perm()), Size: f.size}
+func (f *local) listed() listedFile {
+	file := listedFile{Path: Text(f.path), Mode: uint32(f.mode.Perm()), Size: f.size}
 	if f.segments != nil {
 		file.List = f.segments.list
 	} else if f.piece != nil {

@@ -22,7 +22,7 @@ type Server struct {
 
 // Servers lists the grid's servers, in the order in which they joined. Only administrators may.
 func (c *Client) Servers(ctx context.Context) ([]Server, error) {
-	return collect(lines[Server](ctx, c, get("/v1/servers", nil)))
+	return rest.Collect(lines[Server](ctx, c, get("/v1/servers", nil)))
 }
 
 // RemoveServer takes the server at an address out of its cluster for good. Only the owner may.

@@ -33,7 +33,7 @@ type Queue struct {
 
 // Queues lists the queues, by their sequence numbers.
 func (c *Client) Queues(ctx context.Context) ([]Queue, error) {
-	return collect(lines[Queue](ctx, c, get("/v1/queues", nil)))
+	return rest.Collect(lines[Queue](ctx, c, get("/v1/queues", nil)))
 }
 
 // Resource is something countable that tasks can ask for.
@@ -47,7 +47,7 @@ type Resource struct {
 
 // Resources lists the countable resources, by name.
 func (c *Client) Resources(ctx context.Context) ([]Resource, error) {
-	return collect(lines[Resource](ctx, c, get("/v1/resources", nil)))
+	return rest.Collect(lines[Resource](ctx, c, get("/v1/resources", nil)))
 }
 
 // Shares is how the grid is divided among its users.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sheaf/internal/relay"
+	"sheaf/internal/rest"
 )
 
 // noticeDelay is how long a wait or a break may last without a word.
@@ -174,7 +175,7 @@ func (a *session) connected(ctx context.Context) {
 func (a *session) worker(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, noticeDelay)
 	defer cancel()
-	tasks, _ := collect(a.client.Tasks(ctx, a.job, TasksOptions{}))
+	tasks, _ := rest.Collect(a.client.Tasks(ctx, a.job, TasksOptions{}))
 	if len(tasks) == 0 {
 		return ""
 	}

@@ -22,7 +22,7 @@ func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cance
 type Job struct {
 	ID      int64  `json:"id"`
 	Name    string `json:"name"`
-	Owner   string `json:"owner"`
+	User    string `json:"user"`
 	State   State  `json:"state"`
 	Tasks   Counts `json:"tasks"`
 	Command []Text `json:"command"`
@@ -30,7 +30,7 @@ type Job struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	Stdout Text              `json:"stdout,omitempty"`
 	Stderr Text              `json:"stderr,omitempty"`
-	// SignedBy is the fingerprint of the key that its owner signed it with, or "server" if it came
+	// SignedBy is the fingerprint of the key that its user signed it with, or "server" if it came
 	// with a bare token and the server signed on their behalf.
 	SignedBy string `json:"signed_by"`
 	// Dir is empty for a sandboxed job.
@@ -222,7 +222,7 @@ type Task struct {
 	Started  time.Time `json:"started,omitzero"`
 	Ended    time.Time `json:"ended,omitzero"`
 	Duration Seconds   `json:"duration,omitempty"`
-	CPU      Seconds   `json:"cpu,omitempty"`
+	CPUUsed  Seconds   `json:"cpu_used,omitempty"`
 	// PeakMemory is in bytes.
 	PeakMemory int64 `json:"peak_memory,omitempty"`
 	// Batch is the number of tasks in the attempt, if there were several. They share its duration

@@ -152,7 +152,7 @@ type JobSpec struct {
 	// Batch is how many items one process gets: a number, or "auto". Each argument that is a
 	// placeholder is repeated for all of them.
 	Batch string `json:"batch,omitempty"`
-	// Resident makes a job with no tasks, for [Client.AddCalls]. Its Command is the names of a program
+	// Resident makes a job with no tasks, for the calls of package skeleton. Its Command is the names of a program
 	// and of a function in it, and its Inputs hold that program as OS-ARCH/NAME.
 	Resident bool `json:"resident,omitempty"`
 

@@ -104,7 +104,7 @@ func hasCode(err error, code Code) bool {
 	return ok && refusal.Code == code
 }
 
-// writeRows writes an array of [File] on each line. It encodes a file at a time, since one line
+// writeRows writes an array of files on each line. It encodes a file at a time, since one line
 // may take tens of megabytes.
 func writeRows(out *bufio.Writer, rows [][]*local) {
 	for _, row := range rows {
@@ -113,7 +113,7 @@ func writeRows(out *bufio.Writer, rows [][]*local) {
 			if i > 0 {
 				_ = out.WriteByte(',')
 			}
-			data, _ := json.Marshal(f.listed()) // every File has an encoding
+			data, _ := json.Marshal(f.listed()) // every file has an encoding
 			_, _ = out.Write(data)
 		}
 		if _, err := out.WriteString("]\n"); err != nil {

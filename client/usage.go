@@ -10,11 +10,8 @@ import (
 	"time"
 
 	"sheaf/internal/calendar"
+	"sheaf/internal/rest"
 )
-
-// UsageRetention is how long an attempt is accounted for after it has ended, at least. Forgetting
-// its job does not shorten that.
-const UsageRetention = 800 * 24 * time.Hour
 
 // UsageFilter chooses attempts. The zero value is all that the caller may see: an administrator or viewer sees
 // everyone's, and any other user their own.
@@ -127,7 +124,7 @@ func (c *Client) Usage(ctx context.Context, o UsageOptions) ([]Usage, error) {
 	}
 	query.Set("by", strings.Join(by, ","))
 	query.Set("zone", calendar.ZoneOf(cmp.Or(o.Zone, time.Local), time.Now()).String())
-	return collect(lines[Usage](ctx, c, get("/v1/usage", query)))
+	return rest.Collect(lines[Usage](ctx, c, get("/v1/usage", query)))
 }
 
 // Fate is what an attempt's time went to: a field of [Spent].
@@ -160,8 +157,8 @@ type Attempt struct {
 	Worker    string `json:"worker"`
 	// Copy is set if its task already had an attempt under way.
 	Copy bool `json:"copy"`
-	// Holder is set if this is only a further worker of an attempt that spans several.
-	Holder bool `json:"holder"`
+	// Member is set if this is only a further worker of an attempt that spans several.
+	Member bool `json:"member"`
 
 	// An attempt that is running or was lost is taken to have started when it was assigned.
 	Submitted time.Time `json:"submitted"`

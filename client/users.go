@@ -48,7 +48,7 @@ type UserChange struct {
 
 // Users lists the users by name. Only administrators may.
 func (c *Client) Users(ctx context.Context) ([]User, error) {
-	return collect(lines[User](ctx, c, get("/v1/users", nil)))
+	return rest.Collect(lines[User](ctx, c, get("/v1/users", nil)))
 }
 
 // Whoami returns the client's user, of whom only the name and the role are set.
@@ -116,7 +116,7 @@ func (c *Client) CreateToken(ctx context.Context, spec TokenSpec) (*Token, error
 // Tokens lists the tokens and logins that hold, oldest first: the user's own, or for an
 // administrator all. A token that has expired is listed while it has logins.
 func (c *Client) Tokens(ctx context.Context) ([]Token, error) {
-	return collect(lines[Token](ctx, c, get("/v1/tokens", nil)))
+	return rest.Collect(lines[Token](ctx, c, get("/v1/tokens", nil)))
 }
 
 // RevokeToken ends a login, or a token with its logins, and their requests that are under way.
@@ -152,8 +152,8 @@ func (c *Client) Logout(ctx context.Context) error {
 // AuditEntry is one administrative act.
 type AuditEntry struct {
 	// Seq counts the grid's entries from 1.
-	Seq  uint64    `json:"seq"`
-	Time time.Time `json:"time"`
+	Seq uint64    `json:"seq"`
+	At  time.Time `json:"at"`
 	// User is who acted, or "server", or empty for a worker that joins. Token is the id of what
 	// they acted with, and Address where from.
 	User    string `json:"user,omitempty"`
@@ -165,8 +165,13 @@ type AuditEntry struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// Audit yields the last so many entries of the audit log, or with 0 all, oldest first. Only
-// administrators may read it.
-func (c *Client) Audit(ctx context.Context, last int) iter.Seq2[AuditEntry, error] {
-	return lines[AuditEntry](ctx, c, get("/v1/audit", url.Values{"last": {strconv.Itoa(last)}}))
+// AuditOptions choose which entries to read.
+type AuditOptions struct {
+	// Last, if it is not 0, keeps only so many of the newest.
+	Last int
+}
+
+// Audit yields the entries of the audit log, oldest first. Only administrators may read it.
+func (c *Client) Audit(ctx context.Context, o AuditOptions) iter.Seq2[AuditEntry, error] {
+	return lines[AuditEntry](ctx, c, get("/v1/audit", url.Values{"last": {strconv.Itoa(o.Last)}}))
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"sheaf/internal/rest"
 )
 
 // OutputMode says whether and when a watcher gets output.
@@ -189,7 +191,7 @@ func (w *watch) follow(ctx context.Context, yield func(Event) bool) error {
 func (w *watch) sendMended(ctx context.Context, yield func(Event) bool) (bool, error) {
 	for indices := range slices.Chunk(slices.Sorted(maps.Keys(w.failedEarlier)), 1000) {
 		selection := strings.ReplaceAll(strings.Trim(fmt.Sprint(indices), "[]"), " ", ",")
-		mended, err := collect(w.client.Tasks(ctx, w.job, TasksOptions{Tasks: selection, State: Succeeded}))
+		mended, err := rest.Collect(w.client.Tasks(ctx, w.job, TasksOptions{Tasks: selection, State: Succeeded}))
 		if err != nil {
 			return false, err
 		}

@@ -31,7 +31,7 @@ type Exclusion struct {
 	Workers int    `json:"workers"`
 }
 
-// Rival is a job, its owner, and how many of its tasks wait.
+// Rival is a job, its user, and how many of its tasks wait.
 type Rival struct {
 	Job     int64  `json:"job"`
 	User    string `json:"user"`

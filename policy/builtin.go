@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"sheaf/internal/mapping"
+	"sheaf/internal/tuning"
 )
 
 // The policy and the job order of a grid that names no other.
@@ -14,7 +15,7 @@ const (
 
 // Builtin returns the policies that come with Sheaf.
 func Builtin() []Policy {
-	return slices.Concat(own(), published(), Reflective(Tuning{}), orders())
+	return slices.Concat(own(), published(), reflective(), orders())
 }
 
 func own() []Policy {
@@ -74,9 +75,9 @@ func orders() []Policy {
 		{Name: DefaultOrder, Summary: "users by their shares and recent use; each one's jobs by priority, deadline and age",
 			Order: fairShare{}, GridOnly: true},
 		{Name: "gridengine", Summary: "jobs by a weighted sum of urgency, share tickets and priority (Grid Engine)",
-			Order: DefaultGridEngine(), GridOnly: true},
+			Order: gridEngine(tuning.DefaultGridEngine()), GridOnly: true},
 		{Name: "techila", Summary: "jobs by a lottery, with tickets for priority, age and little use (Techila)",
-			Order: DefaultTechila(), GridOnly: true},
+			Order: techila(tuning.DefaultTechila()), GridOnly: true},
 		{Name: "fifo", Summary: "jobs by priority, then age; later ones fill gaps by their estimates",
 			Order: arrival{ByEstimate}, GridOnly: true},
 		{Name: "easy", Summary: "fcfs with EASY backfilling: later jobs fill gaps by their time limits",

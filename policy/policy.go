@@ -27,8 +27,8 @@ type Policy struct {
 	// Trigger, if set, hands the job to one policy after another. The job keeps this policy's
 	// Replication, and its Ranking unless the other has one.
 	Trigger Trigger
-	// TwoQueues puts a task that was lost or refused ahead of all others of its priority.
-	TwoQueues bool
+	// LostFirst puts a task that was lost or refused ahead of all others of its priority.
+	LostFirst bool
 	// MindsData counts the time to fetch inputs, at each worker's measured bandwidth, in what the
 	// policy is shown. A free slot then first takes a task whose own inputs it has, unless there
 	// is a Planner, and a task that is still fetching may move to an idle worker that has them.

@@ -5,29 +5,29 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+
+	"sheaf/internal/tuning"
 )
 
-// Tuning is the administrator's part in the reflective policies. A field that is 0 has its default.
-type Tuning struct {
-	// Balance is the tasks for each forecast worker from which "reflective" uses "system". The default is 1.
-	Balance float64
-	// MaxMatch, if set, keeps workers with a higher matching value for when no other fits.
-	MaxMatch float64
-	// QueueRoom is how many tasks may wait for each slot of a worker. The default is 2.
-	QueueRoom int
+func withDefaults(t tuning.Reflective) tuning.Reflective {
+	t.Balance, t.MaxMatch, t.QueueRoom = cmp.Or(t.Balance, 1), cmp.Or(t.MaxMatch, math.Inf(1)), cmp.Or(t.QueueRoom, 2)
+	return t
 }
 
-// Reflective returns the policies "reflective", "system" and "application" of the Cranfield thesis.
-func Reflective(t Tuning) []Policy {
-	t.Balance, t.MaxMatch, t.QueueRoom = cmp.Or(t.Balance, 1), cmp.Or(t.MaxMatch, math.Inf(1)), cmp.Or(t.QueueRoom, 2)
+// reflective returns the policies "reflective", "system" and "application" of the Cranfield thesis.
+func reflective() []Policy {
+	t := withDefaults(tuning.Reflective{})
 	return []Policy{
-		{Name: "reflective", Summary: "system while tasks outnumber the forecast workers, and then application", Trigger: balance(t.Balance), TwoQueues: true},
-		{Name: "system", Summary: "tasks in order, each to the shortest queue", Planner: matcher{t, false}, TwoQueues: true},
-		{Name: "application", Summary: "tasks in order, each to the best-matching worker whose queue has room", Planner: matcher{t, true}, TwoQueues: true},
+		{Name: "reflective", Summary: "system while tasks outnumber the forecast workers, and then application", Trigger: balance(t.Balance), LostFirst: true},
+		{Name: "system", Summary: "tasks in order, each to the shortest queue", Planner: matcher{t, false}, LostFirst: true},
+		{Name: "application", Summary: "tasks in order, each to the best-matching worker whose queue has room", Planner: matcher{t, true}, LostFirst: true},
 	}
 }
 
 type balance float64
+
+// Tuned is for [tuning.Apply].
+func (balance) Tuned(t tuning.Reflective) any { return balance(withDefaults(t).Balance) }
 
 func (b balance) Choose(s Situation) (string, string) {
 	name, comparison := "application", "fewer than"
@@ -112,9 +112,12 @@ func match(has, needs, weights, costs ranks) (value float64, meets bool) {
 
 // matcher fills workers' bounded queues: the shortest first, or else the best matching.
 type matcher struct {
-	Tuning
+	tuning.Reflective
 	byMatch bool
 }
+
+// Tuned is for [tuning.Apply].
+func (m matcher) Tuned(t tuning.Reflective) any { return matcher{withDefaults(t), m.byMatch} }
 
 // standing is how a worker suits a task. Its tiers count in order, and more is better.
 type standing struct {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"time"
+
+	"sheaf/internal/tuning"
 )
 
 // This file has the job orders that know of users.
@@ -55,28 +57,19 @@ func overdrawn(u User, due float64) bool {
 	return short > 0 && (float64(u.Last.CPUs)-short)*u.Last.For.Seconds() > short*u.Last.Ago.Seconds()
 }
 
-// GridEngine is the job order of N1 Grid Engine. A job's rating is the sum of three terms from 0 to 1,
-// each times its weight.
-type GridEngine struct {
-	Urgency, Tickets, Priority float64
-	// Urgency is 1 for each CPU that a task needs, Waiting for each hour since the job's submission, and
-	// Deadline over the hours that are left until that.
-	Waiting, Deadline float64
-}
+type gridEngine tuning.GridEngine
 
-// DefaultGridEngine has the weights of the order named gridengine.
-func DefaultGridEngine() GridEngine {
-	return GridEngine{Urgency: 0.5, Tickets: 1, Priority: 2, Waiting: 1, Deadline: 1}
-}
+// Tuned is for [tuning.Apply].
+func (gridEngine) Tuned(weights tuning.GridEngine) any { return gridEngine(weights) }
 
 // Compare orders one user's jobs, among which that user's tickets are divided.
-func (GridEngine) Compare(a, b Job) int { return fairShare{}.Compare(a, b) }
+func (gridEngine) Compare(a, b Job) int { return fairShare{}.Compare(a, b) }
 
 // Backfill goes by estimates.
-func (GridEngine) Backfill() Backfill { return ByEstimate }
+func (gridEngine) Backfill() Backfill { return ByEstimate }
 
 // Rate implements [Rater].
-func (g GridEngine) Rate(c Contest) []float64 {
+func (g gridEngine) Rate(c Contest) []float64 {
 	urgency, priority := make([]float64, len(c.Jobs)), make([]float64, len(c.Jobs))
 	for i, j := range c.Jobs {
 		if urgency[i], priority[i] = float64(j.Width)+g.Waiting*j.Age.Hours(), float64(j.Priority); j.Deadline != 0 {
@@ -97,14 +90,14 @@ func tickets(c Contest) []float64 {
 	}
 	due, values, least := fairShare{}.Share(c.Users, c.CPUs), make([]float64, len(c.Jobs)), math.Inf(1)
 	for i, j := range c.Jobs {
-		u := c.Users[j.User]
+		u := c.Users[j.UserIndex]
 		part, grid := u.Shares/shares, float64(max(c.CPUs, 1))
-		if values[i] = (float64(u.Held) - due[j.User]) / (part * grid); j.Fits && part < 1 {
+		if values[i] = (float64(u.Held) - due[j.UserIndex]) / (part * grid); j.Fits && part < 1 {
 			// The others count as if they had taken its room, which it would then have to drain again.
 			values[i] -= float64(j.Width-1) / ((1 - part) * grid)
 		}
 		if j.Waits {
-			least, due[j.User] = min(least, values[i]), due[j.User]-float64(j.Width)
+			least, due[j.UserIndex] = min(least, values[i]), due[j.UserIndex]-float64(j.Width)
 		}
 	}
 	for i, excess := range values {
@@ -113,31 +106,28 @@ func tickets(c Contest) []float64 {
 	return values
 }
 
-// Techila is the job order of Techila Grid: a lottery, in which a job's tickets follow from six terms
-// from 0 to 1, each times its weight. Higher priorities and ages earn more, and so does less of the rest.
-type Techila struct {
-	UserPriority, JobPriority, Age, CPUTime, Running, Submission float64
-}
+type techila tuning.Techila
 
-// DefaultTechila has the weights of the order named techila.
-func DefaultTechila() Techila {
-	return Techila{UserPriority: 4, JobPriority: 4, Age: 1, CPUTime: 1, Running: 2, Submission: 1}
-}
+// Tuned is for [tuning.Apply].
+func (techila) Tuned(weights tuning.Techila) any { return techila(weights) }
+
+// DrawsLots implements [tuning.Lottery].
+func (techila) DrawsLots() {}
 
 // Compare orders the jobs that have yet to take part in a draw.
-func (Techila) Compare(a, b Job) int { return arrival{}.Compare(a, b) }
+func (techila) Compare(a, b Job) int { return arrival{}.Compare(a, b) }
 
 // Backfill goes by estimates.
-func (Techila) Backfill() Backfill { return ByEstimate }
+func (techila) Backfill() Backfill { return ByEstimate }
 
 // Rate implements [Rater].
-func (t Techila) Rate(c Contest) []float64 {
+func (t techila) Rate(c Contest) []float64 {
 	// A job that is best in every term has mostTickets, and one that is worst has one.
 	const mostTickets = 1000
 	terms := newTerms(6, len(c.Jobs))
 	for i, j := range c.Jobs {
 		for k, value := range [...]float64{
-			-float64(c.Users[j.User].Priority), -float64(j.Priority), -j.Age.Seconds(), j.Used, float64(j.Running), float64(j.ID),
+			-float64(c.Users[j.UserIndex].Priority), -float64(j.Priority), -j.Age.Seconds(), j.Used, float64(j.Running), float64(j.ID),
 		} {
 			terms[k][i] = value
 		}

@@ -9,7 +9,7 @@ import (
 type Job struct {
 	// ID rises with the order of submission.
 	ID       int64
-	Owner    string
+	User     string
 	Priority int
 	// Deadline is in Unix microseconds, or 0.
 	Deadline int64
@@ -56,7 +56,7 @@ type Stint struct {
 	For, Ago time.Duration
 }
 
-// Contest is the unfinished jobs, in the order of Compare, and their owners.
+// Contest is the unfinished jobs, in the order of Compare, and their users.
 type Contest struct {
 	Jobs  []Contender
 	Users []User
@@ -69,8 +69,8 @@ type Contest struct {
 // Contender is a job in a contest.
 type Contender struct {
 	Job
-	// User is its owner's place among the contest's users.
-	User int
+	// UserIndex is its user's place among the contest's users.
+	UserIndex int
 	// Age is the time since its submission, and Left that until its deadline, if it has one.
 	Age, Left time.Duration
 	// Width is the CPUs of a task, on all its workers. Waits is set if one is ready, and Fits if

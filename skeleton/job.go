@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/codec"
 	"sheaf/internal/wait"
 )
@@ -55,7 +56,7 @@ type call struct {
 	index     int64
 	abandoned bool
 	// end is set before done is closed.
-	end  client.Return
+	end  clientx.Return
 	done chan struct{}
 }
 
@@ -91,9 +92,9 @@ func (j *job) call(ctx context.Context, argument []byte) ([]byte, error) {
 }
 
 // crashed reports whether a call failed without an answer from the program.
-func crashed(r *client.Return) bool { return r.State == client.Failed && len(r.Value) == 0 }
+func crashed(r *clientx.Return) bool { return r.State == client.Failed && len(r.Value) == 0 }
 
-func (j *job) result(r *client.Return) ([]byte, error) {
+func (j *job) result(r *clientx.Return) ([]byte, error) {
 	if r.State == client.Succeeded {
 		return r.Value, nil
 	}
@@ -159,7 +160,7 @@ func (j *job) send() error {
 		if len(arguments) == 0 {
 			continue
 		}
-		if err := j.persist(j.ctx, func() error { return j.grid.client.AddCalls(j.ctx, j.id, first, arguments) }); err != nil {
+		if err := j.persist(j.ctx, func() error { return clientx.Of(j.grid.client).AddCalls(j.ctx, j.id, first, arguments) }); err != nil {
 			return err
 		}
 		j.mu.Lock()
@@ -194,7 +195,7 @@ func (j *job) gather() (first int64, arguments [][]byte) {
 }
 
 func (j *job) receive() error {
-	for r, err := range j.grid.client.Returns(j.ctx, j.id) {
+	for r, err := range clientx.Of(j.grid.client).Returns(j.ctx, j.id) {
 		if err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/home"
 )
 
@@ -147,8 +148,8 @@ func TestResidentProgramsServeOneUser(t *testing.T) {
 		defer c.Close()
 		job, err := c.Submit(t.Context(), client.JobSpec{Resident: true, Command: client.Texts("program", "f"), Dir: client.Text(g.dir), Inputs: client.Texts(platform)})
 		g.must(err)
-		g.must(c.AddCalls(t.Context(), job.ID, 1, [][]byte{{1}}))
-		for r, err := range c.Returns(t.Context(), job.ID) {
+		g.must(clientx.Of(c).AddCalls(t.Context(), job.ID, 1, [][]byte{{1}}))
+		for r, err := range clientx.Of(c).Returns(t.Context(), job.ID) {
 			g.must(err)
 			return string(r.Value) + r.Error + string(r.Stderr)
 		}

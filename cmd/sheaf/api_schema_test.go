@@ -161,7 +161,7 @@ func TestAnswersFitTheDescription(t *testing.T) {
 	c.tryWaitingJobs()
 	c.startWorker("w1", 2, "--resource", "licence=2")
 	c.tryRunningJobs(c.tryFiles())
-	c.get("/v1/forecast", "/v1/activity?last=60", "/v1/availability?worker=w1&zone=3600", "/v1/shares", "/v1/queues", "/v1/resources", "/v1/workers",
+	c.get("/v1/forecast", "/v1/activity?seconds=60", "/v1/availability?worker=w1&zone=3600", "/v1/shares", "/v1/queues", "/v1/resources", "/v1/workers",
 		"/v1/usage", "/v1/usage?by=day,user,job,queue,worker", "/v1/usage/attempts", "/v1/backup")
 	c.tryAdministration()
 	for route := range c.untried {

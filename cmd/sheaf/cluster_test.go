@@ -181,7 +181,7 @@ func TestOnlyABlankServerJoinsAndOnlyByTheOwnersLeave(t *testing.T) {
 	admin.run("token", "server").exits(1, "only the grid's owner")
 	admin.run("server", "backup", "x.tar").exits(1, "only the grid's owner")
 	other.run("server", "start", "--join", g.token("worker")).exits(1, "needs a token for servers")
-	other.run("server", "start", "--join", "nonsense").exits(1, "not a Sheaf token")
+	other.run("server", "start", "--join", "nonsense").exits(2, "not a Sheaf token")
 	other.run("server", "start", "--nats-ca", "x").exits(2, "need --nats")
 	other.startServer()
 	other.server.stop()

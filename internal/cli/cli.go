@@ -26,6 +26,8 @@ import (
 	"sheaf/policy"
 )
 
+type app struct{ *kit.App }
+
 // Main runs the program and returns its exit status.
 func Main(extra ...policy.Policy) int {
 	proc.KeepIfAsked()

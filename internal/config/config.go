@@ -14,6 +14,7 @@ import (
 
 	"sheaf/internal/codec"
 	"sheaf/internal/layout"
+	"sheaf/internal/tuning"
 	"sheaf/internal/yamltree"
 	"sheaf/policy"
 )
@@ -136,25 +137,28 @@ func (r *reader) positive(name string, to *float64) field {
 }
 
 func (r *reader) gridEngine(n *yaml.Node) {
-	g := policy.DefaultGridEngine()
+	g := tuning.DefaultGridEngine()
 	r.fields(n, "gridengine", r.weight("urgency", &g.Urgency), r.weight("tickets", &g.Tickets), r.weight("priority", &g.Priority),
 		r.weight("waiting", &g.Waiting), r.weight("deadline", &g.Deadline))
-	r.policy("gridengine").Order = g
+	p := r.policy("gridengine")
+	p.Order = tuning.Apply(p.Order, g)
 }
 
 func (r *reader) techila(n *yaml.Node) {
-	t := policy.DefaultTechila()
+	t := tuning.DefaultTechila()
 	r.fields(n, "techila", r.weight("user-priority", &t.UserPriority), r.weight("job-priority", &t.JobPriority), r.weight("age", &t.Age),
 		r.weight("cpu-time", &t.CPUTime), r.weight("running", &t.Running), r.weight("submission", &t.Submission))
-	r.policy("techila").Order = t
+	p := r.policy("techila")
+	p.Order = tuning.Apply(p.Order, t)
 }
 
 func (r *reader) reflective(n *yaml.Node) {
-	var tuning policy.Tuning
-	r.fields(n, "reflective", r.positive("balance", &tuning.Balance), r.positive("max-match", &tuning.MaxMatch),
-		field{"queue-room", func(n *yaml.Node) { tuning.QueueRoom = r.whole(n, "queue-room", 1, 1000) }})
-	for _, p := range policy.Reflective(tuning) {
-		*r.policy(p.Name) = p
+	var t tuning.Reflective
+	r.fields(n, "reflective", r.positive("balance", &t.Balance), r.positive("max-match", &t.MaxMatch),
+		field{"queue-room", func(n *yaml.Node) { t.QueueRoom = r.whole(n, "queue-room", 1, 1000) }})
+	for _, name := range []string{"reflective", "system", "application"} {
+		p := r.policy(name)
+		p.Trigger, p.Planner = tuning.Apply(p.Trigger, t), tuning.Apply(p.Planner, t)
 	}
 }
 

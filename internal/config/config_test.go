@@ -24,7 +24,7 @@ triggers:
     use: fcfs
     because: there is a crowd
   - when: |
-      owner == "zoë"
+      user == "zoë"
       and tasks > 100
     while: tasks > 10
     use: reflective
@@ -57,8 +57,8 @@ func inUTF16(text string, order binary.AppendByteOrder) string {
 }
 
 func TestTriggersChooseHoweverTheFileIsSaved(t *testing.T) {
-	const usual, zoes = "queue: there is only one", `reflective: the grid's trigger 'owner == "zoë" and tasks > 100' holds`
-	zoe := policy.Job{Owner: "zoë"}
+	const usual, zoes = "queue: there is only one", `reflective: the grid's trigger 'user == "zoë" and tasks > 100' holds`
+	zoe := policy.Job{User: "zoë"}
 	for form, text := range map[string]string{
 		"plain": sample, "CRLF": strings.ReplaceAll(sample, "\n", "\r\n"), "BOM": "\ufeff" + sample, "markers": "---\n" + sample + "---\n",
 		"UTF-16LE": inUTF16(sample, binary.LittleEndian), "UTF-16BE": inUTF16(sample, binary.BigEndian),

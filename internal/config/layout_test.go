@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sheaf/internal/match"
+	"sheaf/internal/tuning"
 	"sheaf/internal/wire"
 	"sheaf/policy"
 )
@@ -47,7 +48,7 @@ func TestTheManualsExampleDividesAGrid(t *testing.T) {
 		t.Errorf("the first queue is %+v", main)
 	}
 	for _, p := range c.Policies {
-		if p.Name == "gridengine" && p.Order != policy.DefaultGridEngine() || p.Name == "techila" && p.Order != policy.DefaultTechila() {
+		if p.Name == "gridengine" && p.Order != tuning.Apply(p.Order, tuning.DefaultGridEngine()) || p.Name == "techila" && p.Order != tuning.Apply(p.Order, tuning.DefaultTechila()) {
 			t.Errorf("the manual has other defaults for %s", p.Name)
 		}
 	}

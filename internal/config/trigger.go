@@ -25,18 +25,18 @@ type facts struct {
 	Sized         bool    `expr:"sized"`
 	Graph         bool    `expr:"graph"`
 	Category      string  `expr:"category"`
-	Owner         string  `expr:"owner"`
+	User          string  `expr:"user"`
 	Priority      int     `expr:"priority"`
 	CPUs          int     `expr:"cpus"`
 	GPUs          int     `expr:"gpus"`
 }
 
-const names = "tasks, backlog, workers, slots, load, task_time, heterogeneity, spread, forecast, risk, fetch, sized, graph, category, owner, priority, cpus and gpus"
+const names = "tasks, backlog, workers, slots, load, task_time, heterogeneity, spread, forecast, risk, fetch, sized, graph, category, user, priority, cpus and gpus"
 
 func factsOf(s *policy.Situation) *facts {
 	return &facts{
 		s.Tasks, s.Backlog, s.Pool.Workers, s.Pool.Slots, s.Load, s.TaskTime, s.Heterogeneity, s.Spread, s.Forecast, s.Risk, s.Fetch,
-		s.Job.Sized, s.Graph, s.Job.Category.String(), s.Job.Owner, s.Job.Priority, s.Job.Needs.CPUs, s.Job.Needs.GPUs,
+		s.Job.Sized, s.Graph, s.Job.Category.String(), s.Job.User, s.Job.Priority, s.Job.Needs.CPUs, s.Job.Needs.GPUs,
 	}
 }
 

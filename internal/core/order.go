@@ -242,7 +242,7 @@ func (c *Core) rate() {
 			room[j.class] = j.Spec.CPUs() <= c.freeCPUs && c.hasRoom(j)
 		}
 		contest.Jobs = append(contest.Jobs, policy.Contender{
-			Job: j.view(), User: j.user.index, Width: j.Spec.CPUs(), Waits: j.waits(), Fits: wide && room[j.class],
+			Job: j.view(), UserIndex: j.user.index, Width: j.Spec.CPUs(), Waits: j.waits(), Fits: wide && room[j.class],
 			Running: j.running, Used: float64(j.finished*j.Spec.CPUs()) * j.Mean.Seconds(),
 			Age: time.Duration(c.now.Wall-j.Submitted) * time.Microsecond, Left: time.Duration(j.Spec.Deadline-c.now.Wall) * time.Microsecond,
 		})

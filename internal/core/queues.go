@@ -13,7 +13,7 @@ import (
 
 // promote puts a task that waits again into the high queue.
 func (c *Core) promote(j *job, task uint32) {
-	if j.own.TwoQueues || j.policy.TwoQueues {
+	if j.own.LostFirst || j.policy.LostFirst {
 		if j.high == nil {
 			j.high = roaring.New()
 		}

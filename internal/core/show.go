@@ -49,7 +49,7 @@ func (j *job) category() policy.Category {
 func (j *job) view() policy.Job {
 	s := j.Spec
 	v := policy.Job{
-		ID: j.ID, Owner: s.Owner, Priority: s.Priority, Deadline: s.Deadline, Turn: j.turn, Needs: s.Run.Needs, MeanDuration: j.Mean, Work: j.profile.total * j.profile.unit,
+		ID: j.ID, User: s.Owner, Priority: s.Priority, Deadline: s.Deadline, Turn: j.turn, Needs: s.Run.Needs, MeanDuration: j.Mean, Work: j.profile.total * j.profile.unit,
 		Category: j.category(), PeakMemory: j.use.peak, Weights: [...]float64{1, 1, 1, 1},
 		Repeatable: s.Repeatable, Sized: j.profile.Sizes != nil, Powered: j.profile.Powers != nil, Matched: s.Category != "" || s.Weights != nil,
 	}

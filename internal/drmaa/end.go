@@ -64,7 +64,7 @@ func (s *Session) end(id string, job int64, task *client.Task) *End {
 	add("start_time", float64(max(task.Started.Unix(), 0)))
 	add("end_time", float64(max(task.Ended.Unix(), 0)))
 	add("ru_wallclock", float64(task.Duration))
-	add("cpu", float64(task.CPU))
+	add("cpu", float64(task.CPUUsed))
 	add("maxvmem", float64(task.PeakMemory))
 	add("ru_maxrss", float64(task.PeakMemory>>10))
 	if status, err := s.client.Job(s.ctx, job); err == nil {

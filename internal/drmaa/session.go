@@ -99,7 +99,7 @@ func (s *Session) takeUp() error {
 	}
 	jobs, err := s.client.Jobs(s.ctx, client.JobsOptions{})
 	for _, job := range jobs {
-		if job.Owner == me.Name && job.Labels[sessionLabel] == s.name {
+		if job.User == me.Name && job.Labels[sessionLabel] == s.name {
 			r, _ := request.Of(&job)
 			s.jobs[job.ID] = &member{tasks: r.Tasks, own: true, reaped: map[int64]bool{}}
 		}

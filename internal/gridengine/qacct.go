@@ -95,7 +95,7 @@ func (q *query) printRecords() error {
 		return err
 	}
 	if err := q.attempts(func(a *client.Attempt) {
-		if !a.Holder && a.Fate != client.FateLostCopy {
+		if !a.Member && a.Fate != client.FateLostCopy {
 			byJob[a.Job] = append(byJob[a.Job], a)
 		}
 	}); err != nil {

@@ -77,7 +77,7 @@ func (q *query) counted(j *job, task *client.Task, index int64, attempts []*clie
 	if task.Attempts > 0 && (task.Batch < 2 || len(attempts) > 0) {
 		return attempts
 	}
-	blank := &client.Attempt{Job: j.ID, Name: j.asked.Name, Task: index, User: j.Owner, Submitted: j.Submitted, CPUs: j.CPUs, Worker: task.Worker,
+	blank := &client.Attempt{Job: j.ID, Name: j.asked.Name, Task: index, User: j.User, Submitted: j.Submitted, CPUs: j.CPUs, Worker: task.Worker,
 		Started: task.Started, Ended: task.Ended, Duration: task.Duration, Outcome: task.Outcome, ExitCode: task.ExitCode}
 	if !q.wanted(blank) || j.Submitted.Before(q.filter.Since) || !q.filter.Until.IsZero() && j.Submitted.After(q.filter.Until) {
 		return nil

@@ -109,7 +109,7 @@ func (l *listing) gather() error {
 	if l.has("-u") {
 		wanted = l.isAmong(request.List(strings.ReplaceAll(l.options["-u"], "$user", l.me)))
 	}
-	jobs, err := l.inspectAll(slices.DeleteFunc(statuses, func(j client.Job) bool { return !wanted(j.Owner) }))
+	jobs, err := l.inspectAll(slices.DeleteFunc(statuses, func(j client.Job) bool { return !wanted(j.User) }))
 	for _, j := range jobs {
 		for _, r := range j.rows {
 			if l.shows(r) && r.task != nil {
@@ -160,7 +160,7 @@ func (l *listing) lines(rows []*row) iter.Seq[*row] {
 
 // start is the columns that all listings have.
 func (c *call) start(r *row) string {
-	return fmt.Sprintf("%7d %.5f %-10.10s %-12.12s %-5s %s", r.ID, r.priority(), r.asked.Name, c.userName(r.Owner), r.state, r.since().Format("01/02/2006 15:04:05"))
+	return fmt.Sprintf("%7d %.5f %-10.10s %-12.12s %-5s %s", r.ID, r.priority(), r.asked.Name, c.userName(r.User), r.state, r.since().Format("01/02/2006 15:04:05"))
 }
 
 func (l *listing) printPlain() {

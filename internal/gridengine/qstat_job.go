@@ -168,7 +168,7 @@ func (c *call) printDetails(d *details) {
 	c.optional("exec_file", "", when(!r.Binary, fmt.Sprint("job_scripts/", d.ID)))
 	c.field("submission_time", d.Submitted.Local().Format(time.ANSIC))
 	c.optional("deadline", "", when(!d.Deadline.IsZero(), d.Deadline.Local().Format(time.ANSIC)))
-	c.field("owner", c.userName(d.Owner))
+	c.field("owner", c.userName(d.User))
 	c.optional("uid", "", o.UID)
 	c.optional("group", "", o.Group)
 	c.optional("gid", "", o.GID)

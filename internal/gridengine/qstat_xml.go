@@ -45,7 +45,7 @@ func (l *listing) writeRows(x *tree, rows []*row) {
 			tag, since = `job_list state="running"`, "JAT_start_time"
 		}
 		x.branch(tag, func() {
-			x.leaves("JB_job_number", r.ID, "JAT_prio", fmt.Sprintf("%.5f", r.priority()), "JB_name", r.asked.Name, "JB_owner", l.userName(r.Owner),
+			x.leaves("JB_job_number", r.ID, "JAT_prio", fmt.Sprintf("%.5f", r.priority()), "JB_name", r.asked.Name, "JB_owner", l.userName(r.User),
 				"state", r.state, since, r.since().Format("2006-01-02T15:04:05"))
 			if !l.has("-f") {
 				x.leaves("queue_name", r.queue())
@@ -104,7 +104,7 @@ func writeSubmission(x *tree, d *details) {
 	if !r.Binary {
 		x.leaves("JB_exec_file", fmt.Sprint("job_scripts/", d.ID))
 	}
-	x.leaves("JB_submission_time", d.Submitted.Unix(), "JB_owner", x.userName(d.Owner), "JB_uid", cmp.Or(o.UID, "0"), "JB_group", o.Group,
+	x.leaves("JB_submission_time", d.Submitted.Unix(), "JB_owner", x.userName(d.User), "JB_uid", cmp.Or(o.UID, "0"), "JB_group", o.Group,
 		"JB_gid", cmp.Or(o.GID, "0"), "JB_account", cmp.Or(r.Account, "sge"), "JB_merge_stderr", r.Join)
 	x.branch("JB_mail_list", func() { x.branch("element", func() { x.leaves("MR_user", o.User, "MR_host", o.Host) }) })
 	x.optional("JB_project", r.Project)

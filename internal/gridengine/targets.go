@@ -107,7 +107,7 @@ func (c *call) find(m mention) ([]client.Job, error) {
 	}
 	jobs, err := c.grid.Jobs()
 	wanted := c.isAmong(m.users)
-	return slices.DeleteFunc(slices.Clone(jobs), func(job client.Job) bool { return !wanted(job.Owner) }), err
+	return slices.DeleteFunc(slices.Clone(jobs), func(job client.Job) bool { return !wanted(job.User) }), err
 }
 
 // actor is what a command does to each job.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/disk"
 	"sheaf/internal/pilot/fleet"
 	"sheaf/internal/reach"
@@ -35,7 +36,7 @@ func (m *manager) launch(ctx context.Context, r *request) (id string, err error)
 	}
 	asking, cancel := context.WithTimeout(ctx, gridPatience)
 	defer cancel()
-	token, err := m.Client.AddPilot(asking, client.PilotSpec{Name: r.name, Lifetime: client.Seconds((m.MaxWait + tokenSlack).Seconds()), Addresses: m.Addresses})
+	token, err := clientx.Of(m.Client).AddPilot(asking, clientx.PilotSpec{Name: r.name, Lifetime: client.Seconds((m.MaxWait + tokenSlack).Seconds()), Addresses: m.Addresses})
 	if err != nil {
 		return "", err
 	}
@@ -54,7 +55,7 @@ func (m *manager) launch(ctx context.Context, r *request) (id string, err error)
 func (m *manager) forget(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(ctx, gridPatience)
 	defer cancel()
-	m.complain("cannot have the grid forget a pilot", m.Client.RemovePilot(ctx, name))
+	m.complain("cannot have the grid forget a pilot", clientx.Of(m.Client).RemovePilot(ctx, name))
 }
 
 // clearUp carries out all of an observation's actions but its submissions.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/pilot/fleet"
 )
 
@@ -56,7 +57,7 @@ func (m *manager) workers(ctx context.Context) (map[string]fleet.Worker, error) 
 	return workers, err
 }
 
-func (m *manager) demand(ctx context.Context) (*client.Demand, error) {
+func (m *manager) demand(ctx context.Context) (*clientx.Demand, error) {
 	ctx, cancel := context.WithTimeout(ctx, gridPatience)
 	defer cancel()
 	w := m.Worker
@@ -65,11 +66,11 @@ func (m *manager) demand(ctx context.Context) (*client.Demand, error) {
 		w.Hostname, w.OS, w.Arch, w.Cores, w.CPUCache, w.GPUModel, w.Benchmark = s.Hostname, s.OS, s.Arch, s.Cores, s.CPUCache, s.GPUModel, s.Benchmark
 		w.FreeMemory, w.FreeDisk, w.CacheUsed, w.CacheLimit = s.FreeMemory, s.FreeDisk, s.CacheUsed, s.CacheLimit
 	}
-	return m.Client.Demand(ctx, client.Prospect{Worker: w, Time: client.Seconds(m.WorkingTime.Seconds()), Most: m.MaxPilots})
+	return clientx.Of(m.Client).Demand(ctx, clientx.Prospect{Worker: w, Time: client.Seconds(m.WorkingTime.Seconds()), Most: m.MaxPilots})
 }
 
 // tellUnmet logs each new reason for which pilots would not help.
-func (m *manager) tellUnmet(unmet []client.Unmet) {
+func (m *manager) tellUnmet(unmet []clientx.Unmet) {
 	known := map[string]bool{}
 	for _, u := range m.status.Demand.Unmet {
 		known[u.Reason] = true

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/disk"
 	"sheaf/internal/pilot/fleet"
 )
@@ -40,7 +41,7 @@ type Status struct {
 	Slots     int            `json:"slots"`
 	TimeLimit client.Seconds `json:"time_limit"`
 	MaxPilots int            `json:"max_pilots"`
-	Demand    client.Demand  `json:"demand"`
+	Demand    clientx.Demand `json:"demand"`
 	fleet.Fleet
 	LastError *Trouble `json:"last_error,omitempty"`
 }

@@ -174,7 +174,7 @@ func TestEveryRouteAsEverybody(t *testing.T) {
 
 	_, machine := f.enrol("w1")
 	_, barred := f.enrol("w2")
-	_, err = f.client.Revoke(ctx, "w2")
+	_, err = f.client.RevokeWorker(ctx, "w2")
 	check(t, err)
 	gone := f.newPerson("gone", client.RoleAdmin)
 	check(t, gone.Logout(ctx))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 )
 
 func TestActivityFollowsTheGrid(t *testing.T) {
@@ -13,7 +14,7 @@ func TestActivityFollowsTheGrid(t *testing.T) {
 	f.submitRange("1-10", nil)
 	w.finish(1, func(int64) string { return "" })
 	f.until("a sample of the job, and of its success", func() bool {
-		activity, err := f.client.Activity(t.Context(), time.Minute)
+		activity, err := clientx.Of(f.client).Activity(t.Context(), time.Minute)
 		check(t, err)
 		n, finished := len(activity.Points), 0.0
 		for _, p := range activity.Points[:n-1] {
@@ -29,7 +30,7 @@ func TestAvailabilityBeginsWithTheFirstConnection(t *testing.T) {
 	f.enrol("absent")
 	f.holdingWorkerOf("w1")
 	for worker, want := range map[string]bool{"w1": true, "": true, "absent": false} {
-		week, err := f.client.Availability(t.Context(), worker, time.Local)
+		week, err := clientx.Of(f.client).Availability(t.Context(), worker, time.Local)
 		check(t, err)
 		known := false
 		for _, share := range week.Hours {
@@ -41,6 +42,6 @@ func TestAvailabilityBeginsWithTheFirstConnection(t *testing.T) {
 			t.Errorf("%q has %+v", worker, week)
 		}
 	}
-	_, err := f.client.Availability(t.Context(), "nobody", time.UTC)
+	_, err := clientx.Of(f.client).Availability(t.Context(), "nobody", time.UTC)
 	wantRefusal(t, err, client.CodeNotFound, `there is no worker "nobody"`)
 }

@@ -118,9 +118,9 @@ var queryWords = strings.Fields(`&tasks= &task= &from= &limit= &state= &cursor= 
 func FuzzQueries(f *testing.F) {
 	var paths []string
 	for _, seed := range []string{
-		"jobs?ended=1", "jobs/1/tasks?tasks=1,2-5:2&limit=2&from=2", "jobs/2/tasks?state=held&from=15", "jobs/2/why?task=10", "jobs/1/timeline?spans=3",
+		"jobs?ended=1", "jobs/1/tasks?tasks=1,2-5:2&limit=2&from=2", "jobs/2/tasks?state=held&from=15", "jobs/2/why?task=10", "jobs/1/timeline?limit=3",
 		"jobs/1/logs?stream=stdout&tail=1", "jobs/1/events?ordered=true&cursor=1", "jobs/1/outputs?tasks=1", "jobs/1/failures?", "usage?by=user,day&since=2026-01-01T00:00:00Z",
-		"usage/attempts?job=1", "forecast?", "activity?last=60", "availability?", "audit?last=1",
+		"usage/attempts?job=1", "forecast?", "activity?seconds=60", "availability?", "audit?last=1",
 	} {
 		path, query, _ := strings.Cut(seed, "?")
 		f.Add(uint8(len(paths)), query)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/wire"
 )
 
@@ -19,12 +20,12 @@ func TestBadBoundsAreNamed(t *testing.T) {
 	f := newFixture(t)
 	f.submitRange("1-3", nil)
 	for path, want := range map[string]string{
-		"activity?last=0":             "last is 0, and must be at least 1",
-		"activity?last=86401":         "must be at most 86400",
-		"activity?last=1h":            "must be a whole number",
+		"activity?seconds=0":          "seconds is 0, and must be at least 1",
+		"activity?seconds=86401":      "must be at most 86400",
+		"activity?seconds=1h":         "must be a whole number",
 		"availability?zone=Atlantis":  "zone is",
-		"jobs?unfinished=-1":          "unfinished is -1",
-		"jobs/1/timeline?spans=10001": "must be at most 10000",
+		"jobs?max_unfinished=-1":      "max_unfinished is -1",
+		"jobs/1/timeline?limit=10001": "must be at most 10000",
 		"jobs/1/tasks?from=-1":        "from is -1",
 		"jobs/1/tasks?limit=few":      "limit is",
 		"jobs/1/logs?tail=-1":         "tail is -1",
@@ -46,7 +47,7 @@ func TestJobsThatRunAreListedFirst(t *testing.T) {
 	f.submitRange("1-1", nil)
 	f.holdingWorker("w1")
 	for options, want := range map[client.JobsOptions][]int64{
-		{Unfinished: 1}: {5}, {Unfinished: 3}: {2, 3, 5}, {Unfinished: 2, Ended: 1}: {1, 2, 5}, {Unfinished: 9}: {2, 3, 4, 5}, {Ended: -1}: {1, 2, 3, 4, 5},
+		{MaxUnfinished: 1}: {5}, {MaxUnfinished: 3}: {2, 3, 5}, {MaxUnfinished: 2, Ended: 1}: {1, 2, 5}, {MaxUnfinished: 9}: {2, 3, 4, 5}, {Ended: -1}: {1, 2, 3, 4, 5},
 	} {
 		jobs, err := f.client.Jobs(t.Context(), options)
 		check(t, err)
@@ -58,7 +59,7 @@ func TestJobsThatRunAreListedFirst(t *testing.T) {
 			t.Errorf("%+v lists %v, want %v", options, got, want)
 		}
 	}
-	if jobs, err := f.newPerson("bob", "").Jobs(t.Context(), client.JobsOptions{Unfinished: 1}); err != nil || len(jobs) > 0 {
+	if jobs, err := f.newPerson("bob", "").Jobs(t.Context(), client.JobsOptions{MaxUnfinished: 1}); err != nil || len(jobs) > 0 {
 		t.Errorf("another user gets %v, %v", jobs, err)
 	}
 }
@@ -135,8 +136,8 @@ func TestFailuresAreKeptUntilARetry(t *testing.T) {
 	finish(tasks, func(i int64) string {
 		return fmt.Sprint(map[bool]string{true: "no file ", false: "diverges at "}[i%10 == 0], i)
 	})
-	want("4500 diverges at 1; 500 no file 10; ")(f.client.FailuresSoFar(ctx, job))
-	want("5400 diverges at 1; 600 no file 10; ")(f.client.FailuresSoFar(ctx, job))
+	want("4500 diverges at 1; 500 no file 10; ")(clientx.Of(f.client).FailuresSoFar(ctx, job))
+	want("5400 diverges at 1; 600 no file 10; ")(clientx.Of(f.client).FailuresSoFar(ctx, job))
 	want("9 diverges at 21; 1 no file 30; ")(f.client.Failures(ctx, job, "21-30"))
 
 	_, err := f.client.Retry(ctx, job, client.RetryOptions{Tasks: "1,10"})

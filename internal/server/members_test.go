@@ -73,7 +73,7 @@ func TestEverySubjectAsEverybody(t *testing.T) {
 	approving.Setup.ApproveWorkers = true // the fixture's own token for workers needs no approval
 	f.server.rules.Store(&approving)
 	revoked, _ := f.enrol("w2")
-	_, err := f.client.Revoke(t.Context(), "w2")
+	_, err := f.client.RevokeWorker(t.Context(), "w2")
 	check(t, err)
 	key, _ := f.enrol("w1")
 	join, err := f.client.CreateToken(t.Context(), client.TokenSpec{Kind: "worker"})
@@ -129,7 +129,7 @@ func TestRevokedWorkerLosesItsTasksAndItsName(t *testing.T) {
 	check(t, err)
 	<-first.assigned
 	second := f.holdingWorkerOf("w2")
-	_, err = f.client.Revoke(ctx, "w1")
+	_, err = f.client.RevokeWorker(ctx, "w1")
 	check(t, err)
 	<-first.Closed()
 	<-second.assigned

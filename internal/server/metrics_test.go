@@ -36,7 +36,7 @@ func TestMetricsCountTheGridAndHoldNobodysText(t *testing.T) {
 
 	f.fakeWorker(secret+"-1", 4, 0)
 	f.run("1-5", "echo", secret, "{}")
-	_, err := f.client.Drain(ctx, secret+"-1", client.DrainOptions{})
+	_, err := f.client.DrainWorker(ctx, secret+"-1", client.DrainOptions{})
 	check(t, err)
 	for _, spec := range []client.JobSpec{{Sources: []client.Source{{Range: "1-3"}}}, {Sources: []client.Source{{Range: "1-7"}}, Hold: true}} {
 		spec.Name, spec.Command, spec.Sandbox = secret, client.Texts("echo", "{}"), true

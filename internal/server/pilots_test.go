@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/trust"
 	"sheaf/internal/wire"
 )
@@ -26,23 +27,23 @@ func (f *fixture) application(name string) string {
 
 func TestAPilotsTokenAdmitsOneWorkerOnce(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
-	token, err := f.client.AddPilot(ctx, client.PilotSpec{Name: "p1"})
+	token, err := clientx.Of(f.client).AddPilot(ctx, clientx.PilotSpec{Name: "p1"})
 	check(t, err)
 	first := f.application("p1")
 	f.wantStatus("POST /v1/workers", token.Token, f.application("other"), 403)
 	f.wantStatus("POST /v1/workers", token.Token, first, 200)
 	f.wantStatus("POST /v1/workers", token.Token, first, 200) // its answer may have been lost
 	f.wantStatus("POST /v1/workers", token.Token, f.application("p1"), 403)
-	_, err = f.client.Revoke(ctx, "p1")
+	_, err = f.client.RevokeWorker(ctx, "p1")
 	check(t, err)
 	f.wantStatus("POST /v1/workers", token.Token, f.application("p1"), 403)
-	_, err = f.client.AddPilot(ctx, client.PilotSpec{Name: "p1"})
+	_, err = clientx.Of(f.client).AddPilot(ctx, clientx.PilotSpec{Name: "p1"})
 	wantRefusal(t, err, client.CodeConflict, "has joined")
-	check(t, f.client.RemovePilot(ctx, "p1"))
+	check(t, clientx.Of(f.client).RemovePilot(ctx, "p1"))
 	f.wantStatus("POST /v1/workers", token.Token, f.application("p1"), 401)
 
 	f.enrol("w1")
-	wantRefusal(t, f.client.RemovePilot(ctx, "w1"), client.CodeConflict, "is no pilot")
+	wantRefusal(t, clientx.Of(f.client).RemovePilot(ctx, "w1"), client.CodeConflict, "is no pilot")
 }
 
 func TestRemovedPilotsLeaveNothing(t *testing.T) {
@@ -61,11 +62,11 @@ func TestRemovedPilotsLeaveNothing(t *testing.T) {
 	before, _, _ := size()
 	for i := range 4 {
 		name := fmt.Sprint("p", i)
-		token, err := f.client.AddPilot(ctx, client.PilotSpec{Name: name})
+		token, err := clientx.Of(f.client).AddPilot(ctx, clientx.PilotSpec{Name: name})
 		check(t, err)
 		f.join = token.Token
 		<-f.holdingWorkerOf(name, wire.Machine{Ephemeral: true}).assigned // which the last one's removal has freed
-		check(t, f.client.RemovePilot(ctx, name))
+		check(t, clientx.Of(f.client).RemovePilot(ctx, name))
 	}
 	for _, between := range []func(){func() {}, f.restart, func() { f.checkpoint(); f.restart() }} {
 		between()
@@ -73,11 +74,11 @@ func TestRemovedPilotsLeaveNothing(t *testing.T) {
 			t.Errorf("%d more grants, %d members and %d places in the core are left", grants-before, members, places)
 		}
 	}
-	d, err := f.client.Demand(ctx, client.Prospect{Worker: client.Worker{Slots: 2}, Most: 1})
+	d, err := clientx.Of(f.client).Demand(ctx, clientx.Prospect{Worker: client.Worker{Slots: 2}, Most: 1})
 	if err != nil || d.Tasks != 1 || d.Workers != 1 {
 		t.Errorf("the demand of job %d is %+v, %v", job.ID, d, err)
 	}
-	_, err = f.client.Demand(ctx, client.Prospect{Most: 1})
+	_, err = clientx.Of(f.client).Demand(ctx, clientx.Prospect{Most: 1})
 	wantRefusal(t, err, client.CodeInvalid, "slots")
 }
 

@@ -8,18 +8,19 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/wire"
 )
 
-func (f *fixture) timeline(job int64, spans int) *client.Timeline {
+func (f *fixture) timeline(job int64, spans int) *clientx.Timeline {
 	f.Helper()
-	timeline, err := f.client.Timeline(f.Context(), job, spans)
+	timeline, err := clientx.Of(f.client).Timeline(f.Context(), job, spans)
 	check(f, err)
 	return timeline
 }
 
 // fatesOf lists each span's task, number and fate, in that order.
-func fatesOf(timeline *client.Timeline) string {
+func fatesOf(timeline *clientx.Timeline) string {
 	var spans []string
 	for _, s := range timeline.Spans {
 		spans = append(spans, fmt.Sprintf("%d#%d %s", s.Task, s.Number, s.Fate))

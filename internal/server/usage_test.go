@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/server/grid"
 	"sheaf/internal/trust"
 )
@@ -36,7 +37,7 @@ func TestUsageIsCountedOnceAndOutlivesJobs(t *testing.T) {
 
 	later := time.Now().Add(2 * grid.DefaultKeep)
 	check(t, f.grid().Collect(t.Context(), later, later))
-	check(t, f.grid().ExpireUsage(later.Add(-client.UsageRetention)))
+	check(t, f.grid().ExpireUsage(later.Add(-clientx.UsageRetention)))
 	f.stop()
 	check(t, os.Remove(filepath.Join(f.dir, "history.db")))
 	f.start("")

@@ -143,7 +143,7 @@ func TestRemovingAUser(t *testing.T) {
 
 func (f *fixture) audited(last int) (acts []string, entries []client.AuditEntry) {
 	f.Helper()
-	for e, err := range f.client.Audit(f.Context(), last) {
+	for e, err := range f.client.Audit(f.Context(), client.AuditOptions{Last: last}) {
 		check(f, err)
 		acts, entries = append(acts, e.User+" "+e.Action), append(entries, e)
 	}

@@ -54,11 +54,11 @@ func (v *visit) changeWorker() (err error) {
 	name, action := v.r.PathValue("worker"), v.r.PathValue("action")
 	switch action {
 	case "drain":
-		_, err = v.grid.Drain(v.ctx, name, client.DrainOptions{})
+		_, err = v.grid.DrainWorker(v.ctx, name, client.DrainOptions{})
 	case "resume":
-		_, err = v.grid.Resume(v.ctx, name)
+		_, err = v.grid.ResumeWorker(v.ctx, name)
 	case "approve":
-		_, err = v.grid.Approve(v.ctx, name)
+		_, err = v.grid.ApproveWorker(v.ctx, name)
 	default:
 		err = errNoPage
 	}

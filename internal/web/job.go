@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/console"
 	"sheaf/internal/jobgraph"
 	"sheaf/internal/web/chart"
@@ -32,7 +33,7 @@ type jobPage struct {
 	Why     *client.Explanation
 
 	Timeline  *chart.Timeline
-	Durations client.Durations
+	Durations clientx.Durations
 	Histogram *chart.Histogram
 	Graph     *chart.Graph
 	Failures  []client.Failure
@@ -69,7 +70,7 @@ func (v *visit) job() error {
 		asking.Go(func() (err error) { p.Why, err = v.grid.Why(ctx, id, ""); return err })
 	}
 	if job.Tasks.Failed > 0 && p.Reads {
-		asking.Go(func() (err error) { p.Failures, err = v.grid.FailuresSoFar(ctx, id); return err })
+		asking.Go(func() (err error) { p.Failures, err = clientx.Of(v.grid).FailuresSoFar(ctx, id); return err })
 	}
 	if len(job.After)+len(job.Dependents) > 0 {
 		asking.Go(func() error {
@@ -107,7 +108,7 @@ func (v *visit) jobActions(job *client.Job) (actions []action) {
 
 // addTimeline also shows the logs of the task that has run longest, or else of the last to start.
 func (v *visit) addTimeline(ctx context.Context, p *jobPage) error {
-	timeline, err := v.grid.Timeline(ctx, p.ID, mostSpans)
+	timeline, err := clientx.Of(v.grid).Timeline(ctx, p.ID, mostSpans)
 	if err != nil || len(timeline.Spans) == 0 {
 		return err
 	}

@@ -29,7 +29,7 @@ func (v *visit) reading(job *client.Job) (r reading, live bool) {
 		r.Elsewhere = "Tasks run in batches, and the first of each has all its output."
 	}
 	switch {
-	case job.Owner == v.user.Name && v.submits():
+	case job.User == v.user.Name && v.submits():
 		r.Reads = true
 		return r, true
 	case !v.administers():

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/web/chart"
 )
 
@@ -16,7 +17,7 @@ import (
 const fewJobs, manyJobs = 15, 500
 
 type overview struct {
-	Now client.ActivityPoint
+	Now clientx.ActivityPoint
 	// Rate is the tasks that have lately succeeded in a second.
 	Rate              float64
 	Workers           []tally
@@ -37,7 +38,7 @@ var ranges = map[string]time.Duration{"10 min": 10 * time.Minute, "1 hour": time
 
 func (v *visit) overview() error {
 	var o overview
-	var activity, lately *client.Activity
+	var activity, lately *clientx.Activity
 	var shares *client.Shares
 	var workers []client.Worker
 	var last string
@@ -47,12 +48,12 @@ func (v *visit) overview() error {
 		most = manyJobs
 	}
 	asking, ctx := errgroup.WithContext(v.ctx)
-	asking.Go(func() (err error) { activity, err = v.grid.Activity(ctx, ranges[last]); return err })
+	asking.Go(func() (err error) { activity, err = clientx.Of(v.grid).Activity(ctx, ranges[last]); return err })
 	asking.Go(func() (err error) {
-		o.Jobs, err = v.grid.Jobs(ctx, client.JobsOptions{Ended: most, Unfinished: most})
+		o.Jobs, err = v.grid.Jobs(ctx, client.JobsOptions{Ended: most, MaxUnfinished: most})
 		return err
 	})
-	asking.Go(func() (err error) { lately, err = v.grid.Activity(ctx, 10*time.Second); return err })
+	asking.Go(func() (err error) { lately, err = clientx.Of(v.grid).Activity(ctx, 10*time.Second); return err })
 	asking.Go(func() (err error) { o.Queues, err = v.grid.Queues(ctx); return err })
 	asking.Go(func() (err error) { o.Forecast, err = v.grid.Forecast(ctx); return err })
 	asking.Go(func() (err error) { shares, err = v.grid.Shares(ctx); return err })

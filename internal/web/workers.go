@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/refusal"
 	"sheaf/internal/web/chart"
 )
@@ -99,7 +100,7 @@ func (v *visit) workers() error {
 	if err != nil {
 		return err
 	}
-	week, err := v.grid.Availability(v.ctx, "", time.Local)
+	week, err := clientx.Of(v.grid).Availability(v.ctx, "", time.Local)
 	if err != nil {
 		return err
 	}
@@ -143,7 +144,7 @@ func (v *visit) worker() error {
 	if i < 0 {
 		return refusal.New(client.CodeNotFound, "there is no such worker")
 	}
-	week, err := v.grid.Availability(v.ctx, name, time.Local)
+	week, err := clientx.Of(v.grid).Availability(v.ctx, name, time.Local)
 	if err != nil {
 		return err
 	}

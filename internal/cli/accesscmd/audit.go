@@ -34,11 +34,11 @@ may read them.`,
 			count = 0
 		}
 		table, first := a.Table("TIME", "USER", "FROM", "ACTION", "TARGET", "DETAIL"), uint64(0)
-		for e, err := range c.Audit(ctx, count) {
+		for e, err := range c.Audit(ctx, client.AuditOptions{Last: count}) {
 			if first = cmp.Or(first, e.Seq); err == nil && a.JSON {
 				err = a.PrintJSON(e)
 			} else if err == nil {
-				table.Row(kit.ShowTime(e.Time), cmp.Or(e.User, "-"), cmp.Or(e.Address, "-"), e.Action, console.Inert(e.Target), console.Inert(e.Detail))
+				table.Row(kit.ShowTime(e.At), cmp.Or(e.User, "-"), cmp.Or(e.Address, "-"), e.Action, console.Inert(e.Target), console.Inert(e.Detail))
 			}
 			if err != nil {
 				return err

@@ -163,7 +163,7 @@ func (f *pilotFlags) addTo(flags *pflag.FlagSet, kind string) {
 	flags.Var((*kit.Positive)(&c.MaxQueued), "max-queued", "the most that have yet to connect (default 4)")
 	flags.Var((*kit.Duration)(&c.TimeLimit), "time-limit", "the time limit of each pilot's job (default 1h)")
 	flags.Var((*kit.Duration)(&c.Idle), "idle-timeout", "let a pilot go after this long without a task (default 5m)")
-	flags.Var((*kit.Duration)(&c.MaxWait), "max-wait", "replace a pilot that has not started after this long (default 24h)")
+	flags.Var((*kit.Duration)(&c.MaxWait), "start-timeout", "replace a pilot that has not started after this long (default 24h)")
 	f.offer.addTo(flags, &f.worker)
 	for name, text := range map[string]string{
 		"slots": "each pilot's CPUs (default 1)", "memory": "each pilot's memory (default what Slurm grants, or else all of its machine's)",
@@ -172,7 +172,7 @@ func (f *pilotFlags) addTo(flags *pflag.FlagSet, kind string) {
 		flags.Lookup(name).Usage = text
 	}
 	if kind == "command" {
-		flags.Lookup("max-wait").Usage = "replace a pilot that has not connected after this long (default 15m, or with --list 24h)"
+		flags.Lookup("start-timeout").Usage = "replace a pilot that has not connected after this long (default 15m, or with --list 24h)"
 	}
 	flags.BoolVar(&f.anyUser, "any-user", false, "run all users' tasks, and not only the owner's; they can then read this account's files, with its login")
 	flags.StringVar(&c.Setup, "setup", "", "shell `COMMANDS` that each pilot runs first, such as to set PATH or TMPDIR")

@@ -18,6 +18,7 @@ import (
 	"sheaf/internal/console"
 	"sheaf/internal/home"
 	"sheaf/internal/server"
+	"sheaf/internal/trust"
 )
 
 // clusterFlags are those by which a server becomes one of several.
@@ -37,6 +38,9 @@ func (f *clusterFlags) addTo(flags *pflag.FlagSet) {
 
 func (f *clusterFlags) apply(config *server.Config) (err error) {
 	config.Join, config.ClusterListen = cmp.Or(f.join, os.Getenv(home.ServerJoinVariable)), f.listen
+	if _, err := trust.ParseToken(config.Join); err != nil && config.Join != "" {
+		return kit.Usage("%w", err)
+	}
 	url := cmp.Or(f.nats, os.Getenv(home.NATSVariable))
 	switch _, _, malformed := net.SplitHostPort(f.listen); {
 	case f.listen != "" && malformed != nil:

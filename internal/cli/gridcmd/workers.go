@@ -89,7 +89,7 @@ func (a *app) workerDrainCommand() *cobra.Command {
 		Use: "drain NAME...", Short: "Give a worker no more tasks",
 		Long: "Give a worker no more tasks until it is resumed. Those that take snapshots move to\nother workers, and the rest finish.",
 	}, func(ctx context.Context, c *client.Client, name string) (*client.Worker, error) {
-		return c.Drain(ctx, name, options)
+		return c.DrainWorker(ctx, name, options)
 	})
 	command.Flags().BoolVar(&options.Now, "now", false, "also stop the other tasks, and run them again elsewhere")
 	return command
@@ -98,7 +98,7 @@ func (a *app) workerDrainCommand() *cobra.Command {
 func (a *app) workerResumeCommand() *cobra.Command {
 	return a.workerChange(&cobra.Command{Use: "resume NAME...", Short: "End a worker's drain or quarantine"},
 		func(ctx context.Context, c *client.Client, name string) (*client.Worker, error) {
-			return c.Resume(ctx, name)
+			return c.ResumeWorker(ctx, name)
 		})
 }
 
@@ -109,7 +109,7 @@ func (a *app) workerApproveCommand() *cobra.Command {
 "sheaf server start --approve-workers". "sheaf worker list" shows where it joined
 from, and the key that it also prints itself.`,
 	}, func(ctx context.Context, c *client.Client, name string) (*client.Worker, error) {
-		return c.Approve(ctx, name)
+		return c.ApproveWorker(ctx, name)
 	})
 }
 
@@ -120,7 +120,7 @@ func (a *app) workerRevokeCommand() *cobra.Command {
 can take its name. Whoever still has a token for workers can join with a new key, so
 see also "sheaf token revoke" and "sheaf server start --approve-workers".`,
 	}, func(ctx context.Context, c *client.Client, name string) (*client.Worker, error) {
-		return c.Revoke(ctx, name)
+		return c.RevokeWorker(ctx, name)
 	})
 }
 

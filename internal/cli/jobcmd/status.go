@@ -59,7 +59,7 @@ func (a *app) listJobs(ctx context.Context, c *client.Client, all bool) error {
 		return kit.PrintEach(a.App, jobs)
 	}
 	// Only somebody who sees the jobs of several users needs to be told whose they are.
-	mixed := slices.ContainsFunc(jobs, func(job client.Job) bool { return job.Owner != jobs[0].Owner })
+	mixed := slices.ContainsFunc(jobs, func(job client.Job) bool { return job.User != jobs[0].User })
 	row := func(id, user string, rest ...string) []string {
 		if mixed {
 			return append([]string{id, user}, rest...)
@@ -80,7 +80,7 @@ func (a *app) listJobs(ctx context.Context, c *client.Client, all bool) error {
 		if name == "" {
 			name = console.Command(job.Command)
 		}
-		table.Row(row(strconv.FormatInt(job.ID, 10), job.Owner, state, humanize.Comma(t.Succeeded)+"/"+humanize.Comma(t.Total),
+		table.Row(row(strconv.FormatInt(job.ID, 10), job.User, state, humanize.Comma(t.Succeeded)+"/"+humanize.Comma(t.Total),
 			kit.UnlessZero(t.Failed), kit.UnlessZero(t.Running), cmp.Or(display.Timing(&job), "-"), name)...)
 	}
 	if !table.End() {
@@ -129,7 +129,7 @@ func (a *app) showJob(ctx context.Context, c *client.Client, id int64) error {
 	line("stdout", console.Inert(string(job.Stdout)))
 	line("stderr", console.Inert(string(job.Stderr)))
 	line("labels", console.Inert((*labels)(&job.Labels).String()))
-	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.Owner)
+	line("submitted", job.Submitted.Local().Format(time.DateTime)+" by "+job.User)
 	line("signed", describeSigner(job))
 	if job.ETA == nil || job.State.Ended() {
 		line("time", display.Timing(job))
@@ -162,9 +162,9 @@ func (a *app) paintState(state client.State) string { return a.Out.Paint(styles[
 
 func describeSigner(job *client.Job) string {
 	if job.SignedBy == "server" {
-		return "by the server, for a bare token of " + job.Owner
+		return "by the server, for a bare token of " + job.User
 	}
-	return "by " + job.Owner + ", with the key " + job.SignedBy
+	return "by " + job.User + ", with the key " + job.SignedBy
 }
 
 // describeNeeds is empty for a task that needs only one CPU.

@@ -12,6 +12,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/cli/kit"
+	"sheaf/internal/clientx"
 )
 
 type usageOptions struct {
@@ -43,7 +44,7 @@ its processes really took. These parts of RESERVED are shown apart, if any:
 A GROUP is user, queue, worker, job, day, week or month.
 
 A TIME is 2026-12, 2026-12-24, "2026-12-24 18:00", today, yesterday, or how long
-ago, such as 7d. Times and periods are in your time zone, which TZ can change.`, client.UsageRetention/(24*time.Hour)),
+ago, such as 7d. Times and periods are in your time zone, which TZ can change.`, clientx.UsageRetention/(24*time.Hour)),
 		Example: `  sheaf usage --since 30d
   sheaf usage --by month,user --csv > usage.csv
   sheaf usage --by worker --since 2026-11 --until 2026-11

@@ -133,7 +133,7 @@ var attemptFields = []csvField[client.Attempt]{
 	{"queue", func(t *client.Attempt) any { return t.Queue }},
 	{"worker", func(t *client.Attempt) any { return t.Worker }},
 	{"copy", func(t *client.Attempt) any { return t.Copy }},
-	{"holder", func(t *client.Attempt) any { return t.Holder }},
+	{"member", func(t *client.Attempt) any { return t.Member }},
 	{"submitted", func(t *client.Attempt) any { return t.Submitted }},
 	{"started", func(t *client.Attempt) any { return t.Started }},
 	{"ended", func(t *client.Attempt) any { return t.Ended }},

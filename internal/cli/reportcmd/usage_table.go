@@ -122,7 +122,7 @@ func attemptRow(t *client.Attempt) []string {
 func describeAttempt(t *client.Attempt) string {
 	notes := []string{strings.ReplaceAll(string(t.Outcome), "_", " ")}
 	switch {
-	case t.Holder:
+	case t.Member:
 		return "a further worker of the task"
 	case t.Fate == client.FateRunning, t.Fate == client.FateLostCopy, t.Fate == client.FateLostWorker:
 		notes[0] = strings.ReplaceAll(string(t.Fate), "_", " ")

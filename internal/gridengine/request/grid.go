@@ -73,7 +73,7 @@ func (g *Grid) Find(ctx context.Context, word string) ([]client.Job, error) {
 	}
 	jobs, err := g.Jobs()
 	matches := Matcher(word)
-	return slices.DeleteFunc(slices.Clone(jobs), func(job client.Job) bool { return job.Owner != me || !matches(NameOf(&job)) }), err
+	return slices.DeleteFunc(slices.Clone(jobs), func(job client.Job) bool { return job.User != me || !matches(NameOf(&job)) }), err
 }
 
 // NameOf is a job's name as Grid Engine would have it.

@@ -61,7 +61,7 @@ func Read(ctx context.Context, c *client.Client, id int64) (*Job, error) {
 	}
 	out := &Job{Policy: job.Policy, Copyable: job.Copies != nil, Took: job.Ended.Sub(job.Started).Seconds(), Job: model.Job{
 		Name: fmt.Sprint(id), CPUs: job.CPUs, Memory: job.Memory, Requested: float64(job.TimeLimit), MaxRunning: job.MaxRunning,
-		User: job.Owner, Queues: job.Queues, Nodes: job.Nodes,
+		User: job.User, Queues: job.Queues, Nodes: job.Nodes,
 	}}
 	if len(job.Resources) > 0 {
 		out.Notes = append(out.Notes, "its countable resources are not replayed, so only slots limit its tasks here")

@@ -13,6 +13,7 @@ import (
 	"sheaf/internal/config"
 	"sheaf/internal/core"
 	"sheaf/internal/lab/model"
+	"sheaf/internal/tuning"
 	"sheaf/policy"
 )
 
@@ -52,7 +53,7 @@ func (o Options) Under(c *config.Config) Options {
 // Random says whether Seed matters.
 func (o Options) Random() bool {
 	config, _ := o.configure()
-	_, lottery := config.Order.(policy.Techila)
+	_, lottery := config.Order.(tuning.Lottery)
 	return lottery
 }
 

@@ -129,7 +129,7 @@ func fieldsOf(s *ast.StructType) (fields []field) {
 var (
 	aboutSeveral = regexp.MustCompile(`^(These|Of these|Only the .* these|The limits)\b`)
 	// word is a link, or what may be the name of a field.
-	word    = regexp.MustCompile(`\[[A-Z][\w.]*\]|\b[A-Z]\w*`)
+	word    = regexp.MustCompile(`\[(?:client\.)?[A-Z][\w.]*\]|\b[A-Z]\w*`)
 	nilWord = regexp.MustCompile(`\bnil\b`)
 )
 
@@ -183,7 +183,7 @@ func (c *comments) field(owner, name string) (field, bool) {
 func (c *comments) translate(within, comment string) string {
 	return word.ReplaceAllStringFunc(strings.Join(strings.Fields(comment), " "), func(w string) string {
 		if link, ok := strings.CutPrefix(w, "["); ok {
-			return c.follow(strings.TrimSuffix(link, "]"))
+			return c.follow(strings.TrimPrefix(strings.TrimSuffix(link, "]"), "client."))
 		} else if f, ok := c.field(within, w); ok {
 			return "`" + f.property + "`"
 		}

@@ -40,7 +40,7 @@ const refusals = "The request was refused. The status follows from the code: `in
 
 // generate returns the description that belongs in a directory.
 func generate(dir string) ([]byte, error) {
-	s, err := newSchemas(filepath.Join(dir, "..", "..", "client"), filepath.Join(dir, "generate"))
+	s, err := newSchemas(filepath.Join(dir, "..", "..", "client"), filepath.Join(dir, "..", "clientx"), filepath.Join(dir, "generate"))
 	if err != nil {
 		return nil, err
 	}

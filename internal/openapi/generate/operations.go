@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/relay"
 	"sheaf/internal/squeeze"
 )
@@ -72,7 +73,7 @@ var readingJobs = []operation{
 	{route: "GET /v1/jobs", id: "listJobs", roles: everyRole, summary: "List jobs, oldest first", gives: lines[client.Job](),
 		parameters: []parameter{
 			query("ended", integerOr(20), "How many of the newest ended jobs to include. If it is negative, all are."),
-			query("unfinished", integerOr(0), "Unless it is 0, the most of the other jobs to include: first those that run, and then the oldest."),
+			query("max_unfinished", integerOr(0), "Unless it is 0, the most of the other jobs to include: first those that run, and then the oldest."),
 		}},
 	{route: "GET /v1/jobs/{job}", id: "getJob", roles: everyRole, summary: "Show a job's status", gives: one[client.Job]()},
 	{route: "GET /v1/jobs/{job}/tasks", id: "listTasks", roles: everyRole, summary: "List a job's tasks in order",
@@ -87,7 +88,7 @@ var readingJobs = []operation{
 	{route: "GET /v1/jobs/{job}/why", id: "explainJob", roles: everyRole, summary: "Explain why a job waits, or runs where it does",
 		parameters: []parameter{query("task", integer, "The index of a task to explain instead.")}, gives: one[client.Explanation]()},
 	{route: "GET /v1/jobs/{job}/timeline", id: "getTimeline", roles: everyRole, summary: "Show when and where a job's latest attempts ran",
-		parameters: []parameter{query("spans", integerOr(1000), "The most spans to include, up to 10,000.")}, gives: one[client.Timeline]()},
+		parameters: []parameter{query("limit", integerOr(1000), "The most spans to include, up to 10,000.")}, gives: one[clientx.Timeline]()},
 	{route: "GET /v1/jobs/{job}/failures", id: "listFailures", roles: submitters, summary: "Group a job's failed tasks",
 		about: "They are grouped by their error and the last line of their stderr, the largest group first. Only the first 100,000 are looked at.",
 		gives: lines[client.Failure](),
@@ -115,7 +116,7 @@ var readingJobs = []operation{
 		parameters: []parameter{tasks}, gives: archive},
 	{route: "GET /v1/jobs/{job}/returns", id: "watchReturns", roles: submitters, summary: "Follow the calls of a resident job",
 		about:      "The answer has no end. A call may come more than once if it was cancelled or retried.",
-		parameters: []parameter{cursor}, gives: lines[client.Return]()},
+		parameters: []parameter{cursor}, gives: lines[clientx.Return]()},
 }
 
 var files = []operation{
@@ -127,7 +128,7 @@ var files = []operation{
 		parameters: []parameter{compressed}, takes: lines[Segment](), gives: one[List]()},
 	{route: "POST /v1/inputs", id: "createInputList", roles: submitters, summary: "List input files",
 		about:      "Send one line for a job's `input_list` or a bundle, and a line for each task for its `task_input_list`.",
-		parameters: []parameter{compressed}, takes: lines[[]client.File](), gives: one[List]()},
+		parameters: []parameter{compressed}, takes: lines[[]clientx.File](), gives: one[List]()},
 	{route: "POST /v1/inputs/expand", id: "expandInputs", roles: submitters, summary: "Fill in the placeholders of inputs",
 		about: "The first line has the globs that all tasks share. If any input has a placeholder, a line for each task follows.",
 		takes: one[InputPatterns](), gives: lines[[]client.Text]()},
@@ -144,7 +145,7 @@ var workers = []operation{
 	{route: "GET /v1/workers", id: "listWorkers", roles: everyRole, summary: "List the workers, in the order in which they joined", gives: lines[client.Worker]()},
 	{route: "GET /v1/availability", id: "getAvailability", roles: everyRole, summary: "Show availability by hour of the week",
 		about:      "It covers the last five weeks.",
-		parameters: []parameter{query("worker", text, "A worker's name. The default is the mean of all."), zone}, gives: one[client.Availability]()},
+		parameters: []parameter{query("worker", text, "A worker's name. The default is the mean of all."), zone}, gives: one[clientx.Availability]()},
 	{route: "POST /v1/workers/{worker}/drain", id: "drainWorker", roles: admins, summary: "Keep a worker from taking work",
 		about: "Its tasks that take snapshots are moved.", takes: maybe[client.DrainOptions](), gives: one[client.Worker]()},
 	{route: "POST /v1/workers/{worker}/resume", id: "resumeWorker", roles: admins, summary: "End a worker's drain and its quarantine", gives: one[client.Worker]()},
@@ -152,9 +153,9 @@ var workers = []operation{
 	{route: "POST /v1/workers/{worker}/revoke", id: "revokeWorker", roles: admins, summary: "Disconnect a worker and bar its key",
 		about: "Its tasks run elsewhere, and its name is free for another.", gives: one[client.Worker]()},
 	{route: "POST /v1/demand", id: "getDemand", roles: admins, summary: "Find how much waiting work would start on more workers",
-		takes: one[client.Prospect](), gives: one[client.Demand]()},
+		takes: one[clientx.Prospect](), gives: one[clientx.Demand]()},
 	{route: "POST /v1/pilots", id: "addPilot", roles: admins, summary: "Make a token that admits one worker, once",
-		takes: one[client.PilotSpec](), gives: one[client.Token]()},
+		takes: one[clientx.PilotSpec](), gives: one[client.Token]()},
 	{route: "DELETE /v1/pilots/{worker}", id: "removePilot", roles: admins, summary: "Forget a pilot and its token", gives: nothing},
 }
 
@@ -165,7 +166,7 @@ var grid = []operation{
 	{route: "GET /v1/config", id: "getConfig", roles: admins, summary: "Show the configuration that is in force", gives: one[client.Config]()},
 	{route: "GET /v1/forecast", id: "getForecast", roles: everyRole, summary: "Predict the workers of the coming day", gives: one[client.Forecast]()},
 	{route: "GET /v1/activity", id: "getActivity", roles: everyRole, summary: "Show how busy the grid has been",
-		parameters: []parameter{query("last", integerOr(600), "How many seconds to cover, up to a day. The answer has up to 240 points.")}, gives: one[client.Activity]()},
+		parameters: []parameter{query("seconds", integerOr(600), "How many seconds to cover, up to a day. The answer has up to 240 points.")}, gives: one[clientx.Activity]()},
 	{route: "GET /v1/usage", id: "getUsage", roles: everyRole, summary: "Add up what attempts have taken",
 		about: "A group without any is left out.", gives: lines[client.Usage](),
 		parameters: slices.Concat(attempts, []parameter{zone, query("by",

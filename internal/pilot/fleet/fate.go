@@ -104,7 +104,7 @@ func (f *Fleet) fate(now time.Time, r Rules, o Observation, p *Pilot, job *Job) 
 		case p.State == Starting && age >= startPatience:
 			return Failed, fmt.Sprintf("its job has run for %v, and its worker has not connected", startPatience)
 		case p.State == Queued && now.Sub(p.Submitted) >= r.MaxWait:
-			return Failed, fmt.Sprintf("it did not start within --max-wait %v%s", r.MaxWait, said)
+			return Failed, fmt.Sprintf("it did not start within --start-timeout %v%s", r.MaxWait, said)
 		case p.State == Queued && o.Wanted == 0 && now.Sub(f.unwantedSince) >= r.Idle:
 			return Cancelled, "no task waits for it any more"
 		}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/core"
 	"sheaf/internal/server/present"
 )
@@ -56,10 +56,10 @@ func (m mark) plus(at time.Time, load core.Load) mark {
 	return mark{at, m.samples + 1, m.slots + int64(load.Slots), m.used + int64(load.Used), m.waiting + load.Waiting, load.Successes}
 }
 
-func (m mark) since(earlier mark) client.ActivityPoint {
+func (m mark) since(earlier mark) clientx.ActivityPoint {
 	mean := func(sum int64, over float64) float64 { return math.Round(float64(sum)/over*1000) / 1000 }
 	n := float64(m.samples - earlier.samples)
-	return client.ActivityPoint{
+	return clientx.ActivityPoint{
 		At: m.at.UTC().Truncate(time.Millisecond), Slots: mean(m.slots-earlier.slots, n), SlotsUsed: mean(m.used-earlier.used, n),
 		Waiting:  mean(m.waiting-earlier.waiting, n),
 		Finished: mean(m.success-earlier.success, max(m.at.Sub(earlier.at), SampleEvery).Seconds()),
@@ -67,14 +67,14 @@ func (m mark) since(earlier mark) client.ActivityPoint {
 }
 
 // Last gives whole steps, which keep their bounds from one call to the next, and then the present load.
-func (a *Log) Last(span time.Duration, now time.Time, load core.Load) client.Activity {
+func (a *Log) Last(span time.Duration, now time.Time, load core.Load) clientx.Activity {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	samples := int64(span / SampleEvery)
 	tier := slices.IndexFunc(tiers[:], func(t struct{ every, reach int64 }) bool { return t.reach >= samples })
 	every := tiers[tier].every
 	step := (samples + maxPoints*every - 1) / (maxPoints * every) * every
-	answer := client.Activity{Step: present.Seconds(time.Duration(step) * SampleEvery)}
+	answer := clientx.Activity{Step: present.Seconds(time.Duration(step) * SampleEvery)}
 	var before *mark
 	for i := range a.marks[tier] {
 		if m := &a.marks[tier][i]; m.samples%step == 0 {

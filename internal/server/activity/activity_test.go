@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/core"
 )
 
@@ -35,7 +35,7 @@ func TestActivityIsCoarserFurtherBack(t *testing.T) {
 				t.Fatalf("%s has the point %+v", span, p)
 			}
 		}
-		if present := got.Points[n-1]; present != (client.ActivityPoint{At: now, Slots: 8, Waiting: samples, Finished: 3}) {
+		if present := got.Points[n-1]; present != (clientx.ActivityPoint{At: now, Slots: 8, Waiting: samples, Finished: 3}) {
 			t.Errorf("the present of %s is %+v", span, present)
 		}
 	}

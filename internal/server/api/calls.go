@@ -13,6 +13,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/core"
 	"sheaf/internal/refusal"
 	"sheaf/internal/resident"
@@ -132,7 +133,7 @@ func (c *call) returns() error {
 			return err
 		}
 		for task := range roaring.Values(roaring.AndNot(news, cancelled)) {
-			err = cmp.Or(err, lines.Encode(client.Return{Index: int64(task) + 1, State: client.Cancelled}))
+			err = cmp.Or(err, lines.Encode(clientx.Return{Index: int64(task) + 1, State: client.Cancelled}))
 		}
 		if cancelled, err = news, cmp.Or(err, c.flush()); err != nil {
 			return err
@@ -163,7 +164,7 @@ func (c *call) sendReturn(lines *json.Encoder, r *core.Record) (err error) {
 		return []byte(content.String())
 	}
 	result := &r.Result
-	answer := client.Return{
+	answer := clientx.Return{
 		Index: int64(r.Task) + 1, State: client.State(present.Verdicts[r.Verdict]), Error: present.Failure(result), Worker: r.Worker, Cursor: r.Seq,
 		Value: read(result.Outputs, resident.MaxValue), Stdout: read(result.Stdout, returnedLog), Stderr: read(result.Stderr, returnedLog),
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/core"
 	"sheaf/internal/refusal"
 	"sheaf/internal/server/present"
@@ -32,7 +33,7 @@ func (h *handler) pilotsCome() bool {
 }
 
 func (c *call) showDemand() error {
-	var p client.Prospect
+	var p clientx.Prospect
 	if err := c.decode(&p); err != nil {
 		return err
 	}
@@ -58,15 +59,15 @@ func (c *call) showDemand() error {
 	if err := c.Read(func() error { d = c.Core.Demand(prospect); return nil }); err != nil {
 		return err
 	}
-	answer := client.Demand{Tasks: d.Tasks, Workers: d.Workers, Unsure: d.Unsure}
+	answer := clientx.Demand{Tasks: d.Tasks, Workers: d.Workers, Unsure: d.Unsure}
 	for _, u := range d.Unmet {
-		answer.Unmet = append(answer.Unmet, client.Unmet(u))
+		answer.Unmet = append(answer.Unmet, clientx.Unmet(u))
 	}
 	return c.reply(answer)
 }
 
 func (c *call) addPilot() error {
-	var request client.PilotSpec
+	var request clientx.PilotSpec
 	if err := c.decode(&request); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/core"
 	"sheaf/internal/forecast"
 	"sheaf/internal/refusal"
@@ -84,13 +85,13 @@ func (c *call) showAvailability() error {
 	if err != nil {
 		return err
 	}
-	return c.reply(client.Availability{Worker: name, Hours: present.HoursOfWeek(records, zone, time.Now())})
+	return c.reply(clientx.Availability{Worker: name, Hours: present.HoursOfWeek(records, zone, time.Now())})
 }
 
 const defaultActivity = 10 * time.Minute
 
 func (c *call) showActivity() error {
-	last, err := c.between("last", int64(defaultActivity.Seconds()), 1, int64(activity.Reach.Seconds()))
+	last, err := c.between("seconds", int64(defaultActivity.Seconds()), 1, int64(activity.Reach.Seconds()))
 	load, loadErr := c.CurrentLoad()
 	if err = cmp.Or(err, loadErr); err != nil {
 		return err

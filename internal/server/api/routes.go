@@ -93,10 +93,10 @@ var routes = []route{
 // queries has the query parameters of the routes that take any. Others are refused, since a request
 // that is understood in part may do more than was meant.
 var queries = map[string][]string{
-	"GET /v1/jobs":                {"ended", "unfinished"},
+	"GET /v1/jobs":                {"ended", "max_unfinished"},
 	"GET /v1/jobs/{job}/tasks":    {"tasks", "state", "unfinished", "from", "limit"},
 	"GET /v1/jobs/{job}/why":      {"task"},
-	"GET /v1/jobs/{job}/timeline": {"spans"},
+	"GET /v1/jobs/{job}/timeline": {"limit"},
 	"GET /v1/jobs/{job}/failures": {"tasks", "quick"},
 	"GET /v1/jobs/{job}/logs":     {"tasks", "stream", "tail"},
 	"GET /v1/jobs/{job}/events":   {"tasks", "output", "ordered", "cursor"},
@@ -105,7 +105,7 @@ var queries = map[string][]string{
 	"PUT /v1/blobs/{blob}":        {"size"},
 	"GET /v1/usage":               {"since", "until", "user", "queue", "worker", "job", "zone", "by"},
 	"GET /v1/usage/attempts":      {"since", "until", "user", "queue", "worker", "job"},
-	"GET /v1/activity":            {"last"},
+	"GET /v1/activity":            {"seconds"},
 	"GET /v1/availability":        {"worker", "zone"},
 	"GET /v1/audit":               {"last"},
 

@@ -76,7 +76,7 @@ const (
 
 func (c *call) listJobs() error {
 	ended, err := c.number("ended", defaultEnded)
-	unfinished, otherErr := c.limit("unfinished")
+	unfinished, otherErr := c.limit("max_unfinished")
 	if err = cmp.Or(err, otherErr); err != nil {
 		return err
 	}

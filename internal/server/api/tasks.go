@@ -173,7 +173,7 @@ const (
 
 func (c *call) showTimeline() error {
 	id, job, err := c.job()
-	most, badSpans := c.between("spans", defaultSpans, 0, maxSpans)
+	most, badSpans := c.between("limit", defaultSpans, 0, maxSpans)
 	if err = cmp.Or(err, badSpans); err != nil {
 		return err
 	}

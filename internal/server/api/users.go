@@ -153,7 +153,7 @@ func (c *call) showAudit() error {
 	lines := c.lines()
 	return log.Each(c.Blobs, last, func(e audit.Entry) error {
 		return lines.Encode(client.AuditEntry{
-			Seq: e.Seq, Time: present.Instant(e.At), User: e.By.User, Token: e.By.Token, Address: e.By.Address, Action: e.Action, Target: e.Target, Detail: e.Detail,
+			Seq: e.Seq, At: present.Instant(e.At), User: e.By.User, Token: e.By.Token, Address: e.By.Address, Action: e.Action, Target: e.Target, Detail: e.Detail,
 		})
 	})
 }

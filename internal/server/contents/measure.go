@@ -11,6 +11,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/blob"
+	"sheaf/internal/clientx"
 	"sheaf/internal/refusal"
 	"sheaf/internal/spec"
 )
@@ -171,7 +172,7 @@ func (m *Measurer) split(whole spec.Content) (spec.Content, error) {
 }
 
 // describe completes a file as a submitter has listed it.
-func (m *Measurer) describe(f client.File) (file spec.File, err error) {
+func (m *Measurer) describe(f clientx.File) (file spec.File, err error) {
 	file = spec.File{Path: string(f.Path), Mode: f.Mode, Size: f.Size}
 	switch directory := f.Blob+f.List == ""; {
 	case f.Mode > 0o777:
@@ -266,7 +267,7 @@ func (m *Measurer) InputRow(line []byte) ([]string, error) {
 	var row strings.Builder
 	row.Grow(len(line))
 	for n := 0; in.More(); n++ {
-		var f client.File
+		var f clientx.File
 		if n == spec.MaxFiles {
 			return nil, refusal.New(client.CodeInvalid, "there are over %d files: put them in an archive", spec.MaxFiles)
 		} else if err := in.Decode(&f); err != nil {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/history"
 	"sheaf/internal/server/audit"
 	"sheaf/internal/spec"
@@ -169,7 +169,7 @@ func (g *Grid) collectRegularly() {
 		if err != nil && !errors.Is(err, ErrStopped) {
 			g.Log.Warn("collecting old jobs", "error", err)
 		}
-		if err := g.ExpireUsage(now.Add(-client.UsageRetention)); err != nil && !errors.Is(err, ErrStopped) {
+		if err := g.ExpireUsage(now.Add(-clientx.UsageRetention)); err != nil && !errors.Is(err, ErrStopped) {
 			g.Log.Warn("removing old usage", "error", err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 )
 
 const (
@@ -14,12 +15,12 @@ const (
 )
 
 // Durations sums up how long some tasks took, which it takes sorted.
-func Durations(taken []time.Duration) client.Durations {
+func Durations(taken []time.Duration) clientx.Durations {
 	n := len(taken)
 	if n == 0 {
-		return client.Durations{Bins: []int64{}}
+		return clientx.Durations{Bins: []int64{}}
 	}
-	d := client.Durations{Count: int64(n), Min: Seconds(taken[0]), Median: Seconds(taken[(n-1)/2]), P90: Seconds(taken[(9*n-1)/10]), Max: Seconds(taken[n-1])}
+	d := clientx.Durations{Count: int64(n), Min: Seconds(taken[0]), Median: Seconds(taken[(n-1)/2]), P90: Seconds(taken[(9*n-1)/10]), Max: Seconds(taken[n-1])}
 	if d.Min == d.Max {
 		d.Bins = []int64{d.Count}
 		return d

@@ -13,7 +13,7 @@ import (
 func Job(v core.JobView, outlook core.Outlook) *client.Job {
 	needs := v.Spec.Run.Needs
 	job := &client.Job{
-		ID: v.ID, Name: v.Spec.Name, Owner: v.Spec.Owner, State: client.State(v.Status), Command: client.Texts(v.Spec.Typed...),
+		ID: v.ID, Name: v.Spec.Name, User: v.Spec.Owner, State: client.State(v.Status), Command: client.Texts(v.Spec.Typed...),
 		Dir: client.Text(v.Spec.Run.Dir), Host: v.Spec.Host, Priority: v.Spec.Priority, Policy: v.Spec.Policy,
 		CPUs: needs.CPUs, Memory: needs.Memory, GPUs: GPUs(v.Spec), Resources: Resources(v.Spec), TimeLimit: Seconds(v.Spec.Run.TimeLimit), MaxRunning: v.Spec.MaxRunning,
 		Tasks: client.Counts{

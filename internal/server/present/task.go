@@ -29,7 +29,7 @@ func Task(rows Rows, job *spec.Job, position uint32, status core.Status) *client
 func Attempt(rows Rows, job *spec.Job, r *core.Record, status core.Status) *client.Task {
 	task, result := Task(rows, job, r.Task, status), &r.Result
 	task.Worker, task.Attempts, task.Outcome, task.Error = r.Worker, r.Number+r.Later, Outcomes[result.Outcome], Failure(result)
-	task.Ended, task.Duration, task.CPU = Instant(r.Ended), Seconds(result.Duration), Seconds(result.CPU)
+	task.Ended, task.Duration, task.CPUUsed = Instant(r.Ended), Seconds(result.Duration), Seconds(result.CPU)
 	if task.Batch, task.Signal, task.PeakMemory = r.Batch, result.Signal, result.PeakMemory; result.Inputs != nil {
 		task.Transfer = new(transfer(*result.Inputs))
 	}

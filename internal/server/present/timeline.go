@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/core"
 	"sheaf/internal/ledger"
 	"sheaf/internal/spec"
@@ -17,7 +17,7 @@ const maxLateness = 2 * time.Second
 
 // Timeline lays out at most so many of a job's attempts, without their durations. It takes those that
 // have ended newest first, and one more than [EndedRoom] shows it that there are earlier ones.
-func Timeline(job *spec.Job, view *core.TimelineView, ended []core.Span, most int) client.Timeline {
+func Timeline(job *spec.Job, view *core.TimelineView, ended []core.Span, most int) clientx.Timeline {
 	spans, earlier := chooseSpans(view.Running, ended, most)
 	byWorker := map[string][]*core.Span{}
 	for _, s := range spans {
@@ -26,7 +26,7 @@ func Timeline(job *spec.Job, view *core.TimelineView, ended []core.Span, most in
 	for worker, spans := range byWorker {
 		fitSpans(spans, view.Widths[worker])
 	}
-	return client.Timeline{Spans: showSpans(job, spans), Earlier: earlier}
+	return clientx.Timeline{Spans: showSpans(job, spans), Earlier: earlier}
 }
 
 // EndedRoom is how many of a timeline's spans may be of attempts that have ended: the room that the
@@ -82,7 +82,7 @@ func fitSpans(spans []*core.Span, width int) {
 	}
 }
 
-func showSpans(job *spec.Job, spans []*core.Span) []client.Span {
+func showSpans(job *spec.Job, spans []*core.Span) []clientx.Span {
 	slices.SortFunc(spans, byBeginning)
 	leaders := map[wire.AttemptID]ledger.Fate{}
 	for _, s := range spans {
@@ -90,7 +90,7 @@ func showSpans(job *spec.Job, spans []*core.Span) []client.Span {
 			leaders[s.Attempt] = ledger.FateOf(&s.Usage)
 		}
 	}
-	shown, indices := make([]client.Span, len(spans)), job.Sources.Indices()
+	shown, indices := make([]clientx.Span, len(spans)), job.Sources.Indices()
 	for i, s := range spans {
 		fate := ledger.FateOf(&s.Usage)
 		if fate == ledger.Running && s.Dropped && s.Leader == 0 { // it has lost, and is being killed
@@ -98,7 +98,7 @@ func showSpans(job *spec.Job, spans []*core.Span) []client.Span {
 		} else if shared, known := leaders[s.Leader]; known && fate == ledger.Useful {
 			fate = shared
 		}
-		shown[i] = client.Span{
+		shown[i] = clientx.Span{
 			Task: indices.At(s.Task), Number: int64(s.Number), Tasks: int64(s.Tasks), Worker: s.Worker, Began: Instant(s.Began()),
 			Transfer: Seconds(s.Wait), Duration: Seconds(s.Duration), Fate: fates[fate], Copy: s.Copy, Resumed: s.Resumed,
 		}

@@ -40,7 +40,7 @@ func UsageEntry(e *ledger.Entry) client.Attempt {
 	a := e.Account
 	attempt := client.Attempt{
 		Job: a.Job, Name: a.Name, Task: e.Task, Number: e.Number, Tasks: e.Tasks, Succeeded: e.Succeeded,
-		User: a.User, Queue: a.Queue, Worker: e.Worker, Copy: e.Copy, Holder: e.Holder,
+		User: a.User, Queue: a.Queue, Worker: e.Worker, Copy: e.Copy, Member: e.Holder,
 		Submitted: Instant(a.Submitted), Started: Instant(e.Started()), Duration: span(e.Duration),
 		Outcome: Outcomes[e.Outcome], Fate: fates[e.Fate], Kept: span(e.Kept),
 		CPUs: a.CPUs, GPUs: float64(a.MilliGPUs) / 1000, Memory: a.Memory,

@@ -8,7 +8,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/core"
 	"sheaf/internal/server/present"
 )
@@ -39,7 +39,7 @@ func sampleTasks(succeeded *roaring.Bitmap) (tasks []uint32) {
 }
 
 // Durations describes how long a job's tasks took to succeed, by a sample of them.
-func (r *Reader) Durations(job int64, view *core.TimelineView) (client.Durations, error) {
+func (r *Reader) Durations(job int64, view *core.TimelineView) (clientx.Durations, error) {
 	var taken []time.Duration
 	err := r.durations.use(job, func(known *durationSample) error {
 		sample := durationSample{}

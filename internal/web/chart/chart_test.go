@@ -7,20 +7,21 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/jobgraph"
 )
 
 func TestATimelineHasALaneForEachSlot(t *testing.T) {
 	start := time.Date(2026, 1, 1, 12, 0, 0, 0, time.Local)
-	span := func(task int64, worker string, began, duration float64, fate client.Fate) client.Span {
-		return client.Span{Task: task, Worker: worker, Began: start.Add(client.Seconds(began).Duration()), Duration: client.Seconds(duration), Fate: fate}
+	span := func(task int64, worker string, began, duration float64, fate client.Fate) clientx.Span {
+		return clientx.Span{Task: task, Worker: worker, Began: start.Add(client.Seconds(began).Duration()), Duration: client.Seconds(duration), Fate: fate}
 	}
-	spans := []client.Span{
+	spans := []clientx.Span{
 		span(1, "a", 0, 4, client.FateUseful), span(2, "a", 0, 10, client.FateLostCopy), span(3, "b", 0, 2, client.FateEvicted),
 		span(3, "a", 4, 4, client.FateUseful), span(2, "b", 5, 5, client.FateUseful),
 	}
 	spans[3].Resumed, spans[3].Transfer, spans[4].Copy = true, 1, true
-	timeline := Lanes(7, &client.Timeline{Spans: spans})
+	timeline := Lanes(7, &clientx.Timeline{Spans: spans})
 	var got []string
 	for _, b := range timeline.Bars {
 		got = append(got, fmt.Sprintf("%s %g+%g in %d", b.Kind, b.X, b.Width, int(b.Y/widestLane)))
@@ -36,7 +37,7 @@ func TestATimelineHasALaneForEachSlot(t *testing.T) {
 	for i := range 5000 {
 		spans = append(spans, span(int64(i), fmt.Sprint("w", i/8), 9, 1, client.FateRunning))
 	}
-	if timeline = Lanes(7, &client.Timeline{Spans: spans}); timeline.Height > usualHeight*1.1 {
+	if timeline = Lanes(7, &clientx.Timeline{Spans: spans}); timeline.Height > usualHeight*1.1 {
 		t.Errorf("5,000 lanes take %v pixels", timeline.Height)
 	}
 }

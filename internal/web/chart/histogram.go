@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/console"
 )
 
@@ -18,7 +19,7 @@ type Histogram struct {
 }
 
 // Bins is nil if there is no spread to show.
-func Bins(d client.Durations) *Histogram {
+func Bins(d clientx.Durations) *Histogram {
 	if d.Count < 2 || len(d.Bins) < 2 {
 		return nil
 	}

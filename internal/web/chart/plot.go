@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 )
 
 // Tick is a label on an axis, at some percent from the left or the top.
@@ -131,7 +132,7 @@ func (f frame) clockTicks() (ticks []Tick) {
 
 // Activity plots the slots that are in use of those that there are, and the tasks that wait. Both are
 // nil if there has been neither.
-func Activity(a *client.Activity, last time.Duration) (slots, backlog *Plot) {
+func Activity(a *clientx.Activity, last time.Duration) (slots, backlog *Plot) {
 	var offered, used, waiting []point
 	var mostSlots, mostWaiting float64
 	for _, p := range a.Points {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/console"
 )
 
@@ -62,10 +62,10 @@ var kinds = []Kind{
 	{"copy", "copy"}, {"lost_copy", "lost to a copy"}, {"evicted", "evicted"}, {"lost_worker", "worker lost"}, {"migration", "moved, with a snapshot"},
 }
 
-func endOf(s client.Span) time.Time { return s.Began.Add((s.Transfer + s.Duration).Duration()) }
+func endOf(s clientx.Span) time.Time { return s.Began.Add((s.Transfer + s.Duration).Duration()) }
 
 // assignLanes gives each span the first lane of its worker that is free, and counts each worker's lanes.
-func assignLanes(spans []client.Span) (lanes []int, counts map[string]int) {
+func assignLanes(spans []clientx.Span) (lanes []int, counts map[string]int) {
 	free := map[string][]time.Time{}
 	lanes, counts = make([]int, len(spans)), map[string]int{}
 	for i, s := range spans {
@@ -82,7 +82,7 @@ func assignLanes(spans []client.Span) (lanes []int, counts map[string]int) {
 }
 
 // Lanes lays out a timeline that has some spans.
-func Lanes(job int64, timeline *client.Timeline) *Timeline {
+func Lanes(job int64, timeline *clientx.Timeline) *Timeline {
 	spans := timeline.Spans
 	f := frame{from: spans[0].Began, to: spans[0].Began.Add(10 * time.Millisecond)}
 	for _, s := range spans {
@@ -145,7 +145,7 @@ func (t *Timeline) stackWorkers(counts map[string]int) (lane float64, tops map[s
 	return lane, tops
 }
 
-func describe(s client.Span) string {
+func describe(s clientx.Span) string {
 	words := []string{fmt.Sprint("Task ", s.Task)}
 	note := func(applies bool, text string) {
 		if applies {

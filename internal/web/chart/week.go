@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"sheaf/client"
+	"sheaf/internal/clientx"
 )
 
 // Week is availability by the hour, a row for each day.
@@ -26,7 +26,7 @@ type Hour struct {
 }
 
 // Hours is nil if nothing is known.
-func Hours(a *client.Availability) *Week {
+func Hours(a *clientx.Availability) *Week {
 	w, known := &Week{}, false
 	for i, share := range a.Hours {
 		day, hour := time.Weekday((i/24+1)%7).String(), i%24

@@ -1,11 +1,13 @@
-package client
+package clientx
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"time"
 
+	"sheaf/client"
 	"sheaf/internal/rest"
 )
 
@@ -29,10 +31,10 @@ type Span struct {
 	Worker string `json:"worker"`
 	// Began is when it took its slots. It then waited for its inputs for Transfer, and ran for
 	// Duration, which for one that is running is up to now.
-	Began    time.Time `json:"began"`
-	Transfer Seconds   `json:"transfer,omitempty"`
-	Duration Seconds   `json:"duration"`
-	Fate     Fate      `json:"fate"`
+	Began    time.Time      `json:"began"`
+	Transfer client.Seconds `json:"transfer,omitempty"`
+	Duration client.Seconds `json:"duration"`
+	Fate     client.Fate    `json:"fate"`
 	// Copy is set if its task already had an attempt under way, and Resumed if it went on from a snapshot.
 	Copy    bool `json:"copy,omitempty"`
 	Resumed bool `json:"resumed,omitempty"`
@@ -41,17 +43,23 @@ type Span struct {
 // Durations describes how long tasks took.
 type Durations struct {
 	// Count is how many tasks it rests on. For a large job, those are a sample from all through it.
-	Count  int64   `json:"count"`
-	Min    Seconds `json:"min"`
-	Median Seconds `json:"median"`
-	P90    Seconds `json:"p90"`
-	Max    Seconds `json:"max"`
+	Count  int64          `json:"count"`
+	Min    client.Seconds `json:"min"`
+	Median client.Seconds `json:"median"`
+	P90    client.Seconds `json:"p90"`
+	Max    client.Seconds `json:"max"`
 	// Bins count them in equal steps from Min to Max or, if Logarithmic, in equal ratios.
 	Bins        []int64 `json:"bins"`
 	Logarithmic bool    `json:"logarithmic,omitempty"`
 }
 
 // Timeline returns up to so many of a job's spans, and at most 10,000.
-func (c *Client) Timeline(ctx context.Context, job int64, spans int) (*Timeline, error) {
-	return rest.Call[Timeline](ctx, c.api, get(jobPath(job, "/timeline"), url.Values{"spans": {fmt.Sprint(spans)}}))
+func (c Client) Timeline(ctx context.Context, job int64, spans int) (*Timeline, error) {
+	return rest.Call[Timeline](ctx, c.api, get(jobPath(job, "/timeline"), url.Values{"limit": {fmt.Sprint(spans)}}))
+}
+
+// FailuresSoFar is [client.Client.Failures] for a caller that asks again and again, and cannot wait. Each call
+// looks at up to 5,000 tasks that none before it has, so the groups may have fewer than have failed.
+func (c Client) FailuresSoFar(ctx context.Context, job int64) ([]client.Failure, error) {
+	return rest.Collect(rest.Lines[client.Failure](ctx, c.api, get(jobPath(job, "/failures"), url.Values{"quick": {"true"}}), json.Unmarshal))
 }

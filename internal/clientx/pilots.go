@@ -1,9 +1,10 @@
-package client
+package clientx
 
 import (
 	"context"
 	"net/http"
 
+	"sheaf/client"
 	"sheaf/internal/rest"
 )
 
@@ -13,9 +14,9 @@ import (
 type Prospect struct {
 	// Worker is what each would offer and measure. Slots must be set. What describes a worker's
 	// state, and not its machine, is ignored.
-	Worker Worker `json:"worker"`
+	Worker client.Worker `json:"worker"`
 	// Time is how long each would run tasks, or 0 for no limit.
-	Time Seconds `json:"time,omitempty"`
+	Time client.Seconds `json:"time,omitempty"`
 	// Most is how many of them there could be at once.
 	Most int `json:"most"`
 }
@@ -39,7 +40,7 @@ type Unmet struct {
 }
 
 // Demand says how much waiting work would start on more workers. Only administrators may ask.
-func (c *Client) Demand(ctx context.Context, p Prospect) (*Demand, error) {
+func (c Client) Demand(ctx context.Context, p Prospect) (*Demand, error) {
 	return rest.Call[Demand](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/demand", JSON: p})
 }
 
@@ -48,19 +49,19 @@ type PilotSpec struct {
 	// Name is the worker's, and must be free.
 	Name string `json:"name"`
 	// Lifetime is how long it has to join: 7 days by default.
-	Lifetime Seconds `json:"lifetime,omitempty"`
+	Lifetime client.Seconds `json:"lifetime,omitempty"`
 	// Addresses, if set, replace the server's own in the token.
 	Addresses []string `json:"addresses,omitempty"`
 }
 
 // AddPilot makes a pilot's token. Only administrators may.
-func (c *Client) AddPilot(ctx context.Context, spec PilotSpec) (*Token, error) {
-	return rest.Call[Token](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/pilots", JSON: spec})
+func (c Client) AddPilot(ctx context.Context, spec PilotSpec) (*client.Token, error) {
+	return rest.Call[client.Token](ctx, c.api, rest.Request{Method: http.MethodPost, Path: "/v1/pilots", JSON: spec})
 }
 
 // RemovePilot makes the grid forget a pilot and its token, if it still knows them. Any tasks that the
 // pilot holds count as lost, also under --on-lost wait.
-func (c *Client) RemovePilot(ctx context.Context, name string) error {
+func (c Client) RemovePilot(ctx context.Context, name string) error {
 	_, err := rest.Call[struct{}](ctx, c.api, rest.Request{Method: http.MethodDelete, Path: "/v1/pilots/" + name})
 	return err
 }

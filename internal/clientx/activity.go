@@ -1,4 +1,4 @@
-package client
+package clientx
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"time"
 
+	"sheaf/client"
 	"sheaf/internal/calendar"
 	"sheaf/internal/rest"
 )
@@ -14,7 +15,7 @@ import (
 type Activity struct {
 	// Step is the time that each of the Points stands for, but for the last, which is the present.
 	// A private grid has only that.
-	Step   Seconds         `json:"step"`
+	Step   client.Seconds  `json:"step"`
 	Points []ActivityPoint `json:"points"`
 }
 
@@ -30,8 +31,8 @@ type ActivityPoint struct {
 }
 
 // Activity returns the last so much time, in up to 240 points.
-func (c *Client) Activity(ctx context.Context, last time.Duration) (*Activity, error) {
-	return rest.Call[Activity](ctx, c.api, get("/v1/activity", url.Values{"last": {fmt.Sprint(int64(last.Seconds()))}}))
+func (c Client) Activity(ctx context.Context, last time.Duration) (*Activity, error) {
+	return rest.Call[Activity](ctx, c.api, get("/v1/activity", url.Values{"seconds": {fmt.Sprint(int64(last.Seconds()))}}))
 }
 
 // Availability is when in the week a worker has been connected and free of its owner.
@@ -44,7 +45,7 @@ type Availability struct {
 
 // Availability covers the last five weeks, by the hours of a time zone. With no worker's name it is
 // the mean of all.
-func (c *Client) Availability(ctx context.Context, worker string, zone *time.Location) (*Availability, error) {
+func (c Client) Availability(ctx context.Context, worker string, zone *time.Location) (*Availability, error) {
 	query := url.Values{"worker": {worker}, "zone": {calendar.ZoneOf(zone, time.Now()).String()}}
 	return rest.Call[Availability](ctx, c.api, get("/v1/availability", query))
 }
