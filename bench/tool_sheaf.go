@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strconv"
@@ -55,8 +56,9 @@ func (p *sheafPool) queue(tasks int, command ...string) error {
 	return p.batch("submit", tasks, command)
 }
 
+// one makes each job a new one, since a worker checks the signature of a repeat only once.
 func (p *sheafPool) one(command ...string) error {
-	job, err := p.api.Submit(p.ctx, client.JobSpec{Command: client.Texts(command...), Dir: client.Text(p.dir)})
+	job, err := p.api.Submit(p.ctx, client.JobSpec{Command: client.Texts(command...), Dir: client.Text(p.dir), Env: client.Texts("NONCE=" + rand.Text())})
 	if err != nil {
 		return err
 	} else if job, err = p.api.Wait(p.ctx, job.ID); err == nil && job.State != client.Succeeded {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"sync"
 	"time"
 )
 
@@ -31,6 +32,9 @@ type Pin [sha256.Size]byte
 type Authority struct {
 	Certificate []byte `cbor:"1,keyasint"`
 	Key         []byte `cbor:"2,keyasint"`
+
+	// vouchers has one for each login that has signed a job.
+	vouchers sync.Map
 }
 
 // NewAuthority makes the authority of a new grid.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 
 	"sheaf/internal/codec"
 	"sheaf/internal/spec"
@@ -88,35 +89,53 @@ var ErrNotAsSigned = errors.New("its command, environment, directory or files ar
 
 // Countersign checks what a login has signed, and vouches for its key. If value is nil, it signs
 // the job on the user's behalf.
-func (a *Authority) Countersign(job *spec.Job, by Grant, value []byte) (*spec.Signature, error) {
-	signer, err := x509.ParseECPrivateKey(a.Key)
-	if err != nil {
-		return nil, err
-	}
-	s := &spec.Signature{User: by.Name, Leeway: job.Leeway()}
+func (a *Authority) Countersign(job *spec.Job, by Grant, value []byte) (s *spec.Signature, err error) {
+	s = &spec.Signature{User: by.Name, Leeway: job.Leeway()}
 	text := stated(a.Pin(), &job.Run, s.Leeway)
 	if value == nil {
-		s.Value, err = ecdsa.SignASN1(rand.Reader, signer, digest("on behalf", s.User, text))
+		s.Value, err = a.sign(digest("on behalf", s.User, text))
 		return s, err
 	} else if !IsKey(by.Key) || !ed25519.Verify(by.Key, text, value) {
 		return nil, ErrNotAsSigned
 	}
 	s.Key, s.Value = by.Key, value
-	s.Voucher, err = ecdsa.SignASN1(rand.Reader, signer, digest("key", s.User, s.Key))
+	s.Voucher, err = a.vouch(digest("key", s.User, s.Key))
 	return s, err
+}
+
+func (a *Authority) sign(digest []byte) ([]byte, error) {
+	signer, err := x509.ParseECPrivateKey(a.Key)
+	if err != nil {
+		return nil, err
+	}
+	return ecdsa.SignASN1(rand.Reader, signer, digest)
+}
+
+// vouch signs for a login's key once, so that workers need check that only once too.
+func (a *Authority) vouch(digest []byte) ([]byte, error) {
+	if voucher, ok := a.vouchers.Load(string(digest)); ok {
+		return voucher.([]byte), nil
+	}
+	voucher, err := a.sign(digest)
+	if err == nil {
+		a.vouchers.Store(string(digest), voucher)
+	}
+	return voucher, err
 }
 
 // Verifier checks jobs against a grid's authority.
 type Verifier struct {
 	grid Pin
 	key  *ecdsa.PublicKey
+	// vouchers has the latest sound one for each login.
+	vouchers sync.Map
 }
 
 // NewVerifier takes the certificate of the authority that a pin names.
 func NewVerifier(grid Pin, certificate []byte) (*Verifier, error) {
 	if parsed, err := x509.ParseCertificate(certificate); err == nil && sha256.Sum256(certificate) == grid {
 		if key, ok := parsed.PublicKey.(*ecdsa.PublicKey); ok {
-			return &Verifier{grid, key}, nil
+			return &Verifier{grid: grid, key: key}, nil
 		}
 	}
 	return nil, errors.New("the authority's certificate is not that of the token's grid")
@@ -143,12 +162,22 @@ func (v *Verifier) Verify(run *spec.Run) error {
 		if !ecdsa.VerifyASN1(v.key, digest("on behalf", s.User, text), s.Value) {
 			return ErrNotAsSigned
 		}
-	case !IsKey(s.Key) || !ecdsa.VerifyASN1(v.key, digest("key", s.User, s.Key), s.Voucher):
+	case !IsKey(s.Key) || !v.vouched(digest("key", s.User, s.Key), s.Voucher):
 		return fmt.Errorf("the grid does not vouch that its key belongs to %s", s.User)
 	case !ed25519.Verify(s.Key, text, s.Value):
 		return ErrNotAsSigned
 	}
 	return nil
+}
+
+func (v *Verifier) vouched(digest, voucher []byte) bool {
+	if sound, ok := v.vouchers.Load(string(digest)); ok && sound == string(voucher) {
+		return true
+	} else if !ecdsa.VerifyASN1(v.key, digest, voucher) {
+		return false
+	}
+	v.vouchers.Store(string(digest), string(voucher))
+	return true
 }
 
 // VerifyTask checks that what the server has added for one task is within a signature's leeway.

@@ -154,7 +154,7 @@ func SameRequest(stored, job *spec.Job) bool {
 	}
 	then := *stored
 	then.Run.Upstream, then.Run.Bulk, then.Fault = "", job.Run.Bulk, ""
-	then.Run.Signature = job.Run.Signature // the authority never signs twice alike
+	then.Run.Signature = job.Run.Signature // the authority need not sign twice alike
 	if then.Spent {
 		then.Run.Script, then.Run.Env, then.Spent = job.Run.Script, job.Run.Env, false
 	}
