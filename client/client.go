@@ -14,6 +14,7 @@ import (
 
 	"sheaf/internal/home"
 	"sheaf/internal/rest"
+	"sheaf/internal/spec"
 	"sheaf/internal/trust"
 )
 
@@ -21,6 +22,7 @@ import (
 type Client struct {
 	api   *rest.Client
 	token trust.Token
+	sign  func(*spec.Job) []byte
 }
 
 func init() { rest.Behind = func(c any) *rest.Client { return c.(*Client).api } }
@@ -64,7 +66,7 @@ func New(token string, opts ...Option) (*Client, error) {
 	for _, opt := range opts {
 		opt(&o)
 	}
-	return &Client{rest.NewClient(parsed, o.dial, func(r rest.Refusal) error { return &Error{Code(r.Code), r.Message, r.Job} }), parsed}, nil
+	return &Client{rest.NewClient(parsed, o.dial, func(r rest.Refusal) error { return &Error{Code(r.Code), r.Message, r.Job} }), parsed, parsed.Signer()}, nil
 }
 
 // Close releases idle connections.

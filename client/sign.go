@@ -12,7 +12,7 @@ import (
 func (c *Client) signed(s JobSpec) JobSpec {
 	s.Signature = nil
 	if job, err := s.template(); err == nil {
-		s.Signature = c.token.Sign(job)
+		s.Signature = c.sign(job)
 	}
 	return s
 }

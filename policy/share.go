@@ -79,7 +79,7 @@ func (g gridEngine) Rate(c Contest) []float64 {
 	return weigh([][]float64{overMost(urgency), tickets(c), overRange(priority)}, g.Urgency, g.Tickets, g.Priority)
 }
 
-// tickets is 1 for the waiting job whose owner is furthest below their due, and less the further another's
+// tickets is 1 for the waiting job whose user is furthest below their due, and less the further another's
 // is behind that. A user's waiting jobs count as started, for that user's later ones.
 func tickets(c Contest) []float64 {
 	// A user who is ahead by halving of their part of the grid has half the tickets.

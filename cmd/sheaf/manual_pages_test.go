@@ -173,7 +173,6 @@ func (root *commandHelp) unknownIn(shell string) (unknown []string) {
 
 // foreignFlags are other programs' flags that a page names by themselves. "*" stands for any.
 var foreignFlags = map[string]string{
-	"bench/README.md":      "*",
 	"docs/alternatives.md": "--pipe --link",
 	"docs/gnu-parallel.md": "--colsep --header --timeout --halt --joblog --resume-failed --bar --sshlogin --transferfile --basefile --return",
 	"docs/gridengine.md":   "--cluster --drmaa",

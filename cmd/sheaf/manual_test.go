@@ -18,7 +18,6 @@ import (
 
 // pagesNotFollowed have examples that are only checked for real commands and flags, and why.
 var pagesNotFollowed = map[string]string{
-	"bench/README.md":      "benchmarks",
 	"docs/api.md":          "they need curl and jq, and TestExamplesOfTheAPI runs them",
 	"docs/architecture.md": "diagrams, and commands that run tests",
 	"docs/install.md":      "they build and install packages",

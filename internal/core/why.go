@@ -39,7 +39,7 @@ type Exclusion struct {
 	Workers int
 }
 
-// Rival is a job, its owner, and how many of its tasks wait.
+// Rival is a job, its user, and how many of its tasks wait.
 type Rival struct {
 	Job, Waiting int64
 	User         string

@@ -134,6 +134,7 @@ func TestARowOfTotalsIsNoTask(t *testing.T) {
 	for text, refused := range map[string]bool{
 		"a,n\nx,10\ny,2.5\nTotal,12.5\n": true, "a;n\nx;0,1\ny;0,2\nsum:;0,3\n": true,
 		"a,n\nx,10\ny,2\ntotal,7\n": false, "a,n\nx,1\ny,2\nz,3\n": false, "a,n\nTotal,3\nx,1\ny,2\n": false, "a,n\nx,1\ntotal,1\n": false,
+		"n,op\n1,min\n2,max\n3,sum\n": false,
 	} {
 		if _, err := ReadTable(strings.NewReader(text), []string{"n"}); (err != nil) != refused || refused && !strings.Contains(err.Error(), "line 4 looks like a row of totals") {
 			t.Errorf("%q: %v", text, err)

@@ -39,7 +39,7 @@ type Command struct {
 	// MaxMemory is 0 for no limit. Cgroup, which Pool sets, is where one may be made.
 	MaxMemory int64  `cbor:"6,keyasint,omitempty"`
 	Cgroup    string `cbor:"7,keyasint,omitempty"`
-	// Nice is the command's usual niceness, from 0 to 19.
+	// Nice is the command's usual niceness, from 0 to 19. On Linux, [Lower] has its full effect only above 0.
 	Nice int `cbor:"8,keyasint,omitempty"`
 	// Streams has the files that stdout and stderr are appended to, where they do not come through the keeper.
 	Streams [2]string `cbor:"9,keyasint,omitzero"`

@@ -12,7 +12,7 @@ func executable() (string, error) { return os.Executable() }
 
 func becomeKeeper() {}
 
-func taskAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+func taskAttributes(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 // hasUnadopted reports whether the root's process group has members left. macOS
 // gives orphans to launchd, so an orphan that has also left the group is lost.

@@ -23,8 +23,12 @@ func becomeKeeper() {
 // taskAttributes has the kernel kill the root if the keeper dies. That fires
 // when the forking thread ends, and Go ends only threads that were locked, which
 // a keeper's never are.
-func taskAttributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+//
+// Only a command that is nice gets a session of its own, which renice needs. Any other leads a process
+// group in its keeper's, which has no terminal either: the kernel may make a scheduling group for
+// each session, and that would slow short tasks by nearly a tenth.
+func taskAttributes(nice bool) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: nice, Setpgid: !nice, Pdeathsig: syscall.SIGKILL}
 }
 
 // hasUnadopted is false, because a keeper adopts every orphan.

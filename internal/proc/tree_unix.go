@@ -35,7 +35,7 @@ func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{stdin.Fd(), streams[0].Fd(), streams[1].Fd()}, Sys: taskAttributes()}
+	attr := &syscall.ProcAttr{Env: c.Env, Files: []uintptr{stdin.Fd(), streams[0].Fd(), streams[1].Fd()}, Sys: taskAttributes(c.Nice > 0)}
 	attr.Sys.Credential = c.Account.credential()
 	c.Account.lend(stdout, stderr)
 	pid, err := whenClosed(func() (int, error) { return syscall.ForkExec(file, c.Args, attr) })

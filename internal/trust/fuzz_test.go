@@ -33,7 +33,7 @@ func FuzzToken(f *testing.F) {
 			if _, err := ParseToken(whole[:len(whole)-2]); err == nil || strings.Contains(err.Error(), whole[len(tokenPrefix):len(whole)-2]) {
 				t.Fatalf("a token that is cut short gives %v", err)
 			}
-			token.Sign(&spec.Job{})
+			token.Signer()(&spec.Job{})
 		}
 	})
 }
@@ -53,7 +53,7 @@ func FuzzSignature(f *testing.F) {
 	seed, public := NewKey()
 	// Each process that fuzzes has keys of its own, so an input is what to change.
 	var signed [2][]byte
-	for i, value := range [][]byte{nil, Token{Pin: authority.Pin(), Key: seed}.Sign(job)} {
+	for i, value := range [][]byte{nil, Token{Pin: authority.Pin(), Key: seed}.Signer()(job)} {
 		if job.Run.Signature, err = authority.Countersign(job, Grant{Name: "ann", Key: public}, value); err != nil {
 			f.Fatal(err)
 		}

@@ -76,12 +76,13 @@ func digest(purpose, user string, data []byte) []byte {
 	return sum[:]
 }
 
-// Sign signs a job with the token's key, or returns nil if it has none.
-func (t Token) Sign(job *spec.Job) []byte {
+// Signer signs jobs with the token's key. If it has none, their signatures are nil.
+func (t Token) Signer() func(*spec.Job) []byte {
 	if len(t.Key) != ed25519.SeedSize {
-		return nil
+		return func(*spec.Job) []byte { return nil }
 	}
-	return ed25519.Sign(ed25519.NewKeyFromSeed(t.Key), stated(t.Pin, &job.Run, job.Leeway()))
+	key := sync.OnceValue(func() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(t.Key) })
+	return func(job *spec.Job) []byte { return ed25519.Sign(key(), stated(t.Pin, &job.Run, job.Leeway())) }
 }
 
 // ErrNotAsSigned means that a job is not the one that its signature was made for.

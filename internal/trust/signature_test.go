@@ -19,7 +19,7 @@ func TestRememberedVoucherCoversNothingElse(t *testing.T) {
 	seed, public := NewKey()
 	signed := func(command string) *spec.Run {
 		job := &spec.Job{Run: spec.Run{Command: []spec.Template{spec.Literal(command)}}}
-		value := Token{Pin: authority.Pin(), Key: seed}.Sign(job)
+		value := Token{Pin: authority.Pin(), Key: seed}.Signer()(job)
 		if job.Run.Signature, err = authority.Countersign(job, Grant{Name: "ann", Key: public}, value); err != nil {
 			t.Fatal(err)
 		} else if err := verifier.Verify(&job.Run); err != nil {
@@ -36,7 +36,7 @@ func TestRememberedVoucherCoversNothingElse(t *testing.T) {
 		"voucher": func(r *spec.Run) { r.Signature.Voucher = nil },
 		"command": func(r *spec.Run) { r.Command[0] = spec.Literal("other") },
 		"key": func(r *spec.Run) {
-			r.Signature.Key, r.Signature.Value = otherKey, Token{Pin: authority.Pin(), Key: otherSeed}.Sign(&spec.Job{Run: *r})
+			r.Signature.Key, r.Signature.Value = otherKey, Token{Pin: authority.Pin(), Key: otherSeed}.Signer()(&spec.Job{Run: *r})
 		},
 	} {
 		run := signed("a")

@@ -128,6 +128,9 @@ func (f *follower) watch(ctx context.Context, bar *progress, last **client.Job) 
 		}
 	}
 	if p, ok := f.printer.(*jsonPrinter); ok && (*last).State != client.Succeeded {
+		if f.printed != nil {
+			p.unsuccessful.Or(f.printed) // they have been printed at another provider
+		}
 		f.member.speak()
 		if err := p.endRest(ctx, f.client, f.target.job); err != nil {
 			return err

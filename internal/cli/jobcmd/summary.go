@@ -22,7 +22,7 @@ const (
 	shownWidth  = 200
 )
 
-// summarize says how a job ended, and returns errTasksFailed unless it succeeded.
+// summarize says how a job ended, and returns [kit.ErrTasksFailed] unless it succeeded.
 func (f *follower) summarize(ctx context.Context, job *client.Job) error {
 	if job.State == client.Succeeded {
 		if !f.quiet && (job.Tasks.Total > 1 || f.printer == nil || describeCopies(job) != "") && job.Resumed < job.Tasks.Total {

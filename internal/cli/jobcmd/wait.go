@@ -67,7 +67,7 @@ func (f *follower) wait(ctx context.Context) error {
 	}
 }
 
-// judgeTasks names one of the chosen tasks that did not succeed, and then returns errTasksFailed.
+// judgeTasks names one of the chosen tasks that did not succeed, and then returns [kit.ErrTasksFailed].
 func (f *follower) judgeTasks(ctx context.Context, job *client.Job) error {
 	for _, state := range []client.State{client.Failed, client.Cancelled} {
 		for task, err := range f.client.Tasks(ctx, job.ID, client.TasksOptions{Tasks: f.target.tasks, State: state}) {

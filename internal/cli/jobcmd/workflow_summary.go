@@ -19,7 +19,7 @@ const (
 	shownFailedJobs = 5
 )
 
-// summarize says how each job ended, and returns errTasksFailed unless all succeeded.
+// summarize says how each job ended, and returns [kit.ErrTasksFailed] unless all succeeded.
 func (w *workflow) summarize(ctx context.Context) error {
 	jobs := w.jobs()
 	var succeeded, failed, victims []*client.Job
