@@ -65,15 +65,18 @@ type TasksOptions struct {
 	State State
 	// Unfinished keeps only those that have not ended.
 	Unfinished bool
+	// Singly lists each task by itself, with its item, also if it has had no attempt.
+	Singly bool
 	// From leaves out those with a lower index, and Limit, if it is not 0, ends the list after so many entries.
 	From  int64
 	Limit int
 }
 
-// Tasks lists a job's tasks in order. Tasks that have had no attempt come as runs:
-// see [Task.Count].
+// Tasks lists a job's tasks in order. Tasks that have had no attempt come as runs,
+// unless [TasksOptions.Singly] is set: see [Task.Count].
 func (c *Client) Tasks(ctx context.Context, job int64, o TasksOptions) iter.Seq2[Task, error] {
 	query := url.Values{"tasks": {o.Tasks}, "state": {string(o.State)}, "unfinished": {strconv.FormatBool(o.Unfinished)}}
+	query.Set("singly", strconv.FormatBool(o.Singly))
 	query.Set("from", strconv.FormatInt(o.From, 10))
 	query.Set("limit", strconv.Itoa(o.Limit))
 	return lines[Task](ctx, c, get(jobPath(job, "/tasks"), query))

@@ -54,13 +54,9 @@ func (p *jsonPrinter) end(job int64, task *client.Task) error {
 // endRest prints the tasks that ended without an attempt to end them, of which a watch says nothing.
 func (p *jsonPrinter) endRest(ctx context.Context, c *client.Client, job int64) error {
 	for _, state := range []client.State{client.Failed, client.Cancelled} {
-		for run, err := range c.Tasks(ctx, job, client.TasksOptions{State: state}) {
-			task := run
-			task.Count, task.Step = 0, 0
-			for i := int64(0); i < max(run.Count, 1) && err == nil; i++ {
-				if task.Index = run.Index + i*run.Step; !p.unsuccessful.Contains(uint64(task.Index)) {
-					err = p.PrintJSON(taskResult{Job: job, Name: p.name, Task: task})
-				}
+		for task, err := range c.Tasks(ctx, job, client.TasksOptions{State: state, Singly: true}) {
+			if err == nil && !p.unsuccessful.Contains(uint64(task.Index)) {
+				err = p.PrintJSON(taskResult{Job: job, Name: p.name, Task: task})
 			}
 			if err != nil {
 				return err

@@ -1,10 +1,8 @@
 package jobcmd
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
@@ -36,9 +34,9 @@ func (a *app) tasksCommand() *cobra.Command {
 			return err
 		}
 		table := a.Table("TASK", "STATE", "EXIT", "WORKER", "ATTEMPTS", "TIME", "DETAIL")
-		for task, err := range c.Tasks(ctx, targets[0].job, client.TasksOptions{Tasks: targets[0].tasks, State: client.State(state)}) {
+		for task, err := range c.Tasks(ctx, targets[0].job, client.TasksOptions{Tasks: targets[0].tasks, State: client.State(state), Singly: a.JSON}) {
 			if err == nil && a.JSON {
-				err = a.printTasks(task)
+				err = a.PrintJSON(task)
 			} else if err == nil {
 				table.Row(a.taskRow(task)...)
 				err = a.Failed()
@@ -52,22 +50,6 @@ func (a *app) tasksCommand() *cobra.Command {
 		}
 		return nil
 	}))
-}
-
-// printTasks prints an object for each task of a run. They differ only in their
-// first field, so the rest is encoded once.
-func (a *app) printTasks(run client.Task) error {
-	if run.Count == 0 {
-		return a.PrintJSON(run)
-	}
-	rest, err := json.Marshal(client.Task{State: run.State, Blocked: run.Blocked, Outcome: run.Outcome, Error: run.Error})
-	rest = append(bytes.TrimPrefix(rest, []byte(`{"index":0`)), '\n')
-	out, line := a.Writer(console.Stdout), []byte{}
-	for i := int64(0); i < run.Count && err == nil; i++ {
-		line = append(strconv.AppendInt(append(line[:0], `{"index":`...), run.Index+i*run.Step, 10), rest...)
-		_, err = out.Write(line)
-	}
-	return err
 }
 
 func (a *app) taskRow(task client.Task) []string {

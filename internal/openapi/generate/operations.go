@@ -82,6 +82,7 @@ var readingJobs = []operation{
 			tasks,
 			query("state", reference("State"), "Only the tasks in this state."),
 			query("unfinished", flag, "Only the tasks that have not ended."),
+			query("singly", flag, "Lists each task by itself, with its item, in place of runs."),
 			query("from", integer, "Leaves out the tasks with a lower index."),
 			query("limit", integerOr(0), "Unless it is 0, ends the list after so many entries."),
 		}},

@@ -94,7 +94,7 @@ var routes = []route{
 // that is understood in part may do more than was meant.
 var queries = map[string][]string{
 	"GET /v1/jobs":                {"ended", "max_unfinished"},
-	"GET /v1/jobs/{job}/tasks":    {"tasks", "state", "unfinished", "from", "limit"},
+	"GET /v1/jobs/{job}/tasks":    {"tasks", "state", "unfinished", "singly", "from", "limit"},
 	"GET /v1/jobs/{job}/why":      {"task"},
 	"GET /v1/jobs/{job}/timeline": {"limit"},
 	"GET /v1/jobs/{job}/failures": {"tasks", "quick"},

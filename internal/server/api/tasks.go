@@ -20,15 +20,16 @@ import (
 )
 
 func (c *call) listTasks() error {
-	var errs [4]error
+	var errs [5]error
 	var state core.Status
-	var unfinished string
+	var unfinished, singly string
 	var from int64
 	var most int
 	state, errs[0] = choice(c, "state", core.IsWaiting, core.IsHeld, core.IsRunning, core.IsSucceeded, core.IsFailed, core.IsCancelled)
 	unfinished, errs[1] = choice(c, "unfinished", "true", "false")
-	from, errs[2] = c.between("from", 0, 0, math.MaxInt64)
-	most, errs[3] = c.limit("limit")
+	singly, errs[2] = choice(c, "singly", "true", "false")
+	from, errs[3] = c.between("from", 0, 0, math.MaxInt64)
+	most, errs[4] = c.limit("limit")
 	if err := cmp.Or(errs[:]...); err != nil {
 		return err
 	}
@@ -40,7 +41,8 @@ func (c *call) listTasks() error {
 		s.Tasks.AndNot(roaring.FastOr(s.Succeeded, s.Failed, s.Cancelled))
 	}
 	lines := c.lines()
-	return c.Results.WalkFirst(most, s, s.Tasks, func(st results.Stretch) error { return lines.Encode(c.Results.Present(s, st)) })
+	pace := results.Pace{Most: most, Singly: singly == "true"}
+	return c.Results.WalkAt(pace, s, s.Tasks, func(st results.Stretch) error { return lines.Encode(c.Results.Present(s, st)) })
 }
 
 var streams = [2]client.Stream{client.Stdout, client.Stderr}

@@ -65,25 +65,31 @@ func (s Stretch) Accepted() *core.Record {
 // Walk visits some tasks of a selection's job in order. Its
 // cost follows the tasks that have had an attempt, and not the job's size.
 func (r *Reader) Walk(s *Selection, tasks *roaring.Bitmap, visit func(Stretch) error) error {
-	return r.WalkFirst(math.MaxInt, s, tasks, visit)
+	return r.WalkAt(Pace{Most: math.MaxInt}, s, tasks, visit)
 }
 
-// WalkFirst ends after so many stretches.
-func (r *Reader) WalkFirst(most int, s *Selection, tasks *roaring.Bitmap, visit func(Stretch) error) error {
-	w := &walker{Reader: r, Selection: s, walked: tasks, left: most, live: slices.Sorted(maps.Keys(s.Live)), sets: map[core.Status]*roaring.Bitmap{}}
+// Pace says how many stretches a walk visits at the most, and whether each is to be a single task.
+type Pace struct {
+	Most   int
+	Singly bool
+}
+
+// WalkAt is Walk at some pace.
+func (r *Reader) WalkAt(pace Pace, s *Selection, tasks *roaring.Bitmap, visit func(Stretch) error) error {
+	w := &walker{Reader: r, Selection: s, walked: tasks, left: pace.Most, live: slices.Sorted(maps.Keys(s.Live)), sets: map[core.Status]*roaring.Bitmap{}}
 	for first, end := range tasks.Ranges() {
-		for task := first; task < uint32(end); w.left-- {
-			if w.left == 0 {
-				return nil
-			}
+		for task := first; task < uint32(end) && w.left > 0; {
 			next, err := w.at(task, uint32(end))
-			if err == nil {
-				err = visit(next)
+			if task += next.Count; pace.Singly {
+				next.Count = 1
 			}
-			if err != nil {
+			for ; err == nil && next.First < task && w.left > 0; next.First += next.Count {
+				err = visit(next)
+				w.left--
+			}
+			if err != nil || w.left == 0 {
 				return err
 			}
-			task += next.Count
 		}
 	}
 	return nil
