@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 
 	"sheaf/internal/files"
 	"sheaf/internal/rest"
@@ -46,7 +47,8 @@ func (c *Client) Outputs(ctx context.Context, job int64, tasks string) (io.ReadC
 
 // Fetch delivers the outputs of the tasks that have succeeded. They are first
 // written to a hidden directory under Into and then moved, so each file, and each
-// directory that is new, appears whole or not at all.
+// directory that is new, appears whole or not at all. If something is in the way, the error
+// names the hidden directory, which is then kept.
 func (c *Client) Fetch(ctx context.Context, job int64, o FetchOptions) (*Fetched, error) {
 	body, err := c.Outputs(ctx, job, o.Tasks)
 	if err != nil {
@@ -63,12 +65,13 @@ func (c *Client) Fetch(ctx context.Context, job int64, o FetchOptions) (*Fetched
 	}
 	defer func() { _ = root.Close() }()
 	staging := ".sheaf-fetch-" + rand.Text()
-	defer func() { _ = root.RemoveAll(staging) }() // empty, unless there is an error to report
 	fetched, names, err := stage(root, staging, body, o.Delivered)
 	if err == nil {
-		err = merge(root, staging, ".")
+		if err := merge(root, staging, "."); err != nil { // a private grid takes the only other copy with it
+			return nil, fmt.Errorf("delivering outputs to %s: %w; what has not been moved is in %s", into, err, filepath.Join(into, staging))
+		}
 	}
-	if err != nil {
+	if _ = root.RemoveAll(staging); err != nil {
 		return nil, fmt.Errorf("delivering outputs to %s: %w", into, err)
 	}
 	for _, name := range names {

@@ -23,7 +23,7 @@ func (s *JobSpec) Sandboxed() bool {
 // program is the command's own file, if that is named by a relative path and is
 // not in a bundle.
 func (s *JobSpec) program(root *os.Root) []Text {
-	if len(s.Command) == 0 || s.Resident {
+	if len(s.Command) == 0 || s.Resident || s.Script != "" {
 		return nil
 	}
 	name := string(s.Command[0])
@@ -46,6 +46,9 @@ func (s *JobSpec) program(root *os.Root) []Text {
 
 // sendInputs uploads what the server lacks of a job's inputs, and calls use with their lists named.
 func (c *Client) sendInputs(ctx context.Context, s JobSpec, use func(JobSpec) error) error {
+	if len(s.Inputs) > 0 && s.InputList+s.TaskInputList != "" {
+		return &Error{Code: CodeInvalid, Message: "a job has either Inputs or the lists that stand for them, and not both"}
+	}
 	root, err := os.OpenRoot(cmp.Or(string(s.Dir), "."))
 	if err != nil {
 		return err

@@ -296,10 +296,10 @@ type Worker struct {
 	Bandwidth int64 `json:"bandwidth"`
 	// Serves is the address at which it passes inputs on to other workers, if it does.
 	Serves string `json:"serves,omitempty"`
-	// Root says that it runs each task under its user's account, and OwnerOnly that it runs only
+	// Root says that it runs each task under its user's account, and GridOwnerOnly that it runs only
 	// the tasks of the grid's owner, as it must if it has a server's account.
-	Root      bool `json:"root,omitempty"`
-	OwnerOnly bool `json:"owner_only,omitempty"`
+	Root          bool `json:"root,omitempty"`
+	GridOwnerOnly bool `json:"grid_owner_only,omitempty"`
 	// Skew is how far its clock is ahead of the server's.
 	Skew Seconds `json:"skew"`
 }

@@ -291,3 +291,12 @@ func TestBrokerHeedsCostAndAdmission(t *testing.T) {
 	f.sites["near"].publisher.exits(1, "revoked")
 	f.untilState("near", "lost")
 }
+
+func TestBrokerCountsOpenWorkersAndEachJobsOwnCPUs(t *testing.T) {
+	f := startBroker(t).populate()
+	f.sites["near"].startWorker("closed", 16, "--grid-owner-only")
+	f.sites["near"].startWorker("wide", 8, "--allow-root")
+	f.untilProvider("near", "to have 9 CPUs", func(p market.Provider) bool { return p.CPUs == 9 })
+	f.write("flow.yaml", "command: 'true'\njobs:\n  many: {range: 1-100}\n  wide: {cpus: 8}\n")
+	f.run("submit", "--type", "flow", "--max-cost", "100", "-f", "flow.yaml").exits(1, "near: it would cost 108 ")
+}

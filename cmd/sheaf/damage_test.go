@@ -3,12 +3,15 @@
 package main
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/klauspost/compress/zstd"
 
 	"sheaf/client"
 )
@@ -172,4 +175,34 @@ func TestDamagedLogIsNamed(t *testing.T) {
 		return data
 	})
 	g.run("logs", "1").exits(1, "fails its checksum")
+}
+
+func TestLostPartOfTheHistoryNeedsRepair(t *testing.T) {
+	g := startGrid(t)
+	w := g.startWorker("w", 2)
+	job, _ := g.compacted()
+	w.stop()
+	blobs, err := filepath.Glob(filepath.Join(g.home, "server", "blobs", strings.Repeat("?", 64)))
+	g.must(err)
+	for _, path := range blobs {
+		if data, err := os.ReadFile(path); err == nil && isSegment(data) {
+			g.must(os.Remove(path))
+		}
+	}
+	g.run("server", "backup", "backup.tar").exits(1, "a part of the history", "sheaf server repair")
+	g.stopServer(syscall.SIGTERM)
+	g.must(os.Remove(filepath.Join(g.home, "server", "history.db")))
+	g.run("server", "start").exits(1, "a part of the history", "sheaf server repair")
+	g.run("server", "repair").exits(0, "a part of the history is given up")
+	g.startServer()
+	equal(t, "the tasks", g.status(job).Tasks, client.Counts{Total: 320, Succeeded: 320})
+	equal(t, "the number listed", len(g.tasks(job)), 320)
+	g.ok("server", "backup", "backup.tar")
+	g.ok("forget", job)
+}
+
+// isSegment knows one of [grid.compacted] by its tasks' output.
+func isSegment(data []byte) bool {
+	expanded, err := zstd.DecodeTo(nil, data)
+	return err == nil && bytes.Contains(expanded, bytes.Repeat([]byte("x"), 30_000))
 }

@@ -151,7 +151,7 @@ func TestPagesShowEachRoleWhatTheAPIWould(t *testing.T) {
 		return home.dashboard()
 	}
 	alice, bob, eye := login("alice", "user"), login("bob", "user"), login("eye", "viewer")
-	if g.worker("w").OwnerOnly { // it has the server's account, unless that is root
+	if g.worker("w").GridOwnerOnly { // it has the server's account, unless that is root
 		alice = owner
 		owner = login("ada", "admin")
 	}

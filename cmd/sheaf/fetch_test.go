@@ -44,7 +44,12 @@ func TestFetch(t *testing.T) {
 	equal(t, "the files behind the link", g.listing("some"), "3/out=3\n")
 	g.create("taken/1/out/mine", 0o600, "kept")
 	g.run("fetch", job+".1", "--into", "taken").exits(1, "1/out is a directory")
-	equal(t, "the files in the way", g.listing("taken"), "1/out/mine=kept\n")
+	equal(t, "the files in the way", g.listing("taken/1"), "out/mine=kept\n")
+
+	kept, err := filepath.Glob(g.path("taken/.sheaf-fetch-*/1/out"))
+	g.must(err)
+	equal(t, "the number of files that wait beside them", len(kept), 1)
+	g.run("run", "--into", "trap", "--output", "1/out", "--", "true").exits(2, "trap/1, which is no directory, or is behind a link")
 
 	g.run("fetch", g.submit("--", "true")).exits(2, "no --output")
 	g.run("fetch", "99").exits(1, "no job 99")

@@ -109,13 +109,13 @@ func TestPilotsThatDieAtOnceShowTheirLastWords(t *testing.T) {
 	g := startGrid(t)
 	g.mockSlurm("run")
 	g.submit("--range", "1-100", "--sandbox", "--", "true")
-	p := g.startPilots("slurm", "--setup", `echo "module 'gcc' not found" >&2; false`)
+	p := g.startPilots("slurm", "--setup", `set -e; echo "module 'gcc' not found" >&2; false; echo went on`)
 	p.says("pause=800ms")
 	p.stop()
 	s := g.fleet()
 	contains(t, "the last error", s.LastError.Message, "module 'gcc' not found", "--setup has failed")
-	if s.Submitted > 4+s.Failures { // --max-queued at first, and then one at a time
-		t.Errorf("%d failures took %d pilots", s.Failures, s.Submitted)
+	if s.Submissions > 4+s.Failures { // --max-queued at first, and then one at a time
+		t.Errorf("%d failures took %d pilots", s.Failures, s.Submissions)
 	}
 }
 
@@ -146,7 +146,7 @@ func TestPilotsAreAdoptedAfterACrashAndCancelledAtAStop(t *testing.T) {
 	equal(t, "the jobs", g.files(g.path("jobs")), 2)
 	p.stop()
 	equal(t, "the jobs after the stop", g.files(g.path("jobs")), 0)
-	equal(t, "the pilots submitted", g.fleet().Submitted, 2)
+	equal(t, "the pilots submitted", g.fleet().Submissions, 2)
 	g.untilPilotsHaveLeft()
 }
 
@@ -157,10 +157,11 @@ func TestPilotsByCommand(t *testing.T) {
 	// Only a real pilot can tell that it has the memory.
 	job := g.submit(sh(`printf %s "$TEXT$SHEAF_JOIN"`, "--sandbox", "--memory", "50M", "--require", `labels.pilot == "cloud"`)...)
 	p := g.startPilots("command", "--name", "cloud", "--embed-token", "--env", "TEXT="+awkward, "--setup", "set -- # which must not reach the worker",
-		"--submit", `s=$(cat); printf %s "$s" | sh >/dev/null 2>&1 & echo "machine of $SHEAF_PILOT"`, "--cancel", `echo "$SHEAF_PILOT_ID" >>cancelled`)
+		"--submit", `s=$(cat); printf %s "$s" | sh >/dev/null 2>&1 & echo "machine of $SHEAF_PILOT"`, "--cancel", `mkdir tried || echo "$SHEAF_PILOT_ID" >>cancelled; test -e cancelled`)
 	g.ok("wait", job)
 	equal(t, "the task's variable", g.ok("logs", job), awkward)
 	g.untilPilotsHaveLeft()
+	g.until("a second try to cancel", func() bool { s := g.fleet(); return s.Held() == 0 })
 	contains(t, "the machines that were ended", g.read("cancelled"), "machine of "+g.fleet().Prefix+"1\n")
 	p.stop()
 }
@@ -175,6 +176,7 @@ func TestPilotsRefuseWhatCannotWork(t *testing.T) {
 		"so that the worker knows": {"gridengine", "--", "-l", "mem=1G,h_rt=60"},
 		"with --submit":            {"command"},
 		"--setup:1":                {"slurm", "--setup", "echo 'open"},
+		"arrays are a bash":        {"slurm", "--setup", "a=(1 2)"},
 		"a number alone is":        {"slurm", "--time-limit", "4"},
 		"use up to 40":             {"slurm", "--name", "../x"},
 	} {

@@ -309,3 +309,18 @@ func TestBadSnapshotFlags(t *testing.T) {
 	}
 	equal(t, "the jobs", g.ok("status", "--json"), "")
 }
+
+func TestRestoreKeepsTheOrderOfAgeAndWhatWasRemoved(t *testing.T) {
+	g := startGrid(t)
+	g.startWorker("first", 1)
+	g.create("todo/a", 0o600, "")
+	g.create("todo/b", 0o600, "")
+	job := g.submit(g.saving(`if [ $SHEAF_WORKER = second ]; then { ls todo; ls -t state; } | tr '\377' X; exit; fi
+		mkdir state; rm todo/a; touch -d '2020-01-01 00:00:00.1' state/9; touch -d '2020-01-01 00:00:00.2' "state/10$(printf '\377')"
+		echo $$ >>"$OUT/pids"; exec sleep 300`, "--input", "todo", "--snapshot", "todo")...)
+	g.untilWords("pids", 1)
+	g.ok("worker", "drain", "first")
+	g.startWorker("second", 1)
+	g.ok("wait", job)
+	equal(t, "the files", g.ok("logs", job), "b\n10X\n9\n")
+}

@@ -82,6 +82,12 @@ func TestGPUsAreAssigned(t *testing.T) {
 	g.open("go")
 	g.ok("wait", job)
 	equal(t, "what a task with both sees", g.ok(append([]string{"run", "--gpus", "2"}, devices...)...), "[0,1]\n")
+
+	g.startWorker("none", 1, "--gpus", "0")
+	equal(t, "what a task sees of withheld ones", g.ok(append([]string{"run", "--require", `name == "none"`}, devices...)...), "[]\n")
+	greedy := g.command(g.workerArgs("greedy", 1, "--gpus", "2")...)
+	greedy.Env = append(greedy.Env, "CUDA_VISIBLE_DEVICES=1")
+	g.launch(greedy).exits(1, "--gpus 2 is more than CUDA_VISIBLE_DEVICES=1 allows")
 }
 
 func TestSubmitWarnsWhenNothingFits(t *testing.T) {

@@ -120,7 +120,7 @@ func TestDependencyFlags(t *testing.T) {
 	g.run("submit", "--after-each", first, "--range", "1-3", "--", "true").exits(2, "a task of the same index")
 	g.run("submit", "--input-from", first, "--", "true").exits(2, "job 1 has no --output")
 	g.run("submit", "--input-from", first, "--after-any", first, "--", "true").exits(2, "cannot go with --after-any")
-	g.run("submit", "--after-each", first, "--", "true").exits(0, "this job has one task, and job 1 has 2")
+	g.run("submit", "--after-each", first, "--", "true").exits(0, "has one task where job 1 has 2")
 	g.write("one.yaml", "command: echo\ntag: true\n")
 	g.run("submit", "-f", "one.yaml").exits(0, "only `sheaf run` heeds tag")
 }

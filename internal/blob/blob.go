@@ -125,7 +125,7 @@ func (s *Store) Read(id string) ([]byte, error) {
 	}
 	data, err := os.ReadFile(path)
 	if err == nil && Name(data) != id {
-		return nil, fmt.Errorf("%s is damaged: its content does not match its hash", path)
+		return nil, fmt.Errorf("%s is damaged: %w", path, ErrMismatch)
 	}
 	return data, err
 }

@@ -83,7 +83,7 @@ func (c *call) publish(r market.Report) (any, error) {
 }
 
 func (c *call) withdraw() (any, error) {
-	c.market.Withdraw(c.caller.Name, c.request.URL.Query().Get("grid"))
+	c.market.Withdraw(c.caller.Name, c.request.URL.Query().Get("pin"))
 	return struct{}{}, nil
 }
 

@@ -60,13 +60,13 @@ func (p *Publisher) Run(ctx context.Context) error {
 		err, now := p.measure(ctx), "the grid is out of service, and not offered until it is back"
 		rested := time.Now().Add(min(restFactor*time.Since(began), longestRest))
 		if err != nil {
-			p.Broker.part(ctx, "/v1/report", url.Values{"grid": {p.Terms.Grid}})
+			p.Broker.part(ctx, "/v1/report", url.Values{"pin": {p.Terms.Grid}})
 		} else {
 			err, now = p.publish(ctx, trouble == ""), "waiting for the broker"
 		}
 		switch {
 		case ctx.Err() != nil:
-			p.Broker.part(ctx, "/v1/report", url.Values{"grid": {p.Terms.Grid}})
+			p.Broker.part(ctx, "/v1/report", url.Values{"pin": {p.Terms.Grid}})
 			return nil
 		case err == nil:
 			if trouble != "" {
@@ -162,12 +162,12 @@ func record(jobs []client.Job) (failureRate float64, waiting int64) {
 	return failed / max(judged, 1), waiting
 }
 
-// resources describes the workers that take work, or will when their owners leave, and returns the
+// resources describes the workers that take any user's work, or will when their owners leave, and returns the
 // median of the rates at which they have got inputs.
 func resources(workers []client.Worker) (machines []market.Machines, bandwidth int64) {
 	var rates []int64
 	for _, w := range workers {
-		if w.State != "ready" && w.State != "owner" || w.Slots == 0 {
+		if w.State != "ready" && w.State != "owner" || w.Slots == 0 || w.GridOwnerOnly {
 			continue
 		}
 		k := market.Machines{Count: 1, CPUs: w.Slots, Memory: w.Memory, GPUs: w.GPUs}

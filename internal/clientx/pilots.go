@@ -12,13 +12,37 @@ import (
 
 // Prospect describes workers that could be started.
 type Prospect struct {
-	// Worker is what each would offer and measure. Slots must be set. What describes a worker's
-	// state, and not its machine, is ignored.
-	Worker client.Worker `json:"worker"`
+	Worker ProspectiveWorker `json:"worker"`
 	// Time is how long each would run tasks, or 0 for no limit.
 	Time client.Seconds `json:"time,omitempty"`
 	// Most is how many of them there could be at once.
 	Most int `json:"most"`
+}
+
+// ProspectiveWorker is what a worker that could be started would offer and measure. Its fields mean
+// what they do in a [client.Worker].
+type ProspectiveWorker struct {
+	Name          string            `json:"name,omitempty"`
+	Slots         int               `json:"slots"`
+	Memory        int64             `json:"memory,omitempty"`
+	GPUs          int               `json:"gpus,omitempty"`
+	Resources     map[string]int    `json:"resources,omitempty"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	Shared        []string          `json:"shared,omitempty"`
+	GridOwnerOnly bool              `json:"grid_owner_only,omitempty"`
+	Hostname      string            `json:"hostname,omitempty"`
+	OS            string            `json:"os,omitempty"`
+	Arch          string            `json:"arch,omitempty"`
+	Cores         int               `json:"cores,omitempty"`
+	CPUCache      int64             `json:"cpu_cache,omitempty"`
+	GPUModel      string            `json:"gpu_model,omitempty"`
+	Benchmark     float64           `json:"benchmark,omitempty"`
+	FreeMemory    int64             `json:"free_memory,omitempty"`
+	FreeDisk      int64             `json:"free_disk,omitempty"`
+	CacheUsed     int64             `json:"cache_used,omitempty"`
+	CacheLimit    int64             `json:"cache_limit,omitempty"`
+	Load          float64           `json:"load,omitempty"`
+	Latency       client.Seconds    `json:"latency,omitempty"`
 }
 
 // Demand is the work that waits for a [Prospect]. Held and blocked tasks are no part of it.

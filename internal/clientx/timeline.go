@@ -29,12 +29,12 @@ type Span struct {
 	Number int64  `json:"number"`
 	Tasks  int64  `json:"tasks"`
 	Worker string `json:"worker"`
-	// Began is when it took its slots. It then waited for its inputs for Transfer, and ran for
+	// Started is when it took its slots. It then waited for its inputs for TransferWait, and ran for
 	// Duration, which for one that is running is up to now.
-	Began    time.Time      `json:"began"`
-	Transfer client.Seconds `json:"transfer,omitempty"`
-	Duration client.Seconds `json:"duration"`
-	Fate     client.Fate    `json:"fate"`
+	Started      time.Time      `json:"started"`
+	TransferWait client.Seconds `json:"transfer_wait,omitempty"`
+	Duration     client.Seconds `json:"duration"`
+	Fate         client.Fate    `json:"fate"`
 	// Copy is set if its task already had an attempt under way, and Resumed if it went on from a snapshot.
 	Copy    bool `json:"copy,omitempty"`
 	Resumed bool `json:"resumed,omitempty"`

@@ -35,10 +35,11 @@ func Open(root Opener, name string) (*os.File, error) {
 }
 
 // Pack writes entries to an archive, under a directory if prefix is not empty.
-func Pack(archive *tar.Writer, root Opener, entries []Entry, prefix string) error {
+// Times are kept to the second in GNU's format, and exactly in PAX, which takes more room.
+func Pack(archive *tar.Writer, format tar.Format, root Opener, entries []Entry, prefix string) error {
 	for _, e := range entries {
 		h := Header(path.Join(prefix, e.Path), e.Info.Mode(), e.Info.Size())
-		if h.ModTime = e.Info.ModTime(); prefix != "" {
+		if h.Format, h.ModTime = format, e.Info.ModTime(); prefix != "" {
 			h.Uname = Prefixed
 		}
 		if err := archive.WriteHeader(h); err != nil {

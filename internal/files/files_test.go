@@ -80,7 +80,7 @@ func TestArchiveKeepsLongAndOddNames(t *testing.T) {
 	check(t, finder.Add("."))
 	var data bytes.Buffer
 	writer := tar.NewWriter(&data)
-	check(t, Pack(writer, from, finder.Entries, "7"))
+	check(t, Pack(writer, tar.FormatGNU, from, finder.Entries, "7"))
 	check(t, writer.Close())
 	reader := tar.NewReader(&data)
 	check(t, Each(reader, func(h *tar.Header) error { return Unpack(to, h.Name, h, reader) }))

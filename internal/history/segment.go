@@ -71,10 +71,15 @@ func (x *Index) Restore(store *blob.Store, segments []Segment) error {
 	return nil
 }
 
+// Unreadable adds the remedy to an error in reading a segment's blob.
+func Unreadable(err error) error {
+	return fmt.Errorf("a part of the history cannot be read: %w; restore a backup, or stop the server and run `sheaf server repair`", err)
+}
+
 func readSegment(store *blob.Store, s Segment) ([]core.Record, error) {
 	data, err := store.Read(s.Blob)
 	if err != nil {
-		return nil, err
+		return nil, Unreadable(err)
 	}
 	z, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1))
 	if err != nil {

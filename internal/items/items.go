@@ -76,6 +76,8 @@ func ScanLines(data []byte, atEOF bool) (int, []byte, error) {
 type Table struct {
 	// Names are the columns' names. A list has none.
 	Names []string
+	// Titles counts the rows above HeaderLine that were not empty, and were dropped.
+	HeaderLine, Titles int
 	// rows parses the file again each time, so that memory holds only its bytes.
 	rows func(yield func(line int, row []string) bool) error
 }

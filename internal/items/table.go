@@ -41,7 +41,7 @@ func ReadTable(r io.Reader, used []string) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{Names: l.names, rows: l.rows}
+	t := &Table{Names: l.names, HeaderLine: l.headerLine, Titles: l.titles, rows: l.rows}
 	return t, t.check("line")
 }
 
@@ -51,6 +51,7 @@ type layout struct {
 	separator  rune
 	spaced     bool // a space follows each separator, as people type
 	headerLine int
+	titles     int
 	doubtLine  int // of a title that could also be the header of one column
 	names      []string
 	known      int  // how many of the used names the header has
@@ -121,8 +122,10 @@ func (l *layout) findHeader(used []string) {
 			header, l.known = i, known
 		}
 	}
-	l.headerLine, l.names, l.doubtLine = lines[header], sample[header], 0
-	if l.known == 0 && header > 0 && len(sample[0]) == 1 {
+	l.headerLine, l.titles, l.names, l.doubtLine = lines[header], header, sample[header], 0
+	// A note beside one value of a single column also looks like a header.
+	sparse := slices.ContainsFunc(sample[header:], func(row []string) bool { return !couldBeHeader(row) })
+	if l.known == 0 && header > 0 && (len(sample[0]) == 1 || sparse) {
 		l.doubtLine = lines[0]
 	}
 	l.spaced = l.spaced || l.separator != '\t' && len(l.names) > 1 &&

@@ -62,7 +62,7 @@ func (l *linker) visit(job *Job) error {
 		if err := l.visit(parent); err != nil {
 			return err
 		}
-		if s.Key == "after-each" && job.SourcesOf == nil && !slices.ContainsFunc(sourceKeys, job.Gives) {
+		if strings.HasPrefix(s.Key, "after-each") && job.SourcesOf == nil && !slices.ContainsFunc(sourceKeys, job.Gives) {
 			job.SourcesOf = parent
 		}
 	}

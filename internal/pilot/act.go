@@ -60,21 +60,30 @@ func (m *manager) forget(ctx context.Context, name string) {
 
 // clearUp carries out all of an observation's actions but its submissions.
 func (m *manager) clearUp(ctx context.Context, actions fleet.Actions, listed bool) {
-	m.end(ctx, actions.Ended, listed)
+	m.end(ctx, actions.Ended)
 	for _, job := range actions.Strays {
-		m.complain("cannot cancel a job", m.System.cancel(ctx, job))
+		m.cancel(ctx, job, listed)
 	}
 }
 
-// end clears up after pilots. Unless their jobs are known to be there, it is no trouble if those cannot be cancelled.
-func (m *manager) end(ctx context.Context, endings []fleet.Ending, known bool) {
+// cancel ends a job. Unless that is sure to be there, it is no trouble if it cannot be.
+func (m *manager) cancel(ctx context.Context, job fleet.Job, sure bool) {
+	err := m.System.cancel(ctx, job)
+	if err == nil {
+		m.status.Cancelled(job)
+	}
+	if sure {
+		m.complain("cannot cancel a job", err)
+	} else if err != nil && m.news("unsure", job.Name) {
+		m.Log.Info("the job of a pilot could not be cancelled, and may have ended already", "pilot", job.Name, "error", err)
+	}
+}
+
+// end clears up after pilots.
+func (m *manager) end(ctx context.Context, endings []fleet.Ending) {
 	for _, e := range endings {
-		if e.Cancel {
-			if err := m.System.cancel(ctx, fleet.Job{ID: e.ID, Name: e.Name}); known {
-				m.complain("cannot cancel a job", err)
-			} else if err != nil {
-				m.Log.Info("the job of a pilot could not be cancelled, and may have ended already", "pilot", e.Name, "error", err)
-			}
+		if e.Lingers {
+			m.cancel(ctx, fleet.Job{ID: e.ID, Name: e.Name}, e.Sure)
 		}
 		switch m.forget(ctx, e.Name); e.State {
 		case fleet.Finished:

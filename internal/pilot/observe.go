@@ -16,9 +16,9 @@ import (
 
 // observe fails only if the grid does. A batch system that has nothing of the fleet's is left in peace.
 func (m *manager) observe(ctx context.Context) (o fleet.Observation, err error) {
-	if len(m.status.Pilots) > 0 || m.unsettled {
+	if m.status.Held() > 0 || m.unsettled {
 		o.Jobs, err = m.System.list(ctx)
-		if o.Listed = err == nil; !errors.Is(err, errNoList) && ctx.Err() == nil {
+		if o.Listed, o.Unlistable = err == nil, errors.Is(err, errNoList); !o.Unlistable && ctx.Err() == nil {
 			m.complain("cannot list the batch system's jobs", err)
 		}
 	}
@@ -62,7 +62,7 @@ func (m *manager) demand(ctx context.Context) (*clientx.Demand, error) {
 	defer cancel()
 	w := m.Worker
 	if s := m.sample; s != nil {
-		w.Memory, w.OwnerOnly = cmp.Or(w.Memory, s.Memory), w.OwnerOnly || s.OwnerOnly
+		w.Memory, w.GridOwnerOnly = cmp.Or(w.Memory, s.Memory), w.GridOwnerOnly || s.GridOwnerOnly
 		w.Hostname, w.OS, w.Arch, w.Cores, w.CPUCache, w.GPUModel, w.Benchmark = s.Hostname, s.OS, s.Arch, s.Cores, s.CPUCache, s.GPUModel, s.Benchmark
 		w.FreeMemory, w.FreeDisk, w.CacheUsed, w.CacheLimit = s.FreeMemory, s.FreeDisk, s.CacheUsed, s.CacheLimit
 	}

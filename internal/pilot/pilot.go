@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"sheaf/client"
+	"sheaf/internal/clientx"
 	"sheaf/internal/pilot/fleet"
 	"sheaf/internal/refusal"
 )
@@ -44,7 +45,7 @@ type Config struct {
 	// TimeLimit is that of a pilot's job, and WorkingTime the part of it that tasks can count on.
 	TimeLimit, WorkingTime time.Duration
 	// Worker is what each offers, which it does when Program is given WorkerFlags. Setup is shell that runs before.
-	Worker         client.Worker
+	Worker         clientx.ProspectiveWorker
 	Program, Setup string
 	WorkerFlags    []string
 
@@ -165,7 +166,7 @@ func (m *manager) stop(ctx context.Context) error {
 	if o, err := m.observe(ctx); err == nil { // some may have connected since the last poll
 		m.clearUp(ctx, m.decide(o), o.Listed)
 	}
-	m.end(ctx, m.status.Stop(now()), true)
+	m.end(ctx, m.status.Stop(now()))
 	if n := len(m.status.Pilots); n > 0 {
 		m.Log.Info("running pilots stay until they are idle or out of time", "count", n)
 	}

@@ -9,6 +9,16 @@ import (
 // tokens finds Sheaf's in a text.
 var tokens = regexp.MustCompile(`sheaf\d+_[\w-]{20,}`)
 
+// setupForm runs --setup. In a condition, a function's `set -e` would not count.
+const setupForm = `setup() { :
+%s
+}
+trap 'echo "--setup has failed, with status $?" >&2' EXIT
+setup
+sheaf_status=$?
+[ $sheaf_status = 0 ] || exit $sheaf_status
+trap - EXIT`
+
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // script is what a pilot's job runs. Other users can read it under Grid Engine, so the token comes
@@ -26,7 +36,7 @@ func (r *request) script() string {
 	}
 	setup := ""
 	if r.Setup != "" {
-		setup = fmt.Sprintf("setup() {\n%s\n}\nsetup || { echo \"--setup has failed, with status $?\" >&2; exit 1; }", r.Setup)
+		setup = fmt.Sprintf(setupForm, r.Setup)
 	}
 	var script strings.Builder
 	for _, line := range []string{

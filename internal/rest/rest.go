@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -175,6 +176,10 @@ func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 			return nil, err
 		}
 		r.Body = bytes.NewReader(data)
+	}
+	// The server would redirect it, so that a name such as ../jobs/1 could stand for something else.
+	if path.Clean(r.Path) != r.Path {
+		return nil, c.refusal(Refusal{Code: "invalid", Message: fmt.Sprintf("there is an empty name, or one with . or .. in it, in %.200q", r.Path)})
 	}
 	address := url.URL{Scheme: "https", Host: "sheaf", Path: r.Path, RawQuery: r.Query.Encode()}
 	request, err := http.NewRequestWithContext(ctx, r.Method, address.String(), r.Body)

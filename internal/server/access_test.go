@@ -324,3 +324,11 @@ func TestStatusNamesNoOtherUsersJob(t *testing.T) {
 		t.Errorf("forgetting it is refused with %s", answer)
 	}
 }
+
+// A call's argument runs under the account of the job's user, and its result goes to their program.
+func TestOnlyItsOwnUserCallsAResidentJob(t *testing.T) {
+	f := newFixture(t)
+	job, err := f.newPerson("alice", "").Submit(t.Context(), client.JobSpec{Command: client.Texts("program", "function"), Resident: true})
+	check(t, err)
+	f.wantStatus(fmt.Sprintf("POST /v1/jobs/%d/calls", job.ID), f.owner, `{"first": 1, "arguments": ["AA=="]}`, http.StatusForbidden)
+}

@@ -197,3 +197,48 @@ func TestTaskThatItsExitCodeHeldShowsItsLog(t *testing.T) {
 	check(t, err)
 	end(wire.Succeeded, 0, "done\n", client.Succeeded)
 }
+
+func TestTheCommonestFailureIsFoundBehindManyRareOnes(t *testing.T) {
+	f := newFixture(t)
+	w := f.scriptedWorker(8)
+	job := f.submitRange("1-300", nil)
+	w.finish(300, func(i int64) string { return strings.Repeat("x", int(min(i, 200))) })
+	_, err := f.client.Wait(t.Context(), job)
+	check(t, err)
+	failures, err := f.client.Failures(t.Context(), job, "")
+	if check(t, err); len(failures) != 100 || failures[0].Count != 101 {
+		t.Errorf("there are %d groups, and the first has %d", len(failures), failures[0].Count)
+	}
+}
+
+func TestSlowReaderGetsTheLogOfATaskThatEndsMeanwhile(t *testing.T) {
+	f := newFixture(t)
+	w, err := f.startWorker(t.TempDir(), f.join)
+	check(t, err)
+	defer func() { check(t, w.Close()) }()
+	const size = 40 << 20 // more than the connection holds
+	gate := filepath.Join(t.TempDir(), "gate")
+	job := f.submitRange("1-2", func(s *client.JobSpec) {
+		s.Replicate, s.MaxRunning = "off", 1
+		s.Command = client.Texts("sh", "-c", fmt.Sprintf(`[ $0 = 2 ] || exec head -c %d /dev/zero; echo two; until [ -e %s ]; do sleep 0.02; done`, size, gate), "{}")
+	})
+	open := func(tasks string) io.ReadCloser {
+		logs, err := f.client.Logs(t.Context(), job, client.LogsOptions{Tasks: tasks})
+		check(t, err)
+		return logs
+	}
+	read := func(logs io.ReadCloser) string {
+		text, err := io.ReadAll(logs)
+		check(t, errors.Join(err, logs.Close()))
+		return string(text)
+	}
+	f.until("the second task", func() bool { return read(open("2")) != "" })
+	logs := open("")
+	check(t, os.WriteFile(gate, nil, 0o600))
+	_, err = f.client.Wait(t.Context(), job)
+	check(t, err)
+	f.run("1-1", "true") // by when the worker has let go of it
+	if text := read(logs); len(text) != size+4 || !strings.HasSuffix(text, "two\n") {
+		t.Errorf("the logs have %d bytes", len(text))
+	}
+}

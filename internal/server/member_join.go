@@ -119,9 +119,6 @@ func (s *Server) found(ctx context.Context) (*member, error) {
 }
 
 func (s *Server) join(ctx context.Context, token trust.Token) (seat *cluster.Seat, err error) {
-	if store.Exists(s.config.Dir) {
-		return nil, SetupError{fmt.Errorf("%s has a grid's state, and only a blank server can join: move it aside, or use another SHEAF_HOME", s.config.Dir)}
-	}
 	seat = newSeat()
 	if seat.RouteListen, err = s.chooseRoute(ctx, ""); err != nil {
 		return nil, err

@@ -74,7 +74,7 @@ func TestRemovedPilotsLeaveNothing(t *testing.T) {
 			t.Errorf("%d more grants, %d members and %d places in the core are left", grants-before, members, places)
 		}
 	}
-	d, err := clientx.Of(f.client).Demand(ctx, clientx.Prospect{Worker: client.Worker{Slots: 2}, Most: 1})
+	d, err := clientx.Of(f.client).Demand(ctx, clientx.Prospect{Worker: clientx.ProspectiveWorker{Slots: 2}, Most: 1})
 	if err != nil || d.Tasks != 1 || d.Workers != 1 {
 		t.Errorf("the demand of job %d is %+v, %v", job.ID, d, err)
 	}

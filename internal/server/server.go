@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -44,7 +45,9 @@ type Config struct {
 	// own. They too are remembered.
 	Policy, Order string
 	// File is the absolute path of the configuration file, which is remembered as well.
-	File string
+	// UsualFile goes back to the one in Dir.
+	File      string
+	UsualFile bool
 	// ApproveWorkers says whether new workers wait for an administrator. If nil, that is as it was.
 	ApproveWorkers *bool
 	// Join is a token with which a new server joins a cluster.
@@ -115,6 +118,9 @@ func (s *Server) begin(ctx context.Context) (err error) {
 	seat, err := cluster.ReadSeat(s.config.Dir)
 	if err = cmp.Or(backup.Tidy(s.config.Dir), err, s.recall()); err != nil {
 		return err
+	}
+	if seat == nil && s.config.Join != "" && store.Exists(s.config.Dir) { // before any of its settings change
+		return SetupError{fmt.Errorf("%s has a grid's state, and only a blank server can join: move it aside, or use another SHEAF_HOME", s.config.Dir)}
 	}
 	alone := seat == nil && s.config.Join == "" || seat != nil && seat.Stage == cluster.Alone
 	if alone {

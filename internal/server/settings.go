@@ -24,6 +24,9 @@ func (s *Server) recall() error {
 	}
 	c, next := &s.config, &s.settings
 	*next = last
+	if c.UsualFile {
+		last.Config = ""
+	}
 	next.SetSetup(c.setupChange().To(last.Setup()))
 	next.Config, next.ClusterListen = cmp.Or(c.File, last.Config), cmp.Or(c.ClusterListen, last.ClusterListen)
 	s.approvalChanged = next.ApproveWorkers != last.ApproveWorkers

@@ -43,7 +43,7 @@ func TestTimelineFollowsAttempts(t *testing.T) {
 		t.Fatalf("the spans are %s, and earlier is %v", got, timeline.Earlier)
 	}
 	first := timeline.Spans[0]
-	if ago := time.Since(first.Began).Round(time.Hour); ago != 6*time.Hour || first.Transfer != 60 || first.Duration != 3600 || first.Worker != "w1" || first.Tasks != 1 {
+	if ago := time.Since(first.Started).Round(time.Hour); ago != 6*time.Hour || first.TransferWait != 60 || first.Duration != 3600 || first.Worker != "w1" || first.Tasks != 1 {
 		t.Errorf("the first is %+v", first)
 	}
 	if d := timeline.Durations; d.Count != 1 || d.Median != 3600 {
@@ -55,7 +55,7 @@ func TestTimelineFollowsAttempts(t *testing.T) {
 
 	f.restart()
 	again := f.timeline(job, 10)
-	if fatesOf(again) != fatesOf(timeline) || again.Spans[0] != first || again.Spans[2].Began.Sub(timeline.Spans[2].Began).Abs() > time.Millisecond {
+	if fatesOf(again) != fatesOf(timeline) || again.Spans[0] != first || again.Spans[2].Started.Sub(timeline.Spans[2].Started).Abs() > time.Millisecond {
 		t.Errorf("after a restart the spans are %+v, and were %+v", again.Spans, timeline.Spans)
 	}
 }

@@ -1,8 +1,10 @@
 package worker
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	"sheaf/internal/owner"
@@ -61,11 +63,29 @@ type Config struct {
 // makeDir gives an ephemeral worker a directory of its own.
 func (c *Config) makeDir() (err error) {
 	if !c.Ephemeral {
-		return nil
+		return c.checkDir()
 	}
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return err
 	}
 	c.Dir, err = os.MkdirTemp(c.Dir, "sheaf-"+c.Name+"-")
 	return err
+}
+
+// These are in a worker's directory.
+const (
+	identityFile = "identity.json"
+	cacheDir     = "cache"
+	sandboxesDir = "sandboxes"
+)
+
+// checkDir refuses a directory that is not yet a worker's, and in which one would remove somebody's files.
+func (c *Config) checkDir() error {
+	has := func(name string) bool { _, err := os.Lstat(filepath.Join(c.Dir, name)); return err == nil }
+	for _, name := range []string{cacheDir, sandboxesDir} {
+		if has(name) && !has("lock") && !has(identityFile) {
+			return fmt.Errorf("%s is not a worker's, and a worker would empty it: give --dir a directory of its own", filepath.Join(c.Dir, name))
+		}
+	}
+	return nil
 }

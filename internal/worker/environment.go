@@ -62,8 +62,7 @@ func (w *Worker) environment(a *attempt, dir string) []string {
 	if len(a.Batch) > 1 { // one item would pass for all
 		env = slices.DeleteFunc(env, func(pair string) bool { return variableName(pair) == "SHEAF_ITEM" })
 	}
-	// On a shared worker, a task that asked for no GPU sees none.
-	if len(a.GPUs) > 0 || len(w.devices) > 0 && !w.config.Private {
+	if len(a.GPUs) > 0 || w.hidesGPUs {
 		devices := make([]string, len(a.GPUs))
 		for i, gpu := range a.GPUs {
 			devices[i] = w.devices[gpu]

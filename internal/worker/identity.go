@@ -45,7 +45,7 @@ type identity struct {
 
 // enrol loads or makes the worker's identity, and joins if there is a token.
 func enrol(ctx context.Context, config *Config) (*identity, error) {
-	id, err := loadIdentity(filepath.Join(config.Dir, "identity.json"), config.Name)
+	id, err := loadIdentity(filepath.Join(config.Dir, identityFile), config.Name)
 	switch {
 	case err != nil:
 		return nil, err

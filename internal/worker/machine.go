@@ -2,6 +2,8 @@ package worker
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"strconv"
 	"time"
 
@@ -42,7 +44,7 @@ func (w *Worker) watchOwner(ctx context.Context) {
 }
 
 // describe probes the machine, and applies what the configuration overrides.
-func (w *Worker) describe(ctx context.Context) wire.Machine {
+func (w *Worker) describe(ctx context.Context) (wire.Machine, error) {
 	m, c := probe.Machine(), &w.config
 	m.Resources, m.Labels, m.Shared, m.Version = c.Resources, c.Labels, c.Shared, c.Version
 	m.AllowRoot, m.OwnerOnly, m.Ephemeral = c.AllowRoot, c.OwnerOnly, c.Ephemeral
@@ -55,12 +57,17 @@ func (w *Worker) describe(ctx context.Context) wire.Machine {
 	if c.GPUs == nil || *c.GPUs > 0 {
 		w.devices, m.GPUModel = probe.GPUs(ctx)
 	}
+	visible, restricted := os.LookupEnv("CUDA_VISIBLE_DEVICES")
 	if c.GPUs != nil {
+		if restricted && len(w.devices) < *c.GPUs {
+			return m, fmt.Errorf("--gpus %d is more than CUDA_VISIBLE_DEVICES=%s allows", *c.GPUs, visible)
+		}
 		for len(w.devices) < *c.GPUs {
 			w.devices = append(w.devices, strconv.Itoa(len(w.devices)))
 		}
 		w.devices = w.devices[:*c.GPUs]
 	}
 	m.Capacity.GPUs = len(w.devices)
-	return m
+	w.hidesGPUs = !c.Private && (len(w.devices) > 0 || c.GPUs != nil || restricted)
+	return m, nil
 }

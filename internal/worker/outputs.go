@@ -30,7 +30,7 @@ func (box *sandbox) packOutputs(a *attempt) (parts []wire.Part, err error) {
 		sum := &summer{}
 		archive := tar.NewWriter(io.MultiWriter(buffer, sum))
 		if err == nil {
-			err = cmp.Or(files.Pack(archive, box, own, ""), files.Pack(archive, box, apart, strconv.FormatInt(index, 10)))
+			err = cmp.Or(files.Pack(archive, tar.FormatGNU, box, own, ""), files.Pack(archive, tar.FormatGNU, box, apart, strconv.FormatInt(index, 10)))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("bad output: %w", err)

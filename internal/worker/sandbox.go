@@ -24,7 +24,7 @@ type sandbox struct {
 	linked map[*cache.Entry]string
 }
 
-func (w *Worker) sandboxes() string { return filepath.Join(w.config.Dir, "sandboxes") }
+func (w *Worker) sandboxes() string { return filepath.Join(w.config.Dir, sandboxesDir) }
 
 // openSandbox makes a sandbox with the attempt's inputs in it. It must be lent before it is used, and
 // removed also after an error.

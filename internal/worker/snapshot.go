@@ -2,12 +2,14 @@ package worker
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -167,7 +169,7 @@ func (s *saver) write(entries []files.Entry) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(files.Pack(archive, s.box, entries, filesDir), archive.Close())
+		return errors.Join(files.Pack(archive, tar.FormatPAX, s.box, entries, filesDir), archive.Close())
 	})
 	if err != nil {
 		return err
@@ -225,17 +227,36 @@ func (s *saver) restore(box *sandbox) (bool, error) {
 		return false, err
 	}
 	s.inherited = head.Work
-	return true, files.Each(archive, func(h *tar.Header) error {
+	// Inputs at the snapshot's paths are where the task began, and it may have changed or removed them since.
+	began, _ := s.find()
+	for _, e := range slices.Backward(began) {
+		_ = box.root.Remove(e.Path)
+	}
+	modified := map[string]time.Time{}
+	err = files.Each(archive, func(h *tar.Header) error {
 		if stream := slices.Index(logNames, h.Name); stream >= 0 {
 			_, err := io.Copy(&s.a.streams[stream], archive)
 			return err
 		}
 		name := strings.TrimPrefix(h.Name, filesDir+"/")
-		if h.Typeflag == tar.TypeReg {
-			_ = box.root.Remove(name) // an input of the same name is where the task began
-		}
+		modified[name] = h.ModTime
 		return files.Unpack(box.root, name, h, archive)
 	})
+	return true, cmp.Or(err, keepOrder(box.root, modified))
+}
+
+// keepOrder dates files in the order in which they were modified, by which a task may find its latest checkpoint.
+// Their true times would make them older than the inputs that they were made from.
+func keepOrder(root *os.Root, modified map[string]time.Time) error {
+	times := slices.CompactFunc(slices.SortedFunc(maps.Values(modified), time.Time.Compare), time.Time.Equal)
+	now := time.Now()
+	for name, was := range modified {
+		rank, _ := slices.BinarySearchFunc(times, was, time.Time.Compare)
+		if err := root.Chtimes(name, time.Time{}, now.Add(time.Duration(rank)*time.Microsecond)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func readAbout(archive *tar.Reader) (head about, err error) {

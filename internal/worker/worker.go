@@ -33,8 +33,8 @@ import (
 // How long a worker that is shutting down tries to deliver its last results, and its
 // last snapshots. What is left stays on disk for its next start.
 const (
-	farewell         = 5 * time.Second
-	snapshotFarewell = 2 * time.Minute
+	farewell     = 5 * time.Second
+	longFarewell = 2 * time.Minute
 )
 
 // Worker is a running worker.
@@ -53,6 +53,7 @@ type Worker struct {
 	peers     *peer.Client
 	snapshots string // the directory
 	devices   []string
+	hidesGPUs bool // from the tasks that ask for none
 	env       []string
 	hostname  string
 	epoch     time.Time
@@ -90,6 +91,9 @@ type Worker struct {
 	shortage  shortage
 }
 
+// ErrRunning means that another worker has the directory.
+var ErrRunning = errors.New("already running here")
+
 // Start joins the grid if need be, and starts working. The context bounds only
 // the start.
 func Start(ctx context.Context, config Config) (_ *Worker, err error) {
@@ -103,7 +107,7 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 		ahead: semaphore.NewWeighted(aheadAtOnce), gate: newGatekeeper(), expired: make(chan struct{}),
 	}
 	if w.lock, err = disk.Lock(config.Dir); errors.Is(err, disk.ErrLocked) {
-		return nil, fmt.Errorf("the worker %q is already running here (%s is locked): give this one another --name", config.Name, config.Dir)
+		return nil, fmt.Errorf("the worker %q is %w (%s is locked)", config.Name, ErrRunning, config.Dir)
 	} else if err != nil {
 		return nil, err
 	}
@@ -124,6 +128,10 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 }
 
 func (w *Worker) prepare(ctx context.Context) (err error) {
+	machine, err := w.describe(ctx)
+	if err != nil {
+		return err
+	}
 	if w.identity, err = enrol(ctx, &w.config); err != nil {
 		return err
 	}
@@ -138,7 +146,7 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	// Attempts are numbered by grid, so each grid has directories of its own.
 	grid := fmt.Sprintf("-%x", w.identity.token.Pin[:6])
 	w.snapshots = filepath.Join(w.config.Dir, "snapshots"+grid)
-	if w.cache, err = cache.Open(filepath.Join(w.config.Dir, "cache"), w.config.Cache, func() { signal(w.cacheNews) }); err != nil {
+	if w.cache, err = cache.Open(filepath.Join(w.config.Dir, cacheDir), w.config.Cache, func() { signal(w.cacheNews) }); err != nil {
 		return err
 	}
 	if err := w.listen(ctx); err != nil {
@@ -149,7 +157,6 @@ func (w *Worker) prepare(ctx context.Context) (err error) {
 	}
 	w.pool.UseCgroups(!w.config.Private)
 	w.env = baseEnvironment(&w.config)
-	machine := w.describe(ctx)
 	w.state, w.slots, w.hostname = state.New(machine, rand.Uint64()), machine.Capacity.CPUs, machine.Hostname
 	w.state.SetVitals(w.vitals(), false)
 	w.state.SetHarvest(w.config.Harvest)
@@ -272,8 +279,11 @@ func (w *Worker) Close() error {
 	_ = w.await(context.Background(), func() bool {
 		for _, a := range w.attempts {
 			if a.saver != nil {
-				patience = snapshotFarewell
+				patience = longFarewell
 			}
+		}
+		if w.config.Ephemeral && len(w.toUpload) > 0 { // it has no next start
+			patience = longFarewell
 		}
 		return !w.state.Busy()
 	})
@@ -284,6 +294,9 @@ func (w *Worker) Close() error {
 	w.mu.Lock()
 	w.closed = true
 	w.timer.Stop()
+	if w.config.Ephemeral && len(w.toUpload) > 0 {
+		w.config.Log.Warn("leaving with results that the server has not got, so their tasks count as lost", "count", len(w.toUpload))
+	}
 	for _, a := range w.attempts {
 		a.endEarly()
 	}

@@ -38,10 +38,12 @@ type Application struct {
 	// Tasks is how many could run at once, and Duration the seconds that all take, added up.
 	Tasks    int64   `json:"tasks"`
 	Duration float64 `json:"duration"`
+	// CPUTime is in seconds. If it is zero, each task is taken to have all the Needs.
+	CPUTime float64 `json:"cpu_time,omitempty"`
 	// MaxCost is nil for no limit.
 	MaxCost *float64 `json:"max_cost,omitempty"`
 	// Grids are the pins of those at which the user has a login, and Tried of those that have let them down.
-	Grids []string `json:"grids"`
+	Grids []string `json:"pins"`
 	Tried []string `json:"tried,omitempty"`
 }
 
@@ -60,7 +62,7 @@ func (a Application) Validate() error {
 		return fmt.Errorf("a task can need from 0 to %d CPUs, GPUs and nodes, and no negative memory", maxCount)
 	case !within(a.Tasks, 1, maxTasks):
 		return errors.New("an application has from 1 to 10^12 tasks")
-	case !within(a.Duration, math.SmallestNonzeroFloat64, MaxAmount*MaxAmount):
+	case !within(a.Duration, math.SmallestNonzeroFloat64, MaxAmount*MaxAmount) || !within(a.CPUTime, 0, MaxAmount*MaxAmount):
 		return errors.New("an application's duration must be a positive number of seconds")
 	case a.MaxCost != nil && !within(*a.MaxCost, 0, MaxAmount):
 		return errors.New("the cost limit must be from 0 to 10^15")

@@ -13,7 +13,7 @@ import (
 type Offer struct {
 	Provider string `json:"provider"`
 	// Grid is the provider's pin.
-	Grid string  `json:"grid"`
+	Grid string  `json:"pin"`
 	Cost float64 `json:"cost"`
 	// Reason says why it was chosen, and Needs what it was matched with.
 	Reason string `json:"reason"`
@@ -21,7 +21,7 @@ type Offer struct {
 }
 
 func (e *entry) cpuHours() float64 {
-	return float64(e.needs.cpus()) * float64(e.needs.nodes()) * e.Duration / 3600
+	return cmp.Or(e.CPUTime, float64(e.needs.cpus())*float64(e.needs.nodes())*e.Duration) / 3600
 }
 
 // cost is rounded, so that three hours at 0.1 are within a limit of 0.3.

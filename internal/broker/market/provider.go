@@ -27,7 +27,7 @@ const (
 // Report is what a provider publishes.
 type Report struct {
 	// Grid is its grid's pin, by which users find their own login there. There is no address.
-	Grid string `json:"grid"`
+	Grid string `json:"pin"`
 	// Contact says whom to ask for a login.
 	Contact string `json:"contact,omitempty"`
 	// Price is that of one CPU for an hour, and Bandwidth is in bytes a second.

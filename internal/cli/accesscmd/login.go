@@ -11,6 +11,7 @@ import (
 	"sheaf/internal/broker"
 	"sheaf/internal/cli/kit"
 	"sheaf/internal/home"
+	"sheaf/internal/refusal"
 )
 
 func (a *app) loginCommand() *cobra.Command {
@@ -54,8 +55,12 @@ func (a *app) login(ctx context.Context, token string) error {
 		return err
 	}
 	login := home.Login{Grid: cmp.Or(a.Grid, issued.Addresses[0]), Token: issued.Token}
+	replaced, _ := home.Default().Login(login.Grid)
 	if err := home.Default().Save(login, true); err != nil {
 		return err
+	}
+	if replaced.Token != "" { // which a command that still runs may be using
+		a.Note("this replaces a login, which is not revoked: `sheaf token list` shows those that hold")
 	}
 	who := issued.User
 	if issued.Role != client.RoleUser && issued.Role != client.RoleOwner {
@@ -88,7 +93,7 @@ The login of a server in this home stays while that runs, and returns when it st
 					"stop the server first, or use `sheaf run --local` to run on this machine")
 			}
 		}
-		if err := c.Logout(ctx); errors.Is(err, client.ErrUnreachable) {
+		if err := c.Logout(ctx); err != nil && refusal.Code(err) != client.CodeUnauthorized {
 			a.Warn("the login is forgotten here, but not revoked: %v", err)
 		}
 		if err := h.Remove(login.Grid); err != nil {

@@ -49,7 +49,7 @@ func brokerTable[T any](a *app, command *cobra.Command, list func(*broker.Client
 // listedProvider is a provider with the name of this home's login there, if it has one.
 type listedProvider struct {
 	market.Provider
-	Login string `json:"login,omitempty"`
+	Login string `json:"grid,omitempty"`
 }
 
 func listProviders(b *broker.Client, ctx context.Context) (rows []listedProvider, _ error) { //nolint:revive // as a method of the client

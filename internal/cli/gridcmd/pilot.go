@@ -18,6 +18,7 @@ import (
 
 	"sheaf/client"
 	"sheaf/internal/cli/kit"
+	"sheaf/internal/clientx"
 	"sheaf/internal/home"
 	"sheaf/internal/pilot"
 	"sheaf/internal/spec"
@@ -106,7 +107,7 @@ is on its way. It is told SHEAF_PILOT (the name), SHEAF_PILOT_SLOTS and SHEAF_PI
 }
 
 func checkShell(flag, text string) error {
-	_, err := syntax.NewParser().Parse(strings.NewReader(text), flag)
+	_, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(text), flag)
 	return err
 }
 
@@ -229,9 +230,9 @@ func (f *pilotFlags) describeWorker() error {
 			return err
 		}
 	}
-	c.Worker = client.Worker{
+	c.Worker = clientx.ProspectiveWorker{
 		Name: c.Name, Slots: cmp.Or(w.Slots, 1), Memory: w.Memory, GPUs: f.offer.gpus, Resources: w.Resources, Labels: w.Labels, Shared: w.Shared,
-		OS: runtime.GOOS, Arch: runtime.GOARCH, OwnerOnly: !f.anyUser,
+		OS: runtime.GOOS, Arch: runtime.GOARCH, GridOwnerOnly: !f.anyUser,
 	}
 	pass := func(given bool, flag string, values ...string) {
 		for i := 0; given && i < len(values); i++ {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -75,7 +76,7 @@ func (a *app) showFleet(s pilot.Status) {
 	}
 	line("name", s.Name)
 	line("state", state)
-	line("pilots", fmt.Sprintf("%d of at most %d, each with %s for %s", len(s.Pilots), s.MaxPilots, console.Count(int64(s.Slots), "slot"), console.Duration(s.TimeLimit.Duration())))
+	line("pilots", fmt.Sprintf("%d of at most %d, each with %s for %s", s.Held(), s.MaxPilots, console.Count(int64(s.Slots), "slot"), console.Duration(s.TimeLimit.Duration())))
 	if d := s.Demand; s.Active {
 		if d.Tasks > 0 {
 			line("waiting", fmt.Sprintf("%s, enough for %s", console.Count(d.Tasks, "task"), console.Count(int64(d.Workers), "more pilot")))
@@ -99,6 +100,9 @@ func (a *app) showFleet(s pilot.Status) {
 	styles := map[fleet.State]console.Style{fleet.Running: console.Green, fleet.Failed: console.Red, fleet.Lost: console.Red, fleet.Finished: console.Dim, fleet.Cancelled: console.Dim}
 	table := a.Table("PILOT", "ID", "STATE", "SINCE", "HOST", "ATTEMPTS", "NOTES")
 	for _, p := range slices.Concat(s.Ended, s.Pilots) {
+		if p.Lingers {
+			p.Reason = strings.TrimPrefix(p.Reason+"; its job has yet to be cancelled", "; ")
+		}
 		table.Row(console.Inert(p.Name), console.Inert(cmp.Or(p.ID, "-")), a.Out.Paint(styles[p.State], string(p.State)), ago(p.Since),
 			console.Inert(cmp.Or(p.Host, "-")), kit.UnlessZero(p.Attempts), console.Inert(p.Reason))
 	}

@@ -56,6 +56,7 @@ For failover, have two more servers --join. The grid then outlives the loss of a
 					return err
 				}
 			}
+			config.UsualFile = config.File == "" && command.Flags().Changed("config")
 			if command.Flags().Changed("approve-workers") {
 				config.ApproveWorkers = &approve
 			}
@@ -157,7 +158,7 @@ func (a *app) beside(ctx context.Context, s *server.Server, h home.Home, slots i
 	err = a.work(ctx, worker.Config{
 		Name: name, Dir: filepath.Join(h.Workers(name), name), Join: join, Slots: slots, DialAPI: s.DialAPI, DialBus: s.DialBus,
 	})
-	if errors.Is(err, worker.ErrShutOut) {
+	if errors.Is(err, worker.ErrShutOut) || errors.Is(err, worker.ErrRunning) {
 		slog.Warn("serving on without the worker of --slots", "error", err)
 		<-ctx.Done()
 		return nil

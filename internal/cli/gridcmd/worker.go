@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"os"
@@ -76,7 +77,11 @@ elsewhere without using up their retries.`,
 			return err
 		}
 		a.Graceful.Store(true)
-		return a.work(ctx, config)
+		err := a.work(ctx, config)
+		if errors.Is(err, worker.ErrRunning) {
+			return fmt.Errorf("%w: give this one another --name", err)
+		}
+		return err
 	})
 	return command
 }
@@ -87,15 +92,26 @@ type offerFlags struct {
 	gpus   int
 }
 
+// offeredSize refuses 0, which would stand for the default.
+type offeredSize struct{ *kit.Size }
+
+func (s offeredSize) Set(text string) error {
+	err := s.Size.Set(text)
+	if err == nil && *s.Size == 0 {
+		return errors.New("it must be more than 0")
+	}
+	return err
+}
+
 func (o *offerFlags) addTo(flags *pflag.FlagSet, config *worker.Config) {
 	flags.Var((*kit.Positive)(&config.Slots), "slots", "CPUs to offer, which may exceed the cores (default all)")
-	flags.Var((*kit.Size)(&config.Memory), "memory", "memory to offer (default all)")
+	flags.Var(offeredSize{(*kit.Size)(&config.Memory)}, "memory", "memory to offer (default all)")
 	flags.IntVar(&o.gpus, "gpus", 0, "offer `N` GPUs (default all that nvidia-smi or CUDA_VISIBLE_DEVICES lists)")
 	flags.Var((*kit.Counts)(&config.Resources), "resource", "offer `NAME=N` of a countable resource (repeatable)")
 	flags.StringArrayVar(&o.labels, "label", nil, "a `KEY=VALUE` that jobs can --require or --prefer (repeatable)")
 	flags.StringArrayVar(&config.Env, "env", nil, "give every task a variable, `NAME[=VALUE]` (repeatable)")
 	flags.StringArrayVar(&config.Shared, "shared", nil, "declare that `PATH` is the same here as where jobs are submitted (repeatable)")
-	flags.Var((*kit.Size)(&config.Cache), "cache", "keep up to `SIZE` of inputs (default half of the free disk)")
+	flags.Var(offeredSize{(*kit.Size)(&config.Cache)}, "cache", "keep up to `SIZE` of inputs (default half of the free disk)")
 	flags.StringVar(&config.Listen, "listen", "", "pass inputs on to other workers at `HOST:PORT`, or off (default any port, on the network that reaches the server)")
 	flags.BoolVar(&config.AllowRoot, "allow-root", false, "as root, run the tasks of users who have no account as root, and not as nobody")
 }

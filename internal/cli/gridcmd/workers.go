@@ -68,7 +68,7 @@ func (a *app) workerRow(w client.Worker) []string {
 	if w.TimeLeft != nil {
 		labels = slices.Insert(labels, 0, "("+console.Duration(w.TimeLeft.Duration())+" left)")
 	}
-	if w.OwnerOnly {
+	if w.GridOwnerOnly {
 		labels = slices.Insert(labels, 0, "(only the owner's tasks)")
 	}
 	if w.Reason != "" {

@@ -68,6 +68,7 @@ func (f *brokerFlags) application(p *plan) (market.Application, error) {
 	if err != nil {
 		return a, err
 	}
+	var cpuTime float64
 	for i, d := range p.order {
 		if err := p.rehearse(d, previews[i]); err != nil { // not only after hours in the queue
 			return a, err
@@ -75,7 +76,11 @@ func (f *brokerFlags) application(p *plan) (market.Application, error) {
 		s, n, tasks := &d.spec, &a.Needs, int64(previews[i].Sources.Count())
 		*n = market.Needs{CPUs: max(n.CPUs, s.CPUs), Memory: max(n.Memory, s.Memory), GPUs: max(n.GPUs, s.GPUs), Nodes: max(n.Nodes, s.Nodes)}
 		a.Tasks += min(tasks, cmp.Or(int64(s.MaxRunning), tasks))
-		a.Duration += float64(tasks) * cmp.Or(time.Duration(f.duration), s.TimeLimit.Duration(), assumedDuration).Seconds()
+		seconds := float64(tasks) * cmp.Or(time.Duration(f.duration), s.TimeLimit.Duration(), assumedDuration).Seconds()
+		a.Duration, cpuTime = a.Duration+seconds, cpuTime+seconds*float64(max(s.CPUs, 1))*float64(max(s.Nodes, 1))
+	}
+	if a.Needs != (market.Needs{}) { // or else the broker goes by what the type has needed before
+		a.CPUTime = cpuTime
 	}
 	if err := a.Validate(); err != nil {
 		return a, kit.Usage("%w", err)

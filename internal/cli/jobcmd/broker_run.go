@@ -16,7 +16,7 @@ import (
 
 // runBrokered is run at a provider that a broker chooses, and at the next if that one is lost.
 func (a *app) runBrokered(ctx context.Context, o *runOptions, args []string) error {
-	p, err := o.plan(args)
+	p, err := o.plan(args, a.newTables())
 	if err == nil {
 		err = a.checkShowing(p)
 	}

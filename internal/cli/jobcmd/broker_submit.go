@@ -249,7 +249,7 @@ type brokeredJob struct {
 }
 
 func (a *app) submitBrokered(ctx context.Context, flags *planFlags, f *brokerFlags, quiet bool, args []string) error {
-	p, err := flags.plan(args)
+	p, err := flags.plan(args, a.newTables())
 	if err != nil {
 		return err
 	}

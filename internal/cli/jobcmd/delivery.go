@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -35,6 +36,20 @@ func checkInto(into string, outputs bool) error {
 	}
 	if err != nil {
 		return kit.Usage("outputs cannot be delivered to %s: %w; choose another --into", into, errors.Unwrap(err))
+	}
+	return nil
+}
+
+// checkWay finds out that an output's directory is one, or can be made. A delivery follows no link out of into.
+func checkWay(into, dir string) error {
+	root, err := os.OpenRoot(into)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	if info, err := root.Stat(dir); err == nil && !info.IsDir() || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return kit.Usage("outputs cannot be delivered to %s, which is no directory, or is behind a link that leads outside %s: "+
+			"move it, or choose another --into", filepath.Join(into, dir), into)
 	}
 	return nil
 }
@@ -111,6 +126,11 @@ func (p *plan) checkDeliveries() error {
 		}
 		for _, output := range d.spec.Outputs {
 			path := filepath.Join(into, string(output))
+			if fixed, _, varies := strings.Cut(string(output), "{"); d.deliver && (varies || len(d.sources) == 0) && filepath.IsLocal(fixed+"_") {
+				if err := checkWay(into, filepath.Dir(fixed+"_")); err != nil {
+					return p.fail(d, []string{"output"}, err)
+				}
+			}
 			if other := owners[path]; d.deliver && other != nil && other != d && reflect.DeepEqual(other.sources, d.sources) {
 				return p.fail(d, []string{"output"}, kit.Usage("%s delivers %s too: give one of them another output, or an into of its own", other.from, path))
 			} else if d.deliver {

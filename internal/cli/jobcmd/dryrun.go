@@ -10,7 +10,7 @@ func (a *app) dryRun(flags *planFlags, args []string) error {
 	if a.JSON {
 		return kit.Usage("--dry-run prints commands, and has no --json")
 	}
-	p, err := flags.plan(args)
+	p, err := flags.plan(args, a.newTables())
 	if err != nil {
 		return err
 	}

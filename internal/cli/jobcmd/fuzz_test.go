@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"sheaf/internal/cli/kit"
 	"sheaf/internal/fuzztest"
 	"sheaf/internal/jobfile"
 )
@@ -35,7 +36,7 @@ func FuzzPlan(f *testing.F) {
 			}
 			p, drafts := &plan{file: "job.yaml", workflow: file.Workflow}, map[*jobfile.Job]*draft{}
 			for _, job := range file.Order {
-				if drafts[job], err = p.prepare(job, tables{}, drafts[job.SourcesOf]); err != nil {
+				if drafts[job], err = p.prepare(job, (&app{&kit.App{}}).newTables(), drafts[job.SourcesOf]); err != nil {
 					return nil, err
 				} else if _, err := json.Marshal(drafts[job].spec); err != nil {
 					t.Fatalf("%s cannot be sent: %v", job, err)

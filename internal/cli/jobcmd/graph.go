@@ -36,7 +36,7 @@ A line runs down from each job to those that wait for it.`,
 			case flags.file != "" && a.Grid != "":
 				return kit.Usage("-f draws a file and asks no grid, so it takes no --grid")
 			case flags.file != "":
-				g, err = graphOfFile(&flags)
+				g, err = a.graphOfFile(&flags)
 			default:
 				g, err = a.graphOfJob(ctx, args)
 			}
@@ -59,8 +59,8 @@ A line runs down from each job to those that wait for it.`,
 	return a.Reporting(command)
 }
 
-func graphOfFile(flags *planFlags) (g jobgraph.Graph, _ error) {
-	p, err := flags.plan(nil)
+func (a *app) graphOfFile(flags *planFlags) (g jobgraph.Graph, _ error) {
+	p, err := flags.plan(nil, a.newTables())
 	if err != nil {
 		return nil, err
 	}

@@ -177,7 +177,8 @@ func (f *jobFlags) prepare(command []string, files tables) (*draft, error) {
 		})
 	}
 	d.env = append(d.env, named...)
-	d.sources, err = f.sources.read(slices.Concat(command, hintNames(d.spec.Size, d.spec.Power), []string{string(d.spec.Stdout), string(d.spec.Stderr)}), files)
+	paths := slices.Concat(f.files.inputs, f.files.outputs, f.files.snapshots, []string{string(d.spec.Stdout), string(d.spec.Stderr)})
+	d.sources, err = f.sources.read(slices.Concat(command, paths, hintNames(d.spec.Size, d.spec.Power)), files)
 	return d, err
 }
 

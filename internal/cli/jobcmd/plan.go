@@ -111,7 +111,7 @@ type plan struct {
 	drafts, order []*draft
 }
 
-func (f *planFlags) plan(command []string) (*plan, error) {
+func (f *planFlags) plan(command []string, files tables) (*plan, error) {
 	for _, s := range f.given {
 		if slices.Contains(dependencyFlags, s.Key) && (f.file == "" && !jobfile.IsID(s.Value) || strings.Trim(s.Value, "0") == "") {
 			return nil, kit.Usage("--%s %q: that is not a job: write its id, such as 12", s.Key, s.Value)
@@ -121,16 +121,19 @@ func (f *planFlags) plan(command []string) (*plan, error) {
 		return nil, kit.Usage("%s is no program: for a job file, write -f %[1]s", command[0])
 	}
 	if f.file == "" {
-		d, err := f.job.prepare(command, tables{})
+		d, err := f.job.prepare(command, files)
 		return &plan{drafts: []*draft{d}, order: []*draft{d}}, err
 	}
 	file, err := readFile(f.file, func(r io.Reader) (*jobfile.File, error) { return jobfile.Read(r, fileKeys(), f.given) })
 	if err != nil {
 		return nil, err
 	}
-	p, files, drafts := &plan{file: fileName(f.file), workflow: file.Workflow}, tables{}, map[*jobfile.Job]*draft{}
+	p, drafts := &plan{file: fileName(f.file), workflow: file.Workflow}, map[*jobfile.Job]*draft{}
 	if p.workflow && f.job.spec.Name != "" {
 		return nil, kit.Usage("--name is for one job, and those of a workflow are named in its file")
+	}
+	for _, job := range file.Jobs {
+		files.expect(job)
 	}
 	stdin := "" // what reads it
 	if f.file == "-" {
@@ -181,6 +184,8 @@ func (p *plan) prepare(job *jobfile.Job, files tables, like *draft) (*draft, err
 	}
 	if job.Script && !f.spec.Shell {
 		return nil, p.at(job, job.CommandLine, kit.Usage("a command that is one text needs the shell: without it, write a list such as [echo, hello]"))
+	} else if !job.Script && f.spec.Shell {
+		return nil, p.at(job, job.CommandLine, kit.Usage("a command that is a list runs without a shell: write it as one text, or leave out `shell`"))
 	}
 	d, err := f.prepare(job.Command, files)
 	if err != nil {

@@ -1,7 +1,6 @@
 package jobcmd
 
 import (
-	"cmp"
 	"iter"
 	"os"
 	"slices"
@@ -13,22 +12,23 @@ import (
 	"sheaf/internal/dryrun"
 	"sheaf/internal/items"
 	"sheaf/internal/match"
+	"sheaf/internal/server/build"
 	"sheaf/internal/spec"
 )
 
 // This file checks a plan as the server would, without one.
 
-// rehearse finds the mistakes in a job's conditions and paths, which are otherwise left to its submission.
+// rehearse finds the mistakes in a job's options and paths, which are otherwise left to its submission.
 func (p *plan) rehearse(d *draft, job dryrun.Job) error {
 	for _, conditions := range [][]string{d.spec.Require, d.spec.Prefer} {
 		if _, err := match.Compile(conditions); err != nil {
 			return p.locate(d, kit.Usage("%w", err))
 		}
 	}
-	if err := rehearseProcess(&d.spec, job.Sources); err != nil {
+	if err := build.Rehearse(&d.spec, job.Sources); err != nil {
 		return p.locate(d, kit.Usage("%w", err))
 	}
-	if _, err := spec.ParsePaths(plainTexts(d.spec.Outputs), job.Sources); err != nil {
+	if _, err := spec.ParsePaths(build.Strings(d.spec.Outputs), job.Sources); err != nil {
 		return p.fail(d, []string{"output"}, kit.Usage("%w", err))
 	} else if len(d.spec.Inputs) == 0 {
 		return nil
@@ -38,22 +38,10 @@ func (p *plan) rehearse(d *draft, job dryrun.Job) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	if err := job.FindInputs(root, plainTexts(d.spec.Inputs)); err != nil {
+	if err := job.FindInputs(root, build.Strings(d.spec.Inputs)); err != nil {
 		return p.locate(d, kit.Usage("%w", err))
 	}
 	return nil
-}
-
-// rehearseProcess checks these flags as the server would.
-func rehearseProcess(s *client.JobSpec, sources spec.Sources) error {
-	job := &spec.Job{HoldOn: s.HoldOn, Labels: s.Labels, StreamPaths: [2]string{string(s.Stdout), string(s.Stderr)}}
-	job.Run.RequeueOn, job.Run.SoftMemory, job.Run.Needs.Memory = s.RequeueOn, s.SoftMemory, s.Memory
-	job.Run.Signals = spec.NewSignals(s.Signals.Stop, s.Signals.Suspend, s.Signals.Warn, s.Signals.WarnAfter.Duration())
-	if s.Batch != "" {
-		job.Batch = &spec.Batch{}
-	}
-	_, err := spec.ParseStreams(job.StreamPaths, sources)
-	return cmp.Or(err, job.ValidateProcess())
 }
 
 // compile finds the mistakes in a file's commands, whose lines the server's refusal would not give.
@@ -107,9 +95,9 @@ func (p *plan) previews() (jobs []dryrun.Job, warnings [][]string, _ error) {
 
 // preview gives a draft the sources that the server would. Rows has the counts of the tables so far.
 func (d *draft) preview(rows map[*items.Table]int64) dryrun.Job {
-	job := dryrun.Job{Command: plainTexts(d.spec.Command), Shell: d.spec.Shell, Lists: map[string]iter.Seq[[]string]{}}
+	job := dryrun.Job{Command: build.Strings(d.spec.Command), Shell: d.spec.Shell, Lists: map[string]iter.Seq[[]string]{}}
 	for i, s := range d.sources {
-		source := spec.Source{Names: plainTexts(s.Names), Values: plainTexts(s.Values)}
+		source := spec.Source{Names: build.Strings(s.Names), Values: build.Strings(s.Values)}
 		if r, err := spec.ParseRange(s.Range); err == nil {
 			source.Range, source.Width = &r, spec.Padding(s.Range)
 		} else if s.table != nil {
@@ -122,11 +110,4 @@ func (d *draft) preview(rows map[*items.Table]int64) dryrun.Job {
 		job.Sources = append(job.Sources, source)
 	}
 	return job
-}
-
-func plainTexts(texts []client.Text) (out []string) {
-	for _, text := range texts {
-		out = append(out, string(text))
-	}
-	return out
 }

@@ -86,7 +86,7 @@ func (a *app) run(ctx context.Context, o *runOptions, args []string) error {
 		return kit.Usage("--slots and --resume are for running on this machine, and you are logged in to a grid: " +
 			"add --local, or on the grid use --max-running and `sheaf retry`")
 	}
-	p, err := o.plan(args)
+	p, err := o.plan(args, a.newTables())
 	if err == nil && c == nil {
 		err = p.checkPrivate(o.resume != "")
 	}

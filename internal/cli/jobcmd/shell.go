@@ -74,7 +74,7 @@ It starts in this directory, on a worker that shares it. If there is none, or wi
 }
 
 func (a *app) shell(ctx context.Context, c *client.Client, o *shellOptions, args []string) error {
-	d, err := o.prepare(args, tables{})
+	d, err := o.prepare(args, a.newTables())
 	if err != nil {
 		return err
 	}

@@ -59,22 +59,7 @@ type source struct {
 
 var parameterName = regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`)
 
-// tables reads each file once, however many jobs name it.
-type tables map[tableKey]*items.Table
-
-type tableKey struct {
-	flag, path string
-	null       bool
-}
-
-func (t tables) read(key tableKey, parse func(io.Reader) (*items.Table, error)) (_ *items.Table, err error) {
-	if t[key] == nil {
-		t[key], err = readFile(key.path, parse)
-	}
-	return t[key], err
-}
-
-func (s *sources) read(command []string, files tables) ([]source, error) {
+func (s *sources) read(templates []string, files tables) ([]source, error) {
 	has := func(name, value string) bool {
 		return slices.ContainsFunc(s.given, func(g sourceFlag) bool { return g.name == name && (value == "" || g.value == value) })
 	}
@@ -87,7 +72,7 @@ func (s *sources) read(command []string, files tables) ([]source, error) {
 	list := make([]source, len(s.given))
 	for i, g := range s.given {
 		var err error
-		switch out, key := &list[i], (tableKey{g.name, g.value, s.null}); g.name {
+		switch out := &list[i]; g.name {
 		case "range":
 			out.Range = g.value
 			if _, err := spec.ParseRange(g.value); err != nil {
@@ -103,10 +88,9 @@ func (s *sources) read(command []string, files tables) ([]source, error) {
 				out.Values = client.Texts(g.items...)
 			}
 		case "each":
-			out.table, err = files.read(key, func(r io.Reader) (*items.Table, error) { return items.Lines(r, s.null) })
+			out.table, err = files.list(g.value, s.null)
 		case "table":
-			out.table, err = files.read(key, func(r io.Reader) (*items.Table, error) { return items.ReadTable(r, spec.NamesIn(command)) })
-			if err == nil {
+			if out.table, err = files.table(g.value, templates); err == nil {
 				out.Names = client.Texts(out.table.Names...)
 			}
 		}

@@ -55,7 +55,7 @@ func (a *app) submit(ctx context.Context, flags *planFlags, brokered *brokerFlag
 		return err
 	}
 	defer c.Close()
-	p, err := flags.plan(args)
+	p, err := flags.plan(args, a.newTables())
 	if err != nil {
 		return err
 	}

@@ -64,12 +64,6 @@ func (s *schemas) components() (map[string]*jsonschema.Schema, error) {
 			}
 		}
 	}
-	// A prospect's worker is the one place where a type of answers is part of a request.
-	prospective := s.define(reflect.TypeFor[client.Worker]())
-	prospective.Required, prospective.Description = []string{"slots"}, "A `Worker` that could be started."
-	defined["ProspectiveWorker"] = prospective
-	defined["Prospect"].Properties.Value("worker").Ref = schemaPath + "ProspectiveWorker"
-
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(rewordings)), nullable) {
 		if owner, property, isField := strings.Cut(name, "."); defined[owner] == nil || isField && defined[owner].Properties.Value(property) == nil {
 			return nil, fmt.Errorf("the generator makes an exception for %s, which is gone", name)

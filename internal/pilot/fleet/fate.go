@@ -12,9 +12,9 @@ import (
 // Observation is what the batch system said, and then the grid. In that order, a pilot that neither
 // knows has really ended without connecting.
 type Observation struct {
-	// Listed is set if the batch system has said which Jobs it has.
-	Listed bool
-	Jobs   []Job
+	// Listed is set if the batch system has said which Jobs it has, and Unlistable if it never does.
+	Listed, Unlistable bool
+	Jobs               []Job
 	// Workers has those that have ever connected, by name.
 	Workers map[string]Worker
 	// Wanted is how many more workers the waiting tasks would fill.

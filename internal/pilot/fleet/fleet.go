@@ -3,10 +3,8 @@
 package fleet
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -67,6 +65,8 @@ type Pilot struct {
 	Host      string    `json:"host,omitempty"`
 	// Attempts counts those that have run on it and ended.
 	Attempts int64 `json:"attempts"`
+	// Lingers is set from its end until its job has been cancelled, or is gone.
+	Lingers bool `json:"lingers,omitempty"`
 
 	misses int
 	listed bool // the batch system has shown it
@@ -82,11 +82,11 @@ func (p *Pilot) enter(now time.Time, state State) {
 
 // Fleet is the pilots of one shape. What it encodes is all that a restart needs.
 type Fleet struct {
-	// Prefix starts the name of each of its pilots, and of no other job. Submitted numbers them.
-	Prefix    string  `json:"prefix"`
-	Submitted int     `json:"submitted"`
-	Pilots    []Pilot `json:"pilots"`
-	// Ended has the last few, the latest last.
+	// Prefix starts the name of each of its pilots, and of no other job. Submissions numbers them.
+	Prefix      string  `json:"prefix"`
+	Submissions int     `json:"submissions"`
+	Pilots      []Pilot `json:"pilots"`
+	// Ended has the last few and those that linger, the latest last.
 	Ended []Pilot `json:"ended"`
 	// Rejections counts the submissions since one was accepted, and Failures the times that pilots
 	// have failed since one did some work. Nothing is submitted before PausedUntil.
@@ -107,10 +107,10 @@ type Actions struct {
 	Submit int
 }
 
-// Ending is a pilot that has ended. Cancel is set if its job may not have.
+// Ending is a pilot that has ended. If it lingers, its job should be cancelled. Sure is set if that is known to be there.
 type Ending struct {
 	Pilot
-	Cancel bool
+	Sure bool
 }
 
 // Observe brings the fleet up to date.
@@ -120,14 +120,7 @@ func (f *Fleet) Observe(now time.Time, r Rules, o Observation) (a Actions) {
 	} else if f.unwantedSince.IsZero() {
 		f.unwantedSince = now
 	}
-	for _, job := range o.Jobs {
-		if !job.Ended && strings.HasPrefix(job.Name, f.Prefix) && !slices.ContainsFunc(f.Pilots, job.is) {
-			if i := slices.IndexFunc(f.Ended, job.is); i >= 0 { // a listing may have only its name
-				job.ID = cmp.Or(job.ID, f.Ended[i].ID)
-			}
-			a.Strays = append(a.Strays, job)
-		}
-	}
+	a.Strays = f.strays(o)
 	failed, worked := false, false
 	for i := range f.Pilots {
 		p := &f.Pilots[i]
@@ -137,7 +130,10 @@ func (f *Fleet) Observe(now time.Time, r Rules, o Observation) (a Actions) {
 		if state, reason := f.fate(now, r, o, p, job); state != "" {
 			p.enter(now, state)
 			p.Reason, failed = reason, failed || state == Failed
-			a.Ended = append(a.Ended, Ending{*p, !o.Listed || job != nil && !job.Ended})
+			sure := job != nil && !job.Ended
+			// A listing that has never shown the job may be late, or call it something else.
+			p.Lingers = sure || !o.Listed || !p.listed
+			a.Ended = append(a.Ended, Ending{*p, sure})
 		}
 	}
 	for _, e := range a.Ended {
@@ -156,7 +152,13 @@ func (f *Fleet) Observe(now time.Time, r Rules, o Observation) (a Actions) {
 
 func (f *Fleet) retire(p Pilot) {
 	f.Pilots = slices.DeleteFunc(f.Pilots, func(other Pilot) bool { return other.Name == p.Name })
-	f.Ended = append(f.Ended[max(len(f.Ended)+1-maxEnded, 0):], p)
+	p.misses = 0
+	f.Ended = append(f.Ended, p)
+	excess := len(f.Ended) - maxEnded
+	f.Ended = slices.DeleteFunc(f.Ended, func(old Pilot) bool {
+		excess--
+		return excess >= 0 && !old.Lingers
+	})
 }
 
 // Pause is how long nothing is submitted after the latest trouble.
@@ -184,13 +186,13 @@ func (f *Fleet) shortfall(now time.Time, r Rules, wanted int) int {
 	if f.Failures > 0 {
 		most = 1
 	}
-	return max(min(min(wanted, most)-pending, r.MaxPilots-len(f.Pilots)), 0)
+	return max(min(min(wanted, most)-pending, r.MaxPilots-f.Held()), 0)
 }
 
 // Add names a new pilot. The shell stores the fleet before it submits that, so that a crash loses no job.
 func (f *Fleet) Add(now time.Time) (name string) {
-	f.Submitted++
-	name = fmt.Sprint(f.Prefix, f.Submitted)
+	f.Submissions++
+	name = fmt.Sprint(f.Prefix, f.Submissions)
 	f.Pilots = append(f.Pilots, Pilot{Name: name, State: Queued, Submitted: now, Since: now})
 	return name
 }
@@ -210,7 +212,7 @@ func (f *Fleet) Stop(now time.Time) (ended []Ending) {
 	for _, p := range slices.Clone(f.Pilots) {
 		if p.pending() {
 			p.enter(now, Cancelled)
-			p.Reason = "`sheaf pilot start` was stopped"
+			p.Reason, p.Lingers = "`sheaf pilot start` was stopped", true
 			ended = append(ended, Ending{p, true})
 			f.retire(p)
 		}

@@ -18,6 +18,8 @@ type scene struct {
 	Observation
 	now     time.Time
 	rejects bool
+	// stubborn makes every cancellation fail.
+	stubborn bool
 	// tried has the time of each submission.
 	tried   []time.Time
 	actions Actions
@@ -36,8 +38,9 @@ func (s *scene) poll() {
 	s.now = s.now.Add(s.Poll)
 	s.actions = s.Observe(s.now, s.Rules, s.Observation)
 	for _, e := range s.actions.Ended {
-		if delete(s.Workers, e.Name); e.Cancel {
+		if delete(s.Workers, e.Name); e.Lingers && !s.stubborn {
 			s.drop(e.Name)
+			s.Cancelled(Job{Name: e.Name})
 		}
 	}
 	for range s.actions.Submit {
@@ -110,7 +113,7 @@ func TestPilotsStayWithinDemandAndLimits(t *testing.T) {
 	s.want("p1 leaving, p2 running, p3 running")
 	s.drop("p1")
 	s.poll()
-	if s.wantEnd("p1", Finished, ""); s.Failures > 0 || s.actions.Ended[0].Cancel {
+	if s.wantEnd("p1", Finished, ""); s.Failures > 0 || s.actions.Ended[0].Lingers {
 		t.Errorf("an idle pilot's end is taken for trouble: %+v", s.actions)
 	}
 }
@@ -139,15 +142,15 @@ func TestHowPilotsFail(t *testing.T) {
 		within  time.Duration
 		cancel  bool
 	}{
-		"unknown to the batch system":        {func(s *scene) { s.Jobs = nil }, 30 * time.Second, false},
+		"unknown to the batch system":        {func(s *scene) { s.Jobs = nil }, 30 * time.Second, true},
 		"before its worker connected (FAIL)": {func(s *scene) { s.Jobs[0].Ended, s.Jobs[0].Reason = true, "FAIL" }, 10 * time.Second, false},
 		"cannot start it (no such file)":     {func(s *scene) { s.Jobs[0].Broken, s.Jobs[0].Reason = true, "no such file" }, 10 * time.Second, true},
 		"--start-timeout 1h0m0s (Priority)":  {func(s *scene) { s.Jobs[0].Reason = "Priority" }, time.Hour, true},
 		"--start-timeout 1h0m0s":             {func(s *scene) { s.Jobs, s.Listed = nil, false }, time.Hour, true},
 		"has not connected":                  {func(s *scene) { s.Jobs[0].Started = true }, startPatience + 10*time.Second, true},
 		"silent":                             {func(s *scene) { s.Workers["p1"] = Worker{} }, lostPatience + 10*time.Second, true},
-		"while its worker was running":       {func(s *scene) { s.Jobs, s.Workers["p1"] = nil, Worker{Attempts: 1} }, 30 * time.Second, false},
-		"without having been given a task":   {func(s *scene) { s.Jobs, s.Workers["p1"] = nil, Worker{Left: true} }, 10 * time.Second, false},
+		"while its worker was running":       {func(s *scene) { s.Jobs, s.Workers["p1"] = nil, Worker{Attempts: 1} }, 30 * time.Second, true},
+		"without having been given a task":   {func(s *scene) { s.Jobs, s.Workers["p1"] = nil, Worker{Left: true} }, 10 * time.Second, true},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			s := newScene(t, 1)
@@ -157,7 +160,7 @@ func TestHowPilotsFail(t *testing.T) {
 				t.Fatalf("it was given up early: %+v", s.Ended)
 			}
 			s.poll()
-			if s.wantEnd("p1", Failed, reason); s.actions.Ended[0].Cancel != c.cancel || s.actions.Submit > 0 {
+			if s.wantEnd("p1", Failed, reason); s.actions.Ended[0].Lingers != c.cancel || s.actions.Submit > 0 {
 				t.Errorf("the actions are %+v", s.actions)
 			}
 		})
@@ -206,7 +209,7 @@ func TestARestartAdoptsPilotsAndCancelsStrays(t *testing.T) {
 	s.Workers["p1"] = Worker{Connected: true}
 	s.poll()
 	ended := s.Stop(s.now)
-	if s.want("p1 running"); len(ended) != 2 || !ended[0].Cancel {
+	if s.want("p1 running"); len(ended) != 2 || !ended[0].Lingers {
 		t.Errorf("stopping ends %+v", ended)
 	}
 }
@@ -254,5 +257,38 @@ func TestAStrayKeepsTheIDOfItsPilot(t *testing.T) {
 	s.Stop(s.now)
 	if s.poll(); len(s.actions.Strays) != 1 || s.actions.Strays[0] != (Job{ID: "id of p1", Name: "p1"}) {
 		t.Errorf("the strays are %+v", s.actions.Strays)
+	}
+}
+
+// A rented machine costs money for as long as it runs.
+func TestAJobThatCannotBeCancelledIsTriedAgainAndHoldsItsPlace(t *testing.T) {
+	s := newScene(t, 1)
+	s.MaxPilots, s.stubborn = 1, true
+	s.poll()
+	s.Jobs = []Job{{ID: "id of p1"}, {Name: "id of p1"}}
+	s.pass(s.MaxWait + time.Hour)
+	s.Listed = false // an outage proves nothing
+	s.pass(time.Hour)
+	s.Listed = true
+	if s.poll(); len(s.tried) != 1 || !slices.Equal(s.actions.Strays, []Job{{ID: "id of p1", Name: "p1"}}) {
+		t.Fatalf("after %d submissions the actions are %+v", len(s.tried), s.actions)
+	}
+	s.Jobs = nil
+	s.pass(maxMisses * s.Poll)
+	s.want("p2 queued")
+	s.Jobs = append(s.Jobs, Job{ID: "id of p1"})
+	if s.poll(); len(s.actions.Strays) > 0 {
+		t.Errorf("an id that is used again is taken for %+v", s.actions.Strays)
+	}
+}
+
+func TestWithoutAListingACancellationIsTriedAFewTimes(t *testing.T) {
+	s := newScene(t, 1)
+	s.Listed, s.Unlistable, s.stubborn = false, true, true
+	s.poll()
+	s.Wanted = 0
+	tries := 0
+	if s.pass(time.Hour, func() { tries += len(s.actions.Strays) }); tries != maxMisses || s.Held() > 0 {
+		t.Errorf("after %d more tries, %d are held", tries, s.Held())
 	}
 }

@@ -39,9 +39,11 @@ func (c *call) addCalls() error {
 		First     int64    `json:"first"`
 		Arguments [][]byte `json:"arguments"`
 	}
-	id, _, err := c.job()
+	id, job, err := c.job()
 	if err = cmp.Or(err, c.CheckSpace(max(c.r.ContentLength, 0))); err != nil {
 		return err
+	} else if job.Owner != c.grant.Name {
+		return refusal.New(client.CodeForbidden, "job %d is %s's, and only its own user can call it", id, job.Owner)
 	} else if err := c.decodeUpTo(maxCallsBody, &request); err != nil {
 		return err
 	}

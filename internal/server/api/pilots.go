@@ -40,7 +40,7 @@ func (c *call) showDemand() error {
 	w := &p.Worker
 	hello := wire.Hello{Machine: wire.Machine{
 		Capacity: policy.Resources{CPUs: w.Slots, Memory: w.Memory, GPUs: w.GPUs}, Resources: w.Resources, Labels: w.Labels, Shared: w.Shared,
-		Hostname: w.Hostname, OS: w.OS, Arch: w.Arch, Cores: w.Cores, Cache: w.CPUCache, GPUModel: w.GPUModel, Benchmark: w.Benchmark, OwnerOnly: w.OwnerOnly,
+		Hostname: w.Hostname, OS: w.OS, Arch: w.Arch, Cores: w.Cores, Cache: w.CPUCache, GPUModel: w.GPUModel, Benchmark: w.Benchmark, OwnerOnly: w.GridOwnerOnly,
 	}}
 	if err := (&wire.Report{Hello: &hello}).Validate(); err != nil {
 		return refusal.New(client.CodeInvalid, "the worker needs from 1 to %d slots, and nothing negative: %v", spec.MaxCount, err)

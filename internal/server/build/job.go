@@ -51,24 +51,11 @@ func (b *Builder) Job(r *client.JobSpec) (job *spec.Job, warnings []string, err 
 	if (declared || fed || r.InputList+r.TaskInputList != "" || len(r.Bundles) > 0) == (r.Dir != "") || r.Dir != "" && !absolute.MatchString(string(r.Dir)) {
 		return nil, nil, refusal.New(client.CodeInvalid, "a job needs either an absolute dir or a sandbox, and not both")
 	}
-	job = &spec.Job{
-		Name: r.Name, Owner: b.Owner, Host: r.Host, Typed: Strings(r.Command), Shell: r.Shell, TaskInputs: r.TaskInputList,
-		Priority: r.Priority, Retries: r.Retries, MaxFailures: r.MaxFailures, MaxRunning: r.MaxRunning, MaxWait: r.MaxWait.Duration(),
-		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, b.DefaultPolicy), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
-		Run: spec.Run{
-			Env: Strings(r.Env), Dir: string(r.Dir), TimeLimit: r.TimeLimit.Duration(), MaxOutput: cmp.Or(r.MaxOutput, spec.DefaultMaxOutput),
-			Needs: policy.Resources{CPUs: cmp.Or(r.CPUs, 1), Memory: r.Memory}, Inputs: r.InputList, Once: r.OnLost == string(spec.Fail),
-		},
-	}
-	if job.Sources, err = b.Sources(r.Sources); err != nil {
+	sources, err := b.Sources(r.Sources)
+	if err != nil {
 		return nil, nil, err
 	}
-	for _, d := range r.After {
-		job.After = append(job.After, Dependency(d))
-	}
-	setProcess(job, r)
-	job.Run.UpstreamEach, job.Run.Resident = job.TakesOutputs(spec.ForEach), r.Resident
-	switch err = cmp.Or(setNeeds(job, r), setAgent(job, r), job.Validate()); {
+	switch job, err = b.outline(r, sources); {
 	case err != nil, r.Interactive && len(r.Command) == 0:
 	case r.Resident:
 		err = setResident(job, r)
@@ -98,6 +85,37 @@ func (b *Builder) Job(r *client.JobSpec) (job *spec.Job, warnings []string, err 
 			"give them --output or --sandbox, or add --replicate on")
 	}
 	return job, append(warnings, idleHints(job)...), nil
+}
+
+// outline is the part of a job that rests on nothing but its request.
+func (b *Builder) outline(r *client.JobSpec, sources spec.Sources) (*spec.Job, error) {
+	job := &spec.Job{
+		Name: r.Name, Owner: b.Owner, Host: r.Host, Typed: Strings(r.Command), Shell: r.Shell, Sources: sources, TaskInputs: r.TaskInputList,
+		Priority: r.Priority, Retries: r.Retries, MaxFailures: r.MaxFailures, MaxRunning: r.MaxRunning, MaxWait: r.MaxWait.Duration(),
+		Require: r.Require, Prefer: r.Prefer, Policy: cmp.Or(r.Policy, b.DefaultPolicy), OnLost: cmp.Or(spec.OnLost(r.OnLost), spec.Rerun),
+		Run: spec.Run{
+			Env: Strings(r.Env), Dir: string(r.Dir), TimeLimit: r.TimeLimit.Duration(), MaxOutput: cmp.Or(r.MaxOutput, spec.DefaultMaxOutput),
+			Needs: policy.Resources{CPUs: cmp.Or(r.CPUs, 1), Memory: r.Memory}, Inputs: r.InputList, Once: r.OnLost == string(spec.Fail),
+		},
+	}
+	for _, d := range r.After {
+		job.After = append(job.After, Dependency(d))
+	}
+	setProcess(job, r)
+	job.Run.UpstreamEach, job.Run.Resident = job.TakesOutputs(spec.ForEach), r.Resident
+	return job, cmp.Or(setNeeds(job, r), setAgent(job, r), job.Validate())
+}
+
+// Rehearse finds those mistakes in a request's options that show without a grid.
+func Rehearse(r *client.JobSpec, sources spec.Sources) error {
+	job, err := (&Builder{}).outline(r, sources)
+	if err != nil {
+		return err
+	} else if r.Batch != "" {
+		job.Batch = &spec.Batch{}
+	}
+	_, err = spec.ParseStreams(job.StreamPaths, sources)
+	return cmp.Or(err, job.ValidateProcess(), setRepeatable(job, r.Replicate, false), setSnapshot(job, r.Snapshot))
 }
 
 // Dependency is for success, unless it says otherwise.

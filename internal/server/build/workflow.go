@@ -64,7 +64,7 @@ func (d *Draft) Resolve(all []*Draft, earlier func(id int64) (*spec.Job, error))
 // output that the job takes so far, the name of the job that gives it.
 func (d *Draft) remarkOn(after spec.Dependency, on *spec.Job, name string, givers map[string]string) {
 	if after.For.ByTask() && len(d.Job.Sources) == 0 && on.Sources.Count() > 1 {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("--after-each: this job has one task, and %s has %d: for one after each of them, "+
+		d.Warnings = append(d.Warnings, fmt.Sprintf("this job waits task by task, but has one task where %s has %d: for one after each of them, "+
 			"give it the same --range, --each, --table or --param", name, on.Sources.Count()))
 	}
 	if !after.Outputs {

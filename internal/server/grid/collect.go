@@ -67,27 +67,31 @@ func (g *Grid) sweep(candidates []string) (freed int64, err error) {
 	if len(candidates) == 0 {
 		return 0, nil
 	}
-	var jobs []*spec.Job
-	var names, bundled []string
+	jobs, bundled := map[int64]*spec.Job{}, map[string]string{}
+	var names []string
 	err = g.Read(func() error {
 		for view := range g.Core.Jobs() {
-			jobs = append(jobs, view.Spec)
+			jobs[view.ID] = view.Spec
 		}
 		names = g.OwnBlobs()
-		for _, own := range g.Bundles {
-			for _, b := range own {
-				bundled = append(bundled, b.List)
+		for user, own := range g.Bundles {
+			for name, b := range own {
+				bundled[b.List] = user + "'s bundle " + name
 			}
 		}
 		return nil
 	})
 	logs, logsErr := g.History.Blobs(0, math.MaxInt64)
 	needed := g.Contents.NewSet()
-	for _, job := range jobs {
-		err = errors.Join(err, needed.AddJob(job))
+	for id, job := range jobs {
+		if unread := needed.AddJob(job); unread != nil {
+			err = errors.Join(err, fmt.Errorf("no space is freed until job %d is forgotten, since its files cannot be listed: %w", id, unread))
+		}
 	}
-	for _, list := range bundled {
-		err = errors.Join(err, needed.AddInputs(list))
+	for list, name := range bundled {
+		if unread := needed.AddInputs(list); unread != nil {
+			err = errors.Join(err, fmt.Errorf("no space is freed until %s is removed, since its files cannot be listed: %w", name, unread))
+		}
 	}
 	if err = errors.Join(err, logsErr); err != nil {
 		return 0, err
@@ -246,6 +250,11 @@ func (g *Grid) Freeze() (checkpoint string, blobs []string, err error) {
 		}
 		if checkpoint, blobs = g.LastCheckpoint(), slices.Collect(g.Blobs.All()); !slices.Contains(blobs, checkpoint) {
 			return fmt.Errorf("the blobs cannot be listed: %w", fs.ErrNotExist)
+		}
+		for _, s := range g.Segments {
+			if _, err := g.Blobs.Stat(s.Blob); err != nil { // a backup without it could not be restored
+				return history.Unreadable(err)
+			}
 		}
 		return nil
 	})

@@ -99,8 +99,8 @@ func showSpans(job *spec.Job, spans []*core.Span) []clientx.Span {
 			fate = shared
 		}
 		shown[i] = clientx.Span{
-			Task: indices.At(s.Task), Number: int64(s.Number), Tasks: int64(s.Tasks), Worker: s.Worker, Began: Instant(s.Began()),
-			Transfer: Seconds(s.Wait), Duration: Seconds(s.Duration), Fate: fates[fate], Copy: s.Copy, Resumed: s.Resumed,
+			Task: indices.At(s.Task), Number: int64(s.Number), Tasks: int64(s.Tasks), Worker: s.Worker, Started: Instant(s.Began()),
+			TransferWait: Seconds(s.Wait), Duration: Seconds(s.Duration), Fate: fates[fate], Copy: s.Copy, Resumed: s.Resumed,
 		}
 	}
 	return shown

@@ -43,7 +43,7 @@ func worker(w *core.WorkerView) client.Worker {
 		Hostname: m.Hostname, OS: m.OS, Arch: m.Arch, Cores: m.Cores, CPUCache: m.Cache, GPUModel: m.GPUModel,
 		Benchmark: m.Benchmark, Labels: m.Labels, Shared: m.Shared, Version: m.Version,
 		FreeMemory: w.Vitals.FreeMemory, FreeDisk: w.Vitals.FreeDisk, Load: w.Vitals.Load,
-		Root: m.UID == "0", OwnerOnly: m.OwnerOnly,
+		Root: m.UID == "0", GridOwnerOnly: m.OwnerOnly,
 		Latency: Seconds(w.Vitals.Latency), Skew: Seconds(w.Skew.Round(time.Second)),
 	}
 }

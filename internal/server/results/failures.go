@@ -3,6 +3,7 @@ package results
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ import (
 const (
 	maxFailuresRead = 100_000
 	quickFailures   = 5000
+	maxKinds        = 5000
 	maxGroups       = 100
 	maxRangesShown  = 8
 	tailBytes       = 2048
@@ -30,7 +32,7 @@ type failureGroups struct {
 	retries int
 	// read has the tasks that have been looked at, and byKind those of the first kinds that were found.
 	read   *roaring.Bitmap
-	byKind map[string]*roaring.Bitmap
+	byKind map[[sha256.Size]byte]*roaring.Bitmap
 }
 
 // Failures groups a selection of failed tasks, which it uses up, by their kinds. If those are all of the
@@ -78,11 +80,11 @@ func (r *Reader) takeStranded(s *Selection) (stranded []client.Failure) {
 	return stranded
 }
 
-// groupFailures reads up to so many of the selected tasks that are not yet known, and returns the groups
+// groupFailures reads up to so many of the selected tasks that are not yet known, and returns the largest groups
 // of all that then are.
 func (r *Reader) groupFailures(ctx context.Context, s *Selection, known *failureGroups, most int) (groups []*roaring.Bitmap, _ error) {
 	if known.read == nil || known.retries != s.Retries {
-		*known = failureGroups{s.Retries, roaring.New(), map[string]*roaring.Bitmap{}}
+		*known = failureGroups{s.Retries, roaring.New(), map[[sha256.Size]byte]*roaring.Bitmap{}}
 	}
 	unread := roaring.AndNot(s.Tasks, known.read)
 	keepFirst(unread, most)
@@ -93,10 +95,10 @@ func (r *Reader) groupFailures(ctx context.Context, s *Selection, known *failure
 				return err
 			}
 			values, _ := s.Spec.Sources.Values(st.First, r.contents.Row)
-			kind := failureKind(present.Failure(&st.Record.Result), tail, values)
+			kind := sha256.Sum256([]byte(failureKind(present.Failure(&st.Record.Result), tail, values)))
 			if tasks := known.byKind[kind]; tasks != nil {
 				tasks.Add(st.First)
-			} else if len(known.byKind) < maxGroups {
+			} else if len(known.byKind) < maxKinds {
 				known.byKind[kind] = roaring.BitmapOf(st.First)
 			}
 		}
@@ -108,7 +110,10 @@ func (r *Reader) groupFailures(ctx context.Context, s *Selection, known *failure
 			groups = append(groups, roaring.And(tasks, s.Tasks))
 		}
 	}
-	return groups, err
+	slices.SortFunc(groups, func(a, b *roaring.Bitmap) int {
+		return cmp.Or(cmp.Compare(b.GetCardinality(), a.GetCardinality()), cmp.Compare(a.Minimum(), b.Minimum()))
+	})
+	return groups[:min(len(groups), maxGroups)], err
 }
 
 // presentFailures shows each group by its first task, and the largest first.

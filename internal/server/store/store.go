@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"path/filepath"
 	"slices"
@@ -115,11 +116,33 @@ func (s *Store) Load(ctx context.Context, o Options, engine *bus.Server, config 
 	} else if err := s.recall(ctx, o, parts.Content, config); err != nil {
 		return err
 	}
-	if lost := s.Ledger.GivenUp(); len(lost) > 0 {
+	dropped := o.Repair && s.dropUnreadableSegments(o.Log)
+	if err := s.History.Restore(s.Blobs, s.Segments); err != nil {
+		return err
+	}
+	s.History.Add(s.unpacked)
+	lost := s.Ledger.GivenUp()
+	if len(lost) > 0 {
 		o.Log.Warn("the usage that cannot be read is given up", "error", errors.Join(lost...))
+	}
+	if dropped || len(lost) > 0 {
 		return s.WriteCheckpoint(ctx) // which makes the repair last
 	}
 	return nil
+}
+
+// dropUnreadableSegments reports whether there were any.
+func (s *Store) dropUnreadableSegments(log *slog.Logger) bool {
+	before := len(s.Segments)
+	s.Segments = slices.DeleteFunc(s.Segments, func(segment history.Segment) bool {
+		_, err := s.Blobs.Read(segment.Blob)
+		lost := errors.Is(err, fs.ErrNotExist) || errors.Is(err, blob.ErrMismatch)
+		if lost {
+			log.Warn("a part of the history is given up", "jobs", segment.Jobs, "attempts", segment.Count, "error", err)
+		}
+		return lost
+	})
+	return len(s.Segments) < before
 }
 
 // recall makes the image from what the journal holds.
@@ -151,10 +174,6 @@ func (s *Store) recall(ctx context.Context, o Options, content *journal.Content,
 		log.Warn("the results that the journal no longer has are given up", "count", s.History.Last()-s.Core.LastRecord())
 		return s.History.Truncate(ctx, s.Core.LastRecord())
 	}
-	if err := s.History.Restore(s.Blobs, s.Segments); err != nil {
-		return err
-	}
-	s.History.Add(s.unpacked)
 	return nil
 }
 

@@ -14,13 +14,13 @@ import (
 func TestATimelineHasALaneForEachSlot(t *testing.T) {
 	start := time.Date(2026, 1, 1, 12, 0, 0, 0, time.Local)
 	span := func(task int64, worker string, began, duration float64, fate client.Fate) clientx.Span {
-		return clientx.Span{Task: task, Worker: worker, Began: start.Add(client.Seconds(began).Duration()), Duration: client.Seconds(duration), Fate: fate}
+		return clientx.Span{Task: task, Worker: worker, Started: start.Add(client.Seconds(began).Duration()), Duration: client.Seconds(duration), Fate: fate}
 	}
 	spans := []clientx.Span{
 		span(1, "a", 0, 4, client.FateUseful), span(2, "a", 0, 10, client.FateLostCopy), span(3, "b", 0, 2, client.FateEvicted),
 		span(3, "a", 4, 4, client.FateUseful), span(2, "b", 5, 5, client.FateUseful),
 	}
-	spans[3].Resumed, spans[3].Transfer, spans[4].Copy = true, 1, true
+	spans[3].Resumed, spans[3].TransferWait, spans[4].Copy = true, 1, true
 	timeline := Lanes(7, &clientx.Timeline{Spans: spans})
 	var got []string
 	for _, b := range timeline.Bars {

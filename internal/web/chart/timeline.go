@@ -62,7 +62,7 @@ var kinds = []Kind{
 	{"copy", "copy"}, {"lost_copy", "lost to a copy"}, {"evicted", "evicted"}, {"lost_worker", "worker lost"}, {"migration", "moved, with a snapshot"},
 }
 
-func endOf(s clientx.Span) time.Time { return s.Began.Add((s.Transfer + s.Duration).Duration()) }
+func endOf(s clientx.Span) time.Time { return s.Started.Add((s.TransferWait + s.Duration).Duration()) }
 
 // assignLanes gives each span the first lane of its worker that is free, and counts each worker's lanes.
 func assignLanes(spans []clientx.Span) (lanes []int, counts map[string]int) {
@@ -72,7 +72,7 @@ func assignLanes(spans []clientx.Span) (lanes []int, counts map[string]int) {
 		// Times are reckoned from when results arrive, so neighbours in one slot can seem to overlap.
 		slack := max(s.Duration.Duration()/10, time.Millisecond)
 		ends := free[s.Worker]
-		if lanes[i] = slices.IndexFunc(ends, func(end time.Time) bool { return !end.After(s.Began.Add(slack)) }); lanes[i] < 0 {
+		if lanes[i] = slices.IndexFunc(ends, func(end time.Time) bool { return !end.After(s.Started.Add(slack)) }); lanes[i] < 0 {
 			lanes[i], ends = len(ends), append(ends, time.Time{})
 		}
 		ends[lanes[i]] = endOf(s)
@@ -84,7 +84,7 @@ func assignLanes(spans []clientx.Span) (lanes []int, counts map[string]int) {
 // Lanes lays out a timeline that has some spans.
 func Lanes(job int64, timeline *clientx.Timeline) *Timeline {
 	spans := timeline.Spans
-	f := frame{from: spans[0].Began, to: spans[0].Began.Add(10 * time.Millisecond)}
+	f := frame{from: spans[0].Started, to: spans[0].Started.Add(10 * time.Millisecond)}
 	for _, s := range spans {
 		if end := endOf(s); end.After(f.to) {
 			f.to = end
@@ -95,7 +95,7 @@ func Lanes(job int64, timeline *clientx.Timeline) *Timeline {
 	lane, tops := t.stackWorkers(counts)
 	seen, stopped := map[string]bool{}, map[int64]Bar{}
 	for i, s := range spans {
-		start := s.Began.Add(s.Transfer.Duration())
+		start := s.Started.Add(s.TransferWait.Duration())
 		bar := Bar{
 			Kind: string(s.Fate), Title: describe(s), Link: fmt.Sprintf("jobs/%d/tasks/%d", job, s.Task),
 			X: f.x(start), Width: max(round(f.x(endOf(s))-f.x(start)), 0.1), Y: tops[s.Worker] + float64(lanes[i])*lane, Height: lane,
@@ -103,12 +103,12 @@ func Lanes(job int64, timeline *clientx.Timeline) *Timeline {
 		if lane > 5 {
 			bar.Y, bar.Height = bar.Y+1, lane-2
 		}
-		if wait := bar; bar.X > f.x(s.Began) {
-			wait.Kind, wait.X, wait.Width = "transfer", f.x(s.Began), round(bar.X-f.x(s.Began))
+		if wait := bar; bar.X > f.x(s.Started) {
+			wait.Kind, wait.X, wait.Width = "transfer", f.x(s.Started), round(bar.X-f.x(s.Started))
 			t.Bars, seen[wait.Kind] = append(t.Bars, wait), true
 		}
 		t.Bars, seen[bar.Kind] = append(t.Bars, bar), true
-		mark := Mark{X: f.x(s.Began), Y: bar.Y + bar.Height/2}
+		mark := Mark{X: f.x(s.Started), Y: bar.Y + bar.Height/2}
 		if from, moved := stopped[s.Task]; s.Copy {
 			mark.Kind = "copy"
 		} else if s.Resumed && moved {
@@ -157,7 +157,7 @@ func describe(s clientx.Span) string {
 	note(s.Copy, "a copy")
 	note(s.Resumed, "from a snapshot")
 	note(true, "on "+s.Worker)
-	note(s.Transfer > 0, console.Duration(s.Transfer.Duration())+" for inputs")
+	note(s.TransferWait > 0, console.Duration(s.TransferWait.Duration())+" for inputs")
 	for _, k := range kinds {
 		note(k.Kind == string(s.Fate), console.Duration(s.Duration.Duration())+": "+k.Label)
 	}
