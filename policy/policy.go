@@ -129,7 +129,7 @@ type Planner interface {
 }
 
 // GraphPlanner is a [Planner] that is also offered the tasks that wait for others. A task
-// comes after its parents in the round, and must do so in the choices.
+// comes after its parents in the round, and must do so in the choices. Only a simulation has such tasks.
 type GraphPlanner interface {
 	Planner
 	PlansGraphs()

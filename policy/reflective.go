@@ -44,7 +44,9 @@ const topRank = 10
 var powerRanks = map[Level]float64{Low: 0, Medium: 4, High: 7}
 
 // ranks has a figure for each kind of resource.
-type ranks [Categories]float64
+type ranks [categories]float64
+
+func (w Weights) ranks() ranks { return ranks{w.Compute, w.Memory, w.Storage, w.GPU} }
 
 // analysis is the workers of a round as the thesis sees them.
 type analysis struct {
@@ -151,7 +153,7 @@ func (m matcher) Plan(r Round) (choices []Choice) {
 			length := float64(w.Queued) / float64(w.Capacity.Holds(r.Job.Needs))
 			s := standing{meets: true, ownKind: length < 1 && a.categories[i] == r.Job.Category, value: -length}
 			if m.byMatch {
-				s.value, s.meets = match(a.ranks[i], needs, r.Job.Weights, prices[i])
+				s.value, s.meets = match(a.ranks[i], needs, r.Job.Weights.ranks(), prices[i])
 				s.modest = s.value <= m.MaxMatch
 			}
 			// A free slot is room, however many tasks of other shapes the worker holds.

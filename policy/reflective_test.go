@@ -22,7 +22,7 @@ func holding(tasks int, w Worker) Worker {
 }
 
 func plain(category Category) Job {
-	return Job{Needs: Resources{CPUs: 1}, Category: category, Weights: [Categories]float64{1, 1, 1, 1}}
+	return Job{Needs: Resources{CPUs: 1}, Category: category, Weights: Weights{1, 1, 1, 1}}
 }
 
 func matched(name string, settings tuning.Reflective, r Round) []Choice {
@@ -44,7 +44,7 @@ func TestMatchingValueWorkedByHand(t *testing.T) {
 		{[]string{"cost.memory", "0.5"}, Choice{0, 0, "highest matching value (29)"}}, // 12 + 12 + 5
 		{[]string{"cost", "free"}, Choice{0, 1, "highest matching value (25)"}},
 	} {
-		job := Job{Needs: Resources{CPUs: 1, Memory: 30}, Category: GPU, Powered: true, Weights: [Categories]float64{2, 3, 0.5, 1}}
+		job := Job{Needs: Resources{CPUs: 1, Memory: 30}, Category: GPU, Powered: true, Weights: Weights{2, 3, 0.5, 1}}
 		r := Round{Job: job, Tasks: sized(1), Workers: []Worker{machine(200, 50, 1000, c.labels...), machine(100, 100, 400)}}
 		if got := matched("application", tuning.Reflective{}, r); !slices.Equal(got, []Choice{c.want}) {
 			t.Errorf("with the labels %v: got %+v, want %+v", c.labels, got, c.want)

@@ -26,8 +26,7 @@ type Job struct {
 	// its first tasks. PeakMemory is the most that one of those has used.
 	Category   Category
 	PeakMemory int64
-	// Weights is how much each kind of resource matters to it: 1 unless it says otherwise.
-	Weights [Categories]float64
+	Weights    Weights
 	// Sized and Powered are set if it gives its tasks' sizes and powers, and Matched if it
 	// declares a category or weights.
 	Sized, Powered, Matched bool
@@ -36,6 +35,9 @@ type Job struct {
 	// SnapshotEvery is 0 unless its tasks save their progress.
 	SnapshotEvery time.Duration
 }
+
+// Weights say how much each kind of resource matters to a job: 1 unless it says otherwise.
+type Weights struct{ Compute, Memory, Storage, GPU float64 }
 
 // User is what an order sees of a user.
 type User struct {
@@ -60,7 +62,7 @@ type Stint struct {
 type Contest struct {
 	Jobs  []Contender
 	Users []User
-	// CPUs is those of the grid.
+	// CPUs is those that there are to divide: the grid's, less those that no waiting task can use.
 	CPUs int
 	// Draw differs each time, as a seed for lots.
 	Draw uint64
@@ -85,16 +87,16 @@ type Contender struct {
 // Category is a kind of resource, and the workers that are best at it and the jobs that need it most.
 type Category int8
 
-// The categories, and their number.
+// The categories.
 const (
 	Compute Category = iota
 	Memory
 	Storage
 	GPU
-	Categories = 4
+	categories = iota
 )
 
-var categoryNames = [Categories]string{"compute", "memory", "storage", "gpu"}
+var categoryNames = [categories]string{"compute", "memory", "storage", "gpu"}
 
 func (c Category) String() string { return categoryNames[c] }
 
@@ -221,7 +223,7 @@ type Situation struct {
 	// Heterogeneity is the standard deviation of the slots' speeds over their mean, and Spread
 	// the same of the tasks' sizes, as given or as learnt.
 	Heterogeneity, Spread float64
-	// Graph is set if tasks wait for others.
+	// Graph is set if tasks wait for others of their own job, as only those of a simulation can.
 	Graph bool
 	// Forecast is the number of the pool's workers that is expected over the next six hours.
 	// Risk is the mean chance that one leaves during a long task.

@@ -257,3 +257,18 @@ func BenchmarkGridEngineArray(b *testing.B) {
 		g.q("qsub -sync y -cwd -t 1-1000 job.sh")
 	}
 }
+
+func TestUserListNarrowsTheJobsThatAreNamed(t *testing.T) {
+	g := startEngine(t, 0)
+	g.q("for n in a b c; do qsub -N $n -b y true; done; qdel -u user1 2")
+	g.startScript("qdel -u somebody 3").exits(1)
+	equal(t, "the jobs", g.states(), "1 qw; 3 qw")
+	g.startScript("qrsh -w v true").exits(1, "-w v is no option")
+}
+
+func TestProgramWithAnEqualsSignRunsBesideExportedFunctions(t *testing.T) {
+	g := startEngine(t, 1)
+	g.must(os.Symlink("/bin/echo", g.path("rate=1")))
+	g.startScript(`exec bash -c 'f() { :; }; export -f f; qsub -sync y -cwd -o out -V -b y -shell n $PWD/rate=1 ran'`).exits(0)
+	equal(t, "the output", g.read("out"), "ran\n")
+}

@@ -15,7 +15,7 @@ import (
 // earmark reports whether the job is short of anything that is counted.
 func (c *Core) earmark(j *job) (short bool) {
 	k, s := j.class, j.Spec
-	first := slices.IndexFunc(c.workers, func(w *worker) bool { return w.takesWork() && c.suits(j, w) })
+	first := c.firstOfEnough(j)
 	if first < 0 {
 		return false
 	}
@@ -42,6 +42,23 @@ func (c *Core) earmark(j *job) (short bool) {
 		c.earmarks[account{ofResource, r.Name, ""}] += r.Count
 	}
 	return short
+}
+
+// firstOfEnough is the index of the first worker that suits a job, or -1 if too few do for one of its tasks.
+func (c *Core) firstOfEnough(j *job) (first int) {
+	found := 0
+	for i, w := range c.workers {
+		if !w.takesWork() || !c.suits(j, w) {
+			continue
+		}
+		if found++; found == 1 {
+			first = i
+		}
+		if found >= j.Spec.Nodes {
+			return first
+		}
+	}
+	return -1
 }
 
 // earmarkOn keeps resources, and the emptiest GPU, of as many workers as the job could use.

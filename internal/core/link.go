@@ -142,7 +142,7 @@ func (j *job) canResume(stray Stray) bool {
 	if !stray.Counted {
 		attempts--
 	}
-	waits := j.Ready.Contains(stray.Task) || j.Held.Contains(stray.Task) && j.live[stray.Task] == nil
+	waits := j.Ready.Contains(stray.Task) || j.Held.Contains(stray.Task) && j.raceOf(stray.Task) == nil
 	return waits && j.allowance() > 0 && j.Attempts.get(stray.Task) == attempts
 }
 

@@ -158,14 +158,20 @@ func (c *Core) restock(j *job, w *worker, s *stock) {
 	}
 }
 
-// placeNear gives each idle worker the tasks whose own inputs it has.
+// placeNear gives each idle worker, of those that the job likes best, the tasks whose own inputs it has.
 func (c *Core) placeNear(j *job, except *roaring.Bitmap, room roomRule) {
 	if len(j.profile.Inputs.own) == 0 {
 		return
 	}
+	best := 0 // which is above unfit
+	for i := range c.idle.EachSet() {
+		if w := c.workers[i]; j.class.score(w) > best && room(j, w) > 0 {
+			best = j.class.score(w)
+		}
+	}
 	for i := range c.idle.EachSet() {
 		w := c.workers[i]
-		for j.waits() && j.class.score(w) == len(j.class.prefer) && room(j, w) > 0 {
+		for j.waits() && j.class.score(w) == best && room(j, w) > 0 {
 			task, found := c.nearTask(j, w, except)
 			if !found || !j.fits(task, w) {
 				break

@@ -85,7 +85,7 @@ func (c *Core) nextFor(j *job, w *worker) (task uint32, ok bool) {
 	default:
 		task = j.plan.lanes[w].steps[0].task
 	}
-	if !j.Ready.Contains(task) || j.Doubted.Contains(task) || j.wary.Contains(task) || !j.fits(task, w) {
+	if !j.Ready.Contains(task) || j.Doubted.Contains(task) || j.wary.Contains(task) || j.requeued.Contains(task) || !j.fits(task, w) {
 		return 0, false
 	}
 	j.nextPlanned(w, 1, nil)

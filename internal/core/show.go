@@ -3,6 +3,7 @@ package core
 import (
 	"time"
 
+	"sheaf/internal/spec"
 	"sheaf/internal/wire"
 	"sheaf/policy"
 )
@@ -50,10 +51,13 @@ func (j *job) view() policy.Job {
 	s := j.Spec
 	v := policy.Job{
 		ID: j.ID, User: s.Owner, Priority: s.Priority, Deadline: s.Deadline, Turn: j.turn, Needs: s.Run.Needs, MeanDuration: j.Mean, Work: j.profile.total * j.profile.unit,
-		Category: j.category(), PeakMemory: j.use.peak, Weights: [...]float64{1, 1, 1, 1},
+		Category: j.category(), PeakMemory: j.use.peak,
 		Repeatable: s.Repeatable, Sized: j.profile.Sizes != nil, Powered: j.profile.Powers != nil, Matched: s.Category != "" || s.Weights != nil,
 	}
-	if copy(v.Weights[:], s.Weights); v.Work == 0 {
+	w := spec.EvenWeights
+	copy(w[:], s.Weights)
+	v.Weights = policy.Weights{Compute: w[policy.Compute], Memory: w[policy.Memory], Storage: w[policy.Storage], GPU: w[policy.GPU]}
+	if v.Work == 0 {
 		v.Work = float64(j.indices.Count()) * max(s.Run.TimeLimit.Seconds(), 1)
 	}
 	if s.Run.Snapshot != nil {

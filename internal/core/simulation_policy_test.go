@@ -76,10 +76,10 @@ func (w *world) declare(job *spec.Job) {
 	r := w.tune
 	job.MaxWait = pick(r, 0, 0, 0, 0, time.Millisecond, 5*time.Second, math.MaxInt64)
 	if r.IntN(8) == 0 {
-		job.Category = policy.Category(r.IntN(policy.Categories)).String()
+		job.Category = policy.Category(r.IntN(len(spec.EvenWeights))).String()
 	}
 	if r.IntN(8) == 0 {
-		for range policy.Categories {
+		for range len(spec.EvenWeights) {
 			job.Weights = append(job.Weights, float64(r.IntN(4)))
 		}
 	}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -31,11 +32,16 @@ func (t Tally) decrease(task uint32) {
 	}
 }
 
-func (t Tally) reset(task uint32) {
-	for _, level := range t {
+// reset also drops the levels that only this task had reached, which are many if it asked to run again and again.
+func (t *Tally) reset(task uint32) {
+	const usual = 8
+	for _, level := range *t {
 		if !level.CheckedRemove(task) {
-			return
+			break
 		}
+	}
+	for n := len(*t); n > usual && (*t)[n-1].IsEmpty(); n-- {
+		*t = slices.Delete(*t, n-1, n)
 	}
 }
 
@@ -45,7 +51,7 @@ func (t Tally) resetAll(tasks *roaring.Bitmap) {
 	}
 }
 
-// atLeast holds the tasks whose count is n or more. It is nil if none ever was.
+// atLeast holds the tasks whose count is n or more. It may be nil if there are none.
 func (t Tally) atLeast(n int) *roaring.Bitmap {
 	if len(t) < n {
 		return nil

@@ -51,12 +51,31 @@ func (c *call) mentions(args []string) (all []mention, err error) {
 			}
 		}
 	}
+	all = narrow(all)
 	if len(all) == 0 && err == nil {
 		c.printUsage(os.Stderr)
 		c.printf("ERROR! no option argument\n")
 		return nil, exit(1)
 	}
 	return all, err
+}
+
+// narrow has -u stand for all of some users' jobs only if none is named. Otherwise it keeps the named to theirs.
+func narrow(all []mention) []mention {
+	var users []string
+	var named []mention
+	for _, m := range all {
+		if users = append(users, m.users...); m.word != "" {
+			named = append(named, m)
+		}
+	}
+	for i := range named {
+		named[i].users = users
+	}
+	if named == nil {
+		return all
+	}
+	return named
 }
 
 // target is a job to act on, and what the command has to say of it.
@@ -101,11 +120,12 @@ func (c *call) unfinished(t *target) (tasks []client.Task, err error) {
 	return tasks, nil
 }
 
-func (c *call) find(m mention) ([]client.Job, error) {
-	if m.users == nil {
-		return c.grid.Find(c.ctx, m.word)
+func (c *call) find(m mention) (jobs []client.Job, err error) {
+	if m.word == "" {
+		jobs, err = c.grid.Jobs()
+	} else if jobs, err = c.grid.Find(c.ctx, m.word); m.users == nil {
+		return jobs, err
 	}
-	jobs, err := c.grid.Jobs()
 	wanted := c.isAmong(m.users)
 	return slices.DeleteFunc(slices.Clone(jobs), func(job client.Job) bool { return !wanted(job.User) }), err
 }
@@ -121,7 +141,7 @@ type actor struct {
 }
 
 func denied(m mention) string {
-	if m.users != nil {
+	if m.word == "" {
 		return "There is no job registered for the following users: " + strings.Join(m.users, ", ")
 	}
 	return fmt.Sprintf("denied: job %q does not exist", m.word)

@@ -3,9 +3,12 @@ package owner
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
 )
 
 func TestTerminals(t *testing.T) {
@@ -46,5 +49,26 @@ func TestLogind(t *testing.T) {
 		if why, err := desktop(t.Context()); (why != "") != c.inUse || (err != nil) != c.fails {
 			t.Errorf("%+v: got %q, %v", c, why, err)
 		}
+	}
+}
+
+func TestATasksTerminalIsNobodysSign(t *testing.T) {
+	master, tty, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer master.Close()
+	defer tty.Close()
+	sensor := terminals(time.Hour, tty.Name())
+	if why, _ := sensor.Sense(t.Context()); why == "" {
+		t.Error("a new terminal is not noticed")
+	}
+	task := exec.Command("sleep", "60")
+	if task.ExtraFiles = []*os.File{master}; task.Start() != nil {
+		t.Fatal("cannot start a task")
+	}
+	defer func() { _, _ = task.Process.Kill(), task.Wait() }()
+	if why, _ := sensor.Sense(t.Context()); why != "" {
+		t.Error(why)
 	}
 }

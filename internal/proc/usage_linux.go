@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -115,4 +116,16 @@ func exceeds(pids []int, limit int64) bool {
 		}
 	}
 	return total<<10 > limit
+}
+
+// HoldsTerminal reports whether a descendant of this process has the master side of a pseudo-terminal.
+func HoldsTerminal(device string) bool {
+	index, pseudo := strings.CutPrefix(device, "/dev/pts/")
+	return pseudo && slices.ContainsFunc(descendants(os.Getpid()), func(pid int) bool {
+		open, _ := os.ReadDir(procPath(pid, "fd"))
+		return slices.ContainsFunc(open, func(fd os.DirEntry) bool {
+			target, _ := os.Readlink(procPath(pid, "fd/"+fd.Name()))
+			return strings.HasSuffix(target, "/ptmx") && strings.Contains(text(procPath(pid, "fdinfo/"+fd.Name())), "tty-index:\t"+index+"\n")
+		})
+	})
 }

@@ -20,6 +20,9 @@ func cpuOf(pids []int) (total time.Duration) {
 	return total
 }
 
+// HoldsTerminal is false, since only Linux says who has a terminal's master side.
+func HoldsTerminal(string) bool { return false }
+
 func reapedCPU() time.Duration { return 0 }
 
 func exceeds(pids []int, limit int64) bool {

@@ -75,8 +75,9 @@ func Listen(ctx context.Context, connect Connector, patience time.Duration, serv
 			l := newLink(patience)
 			links[session] = l
 			go func() {
-				defer l.Close()
 				serve(l)
+				l.Close()
+				l.dropUnread()
 			}()
 		}
 		return links[session]

@@ -8,6 +8,7 @@ package relay
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -113,6 +114,15 @@ func (l *Link) Close() {
 		}
 	}
 	l.end(ErrClosed)
+}
+
+// dropUnread frees the rest of a link that has ended, and that nobody will read.
+func (l *Link) dropUnread() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range l.lanes {
+		l.lanes[i].in = bytes.Buffer{}
+	}
 }
 
 func (l *Link) end(err error) {

@@ -101,6 +101,10 @@ func batchScript(t Template) ([]Template, error) {
 			return nil, errors.New("with --batch and --shell, the script can have one kind of placeholder, as a word of its own outside quotes; " +
 				"write `for item in {}; do ...; done` to use it otherwise")
 		}
+		if places[0].single {
+			return nil, errors.New("with --batch and --shell, a placeholder is the script's arguments, so it cannot stand in a function, " +
+				"in a redirection, or after `shift` or `set --`: write `for item in {}; do ...; done` first, or pass it to the function")
+		}
 		script.WriteString(`"$@"`)
 		places = places[1:]
 	}

@@ -59,3 +59,6 @@ func ParsePower(text string) (float64, policy.Level, error) {
 	}
 	return 0, 0, fmt.Errorf("%q is not a power: it needs low, medium, high or a number", text)
 }
+
+// EvenWeights are those of a job that gives none, by [policy.Category].
+var EvenWeights = [...]float64{1, 1, 1, 1}

@@ -87,8 +87,8 @@ func NewSignals(stop, suspend, warn string, warnAfter time.Duration) Signals {
 func SignalName(text string) string { return strings.TrimPrefix(strings.ToUpper(text), "SIG") }
 
 func (s Signals) validate() error {
-	for _, name := range []string{strings.TrimSuffix(s.Stop, "KILL"), s.Suspend, s.Warn} {
-		if name != "" && !slices.Contains(SnapshotSignals, name) {
+	for i, name := range []string{s.Stop, s.Suspend, s.Warn} {
+		if name != "" && (i > 0 || name != "KILL") && !slices.Contains(SnapshotSignals, name) {
 			return fmt.Errorf("a signal is %q, and must be one of %s, or for stopping KILL", name, strings.Join(SnapshotSignals, ", "))
 		}
 	}

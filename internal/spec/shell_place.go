@@ -37,7 +37,8 @@ type place struct {
 	depth    int
 	quoting  quoting
 	escaped  bool
-	inScript bool // inside the script of an inner shell
+	inScript bool // inside the script of an inner shell, of eval or of trap
+	single   bool // where "$@" would not be the script's arguments, each by itself
 }
 
 // locate parses the script and finds the place of each placeholder.
@@ -139,25 +140,50 @@ func classify(node syntax.Node, places []place) (depth int) {
 		}
 	case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop:
 		mark(n, arithmetic)
+	case *syntax.FuncDecl:
+		markSingle(within(n, places))
 	case *syntax.Redirect:
+		markSingle(within(n.Word, places))
 		if n.Hdoc != nil && n.Word.Lit() != "" && !strings.Contains(n.Word.Lit(), `\`) {
 			mark(n.Hdoc, doubleQuoted)
 		} else if n.Hdoc != nil {
 			mark(n.Hdoc, verbatim)
 		}
 	case *syntax.CallExpr:
-		words := make([]string, len(n.Args))
-		for i, word := range n.Args {
-			words[i] = word.Lit()
-		}
-		if script := scriptArgument(words); script > 0 && script < len(words) {
-			inside := within(n.Args[script], places)
-			for i := range inside {
-				inside[i].inScript = true
-			}
-		}
+		classifyCall(n, places)
 	}
 	return depth
+}
+
+// classifyCall marks the places that a command reads as shell again, or whose arguments it replaces.
+func classifyCall(n *syntax.CallExpr, places []place) {
+	words := make([]string, len(n.Args))
+	for i, word := range n.Args {
+		words[i] = word.Lit()
+	}
+	var scripts []*syntax.Word
+	switch script := scriptArgument(words); {
+	case len(words) == 0:
+	case words[0] == "eval", words[0] == "trap":
+		scripts = n.Args
+	case words[0] == "shift", words[0] == "set" && len(words) > 1 && (slices.Contains(words, "--") || strings.IndexAny(words[1], "-+") != 0):
+		markSingle(places[firstAt(n.End(), places):])
+	case script > 0 && script < len(words):
+		scripts = n.Args[script : script+1]
+	}
+	for _, word := range scripts {
+		inside := within(word, places)
+		for i := range inside {
+			inside[i].inScript = true
+		}
+	}
+}
+
+// markSingle marks only the first, since one is enough for a refusal.
+func markSingle(places []place) {
+	if len(places) > 0 {
+		places[0].single = true
+	}
 }
 
 var (
@@ -187,9 +213,10 @@ func numericOperands(node syntax.Node) []syntax.Node {
 }
 
 func within(node syntax.Node, places []place) []place {
-	find := func(pos syntax.Pos) int {
-		i, _ := slices.BinarySearchFunc(places, int(pos.Offset()), func(p place, offset int) int { return p.offset - offset })
-		return i
-	}
-	return places[find(node.Pos()):find(node.End())]
+	return places[firstAt(node.Pos(), places):firstAt(node.End(), places)]
+}
+
+func firstAt(pos syntax.Pos, places []place) int {
+	i, _ := slices.BinarySearchFunc(places, int(pos.Offset()), func(p place, offset int) int { return p.offset - offset })
+	return i
 }

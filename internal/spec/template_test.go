@@ -59,6 +59,9 @@ func TestWarnings(t *testing.T) {
 	}{
 		{[]string{"env", "/bin/bash", "-ec", "echo {}"}, false, list, "run as code"},
 		{[]string{"sh -c 'echo {}'"}, true, list, "run as code"},
+		{[]string{"trap 'rm {}' EXIT"}, true, list, "run as code"},
+		{[]string{"eval echo {}"}, true, list, "run as code"},
+		{[]string{`f={}; trap 'rm "$f"' EXIT`}, true, list, ""},
 		{[]string{"true"}, false, list, "no placeholder"},
 		{[]string{"sh", "-c", `echo "$1"`, "sh", "{}"}, false, list, ""},
 		{[]string{"sh", "-c", "echo {}"}, false, Sources{{Range: &Range{1, 2, 1}}}, ""},

@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	"sheaf/client"
+	"sheaf/internal/match"
+	"sheaf/internal/wire"
+	"sheaf/policy"
 )
 
 // This file turns -l, -q and -pe into what a job asks of Sheaf.
@@ -217,13 +220,7 @@ func (n *needs) divide(g *Grid, r *Request) error {
 	if len(ranges) == 1 && ranges[0].Count() == 1 && !Spans(r.PE) {
 		return nil
 	}
-	workers, err := g.Workers()
-	var sizes []int
-	for _, w := range workers {
-		if w.State != "lost" {
-			sizes = append(sizes, w.Slots)
-		}
-	}
+	sizes, err := n.sizes(g)
 	if slices.SortFunc(sizes, func(a, b int) int { return b - a }); !Spans(r.PE) {
 		sizes = sizes[:min(len(sizes), 1)]
 	}
@@ -244,6 +241,24 @@ func (n *needs) divide(g *Grid, r *Request) error {
 			r.Slots, max(n.CPUs*3/4, 1), n.CPUs)
 	}
 	return err
+}
+
+// sizes has the slots of each worker that takes work, or will when its owner leaves, and that meets the hard wishes.
+func (n *needs) sizes(g *Grid) (sizes []int, _ error) {
+	workers, err := g.Workers()
+	if err != nil {
+		return nil, err
+	}
+	conditions, err := match.Compile(n.Require)
+	for _, w := range workers {
+		machine := wire.Machine{Hostname: w.Hostname, OS: w.OS, Arch: w.Arch, Cores: w.Cores, Labels: w.Labels, Capacity: policy.Resources{CPUs: w.Slots, Memory: w.Memory}}
+		facts := match.FactsOf(w.Name, &machine, wire.Vitals{})
+		serves := n.Queues == nil || w.Queues == nil || slices.ContainsFunc(w.Queues, func(q string) bool { return slices.Contains(n.Queues, q) })
+		if (w.State == "ready" || w.State == "owner") && serves && !slices.ContainsFunc(conditions, func(c match.Condition) bool { return !c.Holds(facts) }) {
+			sizes = append(sizes, w.Slots)
+		}
+	}
+	return sizes, err
 }
 
 // limits is the shell's commands that enforce the limits of each process.

@@ -129,6 +129,9 @@ func (r *Request) starter(env []string, interactive bool) string {
 	// Some shells drop variables with other names, such as the functions that bash exports for `module`.
 	if odd := slices.DeleteFunc(slices.Clone(env), shellName.MatchString); len(odd) > 0 {
 		s.WriteString("/usr/bin/env -- " + quoteAll(odd) + " ")
+		if strings.Contains(program, "=") { // env would take it for one more variable
+			s.WriteString("/usr/bin/nice -n 0 ")
+		}
 	}
 	if s.WriteString(program + " " + rest); r.Stdin != "" {
 		s.WriteString(" <" + r.input())

@@ -39,7 +39,7 @@ func (b *Builder) setHints(job *spec.Job, r *client.JobSpec) (err error) {
 			return fmt.Errorf("the weight %s=%g must be of %s, and from 0 to %d", name, weight, categories, int(maxWeight))
 		}
 		if job.Weights == nil {
-			job.Weights = slices.Repeat([]float64{1}, policy.Categories)
+			job.Weights = slices.Clone(spec.EvenWeights[:])
 		}
 		job.Weights[kind] = r.Weights[name]
 	}

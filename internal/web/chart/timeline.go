@@ -31,7 +31,6 @@ type Timeline struct {
 	// Key has the kinds that occur, and Earlier is set if the job has attempts that are not shown.
 	Key     []Kind
 	Earlier bool
-	Shown   int
 }
 
 // Band is one worker's lanes. Name is empty if there is no room for it.
@@ -91,7 +90,7 @@ func Lanes(job int64, timeline *clientx.Timeline) *Timeline {
 		}
 	}
 	lanes, counts := assignLanes(spans)
-	t := &Timeline{X: f.clockTicks(), Earlier: timeline.Earlier, Shown: len(spans)}
+	t := &Timeline{X: f.clockTicks(), Earlier: timeline.Earlier}
 	lane, tops := t.stackWorkers(counts)
 	seen, stopped := map[string]bool{}, map[int64]Bar{}
 	for i, s := range spans {
