@@ -223,7 +223,7 @@ type Task struct {
 	Ended    time.Time `json:"ended,omitzero"`
 	Duration Seconds   `json:"duration,omitempty"`
 	CPUUsed  Seconds   `json:"cpu_used,omitempty"`
-	// PeakMemory is in bytes.
+	// PeakMemory is the most bytes that one of its processes took.
 	PeakMemory int64 `json:"peak_memory,omitempty"`
 	// Batch is the number of tasks in the attempt, if there were several. They share its duration
 	// evenly, and the first has its logs.

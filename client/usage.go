@@ -80,7 +80,7 @@ type Usage struct {
 	CPUUsed     Seconds `json:"cpu_used"`
 	CPUMeasured Seconds `json:"cpu_measured"`
 	GPUReserved Seconds `json:"gpu_reserved"`
-	// MemoryReserved is in bytes times seconds. PeakMemory is the most bytes that one attempt took.
+	// MemoryReserved is in bytes times seconds. PeakMemory is the most bytes that one process took.
 	MemoryReserved float64 `json:"memory_reserved"`
 	PeakMemory     int64   `json:"peak_memory"`
 }

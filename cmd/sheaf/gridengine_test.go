@@ -262,7 +262,8 @@ func TestUserListNarrowsTheJobsThatAreNamed(t *testing.T) {
 	g := startEngine(t, 0)
 	g.q("for n in a b c; do qsub -N $n -b y true; done; qdel -u user1 2")
 	g.startScript("qdel -u somebody 3").exits(1)
-	equal(t, "the jobs", g.states(), "1 qw; 3 qw")
+	g.q("qsub -t 1-2 -b y true; qdel 4 -u '*' -t 2")
+	equal(t, "the jobs", g.states(), "1 qw; 3 qw; 4 qw 1")
 	g.startScript("qrsh -w v true").exits(1, "-w v is no option")
 }
 

@@ -159,7 +159,7 @@ func (s *Server) Disconnect(worker string) {
 	}
 }
 
-// Subjects lists what is listened to in the workers' account.
+// Subjects lists what is listened to in the workers' account, so that tests can try each.
 func (s *Server) Subjects() (subjects []string, err error) {
 	all, err := s.nats.Subsz(&natsd.SubszOptions{Subscriptions: true, Account: s.workers.Name, Limit: math.MaxInt32})
 	if err != nil {

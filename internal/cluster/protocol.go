@@ -58,7 +58,7 @@ type SetupChange struct {
 
 // To applies the change.
 func (c SetupChange) To(s Setup) Setup {
-	if c.Policy != "" { // which may bring its own order
+	if c.Policy != "" && c.Policy != s.Policy { // which may bring its own order
 		s.Policy, s.Order = c.Policy, ""
 	}
 	if s.Keep, s.Order = cmp.Or(c.Keep, s.Keep), cmp.Or(c.Order, s.Order); c.ApproveWorkers != nil {

@@ -325,6 +325,7 @@ func (j *job) charge(task uint32, charge Charge) {
 		j.Checked.Add(task)
 	case Requeue:
 		j.requeued.Add(task)
+		j.clearBlame(task) // or it would be placed apart, ahead of the others
 	case Halt:
 		j.Held.Add(task)
 		j.Halted.Add(task)

@@ -43,7 +43,8 @@ func (c *Core) placeGangs(j *job) {
 				workers = append(workers, w)
 			}
 		}
-		task := j.firstInLine(nil, nil, 0)
+		j.renewTurns()
+		task := j.firstInLine(nil, &j.requeued, 0)
 		workers = slices.DeleteFunc(workers, func(w *worker) bool { return !j.fits(task, w) })
 		// The slowest sets the pace. Among equals the fullest go first, which leaves room for other wide tasks.
 		slices.SortStableFunc(workers, func(a, b *worker) int {
@@ -163,6 +164,13 @@ func (c *Core) takeResult(a *attempt, result wire.Result) (done bool) {
 	return false
 }
 
+// endWithFailure acts on the result that takeResult has put off.
+func (c *Core) endWithFailure(leader *attempt) {
+	if c.end(leader, *leader.failure, false); leader.worker.linked {
+		c.ordersFor(leader.worker).Done = append(c.ordersFor(leader.worker).Done, leader.Attempt)
+	}
+}
+
 // concludeGang is the part of conclude that comes before the fact.
 func (c *Core) concludeGang(a *attempt, f *Ended) {
 	r := &f.Result
@@ -195,9 +203,7 @@ func (c *Core) disband(a *attempt, f *Ended, members []*attempt) {
 	switch leader := c.attempts.get(a.Leader); {
 	case leader == nil:
 	case leader.failure != nil && (leader.Breach != nil || c.members(leader) == nil):
-		if c.end(leader, *leader.failure, false); leader.worker.linked {
-			c.ordersFor(leader.worker).Done = append(c.ordersFor(leader.worker).Done, leader.Attempt)
-		}
+		c.endWithFailure(leader)
 	default:
 		c.restrain(leader)
 	}

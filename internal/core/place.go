@@ -97,12 +97,16 @@ func (c *Core) consult(j *job) {
 }
 
 // placeOthersFirst keeps tasks that ask to run again from starving the rest, for which they may be waiting.
-// Once all the rest have had a turn, so may they.
 func (c *Core) placeOthersFirst(j *job, apart *roaring.Bitmap, room roomRule) {
+	if j.renewTurns(); !j.requeued.IsEmpty() {
+		c.offer(j, nil, roaring.Or(&j.requeued, cmp.Or(apart, roaring.New())), room)
+	}
+}
+
+// renewTurns gives the tasks that asked to run again their turn, once all the rest have had one.
+func (j *job) renewTurns() {
 	if j.Ready.AndCardinality(&j.requeued) == j.Ready.GetCardinality() {
 		j.requeued.Clear()
-	} else {
-		c.offer(j, nil, roaring.Or(&j.requeued, cmp.Or(apart, roaring.New())), room)
 	}
 }
 

@@ -141,6 +141,8 @@ func (c *Core) change(j *job, action Action, tasks *roaring.Bitmap, whole bool) 
 		case !a.among(tasks) || a.Dropped:
 		case a.Doomed && !a.worker.Connected:
 			c.lose(a, "its worker was lost", false)
+		case a.Doomed && a.failure != nil: // it waits for a member, and its worker has nothing more to say
+			c.endWithFailure(a)
 		case action == Suspend:
 			c.tellFrozen(a)
 			fallthrough

@@ -21,7 +21,7 @@ type Evaluation struct {
 	// percentage error, and count only toward RMSE.
 	Periods int `json:"periods"`
 	Empty   int `json:"empty_periods"`
-	// MAPE is the mean absolute error, in percent of the actual share. RMSE is in shares of the pool.
+	// MAPE is the mean absolute error, in percent of the actual share. RMSE is in percent of the pool.
 	MAPE map[string]float64 `json:"mape"`
 	RMSE map[string]float64 `json:"rmse"`
 	// Weights are the forecasters' shares in auto at the end.
@@ -126,7 +126,7 @@ func (e *Evaluation) score(name string, actual, forecast []float64) {
 			e.Empty++
 		}
 	}
-	if e.RMSE[name] = math.Sqrt(squares/float64(e.Periods)) / float64(e.Workers); e.Empty < e.Periods {
+	if e.RMSE[name] = 100 * math.Sqrt(squares/float64(e.Periods)) / float64(e.Workers); e.Empty < e.Periods {
 		e.MAPE[name] = 100 * relative / float64(e.Periods-e.Empty)
 	}
 }

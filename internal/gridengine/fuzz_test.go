@@ -40,7 +40,7 @@ func FuzzArguments(f *testing.F) {
 		}
 		mentions, ok := fuzztest.Parse(t, line, func(line string) ([]mention, error) { return c.mentions(strings.Fields(line)) })
 		for i := 0; ok && i < len(mentions); i++ {
-			if m := mentions[i]; (m.word == "") == (m.users == nil) || m.tasks != nil && !m.tasks.Has(m.tasks.First) {
+			if m := mentions[i]; m.word == "" && m.users == nil || m.tasks != nil && !m.tasks.Has(m.tasks.First) {
 				t.Fatalf("%q mentions %+v", line, m)
 			}
 		}

@@ -41,7 +41,8 @@ func (c *call) qrsh(args []string) error {
 		return err
 	} else if r.Inherit {
 		return c.launch(r)
-	} else if r.Validate == "v" || r.Validate == "p" {
+	}
+	if r.Validate == "v" || r.Validate == "p" {
 		return c.misuse("-w %s is no option of %s", r.Validate, c.name)
 	}
 	if err := c.connect(); err != nil {

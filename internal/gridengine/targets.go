@@ -63,14 +63,17 @@ func (c *call) mentions(args []string) (all []mention, err error) {
 // narrow has -u stand for all of some users' jobs only if none is named. Otherwise it keeps the named to theirs.
 func narrow(all []mention) []mention {
 	var users []string
+	var tasks *request.Range
 	var named []mention
 	for _, m := range all {
 		if users = append(users, m.users...); m.word != "" {
 			named = append(named, m)
+		} else {
+			tasks = cmp.Or(m.tasks, tasks)
 		}
 	}
 	for i := range named {
-		named[i].users = users
+		named[i].users, named[i].tasks = users, cmp.Or(named[i].tasks, tasks)
 	}
 	if named == nil {
 		return all

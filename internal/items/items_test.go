@@ -67,6 +67,7 @@ func TestTableLayouts(t *testing.T) {
 		{"Made by,Ann,\na,b,c\n1,2,3\n", "a", [][]string{{"a", "b", "c"}, {"1", "2", "3"}}},
 		{"Made by,Ann\na,b\n1,2\n", "a b", [][]string{{"a", "b"}, {"1", "2"}}},
 		{"a,b\n\"x\n\"\"y\"\"\",5\"\n 1,\xff\n", "a", [][]string{{"a", "b"}, {"x\n\"y\"", `5"`}, {" 1", "\xff"}}},
+		{"Samples,\nfile,note\na,x\nb,\n", "", [][]string{{"file", "note"}, {"a", "x"}, {"b", ""}}},
 		// pandas and R leave the column of row numbers without a name.
 		{",name\n0,a\n1,b\n", "", [][]string{{"", "name"}, {"0", "a"}, {"1", "b"}}},
 		// A value that equals a missing column's name must not turn its row into the header.

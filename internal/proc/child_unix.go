@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"os/exec"
@@ -19,13 +20,26 @@ func StartChild(args []string, attr *os.ProcAttr) (*os.Process, *Exit) {
 	if err == nil || errors.Is(err, exec.ErrDot) {
 		child, err = whenClosed(func() (*os.Process, error) { return os.StartProcess(file, args, attr) })
 	}
-	if errors.Is(err, syscall.ENOEXEC) {
+	if errors.Is(err, syscall.ENOEXEC) && isScript(file) {
 		child, err = os.StartProcess("/bin/sh", append([]string{"sh", file}, args[1:]...), attr)
 	}
 	if err != nil {
 		return nil, startFailure(&Command{Args: args, Dir: "."}, err)
 	}
 	return child, nil
+}
+
+// isScript tells one without a #! line, which POSIX gives to the shell, from a program for another kind of machine.
+func isScript(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return true // of which the shell will complain
+	}
+	defer f.Close()
+	start := make([]byte, 128)
+	n, _ := f.Read(start)
+	line, _, _ := bytes.Cut(start[:n], []byte{'\n'})
+	return !bytes.Contains(line, []byte{0})
 }
 
 // WaitChild returns the code and the signal with which such a command ended.

@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"io"
+	"os"
 	"strings"
 	"testing"
 )
@@ -37,5 +38,16 @@ func TestCommandsStreamsBlock(t *testing.T) {
 	_, err := newPool(t).Run(t.Context(), command(t.TempDir(), "sh", "-c", script), [2]io.Writer{&out, &out})
 	if err != nil || out.String() != "0\n0\n0\n" {
 		t.Errorf("O_NONBLOCK is %q: %v", &out, err)
+	}
+}
+
+func TestProgramForAnotherMachineIsNoScript(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(dir+"/foreign", []byte("\xcf\xfa\xed\xfe\x0c\x00\x00\x01\nexit 0\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	exit, err := newPool(t).Run(t.Context(), command(dir, "./foreign"), [2]io.Writer{io.Discard, io.Discard})
+	if err != nil || exit.Code != 126 || !strings.Contains(exit.StartError, "exec format error") {
+		t.Errorf("got %+v, %v", exit, err)
 	}
 }

@@ -39,8 +39,7 @@ func startTree(c *Command, stdout, stderr *os.File) (*tree, error) {
 	attr.Sys.Credential = c.Account.credential()
 	c.Account.lend(stdout, stderr)
 	pid, err := whenClosed(func() (int, error) { return syscall.ForkExec(file, c.Args, attr) })
-	if errors.Is(err, syscall.ENOEXEC) {
-		// A script without a #! line, which POSIX gives to the shell.
+	if errors.Is(err, syscall.ENOEXEC) && isScript(file) {
 		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", file}, c.Args[1:]...), attr)
 	}
 	t := &tree{root: pid}

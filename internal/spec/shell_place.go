@@ -70,6 +70,7 @@ func locate(t Template) ([]place, error) {
 	if tooDeep {
 		return nil, fmt.Errorf("a placeholder stands inside over %d levels of quoting: put the script in a file", maxQuoteDepth)
 	}
+	markSingle(file, places)
 	return places, nil
 }
 
@@ -140,10 +141,7 @@ func classify(node syntax.Node, places []place) (depth int) {
 		}
 	case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop:
 		mark(n, arithmetic)
-	case *syntax.FuncDecl:
-		markSingle(within(n, places))
 	case *syntax.Redirect:
-		markSingle(within(n.Word, places))
 		if n.Hdoc != nil && n.Word.Lit() != "" && !strings.Contains(n.Word.Lit(), `\`) {
 			mark(n.Hdoc, doubleQuoted)
 		} else if n.Hdoc != nil {
@@ -155,19 +153,14 @@ func classify(node syntax.Node, places []place) (depth int) {
 	return depth
 }
 
-// classifyCall marks the places that a command reads as shell again, or whose arguments it replaces.
+// classifyCall marks the places that a command reads as shell again.
 func classifyCall(n *syntax.CallExpr, places []place) {
-	words := make([]string, len(n.Args))
-	for i, word := range n.Args {
-		words[i] = word.Lit()
-	}
+	words := literals(n)
 	var scripts []*syntax.Word
 	switch script := scriptArgument(words); {
 	case len(words) == 0:
 	case words[0] == "eval", words[0] == "trap":
 		scripts = n.Args
-	case words[0] == "shift", words[0] == "set" && len(words) > 1 && (slices.Contains(words, "--") || strings.IndexAny(words[1], "-+") != 0):
-		markSingle(places[firstAt(n.End(), places):])
 	case script > 0 && script < len(words):
 		scripts = n.Args[script : script+1]
 	}
@@ -179,11 +172,36 @@ func classifyCall(n *syntax.CallExpr, places []place) {
 	}
 }
 
-// markSingle marks only the first, since one is enough for a refusal.
-func markSingle(places []place) {
-	if len(places) > 0 {
-		places[0].single = true
+// markSingle marks places where "$@" would not do. One of a stretch is enough for a refusal.
+func markSingle(file *syntax.File, places []place) {
+	mark := func(some []place) {
+		if len(some) > 0 {
+			some[0].single = true
+		}
 	}
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch n := node.(type) {
+		case *syntax.FuncDecl: // which has arguments of its own
+			mark(within(n, places))
+			return false
+		case *syntax.Redirect:
+			mark(within(n.Word, places))
+		case *syntax.CallExpr:
+			if w := literals(n); len(w) > 0 && w[0] == "shift" || len(w) > 1 && w[0] == "set" && (slices.Contains(w, "--") || strings.IndexAny(w[1], "-+") != 0) {
+				mark(places[firstAt(n.End(), places):])
+			}
+		}
+		return true
+	})
+}
+
+// literals has a command's words, of which any that is not plain is empty.
+func literals(n *syntax.CallExpr) []string {
+	words := make([]string, len(n.Args))
+	for i, word := range n.Args {
+		words[i] = word.Lit()
+	}
+	return words
 }
 
 var (

@@ -129,7 +129,7 @@ func BenchmarkCompile(b *testing.B) {
 func TestBatchScriptKeepsItsArguments(t *testing.T) {
 	for script, refused := range map[string]bool{
 		"go() { for f in {}; do :; done; }; go": true, "set -- -v; echo {}": true, "shift; echo {}": true, "echo hi > {}": true,
-		`go() { echo "$@"; }; go {} >log`: false, "set -eu -o noglob; echo {}": false, `set -- -v {}; shift; echo "$@"`: false,
+		`go() { shift; echo "$@"; }; go x {} >log`: false, "set -eu -o noglob; echo {}": false, `set -- -v {}; shift; echo "$@"`: false,
 	} {
 		if _, err := CompileBatch([]string{script}, true, list); (err != nil) != refused {
 			t.Errorf("%s: %v", script, err)

@@ -87,12 +87,14 @@ func (f *labFlags) trials(study *scenario.Study, named []string) (trials []trial
 			}
 		}
 	}
+	// A policy that all cases share is for `lab simulate`, if the scenario also lists some to compare.
+	varies := slices.ContainsFunc(study.Cases, func(c *scenario.Case) bool { return c.Policy != study.Cases[0].Policy })
 	for _, c := range study.Cases {
 		names := usualRivals
 		switch {
 		case len(named) > 0:
 			names = named
-		case c.Policy != "":
+		case c.Policy != "" && (varies || len(study.Policies) == 0):
 			names = []string{c.Policy}
 		case len(study.Policies) > 0:
 			names = study.Policies

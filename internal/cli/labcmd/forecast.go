@@ -82,7 +82,7 @@ func (a *app) printScores(e *forecast.Evaluation) {
 	for _, name := range slices.SortedFunc(maps.Keys(e.RMSE), func(a, b string) int {
 		return cmp.Or(cmp.Compare(e.MAPE[a], e.MAPE[b]), cmp.Compare(e.RMSE[a], e.RMSE[b]), cmp.Compare(a, b))
 	}) {
-		table.Row(name, percent(e.MAPE, name, "%.2f%%", 1), percent(e.RMSE, name, "%.2f%%", 100), percent(e.Weights, name, "%.0f%%", 100))
+		table.Row(name, percent(e.MAPE, name, "%.2f%%", 1), percent(e.RMSE, name, "%.2f%%", 1), percent(e.Weights, name, "%.0f%%", 100))
 	}
 	table.End()
 }

@@ -24,13 +24,15 @@ type needs struct {
 	client.JobSpec
 	// numbers has the values of the resources that are numbers, but for those that are unlimited.
 	numbers map[string]int64
+	// gridWide has those of its Resources that no worker holds.
+	gridWide map[string]bool
 }
 
 func (n *needs) slots() int64 { return int64(n.CPUs * max(n.Nodes, 1)) }
 
 func (r *Request) needs(g *Grid) (*needs, error) {
-	n := &needs{JobSpec: client.JobSpec{Require: []string{`os != "windows"`}}, numbers: map[string]int64{}}
-	if err := cmp.Or(n.wish(g, &r.Hard, true), n.wish(g, &r.Soft, false), n.divide(g, r)); err != nil {
+	n := &needs{JobSpec: client.JobSpec{Require: []string{`os != "windows"`}}, numbers: map[string]int64{}, gridWide: map[string]bool{}}
+	if err := cmp.Or(n.wish(g, &r.Hard, true), n.wish(g, &r.Soft, false)); err != nil {
 		return nil, err
 	}
 	for _, c := range Complexes {
@@ -45,7 +47,7 @@ func (r *Request) needs(g *Grid) (*needs, error) {
 	if soft := client.Seconds(n.numbers["s_rt"]); soft > 0 && (soft < n.TimeLimit || n.TimeLimit == 0) {
 		n.Signals.Warn, n.Signals.WarnAfter, n.TimeLimit = "USR1", soft, min(soft+softGrace, cmp.Or(n.TimeLimit, soft+softGrace))
 	}
-	return n, nil
+	return n, n.divide(g, r)
 }
 
 // wish takes hard wishes, or soft ones. Of those only conditions on a worker count.
@@ -108,7 +110,8 @@ func (n *needs) takeOwn(g *Grid, r Resource, hard bool) (string, error) {
 	counted, err := g.Resources()
 	if err != nil {
 		return "", err
-	} else if slices.ContainsFunc(counted, func(c client.Resource) bool { return c.Name == r.Name }) {
+	} else if i := slices.IndexFunc(counted, func(c client.Resource) bool { return c.Name == r.Name }); i >= 0 {
+		n.gridWide[r.Name] = counted[i].GridWide
 		count, err := r.Number()
 		if hard && count > 0 {
 			if n.Resources == nil {
@@ -243,7 +246,8 @@ func (n *needs) divide(g *Grid, r *Request) error {
 	return err
 }
 
-// sizes has the slots of each worker that takes work, or will when its owner leaves, and that meets the hard wishes.
+// sizes has the slots of each worker that meets the hard wishes. One that takes no work just now counts,
+// since a job keeps the shape that it is given.
 func (n *needs) sizes(g *Grid) (sizes []int, _ error) {
 	workers, err := g.Workers()
 	if err != nil {
@@ -254,11 +258,21 @@ func (n *needs) sizes(g *Grid) (sizes []int, _ error) {
 		machine := wire.Machine{Hostname: w.Hostname, OS: w.OS, Arch: w.Arch, Cores: w.Cores, Labels: w.Labels, Capacity: policy.Resources{CPUs: w.Slots, Memory: w.Memory}}
 		facts := match.FactsOf(w.Name, &machine, wire.Vitals{})
 		serves := n.Queues == nil || w.Queues == nil || slices.ContainsFunc(w.Queues, func(q string) bool { return slices.Contains(n.Queues, q) })
-		if (w.State == "ready" || w.State == "owner") && serves && !slices.ContainsFunc(conditions, func(c match.Condition) bool { return !c.Holds(facts) }) {
+		if w.State != "lost" && serves && n.fitsOn(&w) && !slices.ContainsFunc(conditions, func(c match.Condition) bool { return !c.Holds(facts) }) {
 			sizes = append(sizes, w.Slots)
 		}
 	}
 	return sizes, err
+}
+
+// fitsOn goes by GPUs, memory, and countable resources.
+func (n *needs) fitsOn(w *client.Worker) bool {
+	for name, count := range n.Resources {
+		if w.Resources[name] < count && !n.gridWide[name] {
+			return false
+		}
+	}
+	return float64(w.GPUs) >= n.GPUs && w.Memory >= n.Memory
 }
 
 // limits is the shell's commands that enforce the limits of each process.

@@ -33,7 +33,7 @@ func load(t *testing.T, options, script string) (*Request, error) {
 func fixed(slots ...int) *Grid {
 	var workers []client.Worker
 	for i, n := range slots {
-		workers = append(workers, client.Worker{Name: fmt.Sprint("w", i), State: "ready", Slots: n, Groups: []string{fmt.Sprint("g", i%2)}})
+		workers = append(workers, client.Worker{Name: fmt.Sprint("w", i), Slots: n, Memory: 4 << 30, GPUs: 1 - i%2, Groups: []string{fmt.Sprint("g", i%2)}})
 	}
 	return &Grid{
 		Workers: func() ([]client.Worker, error) { return workers, nil },
@@ -115,6 +115,7 @@ func TestNeeds(t *testing.T) {
 		"-pe smp 2- -q *.q":                          "8×0 0 0s [short gpu.q]",
 		"-pe smp 16-32 -q absent.q":                  "16×0 0 0s []",
 		"-pe smp 1-8 -l h=w0":                        "4×0 0 0s []",
+		"-pe smp 1-8 -l gpu=1":                       "4×0 0 0s []",
 		"-pe mpi 8":                                  "8×0 0 0s []",
 		"-pe openmpi 12 -l q=gpu.q":                  "4×3 0 0s [gpu.q]",
 		"-pe orte 1-11":                              "3×3 0 0s []",

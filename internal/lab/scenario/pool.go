@@ -53,12 +53,12 @@ func ofAvailability(t *traces.Availability) *workers {
 
 func readWorkers(v value, name string, inputs inputs) *workers {
 	v.allow("name", "count", "speeds", "availability", "first", "slots", "speed", "benchmark", "vary",
-		"memory", "cache", "load", "labels", "resources", "churn", "hours", "jitter", "notice", "owner", "link", "listen", "input-cache", "cached")
+		"memory", "cpu-cache", "load", "labels", "resources", "churn", "hours", "jitter", "notice", "owner", "link", "listen", "input-cache", "cached")
 	g := readMachines(v, name)
 	g.name = name
 	g.slots = v.get("slots").whole(1, traces.MaxCPUs)
 	g.speed, g.benchmark = v.get("speed").distribution(speed), v.get("benchmark").distribution(speed)
-	g.memory, g.cache = v.get("memory").distribution(size), v.get("cache").distribution(size)
+	g.memory, g.cache = v.get("memory").distribution(size), v.get("cpu-cache").distribution(size)
 	g.load = v.get("load").distribution(plain)
 	g.link, g.inputCache = v.get("link").distribution(rate), v.get("input-cache").distribution(space)
 	g.cached, g.noListen = inputs.list(v.get("cached")), v.get("listen").off()
@@ -113,16 +113,16 @@ func readMachines(v value, name string) *workers {
 }
 
 func (g *workers) readOwner(v value) {
-	v.allow("present", "away", "hours", "jitter", "reaction", "patience", "share")
+	v.allow("present", "away", "hours", "jitter", "reaction", "suspend-for", "share")
 	if g.present = readHours(v); !g.present.given() || v.get("present").given() || v.get("away").given() {
 		g.present.there, g.present.gone, g.present.late = v.need("present").stretch(), v.need("away").stretch(), true
 	}
 	reaction := v.get("reaction").word(string(model.Migrate), string(model.Suspend), string(model.Background))
 	g.owner = model.Owner{
 		Reaction: cmp.Or(model.Reaction(reaction), model.Migrate), Default: reaction == "",
-		Patience: v.get("patience").in(seconds), Share: v.get("share").in(share),
+		Patience: v.get("suspend-for").in(seconds), Share: v.get("share").in(share),
 	}
-	v.usedIf("patience", g.owner.Reaction == model.Suspend || reaction == "" && v.l.orders(model.Suspend), "the reaction is suspend")
+	v.usedIf("suspend-for", g.owner.Reaction == model.Suspend || reaction == "" && v.l.orders(model.Suspend), "the reaction is suspend")
 	v.usedIf("share", g.owner.Reaction == model.Background || reaction == "" && v.l.orders(model.Background), "the reaction is background")
 	if g.owner.Reaction == model.Background {
 		v.need("share")
@@ -147,7 +147,7 @@ func (g *workers) changes() float64 {
 func (g *workers) build(machines []model.Machine, seed uint64) []model.Machine {
 	group := source{seed, "workers " + g.name}
 	speed, benchmark := g.speed.draws(group, "speed"), g.benchmark.draws(group, "benchmark")
-	memory, cache, load := g.memory.draws(group, "memory"), g.cache.draws(group, "cache"), g.load.draws(group, "load")
+	memory, cache, load := g.memory.draws(group, "memory"), g.cache.draws(group, "cpu-cache"), g.load.draws(group, "load")
 	link, inputCache := g.link.draws(group, "link"), g.inputCache.draws(group, "input-cache")
 	for i := range g.count {
 		m := g.machine(i)

@@ -55,7 +55,7 @@ func TestBadScenariosAreRefusedInPlainWords(t *testing.T) {
 		{pool("hours: 8-18"), "a part of the day"},
 		{pool("hours: 08:00-09:00, jitter: 30m"), "less than half"},
 		{pool("notice: 1"), "needs workers that leave"},
-		{pool("owner: {hours: 08:00-09:00, patience: 1m}"), "patience has no effect unless the reaction is suspend"},
+		{pool("owner: {hours: 08:00-09:00, suspend-for: 1m}"), "suspend-for has no effect unless the reaction is suspend"},
 		{job("size: 1"), `line 2: a group of jobs has no key "size"`},
 		{job("tasks: 1"), "needs one of the keys"},
 		{job("length: gauss(1, 2)"), "the distributions are"},

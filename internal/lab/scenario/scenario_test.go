@@ -85,7 +85,7 @@ replicate: off
 latency: 1ms
 interval: 15
 network: {server: 100MB/s, link: 1KiB/s, push: true}
-pool: [{name: m, slots: 2, speed: 3, benchmark: 4, memory: 1KiB, cache: 5B, load: 0.5, labels: {site: a}}]
+pool: [{name: m, slots: 2, speed: 3, benchmark: 4, memory: 1KiB, cpu-cache: 5B, load: 0.5, labels: {site: a}}]
 jobs:
   - {name: j, at: 1m, length: [1, 2, 3, 4], batch: 2, power: 7, cpus: 2, memory: 9B, time-limit: 1h, priority: -1, max-running: 5,
      startup: 2s, input: 1kB, task-input: 10B, output: 20B, snapshot: {every: 10m, pause: 5s, size: 2B}}
@@ -125,7 +125,7 @@ func TestTimelines(t *testing.T) {
 pool:
   - {hours: 18:00-08:00, notice: 10s}
   - {hours: 08:00-12:00, churn: {up: 2h, down: 1h}}
-  - {speed: 2, vary: {every: 1m, speed: [1, 0]}, owner: {away: 2h, present: 1h, reaction: suspend, patience: 1m}}
+  - {speed: 2, vary: {every: 1m, speed: [1, 0]}, owner: {away: 2h, present: 1h, reaction: suspend, suspend-for: 1m}}
   - {availability: up.csv, first: 1, speed: 3}
   - speeds: |
       time,p
@@ -174,7 +174,7 @@ func TestCasesShareTheirLuck(t *testing.T) {
 	study := load(t, `
 pool:
   - {name: first}
-  - {count: 3, speed: uniform(1, 2), churn: {up: exponential(1h), down: 1m}, owner: {hours: 08:00-18:00, patience: 1m}}
+  - {count: 3, speed: uniform(1, 2), churn: {up: exponential(1h), down: 1m}, owner: {hours: 08:00-18:00, suspend-for: 1m}}
 jobs: [{name: sweep, tasks: 10, length: exponential(1m), sizes: 0.3}]
 cases:
   - name: plain

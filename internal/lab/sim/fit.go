@@ -17,6 +17,13 @@ func (r *run) checkFit() error {
 	if len(world.Jobs) == 0 || len(world.Machines) == 0 {
 		return errors.New("a simulation needs at least one job and one machine")
 	}
+	named := map[string]bool{}
+	for i := range world.Machines {
+		if name := world.Machines[i].Name; named[name] {
+			return fmt.Errorf("two workers are named %q: rename one, in its group or its table", name)
+		}
+		named[world.Machines[i].Name] = true
+	}
 	seats, err := r.seats()
 	if err != nil {
 		return err

@@ -28,12 +28,15 @@ type machine struct {
 	index int
 
 	up, owned bool
+	// ownPatience is its owner's, which goes before that of its policy group.
+	ownPatience float64
 	// since is when either last changed.
 	since time.Duration
 	// stay rises whenever it comes or goes, which voids what was meant for an earlier one.
 	stay  uint64
 	speed float64
 	free  policy.Resources
+	busy  int // slots, for the meter
 	// held has the attempts that have started, and queue those that wait for room.
 	held, queue []*attempt
 	// spare is one that has ended, whose memory is used again.
@@ -82,7 +85,7 @@ func (m *machine) takeStance() {
 	}
 	stance := m.run.seat(m.Machine, m.speed).Stance
 	m.Owner.Reaction = cmp.Or(model.Reaction(stance.Reaction), model.Migrate)
-	m.Owner.Patience = cmp.Or(stance.Patience.Seconds(), m.Owner.Patience)
+	m.Owner.Patience = cmp.Or(m.ownPatience, stance.Patience.Seconds())
 }
 
 func (r *run) addMachine(described *model.Machine) {
@@ -93,6 +96,7 @@ func (r *run) addMachine(described *model.Machine) {
 		m.followSteps()
 	}
 	if m.Owner != nil {
+		m.ownPatience = m.Owner.Patience
 		r.follow(m.Owner.Present, m.setOwned)
 	}
 	if m.Up == nil {

@@ -26,8 +26,10 @@ type meter struct {
 	// The pool as it is now: the sum of its slots' speeds, and the slots that are there and held.
 	power       float64
 	slots, busy int
-	fastest     float64
-	// The integrals of the last two.
+	// kept counts those that tasks hold on machines that offer none, as while an owner is there.
+	kept    int
+	fastest float64
+	// The integrals of the slots that are there or kept, and of those that are held.
 	slotTime, busyTime float64
 	// least is the work that the tasks need at the least, done what attempts have done, and
 	// enough when the pool had had the power for the least.
@@ -62,6 +64,16 @@ func (m *meter) count(machine *machine, sign int) {
 	m.power, m.fastest = max(m.power+float64(sign*machine.Slots)*machine.rate(), 0), max(m.fastest, machine.rate())
 	if machine.up && !machine.owned {
 		m.slots += sign * machine.Slots
+	} else {
+		m.kept += sign * machine.busy
+	}
+}
+
+// hold counts the slots that an attempt takes, or gives back.
+func (m *meter) hold(a *attempt, sign int) {
+	cpus, on := sign*a.job.CPUs, a.machine
+	if m.busy, on.busy = m.busy+cpus, on.busy+cpus; !on.up || on.owned {
+		m.kept += cpus
 	}
 }
 
@@ -72,13 +84,13 @@ func (m *meter) advance(to time.Duration) {
 		m.enough = m.run.now.Seconds() + min(short/m.power, seconds)
 	}
 	m.TPCC += m.power * seconds
-	m.slotTime += float64(max(m.slots, m.busy)) * seconds
+	m.slotTime += float64(m.slots+m.kept) * seconds
 	m.busyTime += float64(m.busy) * seconds
 	m.users.advance(seconds)
 }
 
 func (m *meter) started(a *attempt) {
-	if m.busy += a.job.CPUs; a.copy {
+	if m.hold(a, 1); a.copy {
 		m.Copies++
 	}
 	if m.users.started(a); a.member() {
@@ -91,7 +103,8 @@ func (m *meter) started(a *attempt) {
 
 func (m *meter) ended(a *attempt, outcome wire.Outcome, accepted bool) {
 	now, cpus, activity := m.run.now, float64(a.job.Width()), Beaten
-	m.busy, m.done = m.busy-a.job.CPUs, m.done+(a.done-a.resumed)*cpus
+	m.hold(a, -1)
+	m.done += (a.done - a.resumed) * cpus
 	m.users.ended(a, accepted)
 	switch {
 	case accepted:

@@ -161,3 +161,17 @@ func TestRunEndsWithItsContext(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 }
+
+func TestASlotThatIsKeptFromAnOwnerHidesNoIdleOne(t *testing.T) {
+	world := worldOf(pool(1, 1), bag(100, 1))
+	world.Machines[0].Owner = &model.Owner{Reaction: model.Background, Present: during(0.5, 1000)}
+	near(t, "the utilisation", traced(t, world, "fcfs").Utilisation, 0.505)
+}
+
+func TestTwoWorkersOfOneNameAreRefused(t *testing.T) {
+	world := worldOf(pool(1, 1), bag(1))
+	world.Machines[1].Name = world.Machines[0].Name
+	if _, err := Run(t.Context(), world, Options{Policy: "fcfs"}); err == nil || !strings.Contains(err.Error(), "two workers are named") {
+		t.Error(err)
+	}
+}
