@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sheaf/internal/trust"
+	"sheaf/policy"
 )
 
 // This file has what a cluster's servers say to their leader, and its answers.
@@ -58,9 +59,10 @@ type SetupChange struct {
 
 // To applies the change.
 func (c SetupChange) To(s Setup) Setup {
-	if c.Policy != "" && c.Policy != s.Policy { // which may bring its own order
-		s.Policy, s.Order = c.Policy, ""
+	if c.Policy != "" && c.Policy != cmp.Or(s.Policy, policy.Default) { // which may bring its own order
+		s.Order = ""
 	}
+	s.Policy = cmp.Or(c.Policy, s.Policy)
 	if s.Keep, s.Order = cmp.Or(c.Keep, s.Keep), cmp.Or(c.Order, s.Order); c.ApproveWorkers != nil {
 		s.ApproveWorkers = *c.ApproveWorkers
 	}

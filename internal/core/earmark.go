@@ -16,7 +16,7 @@ import (
 func (c *Core) earmark(j *job) (short bool) {
 	k, s := j.class, j.Spec
 	first := c.firstOfEnough(j)
-	if first < 0 {
+	if first < 0 || c.tooBulky(j) {
 		return false
 	}
 	// One that waits for its owner's other tasks keeps nothing from anybody else.
@@ -44,21 +44,33 @@ func (c *Core) earmark(j *job) (short bool) {
 	return short
 }
 
-// firstOfEnough is the index of the first worker that suits a job, or -1 if too few do for one of its tasks.
-func (c *Core) firstOfEnough(j *job) (first int) {
-	found := 0
-	for i, w := range c.workers {
-		if !w.takesWork() || !c.suits(j, w) {
-			continue
-		}
-		if found++; found == 1 {
-			first = i
-		}
-		if found >= j.Spec.Nodes {
-			return first
+// firstOfEnough is the index of the first worker that suits a job, or -1 if too few in any one queue do for a task.
+func (c *Core) firstOfEnough(j *job) int {
+	suits := func(w *worker) bool { return w.takesWork() && c.suits(j, w) }
+	first := slices.IndexFunc(c.workers, suits)
+	if first < 0 || j.Spec.Nodes <= 1 {
+		return first
+	}
+	found := map[*layout.Queue]int{}
+	for _, w := range c.workers[first:] {
+		for _, q := range j.class.queuesOrNone() {
+			if suits(w) && c.isIn(w, q) {
+				if found[q]++; found[q] == j.Spec.Nodes {
+					return first
+				}
+			}
 		}
 	}
 	return -1
+}
+
+// tooBulky reports whether no worker has space for any of a job's ready tasks.
+func (c *Core) tooBulky(j *job) bool {
+	if len(j.profile.Inputs.grades) == 0 {
+		return false
+	}
+	_, tasks := c.explainBulky(j)
+	return !tasks.IsEmpty() && tasks.GetCardinality() == j.Ready.GetCardinality()
 }
 
 // earmarkOn keeps resources, and the emptiest GPU, of as many workers as the job could use.

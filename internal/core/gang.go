@@ -59,14 +59,25 @@ func (c *Core) placeGangs(j *job) {
 	}
 }
 
+// allWorkers is the only queue of a grid that has none.
+var allWorkers = []*layout.Queue{{}}
+
+func (k *class) queuesOrNone() []*layout.Queue {
+	if k.queues == nil {
+		return allWorkers
+	}
+	return k.queues
+}
+
+func (c *Core) isIn(w *worker, q *layout.Queue) bool {
+	return q.Name == "" || slices.Contains(c.seat(w).Queues, q)
+}
+
 // muster takes the first workers that are in one queue, and at one site if that can be.
 func (c *Core) muster(j *job, workers []*worker) (queue string, gang []*worker) {
-	nodes, queues := j.Spec.Nodes, j.class.queues
-	if queues == nil {
-		queues = []*layout.Queue{{}}
-	}
-	for _, q := range queues {
-		inQueue := slices.DeleteFunc(slices.Clone(workers), func(w *worker) bool { return q.Name != "" && !slices.Contains(c.seat(w).Queues, q) })
+	nodes := j.Spec.Nodes
+	for _, q := range j.class.queuesOrNone() {
+		inQueue := slices.DeleteFunc(slices.Clone(workers), func(w *worker) bool { return !c.isIn(w, q) })
 		if len(inQueue) < nodes || c.roomIn(q, j.class, j.Spec.CPUs()) == 0 {
 			continue
 		}

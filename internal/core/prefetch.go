@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"sheaf/internal/spec"
 )
 
@@ -76,6 +78,8 @@ func (c *Core) topUp(j *job, w *worker, n int) {
 // nextFor is the task that a busy worker should run next, if that may wait there.
 func (c *Core) nextFor(j *job, w *worker) (task uint32, ok bool) {
 	switch {
+	case !j.plans() && !j.requeued.IsEmpty():
+		task = j.firstInLine(roaring.AndNot(j.Ready, &j.requeued), nil, 0)
 	case !j.plans():
 		if task, ok = c.nearTask(j, w, nil); !ok {
 			task = j.firstInLine(nil, nil, 0)

@@ -79,18 +79,19 @@ func TestTableLayouts(t *testing.T) {
 
 func TestBadTablesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                        "no items",
-		"a,b\n,\n":                "no items",
-		"a,b\n1,2\n\n3\n":         "line 4 has 1 cell,",
-		"a;b\n1;2;3\n":            "line 2 has 3 cells",
-		"sep=;\na;b\n1;2\n3\n":    "line 4 has 1 cell,",
-		"a,b\n\"1\n1\",2\n3\n":    "line 4 has 1 cell,",
-		"a,b\n1,\"2\n3,4\n":       "line 2: a quoted cell is not closed",
-		"a,a\n1,2\n":              `line 1: two columns are named "a"`,
-		"a,b;c\n1,2;3\n":          "sep=",
-		"a,b\n1,2\n3,\x00\n":      "line 3: an item holds a NUL",
-		"dose\n1,5\n2,5\n3,5\n":   "line 1 could be a title",
-		"file,\na,\nb,redo\nc,\n": "line 1 could be a title above the columns on line 3",
+		"":                               "no items",
+		"a,b\n,\n":                       "no items",
+		"a,b\n1,2\n\n3\n":                "line 4 has 1 cell,",
+		"a;b\n1;2;3\n":                   "line 2 has 3 cells",
+		"sep=;\na;b\n1;2\n3\n":           "line 4 has 1 cell,",
+		"a,b\n\"1\n1\",2\n3\n":           "line 4 has 1 cell,",
+		"a,b\n1,\"2\n3,4\n":              "line 2: a quoted cell is not closed",
+		"a,a\n1,2\n":                     `line 1: two columns are named "a"`,
+		"a,b;c\n1,2;3\n":                 "sep=",
+		"a,b\n1,2\n3,\x00\n":             "line 3: an item holds a NUL",
+		"dose\n1,5\n2,5\n3,5\n":          "line 1 could be a title",
+		"file,\na,\nb,redo\nc,\nd,see\n": "line 1 could be a title",
+		"file,\na,\nb,redo\nc,\n":        "line 1 could be a title above the columns on line 3",
 	} {
 		if _, err := ReadTable(strings.NewReader(text), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

@@ -124,7 +124,8 @@ func (l *layout) findHeader(used []string) {
 	}
 	l.headerLine, l.titles, l.names, l.doubtLine = lines[header], header, sample[header], 0
 	// A note beside one value of a single column also looks like a header.
-	sparse := header+1 < len(sample) && !slices.ContainsFunc(sample[header+1:], couldBeHeader)
+	below, single := sample[header+1:], func(row []string) bool { return !couldBeHeader(row) }
+	sparse := slices.ContainsFunc(below, single) && (header > 1 || !slices.ContainsFunc(below, couldBeHeader))
 	if l.known == 0 && header > 0 && (len(sample[0]) == 1 || sparse) {
 		l.doubtLine = lines[0]
 	}

@@ -37,7 +37,7 @@ func Compile(typed []string, shell bool, sources Sources) (command []Template, w
 	}
 	if risky {
 		warnings = append(warnings, "text from a file lands in the script of a shell's -c, of eval or of trap, where it can run as code: "+
-			`use --shell, which quotes each value, and give such a script a variable, as in f={}; trap 'rm "$f"' EXIT`)
+			`use --shell, which quotes each value, and give such a script a variable, as in export f={}; trap 'rm "$f"' EXIT`)
 	}
 	return command, warnings, nil
 }

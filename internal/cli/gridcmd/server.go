@@ -79,7 +79,7 @@ For failover, have two more servers --join. The grid then outlives the loss of a
 	flags.Var((*kit.Duration)(&config.Keep), "keep", "forget jobs, with their logs and files, this long after they end (default 30d, or as last time)")
 	flags.BoolVar(&approve, "approve-workers", false, "have new workers wait for sheaf worker approve; =false ends that (default as last time)")
 	flags.StringVar(&config.Policy, "policy", "", "place the jobs that name no policy by `NAME`, from sheaf policies (default auto, or as last time)")
-	flags.StringVar(&config.Order, "order", "", "serve jobs in the order `NAME`: fair-share, gridengine, techila, max-min-max, fifo, easy or fcfs (default the policy's own, or fair-share)")
+	flags.StringVar(&config.Order, "order", "", "serve jobs in the order `NAME`: fair-share, gridengine, techila, max-min-max, fifo, easy or fcfs (default as last time, or the policy's own, or fair-share)")
 	flags.StringVar(&config.File, "config", "", "read queues, groups, shares and tuning from the YAML `FILE`, and again when it changes (default as last time, or "+settings.ConfigName+" in the server's directory)")
 	clustering.addTo(flags)
 	pages.addTo(flags)

@@ -87,14 +87,12 @@ func (f *labFlags) trials(study *scenario.Study, named []string) (trials []trial
 			}
 		}
 	}
-	// A policy that all cases share is for `lab simulate`, if the scenario also lists some to compare.
-	varies := slices.ContainsFunc(study.Cases, func(c *scenario.Case) bool { return c.Policy != study.Cases[0].Policy })
 	for _, c := range study.Cases {
 		names := usualRivals
 		switch {
 		case len(named) > 0:
 			names = named
-		case c.Policy != "" && (varies || len(study.Policies) == 0):
+		case c.Policy != "" && (c.Policy != study.Policy || len(study.Policies) == 0): // beside a list, the scenario's own is for `lab simulate`
 			names = []string{c.Policy}
 		case len(study.Policies) > 0:
 			names = study.Policies

@@ -223,14 +223,35 @@ func (n *needs) divide(g *Grid, r *Request) error {
 	if len(ranges) == 1 && ranges[0].Count() == 1 && !Spans(r.PE) {
 		return nil
 	}
-	sizes, err := n.sizes(g)
+	workers, err := n.suitable(g)
+	// A job keeps the shape that it is given, so workers that take no work just now count if the rest are too few.
+	working := slices.DeleteFunc(slices.Clone(workers), func(w client.Worker) bool { return w.State != "ready" && w.State != "owner" })
+	if err != nil || n.shape(r, ranges, working) {
+		return err
+	}
+	total := 0
+	for _, w := range workers {
+		total += w.Slots
+	}
+	if !n.shape(r, ranges, workers) && Spans(r.PE) && total >= n.CPUs {
+		return Rejected("job rejected: %s slots do not divide into equal parts that the workers could take: ask for a range, such as %d-%d",
+			r.Slots, max(n.CPUs*3/4, 1), n.CPUs)
+	}
+	return nil
+}
+
+// shape sets the CPUs and nodes that give the most slots on some workers, and reports whether any do.
+func (n *needs) shape(r *Request, ranges []Range, workers []client.Worker) bool {
+	var sizes []int
+	for _, w := range workers {
+		sizes = append(sizes, w.Slots)
+	}
 	if slices.SortFunc(sizes, func(a, b int) int { return b - a }); !Spans(r.PE) {
 		sizes = sizes[:min(len(sizes), 1)]
 	}
-	best, total := int64(0), 0
+	best := int64(0)
 	for i, size := range sizes { // each of the first i+1 workers has this many slots
 		nodes := int64(i + 1)
-		total += size
 		for _, wanted := range ranges {
 			if each := min(int64(size), wanted.Last/nodes); each*nodes >= wanted.First && each*nodes > best {
 				if best, n.CPUs = each*nodes, int(each); nodes > 1 {
@@ -239,16 +260,11 @@ func (n *needs) divide(g *Grid, r *Request) error {
 			}
 		}
 	}
-	if best == 0 && total >= n.CPUs {
-		return Rejected("job rejected: %s slots do not divide into equal parts that the workers could take: ask for a range, such as %d-%d",
-			r.Slots, max(n.CPUs*3/4, 1), n.CPUs)
-	}
-	return err
+	return best > 0
 }
 
-// sizes has the slots of each worker that meets the hard wishes. One that takes no work just now counts,
-// since a job keeps the shape that it is given.
-func (n *needs) sizes(g *Grid) (sizes []int, _ error) {
+// suitable lists the workers that are present, and meet the hard wishes.
+func (n *needs) suitable(g *Grid) (found []client.Worker, _ error) {
 	workers, err := g.Workers()
 	if err != nil {
 		return nil, err
@@ -259,10 +275,10 @@ func (n *needs) sizes(g *Grid) (sizes []int, _ error) {
 		facts := match.FactsOf(w.Name, &machine, wire.Vitals{})
 		serves := n.Queues == nil || w.Queues == nil || slices.ContainsFunc(w.Queues, func(q string) bool { return slices.Contains(n.Queues, q) })
 		if w.State != "lost" && serves && n.fitsOn(&w) && !slices.ContainsFunc(conditions, func(c match.Condition) bool { return !c.Holds(facts) }) {
-			sizes = append(sizes, w.Slots)
+			found = append(found, w)
 		}
 	}
-	return sizes, err
+	return found, err
 }
 
 // fitsOn goes by GPUs, memory, and countable resources.

@@ -191,3 +191,14 @@ func TestTextStaysText(t *testing.T) {
 		}
 	})
 }
+
+func TestDrainedWorkersShapeAJobOnlyIfTheRestAreTooFew(t *testing.T) {
+	g := fixed(8, 2, 2)
+	workers, _ := g.Workers()
+	workers[0].State, workers[1].State, workers[2].State = "drained", "ready", "owner"
+	for options, want := range map[string]string{"-pe smp 1-8": "2×0", "-pe mpi 4": "2×2", "-pe smp 4-16": "8×0", "-pe mpi 6": "6×0"} {
+		if j := job(t, g, options); fmt.Sprintf("%d×%d", j.CPUs, j.Nodes) != want {
+			t.Errorf("%s gives %d×%d, want %s", options, j.CPUs, j.Nodes, want)
+		}
+	}
+}

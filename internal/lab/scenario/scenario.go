@@ -29,6 +29,8 @@ const (
 type Study struct {
 	Title, Description string
 	Policies           []string
+	// Policy is that of the cases that name none.
+	Policy string
 	// Seeds is 0 if the scenario does not say.
 	Seeds int
 	// Cases has at least one. The only case has no Name.
@@ -128,7 +130,7 @@ func (l *loader) read(given *replacements) (*Study, error) {
 		}
 		study.Policies = append(study.Policies, policy.text())
 	}
-	study.Cases = readCases(root, given)
+	study.Policy, study.Cases = root.get("policy").text(), readCases(root, given)
 	l.refuseIdle()
 	return study, l.err
 }

@@ -91,7 +91,7 @@ jobs:
      startup: 2s, input: 1kB, task-input: 10B, output: 20B, snapshot: {every: 10m, pause: 5s, size: 2B}}
 `, Overrides{})
 	c := study.Cases[0]
-	equal(t, study, &Study{Title: "T", Description: "D", Policies: []string{"fcfs", "replica"}, Seeds: 3, Cases: []*Case{c}})
+	equal(t, study, &Study{Title: "T", Description: "D", Policies: []string{"fcfs", "replica"}, Policy: "p", Seeds: 3, Cases: []*Case{c}})
 	equal(t, []any{c.Name, c.Policy, c.Order, c.Replicate, c.Random()}, []any{"", "p", "o", "off", false})
 	w := world(t, c, 1)
 	equal(t, w, &model.World{
