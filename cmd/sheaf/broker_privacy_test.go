@@ -97,7 +97,7 @@ func TestBrokerNeverSeesACommand(t *testing.T) {
 	for _, path := range files {
 		seen[filepath.Base(path)] = contentOf(path)
 	}
-	contains(t, "what the broker was sent", wire.String(), `{"type":"blast","needs":{"memory":67108864},"tasks":1,"duration":3600,"grids":["`,
+	contains(t, "what the broker was sent", wire.String(), `{"type":"blast","needs":{"memory":67108864},"tasks":1,"duration":3600,"cpu_time":3600,"pins":["`,
 		`{"type":"flow","needs":{},"tasks":2,"duration":7200,`, `"contact":"root@far"`)
 	contains(t, "its log", seen["its log"], "type=blast provider=far")
 	contains(t, "its tables", seen["tables.json"], `"blast"`)
