@@ -148,6 +148,7 @@ func readCase(v value, given *replacements) *Case {
 			c.jobs = append(c.jobs, readJobs(group, names[i], inputs))
 		}
 		inputs.checkUse(v, c)
+		network.usedIf("push", slices.ContainsFunc(c.jobs, (*jobs).linked), "a job's tasks wait for each other")
 	}
 	c.random = v.l.random
 	return c

@@ -119,6 +119,9 @@ func (g *jobs) readSource(v value) {
 	}
 }
 
+// linked reports whether the group's tasks can wait for each other.
+func (g *jobs) linked() bool { return g.graph != nil || g.layers.count > 1 }
+
 // extent counts the group's tasks, before any batching, and its edges.
 func (g *jobs) extent() (tasks, edges float64) {
 	for i := range g.recorded {

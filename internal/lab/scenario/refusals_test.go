@@ -42,6 +42,7 @@ func TestBadScenariosAreRefusedInPlainWords(t *testing.T) {
 		{aJob + aPool + "inputs: {1GB: 1GB}", "must begin with a letter"},
 		{aJob + aPool + "inputs: {db: {shards: 2}}", "db needs the key size"},
 		{aJob + aPool + "network: {peers: off}", "peers has no effect"},
+		{aJob + aPool + "network: {push: on}", "push has no effect"},
 		{pool("cached: [db]"), "must be a name under inputs"},
 		{pool("input-cache: 1GB"), "input-cache has no effect"},
 		{pool("speed: 0"), `line 2: speed is "0"`},

@@ -84,7 +84,7 @@ order: o
 replicate: off
 latency: 1ms
 interval: 15
-network: {server: 100MB/s, link: 1KiB/s, push: true}
+network: {server: 100MB/s, link: 1KiB/s}
 pool: [{name: m, slots: 2, speed: 3, benchmark: 4, memory: 1KiB, cpu-cache: 5B, load: 0.5, labels: {site: a}}]
 jobs:
   - {name: j, at: 1m, length: [1, 2, 3, 4], batch: 2, power: 7, cpus: 2, memory: 9B, time-limit: 1h, priority: -1, max-running: 5,
@@ -95,7 +95,7 @@ jobs:
 	equal(t, []any{c.Name, c.Policy, c.Order, c.Replicate, c.Random()}, []any{"", "p", "o", "off", false})
 	w := world(t, c, 1)
 	equal(t, w, &model.World{
-		Latency: 0.001, Interval: 15, Network: model.Network{Server: 1e8, Link: 1024, Push: true},
+		Latency: 0.001, Interval: 15, Network: model.Network{Server: 1e8, Link: 1024},
 		Machines: []model.Machine{{Name: "m", Slots: 2, Speed: 3, Benchmark: 4, Memory: 1024, Cache: 5, Load: 0.5, Labels: map[string]string{"site": "a"}}},
 		Jobs: []model.Job{{
 			Name: "j", Origin: w.Jobs[0].Origin, At: 60, Work: []float64{3, 7}, Sizes: []float64{3, 7}, Powers: []float64{7, 7},
@@ -104,6 +104,11 @@ jobs:
 			Snapshot: &model.Snapshot{Every: 600, Pause: 5, Bytes: 2},
 		}},
 	})
+}
+
+func TestPushGoesWithAGraph(t *testing.T) {
+	c := load(t, aPool+"network: {push: on}\njobs: [{length: 1, layers: {count: 2, width: 1}}]", Overrides{}).Cases[0]
+	equal(t, world(t, c, 1).Network, model.Network{Push: true})
 }
 
 func TestNamedInputs(t *testing.T) {

@@ -16,13 +16,17 @@ const (
 	categories = "compute, memory, storage or gpu"
 )
 
-// setHints checks a request's policy, and what it tells the policies.
-func (b *Builder) setHints(job *spec.Job, r *client.JobSpec) (err error) {
-	if p, err := b.Rules.Policy(job.Policy); err != nil {
-		return err
-	} else if p.GridOnly && r.Policy != "" {
+// checkPolicy refuses a policy that the grid lacks, or that no job may ask for.
+func (b *Builder) checkPolicy(job *spec.Job, r *client.JobSpec) error {
+	p, err := b.Rules.Policy(job.Policy)
+	if err == nil && p.GridOnly && r.Policy != "" {
 		return fmt.Errorf("%s decides which job is next, so one job cannot choose it: start the server with --policy %[1]s", p.Name)
 	}
+	return err
+}
+
+// setHints reads what a request tells the policies.
+func setHints(job *spec.Job, r *client.JobSpec) (err error) {
 	if job.Size, err = spec.ParseHint(string(r.Size), job.Sources); err != nil {
 		return fmt.Errorf("--size: %w", err)
 	}

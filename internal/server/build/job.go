@@ -67,7 +67,7 @@ func (b *Builder) Job(r *client.JobSpec) (job *spec.Job, warnings []string, err 
 	if err != nil {
 		return nil, nil, refusal.Invalid(err)
 	}
-	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), b.setOutputs(job, r.Outputs), setSnapshot(job, r.Snapshot), setStreams(job), b.setHints(job, r)); err != nil {
+	if err := cmp.Or(setRepeatable(job, r.Replicate, declared), b.setOutputs(job, r.Outputs), setSnapshot(job, r.Snapshot), setStreams(job), b.checkPolicy(job, r), setHints(job, r)); err != nil {
 		return nil, nil, refusal.Invalid(err)
 	}
 	notes, err := b.admit(job, r)
@@ -115,7 +115,7 @@ func Rehearse(r *client.JobSpec, sources spec.Sources) error {
 		job.Batch = &spec.Batch{}
 	}
 	_, err = spec.ParseStreams(job.StreamPaths, sources)
-	return cmp.Or(err, job.ValidateProcess(), setRepeatable(job, r.Replicate, false), setSnapshot(job, r.Snapshot))
+	return cmp.Or(err, job.ValidateProcess(), setRepeatable(job, r.Replicate, false), setSnapshot(job, r.Snapshot), setHints(job, r))
 }
 
 // Dependency is for success, unless it says otherwise.
