@@ -8,13 +8,23 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // What a daemon's memory may gain between two stretches of the job, and its open files over all of it.
+// For a minute or more, a server's heap is higher by a store's worth when it comes to lead or opens its
+// store again, and by several of NATS's buffers of 8 MiB.
 const (
-	serverHeapSlack   = 16 * mib
+	serverHeapSlack   = 40 * mib
 	workerMemorySlack = 4 * mib
 	openFilesSlack    = 24
+)
+
+const (
+	// restingHeap has room for all that a server keeps of its journal until the next checkpoint.
+	restingHeap = 32 * mib
+	// A job of fewer tasks leaves too little behind to be worth the wait for restingHeap.
+	tasksToShowALeak = 20_000
 )
 
 // reading is what a daemon holds after so many runs of tasks.
@@ -88,10 +98,27 @@ func (g *gauges) check() {
 	if gain := g.trend(server, "live heap", func(r reading) int { return r.heap }); gain > serverHeapSlack {
 		g.t.Errorf("the server's heap grows")
 	}
+	if g.tasks >= tasksToShowALeak {
+		g.checkRestingHeap(server)
+	}
 	g.describe(worker)
 	if gain := g.trend(worker, "resident memory", memory); gain > workerMemorySlack && !underRace() {
 		g.t.Errorf("the worker's memory grows")
 	}
+}
+
+// checkRestingHeap waits for three collections if need be. An idle Go program has one every two minutes,
+// and NATS's pooled buffers outlast the first.
+func (g *gauges) checkRestingHeap(server *machine) {
+	defer func(usual time.Duration) { g.patience = usual }(g.patience)
+	g.patience = 7 * time.Minute
+	g.untilNone("memory is left", func() []string {
+		if heap := server.heap(); heap > restingHeap {
+			return []string{fmt.Sprintf("%s has a live heap of %.0f MB at rest", server.name, megabytes(heap))}
+		}
+		return nil
+	})
+	g.t.Logf("%s's live heap at rest: %.0f MB", server.name, megabytes(server.heap()))
 }
 
 func (g *gauges) describe(m *machine) {

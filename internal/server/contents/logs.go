@@ -87,7 +87,7 @@ func CopyEntry(to *tar.Writer, h *tar.Header, content io.Reader) error {
 	h.Uname = ""
 	err := to.WriteHeader(h)
 	if err == nil {
-		_, err = io.Copy(to, content)
+		_, err = io.Copy(to, io.LimitReader(content, h.Size)) // so that a small file gets a small buffer
 	}
 	return err
 }
