@@ -113,7 +113,7 @@ func (g *gauges) checkRestingHeap(server *machine) {
 	defer func(usual time.Duration) { g.patience = usual }(g.patience)
 	g.patience = 7 * time.Minute
 	g.untilNone("memory is left", func() []string {
-		if heap := server.heap(); heap > restingHeap {
+		if heap := server.heap(); heap == 0 || heap > restingHeap { // 0: no collection is in sight
 			return []string{fmt.Sprintf("%s has a live heap of %.0f MB at rest", server.name, megabytes(heap))}
 		}
 		return nil
